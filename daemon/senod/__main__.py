@@ -1,0 +1,3 @@
+from senod.cli import app
+
+app(prog_name="senod")

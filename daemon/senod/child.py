@@ -1,0 +1,73 @@
+"""The entry point of the supervisor's children: `python -m senod.child coordinator` or `worker`.
+
+Settings arrive as one line on standard input, which keeps secrets out of the process list. The end
+of that input means that the supervisor is gone. One line on standard output answers: `READY`, or why
+the child cannot start.
+"""
+
+import os
+import signal
+import sys
+import tempfile
+import threading
+import time
+
+import structlog
+
+from senod.errors import SetupError
+from senod.logs import configure_logging, log_uncaught_exceptions
+from senod.settings import Settings
+from senod.signals import StopRequest
+from senod.spool import Spool
+
+READY = "ready"
+ORPHAN_SECONDS = 10
+
+
+def main(role: str) -> int:
+    settings = Settings.model_validate_json(sys.stdin.readline())
+    configure_logging(settings.log.level)
+    log_uncaught_exceptions()
+    os.umask(0o077)
+    threading.Thread(target=_stop_with_supervisor, args=(os.dup(0),), daemon=True).start()
+    try:
+        return _coordinate(settings) if role == "coordinator" else _work(settings)
+    except SetupError as error:
+        _answer(str(error))
+        return 2
+
+
+def _coordinate(settings: Settings) -> int:
+    from senod.coordinator import running
+
+    stop = StopRequest()
+    with running(settings):
+        _answer(READY)
+        stop.wait()
+    structlog.get_logger().info("daemon_stopped")
+    os._exit(0)  # pynetdicom's threads may still be waiting on a silent peer
+
+
+def _work(settings: Settings) -> int:
+    _answer(READY)
+    tempfile.tempdir = str(Spool(settings.data_dir).scratch)
+    from senod.worker import run_worker
+
+    return run_worker(settings)
+
+
+def _answer(line: str) -> None:
+    """After this one line, whatever libraries print goes nowhere."""
+    os.write(1, f"{line}\n".encode())
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+
+
+def _stop_with_supervisor(descriptor: int) -> None:
+    os.read(descriptor, 1)
+    os.kill(os.getpid(), signal.SIGTERM)
+    time.sleep(ORPHAN_SECONDS)
+    os.killpg(os.getpid(), signal.SIGKILL)
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1]))

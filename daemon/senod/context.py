@@ -1,0 +1,43 @@
+"""What the parts of a running daemon share."""
+
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import structlog
+
+from senod.ledger.database import Ledger
+from senod.settings import Settings
+from senod.spool import Spool
+
+log = structlog.get_logger()
+
+PAUSE_AFTER_ERROR_SECONDS = 5.0
+
+
+@dataclass(frozen=True)
+class Context:
+    settings: Settings
+    spool: Spool
+    ledger: Ledger
+    token: str = field(repr=False)
+    clock: Callable[[], float] = time.time
+    stopping: threading.Event = field(default_factory=threading.Event)
+
+    def repeat(self, name: str, step: Callable[[], object], *, every_seconds: float) -> threading.Thread:
+        """Run `step` in a thread until the daemon stops. No error ends the thread."""
+
+        def loop() -> None:
+            pause = 0.0
+            while not self.stopping.wait(pause):
+                try:
+                    step()
+                    pause = every_seconds
+                except Exception:
+                    log.exception("step_crashed", step=name)
+                    pause = PAUSE_AFTER_ERROR_SECONDS
+
+        thread = threading.Thread(target=loop, name=name, daemon=True)
+        thread.start()
+        return thread

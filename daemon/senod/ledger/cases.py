@@ -1,0 +1,121 @@
+"""Decide when a study is complete, and freeze its results."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import structlog
+
+from senod.ledger import images
+from senod.ledger.database import Db
+from senod.settings import Destination
+from senod_workers.contract import STANDARD_VIEWS, Kind, Reference, StudyImage, StudyJob, StudyOutcome
+from senod_workers.reasons import Reason
+
+log = structlog.get_logger()
+
+LONGEST_TRANSFER_SECONDS = 900
+"""A sender that trickles for longer than this no longer keeps studies waiting."""
+
+
+@dataclass(frozen=True)
+class Traffic:
+    """What the receiver is busy with."""
+
+    connected_keys: frozenset[str] = frozenset()
+    """The cases that associations still open have added to."""
+    transfer_starts: tuple[float, ...] = ()
+    """When each object that is still arriving began. Its study is unknown until it ends."""
+
+
+def complete_studies(db: Db, traffic: Traffic, now: float, *, quiet_seconds: float) -> None:
+    """Make the assembly job of each study that is complete and whose images are all settled."""
+    waiting = db.execute(
+        """SELECT * FROM cases WHERE state = 'open'
+           AND NOT EXISTS (SELECT 1 FROM images WHERE case_id = cases.id AND +state = 'pending')"""
+    ).fetchall()
+    for case in waiting:
+        views = {image["view"] for image in images.of_study(db, case["id"]) if image["state"] != "skipped"}
+        quiet_at = case["last_received_at"] + quiet_seconds
+        may_be_arriving = any(now - LONGEST_TRANSFER_SECONDS < start <= quiet_at for start in traffic.transfer_starts)
+        if views >= set(STANDARD_VIEWS) and case["key"] not in traffic.connected_keys:
+            trigger = "four_views"
+        elif now >= quiet_at and not may_be_arriving:
+            trigger = "quiet"
+        else:
+            continue
+        db.execute("UPDATE cases SET state = 'reporting' WHERE id = ?", (case["id"],))
+        db.execute(
+            "INSERT INTO jobs (case_id, state, created_at, due_at) VALUES (?, 'ready', ?, ?)", (case["id"], now, now)
+        )
+        log.info("study_completed", case_id=case["id"], trigger=trigger, duration_s=now - case["created_at"])
+
+
+def resume(db: Db, now: float) -> None:
+    """At start-up, give studies whose report could not be made another go, and restart quiet periods.
+
+    While the daemon was down, senders were not quiet by choice.
+    """
+    db.execute("UPDATE cases SET last_received_at = ? WHERE state = 'open'", (now,))
+    db.execute("UPDATE cases SET state = 'open', reason = NULL WHERE state = 'failed'")
+
+
+def study_job(db: Db, case_id: str) -> StudyJob:
+    """The answer holds for as long as the job does, since any change to the study cancels it."""
+    report = db.execute(
+        "SELECT series_instance_uid, sop_instance_uid FROM results WHERE case_id = ? AND kind = ? ORDER BY id DESC",
+        (case_id, Kind.REPORT),
+    ).fetchone()
+    return StudyJob(
+        revision=_revision(db, case_id) + 1,
+        predecessor=Reference(**report) if report else None,
+        images=[
+            StudyImage(is_new=not image["is_reported"], failure=None if image["analysis_file"] else image["reason"])
+            for image in images.of_study(db, case_id)
+        ],
+    )
+
+
+def freeze(
+    db: Db, case_id: str, outcome: StudyOutcome, files: Sequence[str], destinations: Sequence[Destination], now: float
+) -> int:
+    """Enter a result set and its deliveries, close the case, and return its revision."""
+    revision = _revision(db, case_id) + bool(outcome.results)
+    for result, file in zip(outcome.results, files, strict=True):
+        result_id = db.execute(
+            """INSERT INTO results
+               (case_id, revision, kind, sop_class_uid, series_instance_uid, sop_instance_uid, file, created_at)
+               VALUES (:case_id, :revision, :kind, :sop_class_uid, :series_instance_uid, :sop_instance_uid,
+                       :file, :now)""",
+            result.model_dump() | {"case_id": case_id, "revision": revision, "file": file, "now": now},
+        ).lastrowid
+        db.executemany(
+            "INSERT INTO deliveries (result_id, destination, due_at) VALUES (?, ?, ?)",
+            [(result_id, destination.name, now) for destination in destinations if result.kind in destination.results],
+        )
+    for index, image in enumerate(images.of_study(db, case_id)):
+        db.execute("UPDATE images SET is_reported = 1 WHERE id = ?", (image["id"],))
+        if index in outcome.twins and image["analysis_file"]:
+            db.execute("UPDATE images SET state = 'skipped', reason = ? WHERE id = ?", (Reason.TWIN, image["id"]))
+    db.execute("UPDATE cases SET state = 'closed', revision = ? WHERE id = ?", (revision, case_id))
+    return revision
+
+
+def fail(db: Db, case_id: str, reason: Reason) -> None:
+    db.execute("UPDATE cases SET state = 'failed', reason = ? WHERE id = ?", (reason, case_id))
+
+
+def log_if_finished(db: Db, case_id: str, now: float) -> None:
+    """Mark in the log the moment when nothing is left to do for a case."""
+    case = db.execute(
+        """SELECT * FROM cases WHERE id = ? AND state = 'closed' AND NOT EXISTS (
+               SELECT 1 FROM results JOIN deliveries ON result_id = results.id
+               WHERE case_id = cases.id AND delivered_at IS NULL)""",
+        (case_id,),
+    ).fetchone()
+    if case:
+        log.info("case_finished", case_id=case_id, revision=case["revision"], duration_s=now - case["created_at"])
+
+
+def _revision(db: Db, case_id: str) -> int:
+    revision: int = db.execute("SELECT revision FROM cases WHERE id = ?", (case_id,)).fetchone()[0]
+    return revision

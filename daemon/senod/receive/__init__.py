@@ -1,0 +1,1 @@
+"""The storage SCP: from the network to the spool and the ledger."""

@@ -1,0 +1,69 @@
+"""What became of one image, and the file that carries it from its own job to its study's."""
+
+from dataclasses import dataclass
+from io import BytesIO
+from pathlib import Path
+from typing import Literal
+from zipfile import ZipFile
+
+import cv2
+import numpy as np
+import PIL.Image
+from pydantic import TypeAdapter
+
+from senod_workers.arrays import Image
+from senod_workers.contract import ImageOutcome
+from senod_workers.images.display import Display
+from senod_workers.images.header import Header
+from senod_workers.mammography.findings import Findings
+from senod_workers.reasons import Reason
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """Either `findings` or `reason` is set. Without a header, no result can refer to the image."""
+
+    digest: str
+    """Of the received file."""
+    algorithm: str
+    """The versions of senod and of its model."""
+    header: Header | None
+    reason: Reason | None
+    findings: Findings | None = None
+    display: Display | None = None
+    format: Literal[1] = 1
+
+    @property
+    def failed(self) -> bool:
+        return self.reason is not None and self.reason.is_failure
+
+    @property
+    def outcome(self) -> ImageOutcome:
+        clusters = self.findings.clusters if self.findings else ()
+        return ImageOutcome(
+            reason=self.reason,
+            view=self.header.side_and_view if self.header else None,
+            clusters=len(clusters),
+            calcifications=len(self.findings.calcifications) if self.findings else 0,
+        )
+
+
+_JSON = TypeAdapter(Analysis)
+
+
+def save_analysis(path: Path, analysis: Analysis, picture: Image | None) -> None:
+    """`picture` is the marked RGB image that the overlay frames."""
+    with ZipFile(path, "w") as bundle:
+        bundle.writestr("analysis.json", _JSON.dump_json(analysis))
+        if picture is not None:
+            bundle.writestr("picture.png", cv2.imencode(".png", picture[..., ::-1])[1].tobytes())
+
+
+def load_analysis(path: Path) -> Analysis:
+    with ZipFile(path) as bundle:
+        return _JSON.validate_json(bundle.read("analysis.json"))
+
+
+def load_picture(path: Path) -> Image:
+    with ZipFile(path) as bundle:
+        return np.asarray(PIL.Image.open(BytesIO(bundle.read("picture.png"))))

@@ -1,0 +1,45 @@
+"""Celery settings that the daemon and its workers share. The broker only wakes workers."""
+
+import hashlib
+from pathlib import Path
+
+from celery import Celery
+
+TASK_TIME_LIMIT_SECONDS = 300
+
+
+def queue_name(token: str) -> str:
+    """Each daemon has its own token, so two that share a Redis never get each other's jobs."""
+    return f"senod-{hashlib.sha256(token.encode()).hexdigest()[:12]}"
+
+
+def celery_app(*, url: str | None, token: str, inbox: Path, outbox: Path) -> Celery:
+    """With no `url`, messages are files: read from `inbox`, and written to the caller's own `outbox`."""
+    app = Celery("senod", set_as_current=False)
+    app.conf.update(
+        task_default_queue=queue_name(token),
+        accept_content=["json"],
+        task_ignore_result=True,
+        # The ledger retries lost jobs. Late acknowledgement would only add Celery's own failure modes.
+        task_acks_late=False,
+        # A hung task would otherwise renew its lease for ever.
+        task_time_limit=TASK_TIME_LIMIT_SECONDS,
+        worker_prefetch_multiplier=1,
+        worker_enable_remote_control=False,
+        worker_redirect_stdouts=False,
+        broker_connection_max_retries=None,
+        broker_connection_retry_on_startup=True,
+    )
+    if url is None:
+        app.conf["broker_url"] = "filesystem://localhost"  # kombu warns without a host
+        app.conf.broker_transport_options = {
+            "data_folder_in": str(inbox),
+            "data_folder_out": str(outbox),
+            "control_folder": str(outbox / "control"),
+            "polling_interval": 0.05,
+        }
+    else:
+        app.conf["broker_url"] = url
+        app.conf.broker_transport_options = {"socket_timeout": 5, "socket_connect_timeout": 2}
+        app.conf.worker_disable_prefetch = True
+    return app

@@ -1,0 +1,1 @@
+"""DICOM in, tidy typed images out: the only place that knows header quirks."""

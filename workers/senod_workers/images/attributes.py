@@ -1,0 +1,62 @@
+"""Typed values from headers as devices really write them."""
+
+import math
+import re
+from contextlib import suppress
+
+from pydicom import Dataset
+from pydicom.sr.coding import Code, snomed_mapping  # type: ignore[attr-defined]
+from pydicom.valuerep import DA, TM
+
+from senod_workers.identity import text, values
+
+
+def words(dataset: Dataset, keyword: str) -> list[str]:
+    return [str(value).strip().upper() for value in values(dataset, keyword)]
+
+
+def word(dataset: Dataset, keyword: str) -> str:
+    return text(dataset, keyword).upper()
+
+
+def numbers(dataset: Dataset, keyword: str) -> list[float]:
+    """Return every value, or none if one is not a finite number."""
+    try:
+        found = [float(value) for value in values(dataset, keyword)]
+    except (TypeError, ValueError):
+        return []
+    return found if all(map(math.isfinite, found)) else []
+
+
+def number(dataset: Dataset, keyword: str) -> float | None:
+    return next(iter(numbers(dataset, keyword)), None)
+
+
+def items(dataset: Dataset, keyword: str) -> list[Dataset]:
+    return [item for item in values(dataset, keyword) if isinstance(item, Dataset)]
+
+
+def date(dataset: Dataset, keyword: str) -> str:
+    """Return YYYYMMDD, or nothing for a date that does not exist."""
+    digits = re.sub(r"(?<=^\d{4})[-./](\d\d)[-./]", r"\1", text(dataset, keyword))
+    with suppress(ValueError):
+        if len(digits) == 8 and DA(digits):
+            return digits
+    return ""
+
+
+def time(dataset: Dataset, keyword: str) -> str:
+    """Return HHMMSS.FFFFFF, as far as it is given, or nothing for a time that does not exist."""
+    digits = text(dataset, keyword).replace(":", "")
+    with suppress(ValueError):
+        if TM(digits) is not None:
+            return digits
+    return ""
+
+
+def known_code(item: Dataset, known: list[Code]) -> Code | None:
+    """Find the SNOMED CT concept that `item` means, also by its retired SRT or SNM3 code."""
+    value, scheme = text(item, "CodeValue"), word(item, "CodingSchemeDesignator")
+    if scheme in ("SRT", "SNM3", "99SDM"):
+        value = snomed_mapping["SRT"].get(value, "")
+    return next((code for code in known if code.value == value), None)

@@ -1,0 +1,125 @@
+"""Everything that results need from a source's header, made valid."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from pydicom import Dataset, uid
+
+from senod_workers.contract import LOSSLESS_SYNTAXES
+from senod_workers.identity import identify, text
+from senod_workers.images import views
+from senod_workers.images.attributes import date, items, number, numbers, time, word, words
+
+_ALWAYS_COPIED = ("PatientName", "PatientID", "AccessionNumber", "StudyID", "ReferringPhysicianName")
+_COPIED_IF_PRESENT = ("IssuerOfPatientID", "StudyDescription")
+_ISSUERS = ("IssuerOfPatientIDQualifiersSequence", "IssuerOfAccessionNumberSequence")
+_ISSUER_PARTS = ("LocalNamespaceEntityID", "UniversalEntityID", "UniversalEntityIDType", "IdentifierTypeCode")
+
+
+@dataclass(frozen=True)
+class Header:
+    """Text that is absent or invalid is empty; anything else is None."""
+
+    sop_class_uid: str
+    sop_instance_uid: str
+    series_instance_uid: str
+    series_number: int
+    case_key: str
+    patient_and_study: dict[str, Any]
+    """The attributes that file a result with its source, as DICOM JSON."""
+    side: str | None
+    view: str | None
+    modifiers: tuple[tuple[str, str], ...]
+    """The SNOMED CT value and meaning of each view modifier."""
+    orientation: tuple[str, str] | None
+    """Patient Orientation: the direction along a row, then down a column."""
+    shape: tuple[int, int] | None
+    spacing_mm: tuple[float, float] | None
+    """Between rows, then between columns, in the breast."""
+    content_date: str
+    content_time: str
+    acquisition_time: str
+    source_uids: tuple[str, ...]
+    is_lossy: bool
+
+    @property
+    def for_processing(self) -> bool:
+        return self.sop_class_uid == uid.DigitalMammographyXRayImageStorageForProcessing
+
+    @property
+    def side_and_view(self) -> str | None:
+        return f"{self.side} {self.view}" if self.side and self.view else None
+
+    @property
+    def head(self) -> tuple[int, int] | None:
+        """The (row, column) step toward the patient's head, if one of the axes runs that way."""
+        across, down = (("H" in axis) - ("F" in axis) for axis in self.orientation or ("", ""))
+        return (down, across) if down or across else None
+
+
+def tidy_header(dataset: Dataset) -> Header:
+    identity = identify(dataset)
+    rows, columns = number(dataset, "Rows"), number(dataset, "Columns")
+    axes = words(dataset, "PatientOrientation")
+    is_oriented = len(axes) == 2 and all(re.fullmatch("[APRLHF]{1,3}", axis) for axis in axes)
+    syntax, lossy = text(dataset.file_meta, "TransferSyntaxUID"), text(dataset, "LossyImageCompression")
+    return Header(
+        sop_class_uid=identity.sop_class_uid,
+        sop_instance_uid=identity.sop_instance_uid,
+        series_instance_uid=text(dataset, "SeriesInstanceUID"),
+        series_number=int(number(dataset, "SeriesNumber") or 0),
+        case_key=identity.case_key,
+        patient_and_study=_patient_and_study(dataset).to_json_dict(),
+        side=views.read_side(dataset),
+        view=views.read_view(dataset),
+        modifiers=tuple((code.value, code.meaning) for code in views.read_modifiers(dataset)),
+        orientation=(axes[0], axes[1]) if is_oriented else None,
+        shape=(int(rows), int(columns)) if rows and columns else None,
+        spacing_mm=_spacing_mm(dataset),
+        content_date=date(dataset, "ContentDate"),
+        content_time=time(dataset, "ContentTime"),
+        acquisition_time=time(dataset, "AcquisitionTime"),
+        source_uids=tuple(text(i, "ReferencedSOPInstanceUID") for i in items(dataset, "SourceImageSequence")),
+        is_lossy=lossy == "01"
+        or syntax == uid.JPEGBaseline8Bit
+        or (lossy != "00" and syntax not in (*LOSSLESS_SYNTAXES, "")),
+    )
+
+
+def _patient_and_study(source: Dataset) -> Dataset:
+    """Identifiers stay as they are, even if over-long, so that they still match in the PACS."""
+    tidy = Dataset()
+    for keyword in (*_ALWAYS_COPIED, "StudyInstanceUID"):
+        setattr(tidy, keyword, text(source, keyword))
+    _copy_present(source, tidy, _COPIED_IF_PRESENT)
+    for keyword in _ISSUERS:
+        for issuer in items(source, keyword)[:1]:
+            setattr(tidy, keyword, [_copy_present(issuer, Dataset(), _ISSUER_PARTS)])
+    sex = word(source, "PatientSex")
+    tidy.PatientSex = sex if sex in ("F", "M", "O") else ""
+    tidy.PatientBirthDate = date(source, "PatientBirthDate")
+    tidy.StudyDate = date(source, "StudyDate")
+    tidy.StudyTime = time(source, "StudyTime")
+    return tidy
+
+
+def _copy_present(source: Dataset, target: Dataset, keywords: tuple[str, ...]) -> Dataset:
+    for keyword in keywords:
+        if value := text(source, keyword):
+            setattr(target, keyword, value)
+    return target
+
+
+def _spacing_mm(dataset: Dataset) -> tuple[float, float] | None:
+    """Pixel Spacing that differs from the detector's has been corrected for magnification already."""
+    stated, detector = (_pair(dataset, keyword) for keyword in ("PixelSpacing", "ImagerPixelSpacing"))
+    if detector is None or stated not in (None, detector):
+        return stated
+    magnification = max(1.0, number(dataset, "EstimatedRadiographicMagnificationFactor") or 1.0)
+    return detector[0] / magnification, detector[1] / magnification
+
+
+def _pair(dataset: Dataset, keyword: str) -> tuple[float, float] | None:
+    found = numbers(dataset, keyword)
+    return (found[0], found[-1]) if found and min(found) > 0 else None

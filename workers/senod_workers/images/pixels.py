@@ -1,0 +1,133 @@
+"""Decode a mammogram into values that rise with the density of the tissue."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from pydicom import Dataset, dcmread, uid
+from pydicom.pixels.utils import get_expected_length, pixel_array
+
+from senod_workers.arrays import Image, Mask
+from senod_workers.identity import text
+from senod_workers.images.attributes import number, word
+from senod_workers.images.display import Display, read_display
+from senod_workers.images.header import Header
+from senod_workers.reasons import NotSearchedError, Reason
+
+MAX_PIXELS = 100_000_000
+SPACING_RANGE_MM = (0.02, 0.3)
+SIDE_RANGE_MM = (30.0, 500.0)
+
+_END_OF_IMAGE = b"\xff\xd9"
+_BY_PREFERRED_DECODER = {uid.JPEG2000: "pylibjpeg", uid.JPEG2000Lossless: "pylibjpeg"} | dict.fromkeys(
+    uid.JPEGLSTransferSyntaxes, "pyjpegls"
+)
+
+
+@dataclass(frozen=True)
+class Mammogram:
+    density: Image
+    """In stored order. Calcifications are high and air is low, whatever the source's polarity."""
+    spacing_mm: tuple[float, float]
+    display: Display
+    rescaled: Callable[[Image], Image]
+    """Turns densities back into the values that `display` shades."""
+
+
+def read_mammogram(path: Path, dataset: Dataset, header: Header) -> Mammogram:
+    """`dataset` and `header` describe the file at `path`. Raises `NotSearchedError` for unusable pixels."""
+    spacing_mm = _check_geometry(dataset, header)
+    stored = _decode(path)
+    if stored.ndim != 2 or stored.dtype.kind not in "iu" or stored.dtype.itemsize > 2:
+        raise NotSearchedError(Reason.UNSUPPORTED_PIXELS)
+    display = read_display(dataset)
+    if header.for_processing:
+        # Radiation darkens: with sign +1, dense tissue has the low values.
+        sign = number(dataset, "PixelIntensityRelationshipSign")
+        display = replace(display, voi=None, inverted=sign > 0 if sign else display.inverted)
+    is_linear = header.for_processing and word(dataset, "PixelIntensityRelationship") != "LOG"
+    to_density, to_rescaled = _conversion(dataset, display, is_linear=is_linear)
+
+    # One table entry for each possible stored value costs less than any arithmetic on the whole frame.
+    index = stored.view(f"u{stored.dtype.itemsize}")
+    levels = np.arange(256**stored.dtype.itemsize, dtype=index.dtype).view(stored.dtype)
+    table = to_density(levels * display.slope + display.intercept).astype(np.float32)
+    is_padding = _padding(dataset, levels)
+    glimpse = index[::5, ::5]
+    content = table[glimpse[~is_padding[glimpse]]]
+    if content.size == 0 or content.min() == content.max():
+        raise NotSearchedError(Reason.BLANK)
+    table[is_padding] = np.percentile(content, 0.02)
+    return Mammogram(table[index], spacing_mm, display, to_rescaled)
+
+
+def _check_geometry(dataset: Dataset, header: Header) -> tuple[float, float]:
+    if header.shape is None:
+        raise NotSearchedError(Reason.TRUNCATED)
+    is_grey = word(dataset, "PhotometricInterpretation") in ("MONOCHROME1", "MONOCHROME2")
+    if not is_grey or max(number(dataset, k) or 1 for k in ("NumberOfFrames", "SamplesPerPixel")) > 1:
+        raise NotSearchedError(Reason.UNSUPPORTED_PIXELS)
+    if header.shape[0] * header.shape[1] > MAX_PIXELS:
+        raise NotSearchedError(Reason.TOO_LARGE)
+    if header.spacing_mm is None:
+        raise NotSearchedError(Reason.NO_SPACING)
+    for step_mm, count in zip(header.spacing_mm, header.shape, strict=True):
+        if not (
+            SPACING_RANGE_MM[0] <= step_mm <= SPACING_RANGE_MM[1]
+            and SIDE_RANGE_MM[0] <= step_mm * count <= SIDE_RANGE_MM[1]
+        ):
+            raise NotSearchedError(Reason.BAD_SPACING)
+    return header.spacing_mm
+
+
+def _decode(path: Path) -> Image:
+    try:
+        dataset = dcmread(path, force=True)
+        if not text(dataset.file_meta, "TransferSyntaxUID"):
+            is_implicit, _ = dataset.original_encoding
+            dataset.file_meta.TransferSyntaxUID = (
+                uid.ImplicitVRLittleEndian if is_implicit else uid.ExplicitVRLittleEndian
+            )
+        syntax = dataset.file_meta.TransferSyntaxUID
+        stored = None
+        if _is_whole(dataset, syntax):
+            stored = pixel_array(dataset, decoding_plugin=_BY_PREFERRED_DECODER.get(syntax, ""))
+    except MemoryError:
+        raise
+    except Exception as error:  # each decoder has its own exceptions
+        raise NotSearchedError(Reason.UNDECODABLE) from error
+    if stored is None:
+        raise NotSearchedError(Reason.TRUNCATED)
+    return stored.astype(stored.dtype.newbyteorder("="), copy=False)
+
+
+def _is_whole(dataset: Dataset, syntax: uid.UID) -> bool:
+    """Decoders fill in for a stream that ends early, and the search would then find nothing there."""
+    data = dataset.get("PixelData") or b""
+    if not syntax.is_encapsulated:
+        return len(data) >= get_expected_length(dataset)
+    return bool(data) if syntax == uid.RLELossless else _END_OF_IMAGE in data[-16:]
+
+
+def _conversion(
+    dataset: Dataset, display: Display, *, is_linear: bool
+) -> tuple[Callable[[Image], Image], Callable[[Image], Image]]:
+    """Return the functions from rescaled values to density, and back."""
+    sign = -1.0 if display.inverted else 1.0
+    if not is_linear:
+        return (lambda value: sign * value), (lambda density: sign * density)
+    brightest = (2 ** (number(dataset, "BitsStored") or 16) - 1) * display.slope + display.intercept
+    no_radiation = 0.0 if display.inverted else brightest
+    return (
+        lambda value: -np.log(np.maximum(sign * (no_radiation - value), abs(display.slope))),
+        lambda density: no_radiation - sign * np.exp(-density),
+    )
+
+
+def _padding(dataset: Dataset, levels: Image) -> Mask:
+    value, limit = number(dataset, "PixelPaddingValue"), number(dataset, "PixelPaddingRangeLimit")
+    if value is None:
+        return np.zeros(len(levels), dtype=bool)
+    low, high = sorted((value, value if limit is None else limit))
+    return (levels >= low) & (levels <= high)

@@ -1,0 +1,1 @@
+"""Arrays in, findings out. Points are (row, column), with pixel centres on whole numbers."""

@@ -1,0 +1,59 @@
+"""Tell the breast from the air, labels and film edges around it."""
+
+import cv2
+import numpy as np
+from scipy import ndimage
+
+from senod_workers.arrays import Image, Mask
+from senod_workers.mammography.filters import morphology
+from senod_workers.reasons import NotSearchedError, Reason
+
+MIN_AREA_MM2 = 600.0
+MIN_DEPTH_MM = 8.0
+MIN_AIR_SHARE = 0.02
+SKIN_SHARE = 0.07
+"""The skin line lies this far up from the level of air to the level of tissue."""
+
+
+def segment_breast(image: Image, *, spacing_mm: float) -> tuple[Mask, float]:
+    """Return the breast, with its muscle, and the grey level at which air ends.
+
+    `image` is a whole mammogram at about 0.5 mm a pixel, tissue bright, in any orientation.
+    """
+    level = _skin_level(image)
+    body = morphology(image > level, cv2.MORPH_OPEN, 3.0 / spacing_mm)
+    labels, count = ndimage.label(body)
+    if count == 0:
+        raise NotSearchedError(Reason.NO_BREAST)
+    largest = labels == 1 + np.argmax(np.bincount(labels.ravel())[1:])
+    breast = np.asarray(ndimage.binary_fill_holes(largest), dtype=bool)
+    depth_px = cv2.distanceTransform(breast.astype(np.uint8), cv2.DIST_L2, 3).max()
+    if (
+        breast.sum() * spacing_mm**2 < MIN_AREA_MM2
+        or depth_px * spacing_mm < MIN_DEPTH_MM
+        or breast.mean() > 1 - MIN_AIR_SHARE
+        or _is_negative(image, breast)
+    ):
+        raise NotSearchedError(Reason.NO_BREAST)
+    return breast, level
+
+
+def _is_negative(image: Image, breast: Mask) -> bool:
+    """Air is smoother than tissue. If the bright part is far the smoother, the polarity is mislabelled."""
+    roughness = np.abs(image - cv2.GaussianBlur(image, (0, 0), 3))
+    return bool(np.median(roughness[~breast]) > 2 * np.median(roughness[breast]))
+
+
+def _skin_level(image: Image) -> float:
+    """Air is the commonest dark value. The skin begins where values leave its spread."""
+    low, high = np.percentile(image, [0.5, 99.5])
+    if high <= low:
+        raise NotSearchedError(Reason.NO_BREAST)
+    grey = (np.clip((image - low) / (high - low), 0, 1) * 255).round().astype(np.uint8)
+    split, _ = cv2.threshold(grey, 0, 255, cv2.THRESH_OTSU)
+    mode = np.argmax(np.bincount(grey[grey <= split]))
+    air = image[np.abs(grey - mode) <= 8]
+    air_level = np.median(air)
+    spread = 1.48 * np.median(np.abs(air - air_level))
+    tissue_level = np.median(image[grey > split])
+    return float(air_level + max(3 * spread, SKIN_SHARE * (tissue_level - air_level)))

@@ -1,0 +1,102 @@
+"""Resample, orient, segment and crop a mammogram, and remove its muscle."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from senod_workers.arrays import Image, Mask
+from senod_workers.mammography.breast import segment_breast
+from senod_workers.mammography.filters import morphology, resized
+from senod_workers.mammography.frame import Frame, find_orientation
+from senod_workers.mammography.pectoral import find_pectoral, remove_pectoral
+from senod_workers.reasons import NotSearchedError, Reason
+
+OUTLINE_SPACING_MM = 0.5
+SKIN_MARGIN_MM = 0.5
+MIN_CHEST_WALL_MM = 25.0
+CHEST_WALL_GAP_MM = 8.0
+"""A detector's outermost lines may be blank."""
+MAX_FLAT_SHARE = 0.25
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """The working image. Its unit of grey is the rise from air to the breast's median."""
+
+    image: Image
+    spacing_mm: float
+    breast: Mask
+    tissue: Mask
+    """The part of the breast that is searched: all but the skin line."""
+    muscle: Mask | None
+    frame: Frame
+
+
+def prepare(
+    pixels: Image,
+    *,
+    spacing_mm: tuple[float, float],
+    working_mm: float,
+    may_show_muscle: bool,
+    head: tuple[int, int] | None = None,
+) -> Prepared:
+    """Turn stored pixels, tissue bright, into the working image. `spacing_mm` is (row, column)."""
+    rows, columns = pixels.shape
+    height_mm, width_mm = rows * spacing_mm[0], columns * spacing_mm[1]
+    scaled_shape = round(height_mm / working_mm), round(width_mm / working_mm)
+    scaled = resized(pixels.astype(np.float32, copy=False), scaled_shape)
+    coarse = resized(scaled, _coarse_shape(scaled_shape, working_mm))
+    coarse_breast, skin_level = segment_breast(coarse, spacing_mm=OUTLINE_SPACING_MM)
+    unit = np.float32(np.median(coarse[coarse_breast]) - skin_level)
+
+    depth = round(CHEST_WALL_GAP_MM / OUTLINE_SPACING_MM)
+    orientation = find_orientation(coarse_breast, depth=depth, head=head)
+    _require_whole(coarse_breast, chest_wall_below=orientation.transpose and orientation.flip_columns)
+    scaled, coarse_breast = orientation.apply(scaled), orientation.apply(coarse_breast)
+    chest_wall = coarse_breast[:, :depth].any(axis=1)
+    if unit <= 0 or chest_wall.sum() * OUTLINE_SPACING_MM < MIN_CHEST_WALL_MM:
+        raise NotSearchedError(Reason.NO_BREAST)
+    breast = _refit(coarse_breast, scaled.shape)
+    left, top, width, height = cv2.boundingRect(breast.astype(np.uint8))
+    margin = round(2 / working_mm)
+    origin = max(0, top - margin), max(0, left - margin)
+    crop = np.s_[origin[0] : top + height + margin, origin[1] : left + width + margin]
+    image, breast = np.ascontiguousarray((scaled[crop] - np.float32(skin_level)) / unit), breast[crop]
+
+    tissue = morphology(breast & (image > 0), cv2.MORPH_ERODE, SKIN_MARGIN_MM / working_mm)
+    _require_detail(image, breast, tissue)
+    muscle = _muscle(image, breast, working_mm) if may_show_muscle else None
+    if muscle is not None:
+        image = remove_pectoral(image, tissue, muscle, spacing_mm=working_mm)
+    frame = Frame((rows, columns), scaled_shape, orientation, origin)
+    return Prepared(image, working_mm, breast, tissue, muscle, frame)
+
+
+def _coarse_shape(shape: tuple[int, ...], working_mm: float) -> tuple[int, ...]:
+    return tuple(max(1, round(n * working_mm / OUTLINE_SPACING_MM)) for n in shape)
+
+
+def _refit(mask: Mask, shape: tuple[int, ...]) -> Mask:
+    return resized(mask.astype(np.float32), shape) > 0.499
+
+
+def _muscle(image: Image, breast: Mask, working_mm: float) -> Mask | None:
+    shape = _coarse_shape(image.shape, working_mm)
+    muscle = find_pectoral(resized(image, shape), _refit(breast, shape), spacing_mm=OUTLINE_SPACING_MM)
+    return None if muscle is None else _refit(muscle, image.shape) & breast
+
+
+def _require_whole(breast: Mask, *, chest_wall_below: bool) -> None:
+    """A transfer that stopped and was filled with blanks leaves a breast that ends at one wide row."""
+    widths = np.trim_zeros(breast.sum(axis=1), "b")
+    ends_early = len(widths) < len(breast) and not chest_wall_below
+    if ends_early and widths[-2] > 0.6 * widths.max():
+        raise NotSearchedError(Reason.TRUNCATED)
+
+
+def _require_detail(image: Image, breast: Mask, tissue: Mask) -> None:
+    """Real tissue is never one value over a millimetre. Where it is, a search would find nothing."""
+    flat = cv2.morphologyEx(image, cv2.MORPH_GRADIENT, np.ones((9, 9), np.uint8)) < 1e-5
+    if np.count_nonzero(tissue & ~flat) < (1 - MAX_FLAT_SHARE) * np.count_nonzero(breast):
+        raise NotSearchedError(Reason.NO_DETAIL)

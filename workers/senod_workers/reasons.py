@@ -1,0 +1,58 @@
+"""Stable codes for why an image was not searched, each with the words that a reader sees."""
+
+from enum import StrEnum
+
+
+class Reason(StrEnum):
+    """A code for logs and status. Its sentence is fixed text, so it can hold no patient data."""
+
+    sentence: str
+    is_failure: bool
+
+    def __new__(cls, code: str, sentence: str = "", is_failure: bool = False) -> "Reason":
+        member = str.__new__(cls, code)
+        member._value_ = code
+        member.sentence = sentence
+        member.is_failure = is_failure
+        return member
+
+    # The image should have been searched and was not.
+    UNREADABLE = "unreadable", "the file is not readable as DICOM", True
+    NO_IDENTITY = "no_identity", "the file names no study, series or instance", True
+    TRUNCATED = "truncated", "the pixel data is missing or cut short", True
+    UNDECODABLE = "undecodable", "the pixel data cannot be decoded", True
+    UNSUPPORTED_PIXELS = "unsupported_pixels", "the image is not a single grey frame", True
+    TOO_LARGE = "too_large", "the image has more than 100 million pixels", True
+    BLANK = "blank", "the image is blank", True
+    NO_SPACING = "no_spacing", "the header gives no pixel spacing", True
+    BAD_SPACING = "bad_spacing", "the pixel spacing does not fit a mammogram", True
+    NO_BREAST = "no_breast", "no breast was found in the image", True
+    NO_DETAIL = "no_detail", "much of the breast is saturated or without detail", True
+    CONFLICT = "conflict", "another image has the same SOP Instance UID", True
+    WORKER_LOST = "worker_lost", "the analysis stopped its worker on every attempt", True
+    INTERNAL_ERROR = "internal_error", "the analysis met an internal error", True
+
+    # The image is of a kind that senod does not search.
+    NOT_A_MAMMOGRAM = "not_a_mammogram", "the image is not a mammogram"
+    NOT_DICOM = "not_dicom", "the file is not DICOM"
+    DUPLICATE = "duplicate", "another file has the same content"
+    OWN_RESULT = "own_result", "the object is a result of senod"
+    TWIN = "twin", "its For Presentation twin stands for it"
+    MAGNIFICATION = "magnification", "magnification views are not searched"
+    SPOT = "spot_compression", "spot compression views are not searched"
+    CLEAVAGE = "cleavage", "cleavage views are not searched"
+    SPECIMEN = "specimen", "specimen images are not searched"
+    IMPLANT = "implant", "views with an implant in the field are not searched"
+    SYNTHETIC = "synthetic_2d", "synthetic 2D images are not searched"
+    TOMOSYNTHESIS = "tomosynthesis", "tomosynthesis images are not searched"
+    CONTRAST = "contrast", "contrast-enhanced images are not searched"
+    BIOPSY = "biopsy", "biopsy images are not searched"
+    QUALITY_CONTROL = "quality_control", "quality-control images are not searched"
+
+
+class NotSearchedError(Exception):
+    """An image cannot be searched, for a reason that its reader will be told."""
+
+    def __init__(self, reason: Reason) -> None:
+        super().__init__(reason)
+        self.reason = reason

@@ -1,0 +1,27 @@
+"""Colours, lettering and mark sizes that the overlay and the presentation state share."""
+
+from functools import cache
+
+from PIL import ImageFont
+
+from senod_workers.mammography.findings import Calcification
+
+Colour = tuple[int, int, int]
+
+CLUSTER: Colour = (255, 200, 0)
+SINGLE: Colour = (90, 200, 235)
+ANATOMY: Colour = (95, 150, 110)
+TEXT: Colour = (240, 240, 240)
+QUIET: Colour = (165, 165, 165)
+ALERT: Colour = (255, 125, 100)
+
+
+@cache
+def font(size_px: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
+    """Pillow's own typeface, so that pictures look the same on every machine."""
+    return ImageFont.load_default(size_px)
+
+
+def ring_radius_mm(speck: Calcification) -> float:
+    """A ring keeps clear of its speck."""
+    return speck.long_axis_mm / 2 + 1.3

@@ -1,0 +1,67 @@
+"""The Celery task: claim a job, run its step of the pipeline, and hand in the result."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import httpx
+import structlog
+from celery import Celery
+
+from senod_workers import pipeline
+from senod_workers.analysis import load_analysis
+from senod_workers.client import ClaimedJob, JobTakenError, connect
+from senod_workers.contract import TASK_NAME, Commit, ImageOutcome, StudyJob, StudyOutcome
+from senod_workers.mammography.model import shipped_model
+from senod_workers.reasons import Reason
+from senod_workers.reports.study import Member, resolve_twins, study_results
+
+log = structlog.get_logger()
+
+
+def register(app: Celery, *, daemon_url: str, token: str) -> None:
+    @app.task(name=TASK_NAME)
+    def run_job(job_id: int) -> None:
+        try:
+            with connect(daemon_url, token) as http:
+                _run(ClaimedJob(http, int(job_id)))
+        except JobTakenError:
+            log.debug("job_taken", job_id=job_id)
+        except httpx.HTTPStatusError as error:
+            log.error("job_api_refused", job_id=job_id, status=error.response.status_code)
+        except httpx.HTTPError as error:
+            log.warning("daemon_unreachable", job_id=job_id, error=type(error).__name__)
+
+
+def _run(job: ClaimedJob) -> None:
+    pipeline.use_one_core()
+    with job.leased(), TemporaryDirectory() as folder:
+        try:
+            order = job.claim.job
+            scratch = Path(folder)
+            outcome = _study(job, order, scratch) if isinstance(order, StudyJob) else _image(job, scratch)
+            job.commit(Commit(outcome=outcome))
+        except JobTakenError:
+            raise
+        except Exception:
+            log.exception("job_crashed", case_id=job.claim.case_id, attempt=job.claim.attempt)
+            job.give_back()
+
+
+def _image(job: ClaimedJob, scratch: Path) -> ImageOutcome:
+    analysis = pipeline.analyse_image(job.fetch(0, scratch / "input"), scratch / "analysis", shipped_model())
+    job.upload(0, scratch / "analysis")
+    return analysis.outcome
+
+
+def _study(job: ClaimedJob, order: StudyJob, scratch: Path) -> StudyOutcome:
+    members = []
+    for index, image in enumerate(order.images):
+        file = job.fetch(index, scratch / str(index))
+        analysis = pipeline.unsearched(file, image.failure, shipped_model()) if image.failure else load_analysis(file)
+        members.append(Member(analysis, file, image.is_new))
+    entries = []
+    for index, result in enumerate(study_results(members, revision=order.revision, predecessor=order.predecessor)):
+        entries.append(pipeline.write_result(result, scratch / "result"))
+        job.upload(index, scratch / "result")
+    twins = [i for i, member in enumerate(resolve_twins(members)) if member.analysis.reason is Reason.TWIN]
+    return StudyOutcome(results=entries, twins=twins)
