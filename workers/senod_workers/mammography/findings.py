@@ -33,3 +33,8 @@ class Findings:
     pectoral: Outline | None
     clusters: tuple[Cluster, ...]
     calcifications: tuple[Calcification, ...]
+
+    @property
+    def specks(self) -> tuple[Calcification, ...]:
+        """Every calcification, in a cluster or not."""
+        return (*(member for cluster in self.clusters for member in cluster.members), *self.calcifications)

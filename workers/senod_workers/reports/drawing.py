@@ -9,7 +9,7 @@ from senod_workers.mammography.findings import Calcification
 Colour = tuple[int, int, int]
 
 CLUSTER: Colour = (255, 200, 0)
-SINGLE: Colour = (90, 200, 235)
+SINGLE: Colour = (40, 175, 235)
 ANATOMY: Colour = (95, 150, 110)
 TEXT: Colour = (240, 240, 240)
 QUIET: Colour = (165, 165, 165)

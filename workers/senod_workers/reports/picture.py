@@ -1,5 +1,6 @@
-"""Draw a searched mammogram with its marks, and magnify what was found."""
+"""Draw a searched mammogram with its marks, and magnify its clusters."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -11,20 +12,19 @@ from PIL.ImageDraw import Draw, ImageDraw
 from senod_workers.arrays import Image, Points
 from senod_workers.images.pixels import Mammogram
 from senod_workers.mammography.filters import resized
-from senod_workers.mammography.findings import Calcification, Cluster, Findings, Outline, Point
+from senod_workers.mammography.findings import Cluster, Findings, Outline, Point
 from senod_workers.reports import drawing
 from senod_workers.reports.drawing import Colour, font
 from senod_workers.reports.windowing import Shading
-from senod_workers.reports.wording import counted
 
 HEIGHT_PX = 1120
 WIDTH_PX = 1160
-INSET_PX = 330
-MAX_INSETS = 3
+MAX_INSETS = 6
 
 _GAP_PX = 12
+_LARGEST_INSET_PX = 480
 _CAPTION_PX = 30
-_BREAST_WIDTH_PX = WIDTH_PX - INSET_PX - 2 * _GAP_PX
+_BREAST_WIDTH_PX = 800
 _SUBPIXEL_BITS = 4
 
 
@@ -54,7 +54,7 @@ class View:
         return resized(part, self.shape)
 
     def xy(self, points: Sequence[Point]) -> Points:
-        drawn: Points = (np.array(points) - self.start + 0.5) * self.shape / (self.stop - self.start) - 0.5
+        drawn: Points = (np.reshape(points, (-1, 2)) - self.start + 0.5) * self.shape / (self.stop - self.start) - 0.5
         return drawn[:, ::-1]
 
 
@@ -71,25 +71,33 @@ def draw_picture(mammogram: Mammogram, findings: Findings, shading: Shading) -> 
     canvas = PIL.Image.new("RGB", (WIDTH_PX, HEIGHT_PX))
     canvas.paste(PIL.Image.fromarray(marked), origin)
     pen = Draw(canvas)
+    specks_xy = view.xy([speck.centre for speck in findings.specks])
     for number, cluster in enumerate(findings.clusters, start=1):
-        _tag(pen, str(number), view.xy(cluster.outline) + origin, drawing.CLUSTER, 24)
+        _tag(pen, str(number), view.xy(cluster.outline) + origin, specks_xy + origin)
     bar_left = origin[0] + view.shape[1] - 20 - 10 * view.px_per_mm if faces_right else origin[0] + 20
     _scale_bar(pen, (bar_left, HEIGHT_PX - 12), 10, view.px_per_mm)
 
-    insets: list[tuple[Cluster | Calcification, str, Colour]] = [
-        (cluster, f"{n}: {counted(len(cluster.members), 'speck')}, {cluster.long_axis_mm:.0f} mm", drawing.CLUSTER)
-        for n, cluster in enumerate(findings.clusters[:MAX_INSETS], start=1)
-    ]
-    for letter, speck in zip("abc"[: MAX_INSETS - len(insets)], findings.calcifications, strict=False):
-        reach_px = drawing.ring_radius_mm(speck) * view.px_per_mm
-        _tag(pen, letter, view.xy([speck.centre]) + origin + [[-reach_px], [reach_px]], drawing.SINGLE, 17)
-        insets.append((speck, f"{letter}: single, {speck.long_axis_mm:.1f} mm", drawing.SINGLE))
-    left = WIDTH_PX - INSET_PX - _GAP_PX if faces_right else _GAP_PX
-    for row, (finding, caption, colour) in enumerate(insets):
-        top = row * (INSET_PX + _CAPTION_PX + _GAP_PX)
-        pen.text((left, top + 4), caption, fill=colour, font=font(19))
-        canvas.paste(_inset(mammogram, finding, colour), (left, top + _CAPTION_PX))
+    shown = findings.clusters[:MAX_INSETS]
+    side_px, rows = _inset_grid(len(shown), WIDTH_PX - view.shape[1])
+    for index, cluster in enumerate(shown):
+        column, row = divmod(index, rows)
+        from_edge = _GAP_PX + column * (side_px + _GAP_PX)
+        left = WIDTH_PX - from_edge - side_px if faces_right else from_edge
+        top = row * (side_px + _CAPTION_PX + _GAP_PX)
+        caption = f"{index + 1}: {len(cluster.members)} specks, {cluster.long_axis_mm:.0f} mm"
+        pen.text((left, top + 5), caption, fill=drawing.CLUSTER, font=font(19 if side_px > 200 else 15))
+        canvas.paste(_inset(mammogram, cluster, side_px), (left, top + _CAPTION_PX))
     return np.asarray(canvas)
+
+
+def _inset_grid(count: int, free_width_px: int) -> tuple[int, int]:
+    """Return the side of the largest insets that fit beside the breast, and how many go in a column."""
+    options = []
+    for columns in (1, 2):
+        rows = max(1, math.ceil(count / columns))
+        by_width = (free_width_px - _GAP_PX) // columns - _GAP_PX
+        options.append((min(_LARGEST_INSET_PX, by_width, HEIGHT_PX // rows - _CAPTION_PX - _GAP_PX), rows))
+    return max(options)
 
 
 def _rgb(shades: Image) -> Image:
@@ -99,7 +107,7 @@ def _rgb(shades: Image) -> Image:
 
 def _draw_marks(canvas: Image, view: View, findings: Findings) -> None:
     def fixed(points: Sequence[Point]) -> Points:
-        return np.rint(view.xy(points) * (1 << _SUBPIXEL_BITS)).astype(np.int32)
+        return np.asarray(np.rint(view.xy(points) * 2**_SUBPIXEL_BITS), np.int32)
 
     def polygon(outline: Outline, colour: Colour, width_px: int) -> None:
         cv2.polylines(canvas, [fixed(outline)], True, colour, width_px, cv2.LINE_AA, _SUBPIXEL_BITS)
@@ -115,18 +123,20 @@ def _draw_marks(canvas: Image, view: View, findings: Findings) -> None:
         polygon(cluster.outline, drawing.CLUSTER, 2)
     # One finding's mark may cross another finding. The speck wins.
     specks = np.zeros(canvas.shape[:2], np.uint8)
-    for speck in (*findings.calcifications, *(m for cluster in findings.clusters for m in cluster.members)):
+    for speck in findings.specks:
         radius = round((speck.long_axis_mm / 2 + 0.4) * view.px_per_mm * 2**_SUBPIXEL_BITS)
         cv2.circle(specks, fixed([speck.centre])[0].tolist(), radius, (1,), cv2.FILLED, shift=_SUBPIXEL_BITS)
     cv2.copyTo(unmarked, specks, canvas)
 
 
-def _tag(pen: ImageDraw, text: str, around_xy: Points, colour: Colour, size_px: int) -> None:
-    """Write `text` above a mark, or below it at the top of the picture."""
-    above = around_xy[:, 1].min() - 0.7 * size_px
-    y = above if above > size_px / 2 else around_xy[:, 1].max() + 0.7 * size_px
-    x = float(np.clip(around_xy[:, 0].mean(), size_px / 2, WIDTH_PX - size_px / 2))
-    pen.text((x, y), text, fill=colour, font=font(size_px), anchor="mm", stroke_width=2, stroke_fill="black")
+def _tag(pen: ImageDraw, text: str, outline_xy: Points, specks_xy: Points) -> None:
+    """Write `text` just outside an outline, where it is farthest from every speck."""
+    outward = outline_xy - outline_xy.mean(axis=0)
+    places = outline_xy + 16 * outward / np.linalg.norm(outward, axis=1, keepdims=True)
+    places = np.clip(places, 12, [WIDTH_PX - 12, HEIGHT_PX - 12])
+    clearance = np.linalg.norm(places[:, None] - specks_xy, axis=2).min(axis=1)
+    x, y = places[np.argmax(clearance - 0.02 * places[:, 1])]
+    pen.text((x, y), text, fill=drawing.CLUSTER, font=font(24), anchor="mm", stroke_width=2, stroke_fill="black")
 
 
 def _scale_bar(pen: ImageDraw, left_end: tuple[float, float], length_mm: int, px_per_mm: float) -> None:
@@ -135,14 +145,13 @@ def _scale_bar(pen: ImageDraw, left_end: tuple[float, float], length_mm: int, px
     pen.text((x, y - 6), f"{length_mm} mm", drawing.TEXT, font(14), "ls", stroke_width=1, stroke_fill="black")
 
 
-def _inset(mammogram: Mammogram, finding: Cluster | Calcification, colour: Colour) -> PIL.Image.Image:
+def _inset(mammogram: Mammogram, cluster: Cluster, side_px: int) -> PIL.Image.Image:
     """Magnify from the stored pixels, with a window of its own and no mark over the tissue."""
-    specks = finding.members if isinstance(finding, Cluster) else (finding,)
-    points = np.array([speck.centre for speck in specks])
-    side_mm = max(finding.long_axis_mm + 6, 16 if isinstance(finding, Cluster) else 12)
+    points = np.array([speck.centre for speck in cluster.members])
+    side_mm = max(cluster.long_axis_mm + 6, 16)
     half, last = side_mm / 2 / np.array(mammogram.spacing_mm), np.array(mammogram.density.shape) - 1
     centre = np.minimum(np.maximum((points.min(0) + points.max(0)) / 2, half), last - half)
-    view = View.fit(mammogram, centre - half, centre + half, (INSET_PX, INSET_PX))
+    view = View.fit(mammogram, centre - half, centre + half, (side_px, side_px))
     density = view.of(mammogram.density)
 
     # Air would take most of the grey scale, so the window starts from the tissue around the specks.
@@ -154,15 +163,6 @@ def _inset(mammogram: Mammogram, finding: Cluster | Calcification, colour: Colou
     shades = 0.06 + 0.88 * (density - low) / max(peak - low, 1e-6)
     inset = PIL.Image.fromarray(_rgb(shades))
     pen = Draw(inset)
-    pen.rectangle((0, 0, inset.width - 1, inset.height - 1), outline=colour, width=2 if len(specks) > 1 else 1)
-    if isinstance(finding, Calcification):
-        x, y = int(columns[0]), int(rows[0])
-        for tick in (
-            (x, 0, x, 14),
-            (x, inset.height - 15, x, inset.height),
-            (0, y, 14, y),
-            (inset.width - 15, y, inset.width, y),
-        ):
-            pen.line(tick, fill=colour, width=2)
+    pen.rectangle((0, 0, inset.width - 1, inset.height - 1), outline=drawing.CLUSTER, width=2)
     _scale_bar(pen, (10, inset.height - 10), 2 if side_mm < 30 else 10, view.px_per_mm)
     return inset
