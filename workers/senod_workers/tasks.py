@@ -23,7 +23,7 @@ def register(app: Celery, *, daemon_url: str, token: str) -> None:
     def run_job(job_id: int) -> None:
         try:
             with connect(daemon_url, token) as http:
-                _run(ClaimedJob(http, int(job_id)))
+                run(ClaimedJob(http, int(job_id)))
         except JobTakenError:
             log.debug("job_taken", job_id=job_id)
         except httpx.HTTPStatusError as error:
@@ -32,7 +32,8 @@ def register(app: Celery, *, daemon_url: str, token: str) -> None:
             log.warning("daemon_unreachable", job_id=job_id, error=type(error).__name__)
 
 
-def _run(job: ClaimedJob) -> None:
+def run(job: ClaimedJob) -> None:
+    """Do a claimed job and commit it. After an error of its own, the job goes back to the ledger."""
     pipeline.use_one_core()
     with job.leased(), TemporaryDirectory() as folder:
         try:

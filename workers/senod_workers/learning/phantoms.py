@@ -56,7 +56,8 @@ def draw_phantom(
     over_muscle = np.clip(past_muscle_mm / 2, 0, 1)
     pixels = 900 + 600 * (1 - np.exp(-np.maximum(depth_mm, 0) / 5)) + 380 * over_muscle
     pixels += gland * (330 + 90 * texture(3) + 45 * texture(1)) + 55 * strands * (1 - over_muscle)
-    pixels += 14 * texture(1.5) + 9 * texture(0.4) + 20 * texture(0.06)
+    # Unbounded grain would add a few specks by chance, which the truth does not list.
+    pixels += 14 * texture(1.5) + 9 * texture(0.4) + 30 * np.tanh(texture(0.06))
 
     angles = 2 * np.pi * (np.arange(singles) + rng.uniform(0, 0.4, singles)) / max(1, singles)
     singles_mm = np.array([100, 38]) + 26 * np.stack([np.sin(angles), np.cos(angles)], axis=1)

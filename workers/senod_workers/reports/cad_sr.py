@@ -23,6 +23,8 @@ ALGORITHM_NAME = "senod calcification detection"
 
 _CLUSTER = Code("129769006", "SCT", "Calcification Cluster")
 _SINGLE = Code("129770007", "SCT", "Individual Calcification")
+# pydicom's meaning for this code holds a zero-width space.
+_IMPRESSION = Code("111034", "DCM", "Individual Impression/Recommendation")
 _LONG_AXIS = Code("103339001", "SCT", "Long Axis")
 _SIDES = {
     "L": Code("80248007", "SCT", "Left breast"),
@@ -138,13 +140,22 @@ def _summary(analyses: Sequence[Analysis], located: Sequence[tuple[Analysis, Pat
     found = [analysis.findings for analysis in analyses if analysis.findings]
     any_marks = any(findings.clusters or findings.calcifications for findings in found)
     any_failed = any(analysis.failed for analysis in analyses)
-    lines = [wording.NOTICE, f"{wording.coverage(analyses)[0]}.", *map(wording.describe, analyses)]
+    lines = [wording.NOTICE, f"{wording.coverage(analyses)[0]}.", *map(_in_words, analyses)]
     children = [sr.text(sr.PROPERTIES, DCM.ImpressionDescription, "\r\n".join(lines)), *_algorithm(analyses[0])]
     for analysis, image in located:
         if analysis.findings:
             children += _ImageFindings(_algorithm(analysis), image).impressions(analysis.findings)
     value = _SUMMARIES[any_failed, any_marks] if found else _NONE_SUCCEEDED
     return sr.code(sr.CONTAINS, DCM.CADProcessingAndFindingsSummary, value, children)
+
+
+def _in_words(analysis: Analysis) -> str:
+    """Cluster lengths are here because PixelMed's validator takes a count or a length in TID 4010, not both."""
+    sizes = (
+        f" Cluster {number}: {len(cluster.members)} calcifications, {cluster.long_axis_mm:.1f} mm across."
+        for number, cluster in enumerate(analysis.findings.clusters if analysis.findings else (), start=1)
+    )
+    return wording.describe(analysis) + "".join(sizes)
 
 
 def _detections(located: Sequence[tuple[Analysis, Path]]) -> Dataset:
@@ -183,10 +194,7 @@ class _ImageFindings:
             *((_OPTIONAL, self._single(sr.CONTAINS, speck)) for speck in findings.calcifications),
             (_OPTIONAL, self._geometry(findings)),
         ]
-        return [
-            sr.container(sr.INFERRED_FROM, DCM.IndividualImpressionRecommendation, [self._intents[intent], item])
-            for intent, item in items
-        ]
+        return [sr.container(sr.INFERRED_FROM, _IMPRESSION, [self._intents[intent], item]) for intent, item in items]
 
     def _finding(self, relationship: str, kind: Code, intent: Code, details: list[Dataset]) -> Dataset:
         children = [self._intents[intent], *self._algorithm, *details]
@@ -207,7 +215,6 @@ class _ImageFindings:
             *self._located(cluster),
             sr.coordinates(DCM.Outline, graphic_data(cluster.outline, closed=True), self._image),
             sr.number(sr.PROPERTIES, DCM.NumberOfCalcifications, len(cluster.members), _NO_UNITS),
-            sr.number(sr.PROPERTIES, _LONG_AXIS, round(cluster.long_axis_mm, 1), _MM),
             *(self._single(sr.INFERRED_FROM, member) for member in cluster.members),
         ]
         return self._finding(sr.CONTAINS, _CLUSTER, _REQUIRED, details)
