@@ -1,0 +1,1 @@
+"""Real parts for the tests: servers, the daemon as a process, DICOM peers, and images with known truth."""

@@ -1,0 +1,56 @@
+"""Outside validators. Each function returns the complaints, since exit statuses hide many of them."""
+
+import os
+import subprocess
+
+from support.needs import program
+
+# Java 17 stops the validator's style sheets unless its XPath limits are lifted.
+_JAVA_OPTIONS = (
+    "-Xmx2g -XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
+    " -Djdk.xml.xpathExprOpLimit=0 -Djdk.xml.xpathExprGrpLimit=0 -Djdk.xml.xpathTotalOpLimit=0"
+)
+
+
+def _run(name, *arguments, **variables):
+    command = [program(name), *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, errors="replace", env=os.environ | variables, check=False)
+    return done.returncode, [line for line in (done.stdout + done.stderr).splitlines() if line.strip()]
+
+
+def _with_status(status, complaints):
+    return complaints or ([f"exit status {status}"] if status else [])
+
+
+def dciodvfy(file):
+    status, lines = _run("dciodvfy", file)
+    return _with_status(status, [line for line in lines if "Error" in line])
+
+
+def dcentvfy(*files):
+    status, lines = _run("dcentvfy", *files)
+    complaints = [line for line in lines if "Different information entities for attribute" not in line]
+    return _with_status(status, complaints)
+
+
+def dsrdump(file):
+    status, lines = _run("dsrdump", file)
+    harmless = ("Check for template constraints not yet supported", "VR checker does not support")
+    complaints = [
+        line for line in lines if line.startswith(("E:", "F:", "W:")) and not any(h in line for h in harmless)
+    ]
+    return _with_status(status, complaints)
+
+
+def dcmpschk(file):
+    _, lines = _run("dcmpschk", file)
+    return [] if any("Test passed" in line for line in lines) else lines or ["no output"]
+
+
+def dicom_sr_validator(file):
+    _, lines = _run("DicomSRValidator", "-donotmatchcase", file, JAVA_TOOL_OPTIONS=_JAVA_OPTIONS)
+    required = ("Found Root Template TID_4000", "Root Template Validation Complete", "IOD validation complete")
+    # The validator's own table misspells "Failed Detections" with two spaces.
+    harmless = (*required, "Found MammographyCADSR IOD", "Picked up", "Failed  Detections")
+    missing = [f"missing: {words}" for words in required if not any(words in line for line in lines)]
+    return missing + [line for line in lines if not any(words in line for words in harmless)]

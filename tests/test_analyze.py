@@ -1,0 +1,72 @@
+"""`senod analyze` and `senod demo`."""
+
+import json
+import os
+import shutil
+
+import numpy as np
+from pydicom import dcmread
+
+from senod.pool import Pool
+from senod_workers.reasons import Reason
+from support.daemon import senod
+from support.images import SPACING_MM, mammogram, phantom, save, truncated
+from support.reading import CadReport, farthest
+
+
+def summary_by_name(out):
+    images = json.loads((out / "summary.json").read_text())["images"]
+    return {image["path"].rpartition("/")[2]: image for image in images}
+
+
+def test_a_folder_gets_results_previews_and_a_summary(tmp_path):
+    folder, out = tmp_path / "an export" / "é", tmp_path / "out"
+    shutil.copy(save(mammogram(PatientID="PID-775511"), folder, "IM1"), folder / "IM2")
+    (folder / "notes.txt").write_text("not an image")
+
+    done = senod("analyze", tmp_path / "an export", "--out", out)
+
+    assert done.returncode == 0 and "1 analysed, 0 failed, 2 skipped" in done.stdout
+    images = summary_by_name(out)
+    assert [images[name]["reason"] for name in ("IM1", "IM2", "notes.txt")] == [None, "duplicate", "not_dicom"]
+    (cluster,) = images["IM1"]["findings"]["clusters"]
+    assert farthest([member["centre"] for member in cluster["members"]], phantom().cluster) < 0.1 / SPACING_MM
+    assert sorted(dcmread(file).Modality for file in out.glob("*.dcm")) == ["OT", "PR", "SR"]
+    assert (out / images["IM1"]["outputs"]["preview"]).read_bytes().startswith(b"\x89PNG")
+    assert len(list(out.iterdir())) == 5 and list(out.glob("*775511*")) == []
+
+
+def test_a_failed_image_gives_status_1_and_never_empty_findings(tmp_path):
+    good = mammogram()
+    save(good, tmp_path / "in", "good.dcm")
+    save(truncated(mammogram("R", "CC", study_uid=good.StudyInstanceUID)), tmp_path / "in", "short.dcm")
+    (tmp_path / "in/noise.dcm").write_bytes(np.random.default_rng(0).bytes(5000))
+
+    done = senod("analyze", tmp_path / "in", "--out", tmp_path / "out")
+
+    assert done.returncode == 1 and "short.dcm: the pixel data is missing or cut short" in done.stdout
+    images = summary_by_name(tmp_path / "out")
+    for name in ("short.dcm", "noise.dcm"):
+        assert (images[name]["status"], images[name]["findings"]) == ("failed", None)
+    assert CadReport(dcmread(next((tmp_path / "out").glob("*report.dcm")))).succeeded == {good.SOPInstanceUID}
+
+
+def test_a_path_that_does_not_exist_is_named(tmp_path):
+    done = senod("analyze", tmp_path / "missing", "--out", tmp_path / "out")
+    assert done.returncode == 2 and "missing does not exist" in done.stderr
+
+
+def test_a_call_that_kills_its_process_costs_only_its_own_answer():
+    with Pool(1) as pool:
+        assert list(pool.map(os._exit, [1])) == [(1, Reason.WORKER_LOST)]
+        assert list(pool.map(abs, [-2])) == [(-2, 2)]
+
+
+def test_the_demo_ignores_the_settings_of_the_site_and_names_its_pictures(tmp_path):
+    done = senod("demo", cwd=tmp_path, env=os.environ | {"SENOD_DATA_DIR": str(tmp_path / "real")})
+    assert done.returncode == 0, done.stderr
+    pictures = list((tmp_path / "senod-demo").glob("*.png"))
+    assert len(pictures) == 4 and all(str(picture) in done.stdout for picture in pictures)
+    report = CadReport(dcmread(next((tmp_path / "senod-demo").glob("*report*.dcm"))))
+    assert "L CC: 1 cluster" in report.text and "R CC: No calcifications marked" in report.text
+    assert not (tmp_path / "real").exists()

@@ -1,0 +1,142 @@
+"""The storage SCP, over real sockets."""
+
+import os
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from copy import deepcopy
+from io import BytesIO
+
+import pytest
+from pydicom import dcmread, uid
+from pynetdicom import AE, build_context
+from pynetdicom.dimse_messages import C_STORE_RQ
+from pynetdicom.dimse_primitives import C_STORE
+from pynetdicom.sop_class import StudyRootQueryRetrieveInformationModelFind
+
+from senod.receive import intake
+from senod_workers.contract import DECODABLE_SYNTAXES, KEPT_CLASSES
+from support.images import changed, mammogram, stamp
+from support.needs import HOST, program, until
+from support.peers import associate, send
+
+
+def start_store(association, sop_class, data):
+    """Return the PDUs of a C-STORE whose data set is these bytes."""
+    request = C_STORE()
+    request.MessageID, request.Priority, request.DataSet = 1, 2, BytesIO(data)
+    request.AffectedSOPClassUID, request.AffectedSOPInstanceUID = sop_class, uid.generate_uid()
+    message = C_STORE_RQ()
+    message.primitive_to_message(request)
+    return list(message.encode_msg(association.accepted_contexts[0].context_id, 16_000))
+
+
+def test_dcmtk_gets_an_echo(coordinate):
+    assert subprocess.run([program("echoscu"), HOST, str(coordinate().port)], check=False).returncode == 0
+
+
+def test_success_means_that_the_image_is_in_the_spool_and_the_ledger(coordinate, monkeypatch):
+    daemon, image, synced, fsync = coordinate(), mammogram(), [], os.fsync
+    monkeypatch.setattr(os, "fsync", lambda descriptor: (synced.append(os.fstat(descriptor).st_ino), fsync(descriptor)))
+    assert send(daemon.port, image) == [0]
+    (file,) = daemon.files("inputs")
+    assert dcmread(file).PixelData == image.PixelData
+    assert {file.stat().st_ino, file.parent.stat().st_ino} <= set(synced)
+    assert daemon.status()["totals"]["images"] == {"pending": 1}
+
+
+def test_an_image_that_cannot_be_stored_is_not_acknowledged(coordinate):
+    daemon = coordinate()
+    (daemon.data_dir / "inputs").rmdir()
+    assert send(daemon.port, stamp()) == [0xA700]
+    assert daemon.status()["totals"]["cases"] == 0
+
+
+def test_an_object_over_the_size_limit_is_refused(coordinate, monkeypatch):
+    daemon = coordinate()
+    monkeypatch.setattr(intake, "MAX_OBJECT_BYTES", 100_000)
+    assert send(daemon.port, mammogram(), stamp()) == [0xC001, 0]
+    assert len(daemon.files("inputs")) == 1
+
+
+def test_each_kept_class_is_accepted_in_each_syntax_that_can_be_decoded_and_nothing_else(coordinate):
+    wanted = [(sop_class, syntax) for sop_class in KEPT_CLASSES for syntax in DECODABLE_SYNTAXES]
+    unwanted = [(KEPT_CLASSES[0], uid.MPEG2MPML), (StudyRootQueryRetrieveInformationModelFind, wanted[0][1])]
+    association = AE().associate(HOST, coordinate().port, [build_context(*pair) for pair in wanted + unwanted])
+    accepted = {(context.abstract_syntax, context.transfer_syntax[0]) for context in association.accepted_contexts}
+    association.release()
+    assert accepted == set(wanted)
+
+
+def test_other_storage_classes_succeed_and_are_dropped(coordinate):
+    daemon = coordinate()
+    classes = uid.BreastTomosynthesisImageStorage, uid.EncapsulatedPDFStorage, uid.BasicTextSRStorage, "1.2.3.4.5"
+    assert send(daemon.port, *(stamp(SOPClassUID=sop_class) for sop_class in classes)) == [0] * 4
+    assert daemon.status()["totals"]["ignored"] == {"other_class": 4}
+    assert len(daemon.events("object_ignored")) == 4
+    until(lambda: not daemon.files("inputs") and not daemon.files("incoming"), 10)
+
+
+def test_the_same_image_from_eight_senders_at_once_is_kept_once(coordinate):
+    daemon, image = coordinate(), mammogram()
+    with ThreadPoolExecutor(8) as senders:
+        assert list(senders.map(lambda _: send(daemon.port, deepcopy(image)), range(8))) == [[0]] * 8
+    (file,) = daemon.files("inputs")
+    assert dcmread(file).PixelData == image.PixelData
+
+
+def test_other_content_under_the_same_uid_overwrites_nothing_and_is_visible(coordinate):
+    daemon, image = coordinate(), stamp()
+    send(daemon.port, image, changed(deepcopy(image), PatientName="Corrected^Name"))
+    assert len(daemon.files("inputs")) == 2
+    assert [failure["reason"] for failure in daemon.status()["failures"]] == ["conflict"]
+
+
+def test_one_study_uid_under_two_patients_is_two_cases(coordinate):
+    daemon, study = coordinate(), uid.generate_uid()
+    send(daemon.port, stamp(study_uid=study, PatientID="A"), stamp(study_uid=study, PatientID="B"))
+    assert daemon.status()["totals"]["cases"] == 2
+
+
+def test_no_received_value_becomes_part_of_a_path(coordinate):
+    daemon = coordinate()
+    assert send(daemon.port, stamp(study_uid="../odd", SOPInstanceUID="../odd", PatientID="odd")) == [0]
+    assert len(daemon.files("inputs")) == 1
+    assert list(daemon.data_dir.parent.rglob("*odd*")) == []
+
+
+@pytest.mark.parametrize(
+    ("allowed", "is_admitted"),
+    [
+        ({"ae_title": "SCANNER"}, True),
+        ({"ae_title": "SCANNER", "address": "127.0.0.0/8"}, True),
+        ({"ae_title": "OTHER"}, False),
+        ({"ae_title": "SCANNER", "address": "192.0.2.7"}, False),
+    ],
+)
+def test_only_allowed_senders_are_admitted(allowed, is_admitted, coordinate):
+    daemon = coordinate(receiver={"allowed_senders": [allowed]})
+    association = associate(daemon.port, [stamp()])
+    assert association.is_established == is_admitted
+    association.release()
+    assert len(daemon.events("sender_rejected")) == (not is_admitted)
+
+
+def test_a_transfer_is_under_way_until_it_breaks_off_and_then_leaves_nothing(coordinate):
+    daemon, image = coordinate(), stamp()
+    association = associate(daemon.port, [image])
+    for pdu in start_store(association, image.SOPClassUID, bytes(100_000))[:-1]:
+        association.dul.send_pdu(pdu)
+    until(lambda: daemon.files("incoming"), 10)
+    association.abort()
+    until(lambda: daemon.events("transfer_broken"), 10)
+    assert daemon.files("incoming") == [] and daemon.status()["totals"]["cases"] == 0
+
+
+def test_bytes_that_are_no_data_set_are_kept_for_a_job_to_fail_on(coordinate):
+    daemon, image = coordinate(), stamp()
+    association = associate(daemon.port, [image])
+    for pdu in start_store(association, image.SOPClassUID, b"not a data set" * 10):
+        association.dul.send_pdu(pdu)
+    until(lambda: daemon.events("image_received"), 10)
+    association.abort()
+    assert daemon.files("inputs")[0].read_bytes().endswith(b"not a data set")
