@@ -173,10 +173,15 @@ def load_settings(file: Path | None) -> Settings:
         problem = error.errors()[0]
         key = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in problem["loc"])
         message = "unknown key" if problem["type"] == "extra_forbidden" else problem["msg"]
-        raise SetupError(f"bad setting {key[1:]}: {message.removeprefix('Value error, ')}") from error
+        raise _bad(key[1:], message.removeprefix("Value error, ")) from error
     except SettingsError as error:
         raise SetupError(f"bad setting: {error}") from error
     return settings.model_copy(update={"data_dir": settings.data_dir.expanduser().absolute()})
+
+
+def _bad(key: str, problem: str) -> SetupError:
+    """A quoted key can hold a line break, and the message must stay one line."""
+    return SetupError(f"bad setting {repr(key)[1:-1]}: {problem}")
 
 
 def _read(file: Path) -> dict[str, Any]:
@@ -187,7 +192,7 @@ def _read(file: Path) -> dict[str, Any]:
     except (tomllib.TOMLDecodeError, UnicodeError) as error:
         raise SetupError(f"{file} is not valid UTF-8 TOML: {error}") from error
     for key in written.keys() - Settings.model_fields.keys():
-        raise SetupError(f"bad setting {key}: unknown key")
+        raise _bad(key, "unknown key")
     # Relative to the file, so that every command finds the same data from any working directory.
     data_dir = written.setdefault("data_dir", Settings.model_fields["data_dir"].default)
     if isinstance(data_dir, str | Path):
@@ -200,4 +205,4 @@ def _refuse_unknown_variables() -> None:
         section, nested, _ = name.lower().removeprefix("senod_").partition("__")
         is_known = section in Settings.model_fields and not (nested and section in ("data_dir", "destinations"))
         if name.upper().startswith("SENOD_") and name != CONFIG_VARIABLE and not is_known:
-            raise SetupError(f"bad setting {name}: unknown key (variables look like SENOD_RECEIVER__PORT)")
+            raise _bad(name, "unknown key (variables look like SENOD_RECEIVER__PORT)")

@@ -4,7 +4,7 @@ from io import BytesIO
 
 from pydicom import dcmread
 from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian
-from pynetdicom import AE, StoragePresentationContexts, build_context, evt
+from pynetdicom import AE, StoragePresentationContexts, _config, build_context, evt
 
 from support.needs import HOST, free_port
 
@@ -50,7 +50,10 @@ class Pacs:
         return [dataset for dataset in self.stored if dataset.Modality == modality]
 
     def _store(self, event):
-        dataset = dcmread(BytesIO(event.encoded_dataset()))
+        # A coordinator in this process makes pynetdicom stream every received object to a file.
+        dataset = dcmread(
+            event.dataset_path if _config.STORE_RECV_CHUNKED_DATASET else BytesIO(event.encoded_dataset())
+        )
         self.offered.append(dataset)
         answer = self._answers.pop(0) if self._answers else 0
         if answer == ABORT:
