@@ -1,0 +1,70 @@
+"""A marked mammogram, whatever layout it was read from."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from senod_workers.arrays import Points, Values
+
+Labels = Literal["complete", "normal", "partial"]
+
+_DISTINCTIVE_FROM = 4
+
+
+class DatasetError(Exception):
+    """The message names the file, and the row or the cause. It holds no patient id."""
+
+
+@dataclass(frozen=True)
+class ImageRow:
+    image_id: str
+    patient_id: str
+    """In the form that `plain_id` gives, so that one patient has one id."""
+    view: str
+    """Empty if it is unknown."""
+    spacing_mm: float
+    labels: Labels
+    """In a `partial` image, what is unmarked may still be a calcification."""
+
+
+@dataclass(frozen=True)
+class MarkedImage:
+    """Boxes are (n, 4): top, left, bottom and right, in mm from the stored image's corner."""
+
+    row: ImageRow
+    path: Path
+    calcifications: Values
+    clusters: Values
+    source: str = "an image"
+    """How a message names the image. `path` may hold the patient's id; this does not."""
+
+
+def plain_id(text: str) -> str:
+    """Return one form for all spellings that differ in letter case, spaces or invisible characters."""
+    folded = unicodedata.normalize("NFKC", text).casefold()
+    return "".join(letter for letter in folded if letter.isprintable() and not letter.isspace())
+
+
+def without_patient(file_name: str, patient_id: str) -> str:
+    """Put a star where a file name spells the patient's id. A short id counts only outside a longer word or number."""
+    pattern = r"[\s_-]*".join(map(re.escape, re.sub("[_-]", "", patient_id) or patient_id))
+    if len(patient_id) < _DISTINCTIVE_FROM:
+        before, after = (r"\d" if letter.isdigit() else "[a-z]" for letter in (patient_id[0], patient_id[-1]))
+        pattern = f"(?<!{before}){pattern}(?!{after})"
+    return re.sub(pattern, "*", unicodedata.normalize("NFKC", file_name), flags=re.IGNORECASE)
+
+
+def boxes_in_mm(boxes_px: list[tuple[float, float, float, float]], spacing_mm: float) -> Values:
+    """A box that is listed twice counts once."""
+    return np.array(list(dict.fromkeys(boxes_px)), dtype=np.float64).reshape(-1, 4) * spacing_mm
+
+
+def distances_to_boxes(points: Points, boxes: Values) -> Values:
+    """Return (points, boxes) distances, which are zero inside a box."""
+    outside = np.maximum(boxes[None, :, :2] - points[:, None], points[:, None] - boxes[None, :, 2:])
+    distances: Values = np.linalg.norm(np.maximum(outside, 0), axis=2)
+    return distances
