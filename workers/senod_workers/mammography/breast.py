@@ -11,7 +11,7 @@ from senod_workers.reasons import NotSearchedError, Reason
 MIN_AREA_MM2 = 600.0
 MIN_DEPTH_MM = 8.0
 MIN_AIR_SHARE = 0.02
-SKIN_SHARE = 0.07
+SKIN_SHARE = 0.09
 """The skin line lies this far up from the level of air to the level of tissue."""
 
 
