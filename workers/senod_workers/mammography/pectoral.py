@@ -2,100 +2,95 @@
 
 import cv2
 import numpy as np
+from scipy import ndimage
 
 from senod_workers.arrays import Image, Mask, Values
-from senod_workers.mammography.filters import blur, masked_blur, morphology, sample
+from senod_workers.mammography.filters import resized, sample
+from senod_workers.mammography.pectoral_edge import trace_edge
 
-MIN_SUPPORT = 0.36
-"""The mean edge evidence, from -1 to 1, below which no muscle is drawn."""
+MIN_SUPPORT_MM = 10.0
+MIN_AXILLA_MM = 15.0
+"""The frame cuts an oblique view across the axilla. A breast that tapers to less is another view."""
+MIN_NARROWING_MM = 3.0
+"""By three quarters of its height. A film's or detector's bright border keeps its width."""
+MAX_MUSCLE_SHARE = 0.45
 
-STATIONS = 48
+PROFILE_REACH_MM = 6.0
+PROFILE_STEP_MM = 0.25
+STATION_MM = 1.0
+MEDIAN_STATIONS = 21
+"""Only what runs beside the edge for over half of this many stations is taken for part of it."""
+FADE_MM = 10.0
 
 
 def find_pectoral(image: Image, breast: Mask, *, spacing_mm: float) -> Mask | None:
     """Return the muscle, or None where no edge supports one.
 
-    `image` is upright and cropped to the breast, at about 0.5 mm a pixel. The muscle's edge runs from
-    the top of the image to the chest wall and is brighter on its inner side. Parabolas are scored for
-    that, and the best is then bent to follow the edge.
+    `image` is upright and cropped to the breast, at about 0.5 mm a pixel.
     """
-    inner = morphology(breast, cv2.MORPH_ERODE, 3.0 / spacing_mm)
-    if not inner.any():
+    top = int(breast.any(axis=1).argmax())
+    if breast[top : top + round(3 / spacing_mm)].any(axis=0).sum() * spacing_mm < MIN_AXILLA_MM:
         return None
-    smooth = masked_blur(image, inner.astype(np.float32), 1.2 / spacing_mm)
-    down, across = (np.where(inner, slope, 0).astype(np.float32) for slope in np.gradient(smooth))
-    typical = float(np.median(np.hypot(down, across)[inner]))
-    if typical == 0:
+    edge = trace_edge(image[top:], breast[top:], spacing_mm=spacing_mm)
+    if edge is None or edge.support_mm < MIN_SUPPORT_MM:
         return None
-    down, across = down / typical, across / typical
-
-    curves = _curves(breast, spacing_mm)
-    if len(curves) == 0:
+    muscle = np.zeros_like(breast)
+    muscle[top : top + len(edge.columns)] = np.arange(breast.shape[1]) < edge.columns[:, None]
+    muscle &= breast
+    if not 0 < muscle.sum() < MAX_MUSCLE_SHARE * breast.sum():
         return None
-    tangents = np.gradient(curves, axis=1)
-    lengths = np.linalg.norm(tangents, axis=2)
-    evidence = _evidence(sample(down, curves), sample(across, curves), tangents / lengths[..., None])
-    # The square root favours a whole edge over a short, sharp skin fold.
-    best = int(np.argmax(evidence.mean(axis=1) * np.sqrt(lengths.sum(axis=1))))
-    edge, support = _follow(curves[best], down, across, reach_px=round(5 / spacing_mm))
-    if support < MIN_SUPPORT:
-        return None
-    muscle = np.zeros(image.shape, np.uint8)
-    corners = np.vstack([[(-1, -1), (-1, edge[0, 1])], edge, [(edge[-1, 0], -1)]])
-    cv2.fillPoly(muscle, [corners[:, ::-1].round().astype(np.int32)], (1,))
-    found: Mask = muscle.astype(bool) & breast
-    return found if found.any() else None
+    narrowing_px = edge.columns.max() - edge.columns[3 * len(edge.columns) // 4]
+    return muscle if narrowing_px * spacing_mm >= MIN_NARROWING_MM else None
 
 
 def remove_pectoral(image: Image, tissue: Mask, muscle: Mask, *, spacing_mm: float) -> Image:
-    """Subtract the muscle's added brightness. Whatever lies over it keeps its contrast."""
-    share = blur(muscle.astype(np.float32), 1.0 / spacing_mm)
-    near = blur(share, 3.0 / spacing_mm)
-    band = tissue & (near > 0.1) & (near < 0.9)
-    inside, outside = image[band & muscle], image[band & ~muscle]
-    if inside.size == 0 or outside.size == 0:
+    """Subtract the muscle's edge and added brightness. Whatever lies over it keeps its contrast.
+
+    The edge's profile is measured, because a sharp or soft step that is assumed leaves a ridge where
+    the true one differs. It is a median along the edge, which no speck or cluster moves.
+    """
+    _, top, _, height = cv2.boundingRect(muscle.astype(np.uint8))
+    if height == 0:
         return image
-    levelled: Image = image - share * np.float32(np.median(inside) - np.median(outside))
+    edge = _edge_columns(muscle[top : top + height], spacing_mm)[: len(image) - top]
+    box = np.s_[top : top + len(edge), : round(edge.max() + PROFILE_REACH_MM / spacing_mm) + 1]
+    profiles = _profiles(image[box], tissue[box], edge, spacing_mm)
+
+    rows, columns = (np.arange(n, dtype=np.float32) for n in image[box].shape)
+    profiles = resized(profiles, (len(rows), profiles.shape[1]))
+    profiles *= np.cos(np.pi / 2 * np.clip((rows - height) * spacing_mm / FADE_MM, 0, 1))[:, None] ** 2
+    across = (columns - edge[:, None]) * np.float32(spacing_mm / PROFILE_STEP_MM) + profiles.shape[1] // 2
+    down = np.repeat(rows[:, None], len(columns), axis=1)
+    levelled = image.copy()
+    levelled[box] -= cv2.remap(profiles, across, down, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
     return levelled
 
 
-def _curves(breast: Mask, spacing_mm: float) -> Values:
-    """Return (n, STATIONS, 2) parabolas from the top of the breast to the chest wall."""
-    height = breast.shape[0]
-    width = breast[: max(1, round(10 / spacing_mm))].sum(axis=1).max()
-    tops = np.linspace(6 / spacing_mm, max(width, 6 / spacing_mm), 48)
-    ends = np.linspace(min(25 / spacing_mm, height / 2), 0.88 * height, 56)
-    top, end, bow = (a.ravel() for a in np.meshgrid(tops, ends, np.linspace(-0.4, 0.8, 7)))
-    keep = (top < 1.1 * end) & (top > 0.1 * end)
-    top, end, bow = top[keep, None], end[keep, None], bow[keep, None]
-    along = np.linspace(0, 1, STATIONS)
-    return np.stack([end * along, top * (1 - along) * (1 + bow * along)], axis=-1)
+def _edge_columns(muscle: Mask, spacing_mm: float) -> Values:
+    """Return the edge's column in each row, free of the mask's stairs and continued past the tip."""
+    last = muscle.shape[1] - 0.5 - muscle[:, ::-1].argmax(axis=1)
+    last[~muscle.any(axis=1)] = 0
+    beyond = round(FADE_MM / spacing_mm)
+    continued = np.pad(last, (beyond, 2 * beyond), mode="reflect", reflect_type="odd")
+    columns: Values = ndimage.gaussian_filter1d(continued, 2.5 / spacing_mm, output=np.float32)[beyond:-beyond]
+    return columns
 
 
-def _evidence(down: Values, across: Values, tangent: Values) -> Values:
-    """How well a gradient agrees with an edge that is bright toward the upper left, from -1 to 1."""
-    inward = down * tangent[..., 1] - across * tangent[..., 0]
-    sideways = down * tangent[..., 0] + across * tangent[..., 1]
-    agreement: Values = inward / np.sqrt(inward**2 + 4 * sideways**2 + 9)
-    return agreement
+def _profiles(image: Image, tissue: Mask, edge: Values, spacing_mm: float) -> Image:
+    """Return (stations, offsets): the muscle's added brightness across its edge, zero at the outer end."""
+    height, width = image.shape
+    stations = max(1, round(height * spacing_mm / STATION_MM))
+    bands = resized(image, (stations, width))
+    is_tissue = resized(tissue.astype(np.float32), (stations, width))
+    bands = ndimage.gaussian_filter1d(bands, PROFILE_STEP_MM / spacing_mm / 2, axis=1)
 
-
-def _follow(curve: Values, down: Image, across: Image, *, reach_px: int) -> tuple[Values, float]:
-    """Shift each station sideways to the smooth path with most evidence, by dynamic programming."""
-    tangent = np.gradient(curve, axis=0)
-    tangent /= np.linalg.norm(tangent, axis=1, keepdims=True)
-    shifts = np.arange(-reach_px, reach_px + 1)
-    normal = np.stack([-tangent[:, 1], tangent[:, 0]], axis=1)
-    options = curve[:, None] + shifts[None, :, None] * normal[:, None]
-    evidence = _evidence(sample(down, options), sample(across, options), tangent[:, None])
-    bending = 0.06 * (shifts[:, None] - shifts[None, :]) ** 2
-    total, came_from = evidence[0], []
-    for station in evidence[1:]:
-        reached = total[None, :] - bending
-        came_from.append(reached.argmax(axis=1))
-        total = reached.max(axis=1) + station
-    path = [int(total.argmax())]
-    for step in reversed(came_from):
-        path.append(int(step[path[-1]]))
-    chosen = np.arange(len(curve)), np.array(path[::-1])
-    return options[chosen], float(evidence[chosen].mean())
+    spread = np.linspace(-1, 1, 2 * round(PROFILE_REACH_MM / PROFILE_STEP_MM) + 1)
+    columns = resized(edge[:, None], (stations, 1)) + spread * PROFILE_REACH_MM / spacing_mm
+    points = np.stack(np.broadcast_arrays(np.arange(stations)[:, None], columns), axis=-1)
+    seen = (sample(is_tissue, points) > 0.99) & (columns >= 0) & (columns <= width - 1)
+    falls = -np.diff(sample(bands, points), axis=1) * (seen[:, 1:] & seen[:, :-1])
+    falls = ndimage.median_filter(falls, (MEDIAN_STATIONS, 1), mode="mirror")
+    falls = ndimage.gaussian_filter(falls, (MEDIAN_STATIONS / 6, 0.7))
+    # The taper lets the subtracted layer level out with no crease.
+    falls *= np.sin(np.pi / 2 * np.minimum(2 * (1 - np.abs(spread[1:] + spread[:-1]) / 2), 1)) ** 2
+    return np.pad(np.cumsum(falls[:, ::-1], axis=1)[:, ::-1], ((0, 0), (0, 1)))
