@@ -12,12 +12,22 @@ from senod.ledger.cases import Traffic
 from senod.ledger.database import FORMAT, Ledger
 from senod.ledger.images import Arrival, Intake
 from senod.settings import Destination
-from senod_workers.contract import MAX_IMAGES_A_STUDY, STANDARD_VIEWS, ImageOutcome, Kind, ResultEntry, StudyOutcome
+from senod_workers.contract import (
+    MAX_IMAGES_A_STUDY,
+    STANDARD_VIEWS,
+    ImageOutcome,
+    Kind,
+    ResultEntry,
+    Setup,
+    StudyOutcome,
+)
 from senod_workers.reasons import Reason
 
 PACS = Destination(name="pacs", ae_title="PACS", host="localhost", port=104)
 IDLE = Traffic()
 serial = count()
+
+SETUP = Setup(calcification_model="0" * 64, operating_point="balanced")
 
 
 @pytest.fixture
@@ -33,7 +43,7 @@ def arrive(db, now, *, uid=None):
 
 def claim(db, now):
     (job,) = jobs.next_in_line(db, now, limit=1)
-    claimed = jobs.claim(db, job["id"], now, lease_seconds=30)
+    claimed = jobs.claim(db, job["id"], now, lease_seconds=30, setup=SETUP)
     return jobs.current(db, job["id"], claimed.attempt), claimed.job
 
 
@@ -94,7 +104,7 @@ def test_a_job_is_claimed_once_and_an_expired_attempt_can_change_nothing(db):
     arrive(db, 0)
     job, _ = claim(db, 0)
     with pytest.raises(jobs.StaleAttemptError):
-        jobs.claim(db, job["id"], 1, lease_seconds=30)
+        jobs.claim(db, job["id"], 1, lease_seconds=30, setup=SETUP)
     jobs.renew(db, job, 50)
     jobs.expire_leases(db, 49)
     assert jobs.current(db, job["id"], 1)

@@ -10,7 +10,7 @@ from pydicom import DataElement, Dataset, config, dcmread, uid
 
 from senod_workers import pipeline
 from senod_workers.images import attributes
-from senod_workers.mammography.model import shipped_model
+from senod_workers.mammography.model import Detector, shipped_model
 from senod_workers.reasons import Reason
 from support.images import SPACING_MM, analyse, changed, mammogram, phantom, save, stamp, truncated, with_pixels
 from support.needs import program
@@ -76,7 +76,9 @@ def test_another_form_of_the_same_image_gets_the_same_marks(form, tmp_path):
 @pytest.mark.parametrize(("tool", "option"), [("dcmconv", "+tb"), ("dcmcjpeg", "+e1"), ("dcmcjpeg", "+el")])
 def test_big_endian_and_lossless_jpeg_from_dcmtk_get_the_same_marks(tool, option, tmp_path):
     subprocess.run([program(tool), option, save(mammogram(), tmp_path), tmp_path / "other.dcm"], check=True)
-    assert_marks_the_phantom(pipeline.analyse_image(tmp_path / "other.dcm", tmp_path / "out.zip", shipped_model()))
+    assert_marks_the_phantom(
+        pipeline.analyse_image(tmp_path / "other.dcm", tmp_path / "out.zip", Detector(shipped_model()))
+    )
 
 
 def half_blank():
@@ -115,7 +117,7 @@ def test_a_bad_image_fails_with_its_reason_and_has_no_findings(fault, tmp_path):
 def test_a_file_that_ends_early_fails(form, kept, tmp_path):
     file = save(FORMS[form](), tmp_path)
     file.write_bytes(file.read_bytes()[: int(kept * file.stat().st_size)])
-    analysis = pipeline.analyse_image(file, tmp_path / "out.zip", shipped_model())
+    analysis = pipeline.analyse_image(file, tmp_path / "out.zip", Detector(shipped_model()))
     assert analysis.failed and analysis.findings is None
 
 

@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -15,7 +16,6 @@ from senod.progress import progress_bars
 from senod.settings import Settings
 from senod_workers import __version__, batch
 from senod_workers.batch import Entry, Source
-from senod_workers.mammography.model import shipped_model
 from senod_workers.reasons import Reason
 from senod_workers.reports.wording import NOTICE
 
@@ -24,6 +24,7 @@ SUMMARY_FORMAT = 1
 
 def analyze(paths: Sequence[Path], out: Path, settings: Settings) -> bool:
     """Write results, previews and `summary.json` to `out`. Return whether nothing failed."""
+    detector = settings.calcifications.load()
     studies, entries = batch.sort_files(list_files(paths, leave_out=out), named=set(paths))
     if not studies and all(entry.reason == Reason.NOT_DICOM for entry in entries):
         raise SetupError(f"no DICOM file in {', '.join(map(str, paths))}")
@@ -39,14 +40,15 @@ def analyze(paths: Sequence[Path], out: Path, settings: Settings) -> bool:
             for key, files in studies.items()
         }
         images = [source for study in sources.values() for source in study]
-        answers = dict(progress.track(pool.map(batch.analyse, images), len(images), description="Images "))
+        analyse, report = partial(batch.analyse, detector=detector), partial(batch.report, detector=detector)
+        answers = dict(progress.track(pool.map(analyse, images), len(images), description="Images "))
         orders = [
             batch.Study(key[:10], out, tuple((source, answers[source]) for source in study))
             for key, study in sources.items()
         ]
-        for study, answer in progress.track(pool.map(batch.report, orders), len(orders), description="Studies"):
-            report, made = batch.unreported(study, answer) if isinstance(answer, Reason) else answer
-            reports.append(report)
+        for study, answer in progress.track(pool.map(report, orders), len(orders), description="Studies"):
+            line, made = batch.unreported(study, answer) if isinstance(answer, Reason) else answer
+            reports.append(line)
             entries += made
 
     entries.sort(key=lambda entry: entry.path)
@@ -54,7 +56,8 @@ def analyze(paths: Sequence[Path], out: Path, settings: Settings) -> bool:
         "format": SUMMARY_FORMAT,
         "notice": NOTICE,
         "senod": __version__,
-        "model": shipped_model().version,
+        "model": detector.model.version,
+        "operating_point": detector.point,
         "studies": sorted(reports, key=lambda report: report["id"]),
         "images": [entry.as_json() for entry in entries],
     }

@@ -10,6 +10,7 @@ import structlog
 from senod.ledger.database import Ledger
 from senod.settings import Settings
 from senod.spool import Spool
+from senod_workers.mammography.model import Detector
 
 log = structlog.get_logger()
 
@@ -21,6 +22,7 @@ class Context:
     settings: Settings
     spool: Spool
     ledger: Ledger
+    detector: Detector = field(repr=False)
     token: str = field(repr=False)
     clock: Callable[[], float] = time.time
     stopping: threading.Event = field(default_factory=threading.Event)

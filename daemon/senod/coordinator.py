@@ -49,6 +49,7 @@ def running(settings: Settings, clock: Callable[[], float] = time.time) -> Itera
         log.info(
             "daemon_started",
             version=__version__,
+            model=context.detector.version,
             ae_title=settings.receiver.ae_title,
             host=settings.receiver.host,
             port=settings.receiver.port,
@@ -59,7 +60,7 @@ def running(settings: Settings, clock: Callable[[], float] = time.time) -> Itera
 
 
 def _open(stack: ExitStack, settings: Settings, clock: Callable[[], float]) -> Context:
-    spool = Spool(settings.data_dir)
+    spool, detector = Spool(settings.data_dir), settings.calcifications.load()
     try:
         spool.root.mkdir(mode=0o700, parents=True, exist_ok=True)
         stack.enter_context(FileLock(spool.lock, timeout=1))
@@ -75,7 +76,7 @@ def _open(stack: ExitStack, settings: Settings, clock: Callable[[], float]) -> C
         deliveries.resume(db, clock())
         if count := spool.set_aside_unknown(known_files(db)):
             log.warning("orphans_set_aside", count=count)
-    return Context(settings, spool, ledger, settings.http.token or spool.token(), clock)
+    return Context(settings, spool, ledger, detector, settings.http.token or spool.token(), clock)
 
 
 def _serve_http(stack: ExitStack, context: Context) -> threading.Thread:

@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 from pydantic import (
     AfterValidator,
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     IPvAnyNetwork,
@@ -21,7 +22,8 @@ from pydantic import (
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict, SettingsError
 
 from senod.errors import SetupError
-from senod_workers.contract import Kind
+from senod_workers.contract import Kind, Point
+from senod_workers.mammography.model import Detector, ModelError, load_model
 
 CONFIG_VARIABLE = "SENOD_CONFIG"
 
@@ -40,6 +42,7 @@ def _ae_title(value: str) -> str:
     return title
 
 
+AnyCase = BeforeValidator(lambda word: str(word).strip().lower())
 AeTitle = Annotated[str, AfterValidator(_ae_title)]
 Host = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[\w.:%-]+$")]
 Port = Annotated[int, Field(ge=1, le=65535)]
@@ -116,13 +119,19 @@ class Workers(Section):
     lease_seconds: float = Field(30, ge=1)
 
 
-class Log(Section):
-    level: Literal["debug", "info", "warning", "error"] = "info"
+class Calcifications(Section):
+    model: Path | None = None
+    operating_point: Annotated[Point, AnyCase] = Point.BALANCED
 
-    @field_validator("level", mode="before")
-    @classmethod
-    def _any_case(cls, level: object) -> str:
-        return str(level).lower()
+    def load(self) -> Detector:
+        try:
+            return Detector(load_model(self.model), self.operating_point)
+        except ModelError as error:
+            raise _bad("calcifications.model", str(error)) from error
+
+
+class Log(Section):
+    level: Annotated[Literal["debug", "info", "warning", "error"], AnyCase] = "info"
 
 
 class Destination(Section):
@@ -130,7 +139,7 @@ class Destination(Section):
     ae_title: AeTitle
     host: Host
     port: Port
-    results: list[Kind] = Field([Kind.REPORT, Kind.OVERLAY], min_length=1)
+    results: list[Annotated[Kind, AnyCase]] = Field([Kind.REPORT, Kind.OVERLAY], min_length=1)
 
 
 class Settings(BaseSettings):
@@ -141,6 +150,7 @@ class Settings(BaseSettings):
     http: Http = Http()
     broker: Broker = Broker()
     workers: Workers = Workers()
+    calcifications: Calcifications = Calcifications()
     log: Log = Log()
     destinations: list[Destination] = []
 
@@ -197,6 +207,9 @@ def _read(file: Path) -> dict[str, Any]:
     data_dir = written.setdefault("data_dir", Settings.model_fields["data_dir"].default)
     if isinstance(data_dir, str | Path):
         written["data_dir"] = file.parent / Path(data_dir).expanduser()
+    section = written.get("calcifications")
+    if isinstance(section, dict) and isinstance(section.get("model"), str):
+        section["model"] = file.parent.absolute() / os.path.expanduser(section["model"])  # noqa: PTH111 - never raises
     return written
 
 

@@ -10,7 +10,7 @@ from pydicom.uid import generate_uid
 
 from senod_workers import pipeline
 from senod_workers.learning.phantoms import draw_phantom, mammogram_dataset, phantom_dataset
-from senod_workers.mammography.model import shipped_model
+from senod_workers.mammography.model import Detector, shipped_model
 from senod_workers.reports.study import Member, study_results
 from support.needs import shared
 
@@ -70,7 +70,7 @@ def save(dataset, folder, name=None):
 
 
 def analyse(dataset, folder):
-    return pipeline.analyse_image(save(dataset, folder), folder / "analysis.zip", shipped_model())
+    return pipeline.analyse_image(save(dataset, folder), folder / "analysis.zip", Detector(shipped_model()))
 
 
 def results_of(files, folder):
@@ -78,7 +78,7 @@ def results_of(files, folder):
     members = []
     for index, file in enumerate(files):
         target = folder / f"analysis-{index}.zip"
-        members.append(Member(pipeline.analyse_image(file, target, shipped_model()), target))
+        members.append(Member(pipeline.analyse_image(file, target, Detector(shipped_model())), target))
     results = []
     for index, result in enumerate(study_results(members, revision=1, predecessor=None)):
         pipeline.write_result(result, folder / f"result-{index}.dcm")

@@ -14,7 +14,7 @@ from senod_workers import pipeline
 from senod_workers.analysis import Analysis, load_analysis
 from senod_workers.contract import KEPT_CLASSES, Kind
 from senod_workers.identity import AFTER_IDENTITY, file_digest, identify, read_until, text
-from senod_workers.mammography.model import shipped_model
+from senod_workers.mammography.model import Detector
 from senod_workers.reasons import NotSearchedError, Reason
 from senod_workers.reports.study import Member, resolve_twins, study_results
 
@@ -93,19 +93,17 @@ def sort_files(files: Iterable[Path], *, named: Set[Path]) -> tuple[dict[str, li
     return studies, others
 
 
-def analyse(source: Source) -> None:
+def analyse(source: Source, detector: Detector) -> None:
     pipeline.use_one_core()
-    pipeline.analyse_image(source.file, source.analysis_file, shipped_model())
+    pipeline.analyse_image(source.file, source.analysis_file, detector)
 
 
-def report(study: Study) -> Reported:
+def report(study: Study, detector: Detector) -> Reported:
     """Write a study's results and previews. Their names hold hashes, sides and views only."""
     members = resolve_twins(
         [
             Member(
-                pipeline.unsearched(source.file, lost, shipped_model())
-                if lost
-                else load_analysis(source.analysis_file),
+                pipeline.unsearched(source.file, lost, detector) if lost else load_analysis(source.analysis_file),
                 source.analysis_file,
             )
             for source, lost in study.images

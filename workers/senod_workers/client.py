@@ -57,6 +57,9 @@ class ClaimedJob:
             file.writelines(_checked(response).iter_bytes())
         return target
 
+    def model(self, digest: str) -> bytes:
+        return _checked(self._http.get(f"/models/{digest}")).content
+
     def upload(self, index: int, source: Path) -> None:
         with source.open("rb") as file:
             _checked(self._http.put(f"{self._path}/outputs/{index}", content=file))

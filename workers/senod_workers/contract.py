@@ -44,6 +44,14 @@ class Kind(StrEnum):
     PRESENTATION_STATE = "presentation_state"
 
 
+class Point(StrEnum):
+    """The operating points of a calcification model, from the fewest marks to the most."""
+
+    SPECIFIC = "specific"
+    BALANCED = "balanced"
+    SENSITIVE = "sensitive"
+
+
 class Message(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
@@ -77,7 +85,15 @@ class StudyJob(Message):
     images: list[StudyImage]
 
 
+class Setup(Message):
+    """How the daemon is set to analyse. Workers fetch a model from it by this hash."""
+
+    calcification_model: str = Field(pattern="^[0-9a-f]{64}$")
+    operating_point: Point
+
+
 class Claim(Message):
+    setup: Setup
     case_id: str
     attempt: int
     lease_seconds: float

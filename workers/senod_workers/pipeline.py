@@ -18,7 +18,7 @@ from senod_workers.images.header import Header, tidy_header
 from senod_workers.images.pixels import read_mammogram
 from senod_workers.images.views import VIEWS_WITHOUT_MUSCLE, reason_to_skip
 from senod_workers.mammography.detect import detect
-from senod_workers.mammography.model import Model
+from senod_workers.mammography.model import Detector
 from senod_workers.mammography.prepare import prepare
 from senod_workers.reasons import NotSearchedError, Reason
 from senod_workers.reports.picture import draw_picture
@@ -33,23 +33,23 @@ def use_one_core() -> None:
     threadpool_limits(1)
 
 
-def analyse_image(source: Path, target: Path, model: Model) -> Analysis:
+def analyse_image(source: Path, target: Path, detector: Detector) -> Analysis:
     """Search the DICOM file `source`, and write its analysis file to `target`."""
-    analysis, dataset = _examine(source, model)
+    analysis, dataset = _examine(source, detector)
     picture = None
     if analysis.reason is None:
         assert analysis.header is not None
         try:
-            analysis, picture = _search(source, dataset, analysis.header, analysis, model)
+            analysis, picture = _search(source, dataset, analysis.header, analysis, detector)
         except NotSearchedError as error:
             analysis = replace(analysis, reason=error.reason)
     save_analysis(target, analysis, picture)
     return analysis
 
 
-def unsearched(source: Path, reason: Reason, model: Model) -> Analysis:
+def unsearched(source: Path, reason: Reason, detector: Detector) -> Analysis:
     """Describe an image whose own job gave no answer, from its header alone."""
-    analysis, _ = _examine(source, model)
+    analysis, _ = _examine(source, detector)
     return replace(analysis, reason=analysis.reason or reason)
 
 
@@ -64,9 +64,9 @@ def write_result(result: Result, path: Path) -> ResultEntry:
     )
 
 
-def _examine(source: Path, model: Model) -> tuple[Analysis, Dataset]:
+def _examine(source: Path, detector: Detector) -> tuple[Analysis, Dataset]:
     """Read the header. The analysis has no reason yet if the pixels should be searched."""
-    analysis = Analysis(file_digest(source), f"{__version__}, model {model.version}", None, None)
+    analysis = Analysis(file_digest(source), f"{__version__}, model {detector.version}", None, None)
     damage = None
     try:
         try:
@@ -81,15 +81,17 @@ def _examine(source: Path, model: Model) -> tuple[Analysis, Dataset]:
     return replace(analysis, header=tidy_header(dataset), display=read_display(dataset), reason=reason), dataset
 
 
-def _search(source: Path, dataset: Dataset, header: Header, analysis: Analysis, model: Model) -> tuple[Analysis, Image]:
+def _search(
+    source: Path, dataset: Dataset, header: Header, analysis: Analysis, detector: Detector
+) -> tuple[Analysis, Image]:
     mammogram = read_mammogram(source, dataset, header)
     prepared = prepare(
         mammogram.density,
         spacing_mm=mammogram.spacing_mm,
-        working_mm=model.working_mm,
+        working_mm=detector.model.working_mm,
         may_show_muscle=header.view not in VIEWS_WITHOUT_MUSCLE,
         head=header.head,
     )
-    findings = detect(prepared, model)
+    findings = detect(prepared, detector)
     shading = Shading(mammogram, findings.breast)
     return replace(analysis, findings=findings, display=shading.display), draw_picture(mammogram, findings, shading)

@@ -11,11 +11,13 @@ from senod_workers import pipeline
 from senod_workers.analysis import load_analysis
 from senod_workers.client import ClaimedJob, JobTakenError, connect
 from senod_workers.contract import TASK_NAME, Commit, ImageOutcome, StudyJob, StudyOutcome
-from senod_workers.mammography.model import shipped_model
+from senod_workers.mammography.model import Detector, Model
 from senod_workers.reasons import Reason
 from senod_workers.reports.study import Member, resolve_twins, study_results
 
 log = structlog.get_logger()
+
+_models: dict[str, Model] = {}
 
 
 def register(app: Celery, *, daemon_url: str, token: str) -> None:
@@ -48,8 +50,19 @@ def run(job: ClaimedJob) -> None:
             job.give_back()
 
 
+def _detector(job: ClaimedJob) -> Detector:
+    """Workers use the daemon's model, whichever they were installed with."""
+    setup = job.claim.setup
+    if setup.calcification_model not in _models:
+        model = Model.model_validate_json(job.model(setup.calcification_model))
+        if model.digest != setup.calcification_model:
+            raise ValueError("the model does not have the hash that it was asked for by")
+        _models[model.digest] = model
+    return Detector(_models[setup.calcification_model], setup.operating_point)
+
+
 def _image(job: ClaimedJob, scratch: Path) -> ImageOutcome:
-    analysis = pipeline.analyse_image(job.fetch(0, scratch / "input"), scratch / "analysis", shipped_model())
+    analysis = pipeline.analyse_image(job.fetch(0, scratch / "input"), scratch / "analysis", _detector(job))
     job.upload(0, scratch / "analysis")
     return analysis.outcome
 
@@ -58,7 +71,7 @@ def _study(job: ClaimedJob, order: StudyJob, scratch: Path) -> StudyOutcome:
     members = []
     for index, image in enumerate(order.images):
         file = job.fetch(index, scratch / str(index))
-        analysis = pipeline.unsearched(file, image.failure, shipped_model()) if image.failure else load_analysis(file)
+        analysis = pipeline.unsearched(file, image.failure, _detector(job)) if image.failure else load_analysis(file)
         members.append(Member(analysis, file, image.is_new))
     entries = []
     for index, result in enumerate(study_results(members, revision=order.revision, predecessor=order.predecessor)):

@@ -7,7 +7,7 @@ import structlog
 from senod.ledger import cases, images
 from senod.ledger.database import Db, Row
 from senod.settings import Destination
-from senod_workers.contract import Claim, ImageJob, ImageOutcome, StudyOutcome
+from senod_workers.contract import Claim, ImageJob, ImageOutcome, Setup, StudyOutcome
 from senod_workers.reasons import Reason
 
 log = structlog.get_logger()
@@ -32,7 +32,7 @@ def mark_published(db: Db, job_ids: Sequence[int], now: float) -> None:
     db.executemany("UPDATE jobs SET published_at = ? WHERE id = ? AND state = 'ready'", [(now, i) for i in job_ids])
 
 
-def claim(db: Db, job_id: int, now: float, *, lease_seconds: float) -> Claim:
+def claim(db: Db, job_id: int, now: float, *, lease_seconds: float, setup: Setup) -> Claim:
     job = db.execute(
         """UPDATE jobs SET state = 'running', attempt = attempt + 1, started_at = :now, lease_until = :until
            WHERE id = :id AND state = 'ready' AND due_at <= :now RETURNING *""",
@@ -42,7 +42,7 @@ def claim(db: Db, job_id: int, now: float, *, lease_seconds: float) -> Claim:
         raise StaleAttemptError
     log.info("job_started", **_fields(job), duration_s=now - job["due_at"])
     order = ImageJob() if job["image_id"] else cases.study_job(db, job["case_id"])
-    return Claim(case_id=job["case_id"], attempt=job["attempt"], lease_seconds=lease_seconds, job=order)
+    return Claim(setup=setup, case_id=job["case_id"], attempt=job["attempt"], lease_seconds=lease_seconds, job=order)
 
 
 def current(db: Db, job_id: int, attempt: int) -> Row:

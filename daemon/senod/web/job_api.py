@@ -16,7 +16,7 @@ from senod.ledger import jobs
 from senod.ledger.database import Row
 from senod.ledger.jobs import StaleAttemptError
 from senod.spool import ANALYSES, RESULTS, random_name
-from senod_workers.contract import Claim, Commit, ImageOutcome
+from senod_workers.contract import Claim, Commit, ImageOutcome, Setup
 from senod_workers.reasons import Reason
 
 MAX_OUTPUT_BYTES = 100_000_000
@@ -39,6 +39,7 @@ def job_api(context: Context) -> FastAPI:
     app.add_exception_handler(ClientDisconnect, lambda _request, _error: Response(status_code=HTTPStatus.BAD_REQUEST))
     routes, attempt = _Routes(context), "/jobs/{job_id}/attempts/{attempt}"
     app.post("/jobs/{job_id}/claim")(routes.claim)
+    app.get("/models/{digest}")(routes.model)
     app.post(f"{attempt}/renew")(routes.renew)
     app.get(f"{attempt}/inputs/{{index}}")(routes.download)
     app.put(f"{attempt}/outputs/{{index}}", dependencies=[Depends(routes.current)])(routes.upload)
@@ -52,6 +53,7 @@ class _Routes:
         self._context = context
         self._ledger, self._spool, self._clock = context.ledger, context.spool, context.clock
         self._lease_seconds = context.settings.workers.lease_seconds
+        self._setup = Setup(calcification_model=context.detector.model.digest, operating_point=context.detector.point)
 
     def current(self, job_id: Number, attempt: Number) -> Row:
         with self._ledger.transaction() as db:
@@ -59,7 +61,13 @@ class _Routes:
 
     def claim(self, job_id: Number) -> Claim:
         with self._ledger.transaction() as db:
-            return jobs.claim(db, job_id, self._clock(), lease_seconds=self._lease_seconds)
+            return jobs.claim(db, job_id, self._clock(), lease_seconds=self._lease_seconds, setup=self._setup)
+
+    def model(self, digest: str) -> Response:
+        model = self._context.detector.model
+        if digest != model.digest:
+            raise HTTPException(HTTPStatus.NOT_FOUND)
+        return Response(model.model_dump_json(), media_type="application/json")
 
     def renew(self, job_id: Number, attempt: Number) -> None:
         with self._ledger.transaction() as db:

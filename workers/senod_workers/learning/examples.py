@@ -1,18 +1,20 @@
 """Turn a marked image into labelled candidates."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
 from senod_workers.arrays import Points, Values
-from senod_workers.images.views import VIEWS_WITHOUT_MUSCLE
-from senod_workers.learning.dataset import DatasetError, MarkedImage, distances_to_boxes
-from senod_workers.mammography.features import Candidates, describe_candidates
-from senod_workers.mammography.prepare import prepare
-from senod_workers.reasons import NotSearchedError
+from senod_workers.learning.dataset import prepare_image
+from senod_workers.learning.marked import MarkedImage, distances_to_boxes
+from senod_workers.mammography.candidates import Candidates, describe_candidates
 
 POSITIVE, NEGATIVE, UNKNOWN = 1, 0, -1
+
+MARKS_AT_FULL_WEIGHT = 30
+"""A patient with more marks than this counts for less with each, so that no one patient decides."""
 
 _ON_MARK_MM = 0.35
 _NEAR_MARK_MM = 1.0
@@ -28,24 +30,30 @@ class Example:
     def patient(self) -> str:
         return self.image.row.patient_id
 
+    def in_mm(self, points: Points) -> Points:
+        """Turn points of the working image into mm from the stored image's corner."""
+        return _in_mm(self.image, self.candidates, points)
+
 
 def make_example(image: MarkedImage, *, working_mm: float) -> Example:
-    """Run the daemon's own first stage, so that the SVM learns from what it will be shown."""
-    pixels = cv2.imread(str(image.path), cv2.IMREAD_ANYDEPTH)
-    if pixels is None:
-        raise DatasetError(f"{image.path}: not a readable image")
-    spacing_mm = image.row.spacing_mm
-    try:
-        prepared = prepare(
-            pixels,
-            spacing_mm=(spacing_mm, spacing_mm),
-            working_mm=working_mm,
-            may_show_muscle=image.row.view not in VIEWS_WITHOUT_MUSCLE,
-        )
-    except NotSearchedError as error:
-        raise DatasetError(f"{image.path}: {error.reason.sentence}") from error
-    candidates = describe_candidates(prepared)
-    return Example(image, candidates, _labels(image, (prepared.frame.to_stored(candidates.points) + 0.5) * spacing_mm))
+    """Run the daemon's own first stage, so that the classifiers learn from what they will be shown."""
+    candidates = describe_candidates(prepare_image(image, working_mm=working_mm))
+    return Example(image, candidates, _labels(image, _in_mm(image, candidates, candidates.points)))
+
+
+def mark_weights(examples: Sequence[Example]) -> Values:
+    """Return, for each example, the weight of each of its marks."""
+    marks: Counter[str] = Counter()
+    for example in examples:
+        marks[example.patient] += int((example.labels == POSITIVE).sum())
+    weights: Values = np.sqrt(
+        MARKS_AT_FULL_WEIGHT / np.maximum(MARKS_AT_FULL_WEIGHT, [marks[e.patient] for e in examples])
+    )
+    return weights
+
+
+def _in_mm(image: MarkedImage, candidates: Candidates, points: Points) -> Points:
+    return (candidates.frame.to_stored(np.reshape(points, (-1, 2))) + 0.5) * image.row.spacing_mm
 
 
 def _labels(image: MarkedImage, points_mm: Points) -> Values:

@@ -31,7 +31,7 @@ def score_table(images: Sequence[MarkedImage], sweeps: Sequence[Sweep], *, seed:
                 paper = sweep.published.get(point)
                 row.append(f"{paper.sensitivity:.1%} at {paper.false_positives:g}" if paper else "")
             rows.append(row)
-    return _markdown(["Method", *(_OURS | _PAPERS).values(), *["Published"] * has_published], rows)
+    return markdown_table(["Method", *(_OURS | _PAPERS).values(), *["Published"] * has_published], rows)
 
 
 def spacing_table(images: Sequence[MarkedImage], sweep: Sweep, *, seed: int) -> str:
@@ -41,7 +41,7 @@ def spacing_table(images: Sequence[MarkedImage], sweep: Sweep, *, seed: int) -> 
         for point, setting in sweep.points.items()
         for name, group in spacing_groups(images).items()
     ]
-    return _markdown(["Method", "Spacing", "Images", *_OURS.values()], rows)
+    return markdown_table(["Method", "Spacing", "Images", *_OURS.values()], rows)
 
 
 def spacing_groups(images: Sequence[MarkedImage]) -> dict[str, list[MarkedImage]]:
@@ -82,6 +82,6 @@ def _number(value: float, measure: Measure) -> str:
     return f"{value:.{2 if value < 10 else 1 if value < 100 else 0}f}"
 
 
-def _markdown(header: list[str], rows: list[list[str]]) -> str:
+def markdown_table(header: list[str], rows: list[list[str]]) -> str:
     lines = [f"| {' | '.join(cells)} |" for cells in (header, *rows)]
     return "\n".join([lines[0], "|---" * len(header) + "|", *lines[1:]])

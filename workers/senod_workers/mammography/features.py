@@ -1,42 +1,21 @@
 """Describe each candidate in units of the noise around it, so that gain and offset change nothing."""
 
-from dataclasses import dataclass
-
 import cv2
 import numpy as np
 from scipy.spatial import KDTree
 
 from senod_workers.arrays import Points, Values
 from senod_workers.mammography.filters import resized, sample
-from senod_workers.mammography.frame import Frame
 from senod_workers.mammography.prepare import Prepared
-from senod_workers.mammography.surprise import SCALES_MM, Scale, find_candidates, scale_space
-
-FEATURE_SET = 1
-"""Raised whenever a feature changes, since a model fits one set only."""
+from senod_workers.mammography.surprise import SCALES_MM, Scale
 
 _ANGLES = np.arange(16) * np.pi / 8
 _DIRECTIONS = np.stack([np.sin(_ANGLES), np.cos(_ANGLES)], axis=1)
 
 
-@dataclass(frozen=True)
-class Candidates:
-    """Possible calcifications, in the working image."""
-
-    points: Points
-    long_axis_mm: Values
-    features: Values
-    spacing_mm: float
-    frame: Frame
-
-
-def describe_candidates(prepared: Prepared) -> Candidates:
-    """Find the peaks of surprise and measure each."""
+def measure(prepared: Prepared, scales: list[Scale], peaks: Points) -> tuple[Points, Values, Values]:
+    """Return each peak's centre, its length in mm, and its `FEATURE_COUNT` features."""
     spacing_mm = prepared.spacing_mm
-    scales = scale_space(prepared.image, prepared.tissue, spacing_mm=spacing_mm)
-    peaks = find_candidates(scales, prepared.tissue)
-    if len(peaks) == 0:
-        return Candidates(np.empty((0, 2)), np.empty(0), np.empty((0, 0)), spacing_mm, prepared.frame)
     at = peaks[:, 0], peaks[:, 1]
     excess = np.stack([scale.excess[at] for scale in scales], axis=1)
     spread = np.stack([scale.spread[at] for scale in scales], axis=1)
@@ -54,11 +33,12 @@ def describe_candidates(prepared: Prepared) -> Candidates:
             *np.log(spread[:, 1:4] / noise[:, None]).T,
             np.log(long_px * spacing_mm),
             short_px / long_px,
+            *np.arcsinh(_lines(scales, centres, spacing_mm)),
             *_surroundings(prepared, scales, peaks, excess),
         ],
         axis=1,
     )
-    return Candidates(centres, long_px * spacing_mm, features.astype(np.float32), spacing_mm, prepared.frame)
+    return centres, long_px * spacing_mm, features.astype(np.float32)
 
 
 def _curvatures(scale: Scale, peaks: Points) -> tuple[Values, Values]:
@@ -81,6 +61,19 @@ def _ring(scale: Scale, peaks: Points, radius_px: float) -> tuple[Values, Values
     return centre - np.median(ring, axis=1), centre - ring.max(axis=1), centre - diameters.max(axis=1)
 
 
+def _lines(scales: list[Scale], centres: Points, spacing_mm: float) -> list[Values]:
+    """How bright the rays around a peak stay: a vessel or a fibre goes on, to one side or to both."""
+    angles = np.arange(24) * np.pi / 12
+    directions = np.stack([np.sin(angles), np.cos(angles)], axis=1)
+    measures = []
+    for scale, from_mm, to_mm in ((scales[1], 0.5, 1.3), (scales[1], 1.3, 3.0), (scales[2], 1.5, 4.5)):
+        steps = np.linspace(from_mm, to_mm, 7)[:, None] / spacing_mm
+        rays = sample(scale.excess, centres[:, None, None] + directions[:, None] * steps).mean(axis=2)
+        through = np.minimum(rays[:, :12], rays[:, 12:])
+        measures += [rays.max(axis=1), through.max(axis=1), rays.std(axis=1), rays.mean(axis=1)]
+    return measures
+
+
 def _extent(finest: Scale, peaks: Points, excess: Values, spacing_mm: float) -> tuple[Points, Values, Values]:
     """Return each speck's centre, and its longest and shortest width at half its height, in pixels."""
     sigma_px = np.take(SCALES_MM, excess.argmax(axis=1)) / spacing_mm
@@ -100,12 +93,11 @@ def _extent(finest: Scale, peaks: Points, excess: Values, spacing_mm: float) -> 
 
 
 def _surroundings(prepared: Prepared, scales: list[Scale], peaks: Points, excess: Values) -> list[Values]:
-    """Distance to the skin, the tissue's density, and how many strong peaks lie near."""
+    """Distance to the skin, the noise here against the whole breast's, and how many strong peaks lie near."""
     at = peaks[:, 0], peaks[:, 1]
     air_px = cv2.distanceTransform(prepared.tissue.astype(np.uint8), cv2.DIST_L2, 3)[at]
     small = tuple(max(1, n // 8) for n in prepared.image.shape)
     inside = resized(prepared.tissue.astype(np.float32), small) > 0.5
-    levels = np.sort(resized(scales[-1].patch, small)[inside])
     typical_noise = np.median(resized(scales[0].spread, small)[inside])
     strength = excess[:, :3].max(axis=1)
     strong = KDTree(peaks[strength > 4.5])
@@ -115,7 +107,6 @@ def _surroundings(prepared: Prepared, scales: list[Scale], peaks: Points, excess
     ]
     return [
         np.log1p(np.minimum(air_px * prepared.spacing_mm, 10)),
-        np.searchsorted(levels, scales[-1].patch[at]) / len(levels),
         np.log(scales[0].spread[at] / typical_noise),
         *np.log1p(near),
     ]

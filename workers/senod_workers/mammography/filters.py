@@ -12,6 +12,21 @@ def resized(image: Image, shape: tuple[int, ...]) -> Image:
     return cv2.resize(image, (shape[1], shape[0]), interpolation=method)
 
 
+def resampled(image: Image, shape: tuple[int, ...]) -> Image:
+    """Resample through a Lanczos filter. Unlike `resized`, it leaves the same grain everywhere, at any ratio."""
+    if image.shape == shape:
+        return image
+    across, down = (_lanczos(max(1.0, image.shape[axis] / shape[axis])) for axis in (1, 0))
+    return cv2.resize(cv2.sepFilter2D(image, -1, across, down), (shape[1], shape[0]), interpolation=cv2.INTER_CUBIC)
+
+
+def _lanczos(width_px: float) -> Values:
+    reach = int(np.ceil(3 * width_px)) - 1
+    steps = np.arange(-reach, reach + 1) / width_px
+    taps = np.sinc(steps) * np.sinc(steps / 3)
+    return np.asarray(taps / taps.sum(), np.float32)
+
+
 def blur(image: Image, sigma_px: float) -> Image:
     """Gaussian blur. A wide one runs on a shrunken copy, which costs the same at any width."""
     shrink = sigma_px / 2

@@ -1,71 +1,156 @@
-"""The fitted false-positive filter and its file format: plain JSON, so loading runs no code."""
+"""The fitted classifiers and their file format: plain JSON, so loading runs no code."""
 
+import codecs
 import hashlib
+from base64 import b64decode, b64encode
+from dataclasses import dataclass
 from functools import cache, cached_property
 from importlib.resources import files
-from typing import Literal
+from pathlib import Path
+from typing import Annotated, Literal, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict
-from scipy.spatial.distance import cdist
-from scipy.special import expit
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, ValidationError, field_validator, model_validator
 
 from senod_workers.arrays import Values
+from senod_workers.contract import Point
+from senod_workers.mammography.shapes import FEATURE_COUNT, FEATURE_SET, PARAMETERS
+
+WORKING_RANGE_MM = (0.05, 0.2)
+MAX_MODEL_BYTES = 20_000_000
+MODEL_NAME = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,23}$"
+
+Chance = Annotated[float, Field(gt=0, lt=1)]
+Row = Annotated[list[float], Field(min_length=FEATURE_COUNT, max_length=FEATURE_COUNT)]
 
 
-class Svm(BaseModel):
+class ModelError(Exception):
+    """The message names the file and the cause."""
+
+
+class Part(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Svm(Part):
     """An RBF support vector machine on a reduced set of centres, none of which is a training row."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
-    mean: list[float]
-    scale: list[float]
-    gamma: float
-    centres: list[list[float]]
+    mean: Row
+    scale: Annotated[list[PositiveFloat], Field(min_length=FEATURE_COUNT, max_length=FEATURE_COUNT)]
+    gamma: PositiveFloat
+    centres: list[Row] = Field(min_length=1)
     weights: list[float]
     bias: float
 
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if len(self.weights) != len(self.centres):
+            raise ValueError("needs one weight for each centre")
+        return self
+
     def decide(self, features: Values) -> Values:
         """Return the signed margin of each row of `features`."""
-        if len(features) == 0:
-            return np.empty(0)
-        distances = cdist((features - self.mean) / self.scale, self.centres, "sqeuclidean")
+        rows, centres = (features - self.mean) / self.scale, np.array(self.centres)
+        distances = (rows**2).sum(axis=1)[:, None] - 2 * rows @ centres.T + (centres**2).sum(axis=1)
         margins: Values = np.exp(-self.gamma * distances) @ self.weights + self.bias
         return margins
 
 
-class OperatingPoint(BaseModel):
+class Calibration(Part):
+    """Logistic curves from evidence to certainty. Each lists its weights, then its intercept."""
+
+    alone: tuple[float, float, float]
+    in_company: tuple[float, float, float]
+    cluster: tuple[float, float]
+
+
+def logistic(curve: tuple[float, ...], evidence: Values) -> Values:
+    certainties: Values = np.exp(-np.logaddexp(0, -(evidence @ curve[:-1] + curve[-1])))
+    return certainties
+
+
+class Limits(Part):
     """The least certainty that earns a mark."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
-    single: float
-    member: float
-    """Lower than `single`: a faint speck counts when it has company."""
-    cluster: float
+    single: Chance
+    member: Chance
+    """A faint speck counts when it has company."""
+    cluster: Chance
 
 
-class Model(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
+class Model(Part):
     format: Literal[1]
-    name: str
     feature_set: int
-    working_mm: float
+    name: str = Field(pattern=MODEL_NAME)
+    working_mm: float = Field(ge=WORKING_RANGE_MM[0], le=WORKING_RANGE_MM[1])
+    operating_points: dict[Point, Limits] = Field(min_length=len(Point))
+    calibration: Calibration
     svm: Svm
-    calibration: tuple[float, float]
-    """Slope and intercept of the logistic curve from margin to certainty."""
-    operating_point: OperatingPoint
+    networks: list[str] = Field(min_length=1)
+    """The parameters of each, as little-endian half floats in Base64."""
 
-    def certainty(self, features: Values) -> Values:
-        slope, intercept = self.calibration
-        certainties: Values = expit(slope * self.svm.decide(features) + intercept)
-        return certainties
+    @field_validator("feature_set")
+    @classmethod
+    def _fits_this_version(cls, feature_set: int) -> int:
+        if feature_set != FEATURE_SET:
+            raise ValueError(f"this senod computes feature set {FEATURE_SET}")
+        return feature_set
+
+    @field_validator("networks")
+    @classmethod
+    def _are_whole(cls, networks: list[str]) -> list[str]:
+        if not all(len(values) == PARAMETERS and np.isfinite(values).all() for values in map(unpack, networks)):
+            raise ValueError(f"each needs {PARAMETERS} finite numbers")
+        return networks
 
     @cached_property
+    def digest(self) -> str:
+        """A hash of every coefficient."""
+        return hashlib.sha256(self.model_dump_json().encode()).hexdigest()
+
+    @property
     def version(self) -> str:
-        """The name, and the start of a hash of every coefficient."""
-        return f"{self.name} {hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:8]}"
+        return f"{self.name} {self.digest[:8]}"
+
+
+@dataclass(frozen=True)
+class Detector:
+    """A model at one of its operating points."""
+
+    model: Model
+    point: Point = Point.BALANCED
+
+    @property
+    def version(self) -> str:
+        return f"{self.model.version} {self.point}"
+
+
+def pack(parameters: Values) -> str:
+    return b64encode(parameters.astype("<f2").tobytes()).decode()
+
+
+def unpack(text: str) -> Values:
+    return np.frombuffer(b64decode(text, validate=True), "<f2").astype(np.float32)
+
+
+def load_model(path: Path | None) -> Model:
+    """Return the model in the file, or the shipped one."""
+    if path is None:
+        return shipped_model()
+    try:
+        with path.open("rb") as file:
+            text = file.read(MAX_MODEL_BYTES + 1)
+    except OSError as error:
+        raise ModelError(f"cannot read the model {path}: {error.strerror}") from error
+    if len(text) > MAX_MODEL_BYTES:
+        raise ModelError(f"{path} is not a calcification model: it is over {MAX_MODEL_BYTES // 10**6} MB")
+    try:
+        return Model.model_validate_json(text.removeprefix(codecs.BOM_UTF8))
+    except ValidationError as error:
+        problem = min(error.errors(), key=lambda problem: problem["loc"][:1] not in (("format",), ("feature_set",)))
+        where = repr(".".join(map(str, problem["loc"])))[1:-1]
+        cause = ": ".join(filter(None, (where, problem["msg"].removeprefix("Value error, "))))
+        raise ModelError(f"{path} is not a usable calcification model: {cause}") from error
 
 
 @cache

@@ -7,7 +7,7 @@ import numpy as np
 
 from senod_workers.arrays import Image, Mask
 from senod_workers.mammography.breast import segment_breast
-from senod_workers.mammography.filters import morphology, resized
+from senod_workers.mammography.filters import morphology, resampled, resized
 from senod_workers.mammography.frame import Frame, find_orientation
 from senod_workers.mammography.pectoral import find_pectoral, remove_pectoral
 from senod_workers.reasons import NotSearchedError, Reason
@@ -45,7 +45,7 @@ def prepare(
     rows, columns = pixels.shape
     height_mm, width_mm = rows * spacing_mm[0], columns * spacing_mm[1]
     scaled_shape = round(height_mm / working_mm), round(width_mm / working_mm)
-    scaled = resized(pixels.astype(np.float32, copy=False), scaled_shape)
+    scaled = resampled(pixels.astype(np.float32, copy=False), scaled_shape)
     coarse = resized(scaled, _coarse_shape(scaled_shape, working_mm))
     coarse_breast, skin_level = segment_breast(coarse, spacing_mm=OUTLINE_SPACING_MM)
     unit = np.float32(np.median(coarse[coarse_breast]) - skin_level)

@@ -37,11 +37,14 @@ class Scale:
     """How far the patch lies above the prior's mean, in units of `spread`."""
 
 
-def scale_space(image: Image, tissue: Mask, *, spacing_mm: float) -> list[Scale]:
+def fill_air(image: Image, tissue: Mask, *, spacing_mm: float) -> Image:
+    """Give air the value of the nearest tissue, so that the skin line is no edge."""
+    return np.where(tissue, image, masked_blur(image, tissue.astype(np.float32), 1.0 / spacing_mm))
+
+
+def scale_space(filled: Image, tissue: Mask, *, spacing_mm: float) -> list[Scale]:
     """Compare each patch with its surroundings, at every pixel and each of `SCALES_MM`."""
     weight = tissue.astype(np.float32)
-    # Air takes the value of the nearest tissue, so that the skin line is no edge.
-    filled = np.where(tissue, image, masked_blur(image, weight, 1.0 / spacing_mm))
     scales = []
     for sigma_mm in SCALES_MM:
         sigma_px = sigma_mm / spacing_mm

@@ -1,0 +1,98 @@
+"""`senod train` and `senod evaluate`."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.progress import Progress
+
+from senod.command import Out, command
+from senod.errors import SetupError
+from senod.progress import progress_bars
+from senod_workers.learning.marked import DatasetError
+from senod_workers.mammography.model import MODEL_NAME, WORKING_RANGE_MM, ModelError, load_model
+
+train = typer.Typer(no_args_is_help=True, help="Fit a model.")
+evaluate = typer.Typer(no_args_is_help=True, help="Measure a method or a model on labelled data.")
+
+
+def _name(name: str) -> str:
+    if not re.fullmatch(MODEL_NAME, name):
+        raise typer.BadParameter("use up to 24 letters, digits, dots, hyphens and underscores")
+    return name
+
+
+Mammograms = Annotated[Path, typer.Argument(help="A folder of marked mammograms.")]
+Name = Annotated[str, typer.Option(callback=_name, help="The model's name, which every report states.")]
+Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1)]
+WorkingMm = Annotated[
+    float | None,
+    typer.Option(min=WORKING_RANGE_MM[0], max=WORKING_RANGE_MM[1], help="By default, the images' own spacing."),
+]
+
+
+@contextmanager
+def _learning() -> Iterator[Progress]:
+    with command(), progress_bars() as progress:
+        try:
+            yield progress
+        except (DatasetError, ModelError) as error:
+            raise SetupError(str(error)) from error
+
+
+@train.command("calcifications")
+def train_calcifications(
+    data: Mammograms,
+    out: Out,
+    name: Name = "site",
+    seed: Seed = 0,
+    working_mm: WorkingMm = None,
+    credit: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The data's source and terms, for the card.")
+    ] = None,
+) -> None:
+    """Fit a model, measure it on patients that it has not seen, and write it with its card and plots."""
+    from senod_workers.learning import training
+
+    with _learning() as progress:
+        card = training.train_calcifications(
+            data, out, name=name, seed=seed, working_mm=working_mm, credit=credit, progress=progress
+        )
+    typer.echo(f"{card}\nThe model, its card and the plots are in {out}")
+
+
+@evaluate.command("calcifications")
+def evaluate_calcifications(
+    data: Mammograms,
+    out: Out,
+    model: Annotated[
+        str | None, typer.Option(metavar="FILE|shipped", help="Measure this model. By default, cross-validate.")
+    ] = None,
+    baselines: Annotated[bool, typer.Option(help="Run the paper's methods too.")] = True,
+    seed: Seed = 0,
+    working_mm: WorkingMm = None,
+) -> None:
+    """Compare senod with the paper's methods, in tables and FROC plots."""
+    from senod_workers.learning import training
+
+    with _learning() as progress:
+        if model and working_mm:
+            raise SetupError("a model has its own working resolution: give --model or --working-mm, not both")
+        fitted = None if model is None else load_model(None if model == "shipped" else Path(model))
+        report = training.evaluate_calcifications(
+            data, out, model=fitted, baselines=baselines, seed=seed, working_mm=working_mm, progress=progress
+        )
+    typer.echo(f"{report}\nThis report and the plots are in {out}")
+
+
+@evaluate.command("outlines")
+def evaluate_outlines(data: Annotated[Path, typer.Argument(help="A folder with images/ and masks/.")]) -> None:
+    """Compare the outlines of the breast and the muscle with masks."""
+    from senod_workers.learning import outlines
+
+    with _learning():
+        table = outlines.evaluate_outlines(data)
+    typer.echo(table)

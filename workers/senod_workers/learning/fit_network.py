@@ -1,0 +1,93 @@
+"""Fit the patch network, on marked calcifications, hard negatives and simulated specks in real tissue."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import expit
+
+from senod_workers.arrays import Values
+from senod_workers.learning.examples import NEGATIVE, POSITIVE, Example, mark_weights
+from senod_workers.mammography.model import Svm
+from senod_workers.mammography.network import Trace, forward, matrices
+from senod_workers.mammography.patches import OFFSETS, WIDE_STEP_PX, to_bytes, to_contrast, to_input, turned
+from senod_workers.mammography.shapes import LAYERS, PARAMETERS
+
+MARKED, SIMULATED, NEGATIVES = 16, 3, 61
+"""How many of each a batch has."""
+STEPS_A_MARK, MAX_STEPS = 4, 3000
+HARD_SHARE, HARD_WEIGHT = 0.15, 8.0
+"""The negatives that the SVM rates highest are drawn this much more often."""
+LEARNING_RATE = 4e-3
+WEIGHT_DECAY = 0.1
+
+
+def fit_network(examples: Sequence[Example], svm: Svm, *, seed: int) -> Values:
+    """Return the network's parameters, fitted by AdamW. `svm` was fitted on the same examples."""
+    rng = np.random.default_rng(seed)
+    positives = np.concatenate([e.candidates.patches[e.labels == POSITIVE] for e in examples])
+    negatives = np.concatenate([e.candidates.patches[e.labels == NEGATIVE] for e in examples])
+    margins = np.concatenate([svm.decide(e.candidates.features[e.labels == NEGATIVE]) for e in examples])
+    hardness = np.where(margins > np.quantile(margins, 1 - HARD_SHARE), HARD_WEIGHT, 1.0)
+    weights = np.repeat(mark_weights(examples), [(e.labels == POSITIVE).sum() for e in examples])
+    steps = min(MAX_STEPS, STEPS_A_MARK * len(positives))
+    simulated = with_specks(negatives[rng.integers(len(negatives), size=steps)], rng)
+    pools = (
+        (positives, rng.choice(len(positives), (steps, MARKED), p=weights / weights.sum())),
+        (simulated, rng.integers(len(simulated), size=(steps, SIMULATED))),
+        (negatives, rng.choice(len(negatives), (steps, NEGATIVES), p=hardness / hardness.sum())),
+    )
+    truth = np.repeat(np.array([1, 1, 0], np.float32), [MARKED, SIMULATED, NEGATIVES])
+
+    parameters, mean, square = np.zeros((3, PARAMETERS), np.float32)
+    for matrix in matrices(parameters):
+        matrix[:-1] = rng.normal(0, len(matrix) ** -0.5, matrix[:-1].shape)
+    for step in range(steps):
+        batch = to_input(np.concatenate([turned(pool[drawn[step]], step % 8) for pool, drawn in pools]))
+        batch *= rng.lognormal(0, 0.08, (len(batch), 1, 1, 1)).astype(np.float32)
+        trace = forward(parameters, batch)
+        slope = gradient(parameters, trace, (expit(trace[-1][1].ravel()) - truth) / len(truth))
+        mean += 0.1 * (slope - mean)
+        square += 0.01 * (slope**2 - square)
+        rate = LEARNING_RATE * min((step + 1) / (0.1 * steps), 1 - step / steps)
+        parameters -= rate * (mean / (np.sqrt(square) + 1e-8) + WEIGHT_DECAY * parameters)
+    return parameters
+
+
+def gradient(parameters: Values, trace: Trace, by_logit: Values) -> Values:
+    """Carry a loss's derivative by each logit back to every parameter."""
+    slope = np.empty_like(parameters)
+    weights, slopes = matrices(parameters), matrices(slope)
+    by_output = by_logit.reshape(trace[-1][1].shape)
+    for index in reversed(range(len(LAYERS))):
+        side, stride, channels = LAYERS[index]
+        flat = by_output.reshape(-1, channels)
+        slopes[index][:-1], slopes[index][-1] = trace[index][0].T @ flat, flat.sum(axis=0)
+        if index > 0:
+            inputs, reach = trace[index - 1][1], stride * trace[index][1].shape[1]
+            by_input = np.zeros_like(inputs)
+            for tap, matrix in enumerate(np.split(weights[index][:-1], side * side)):
+                row, column = divmod(tap, side)
+                part = by_input[:, row : row + reach : stride, column : column + reach : stride]
+                part += (flat @ matrix.T).reshape(part.shape)
+            by_output = by_input * (inputs > 0)
+    return slope
+
+
+def with_specks(patches: Values, rng: np.random.Generator) -> Values:
+    """Add a plain speck to the middle of each patch, from a dot to a coarse disc.
+
+    Few marks are large or very bright, and a network could otherwise rate those low.
+    """
+
+    def drawn(median: float, spread: float) -> Values:
+        return rng.lognormal(np.log(median), spread, (len(patches), 1, 1, 1)).astype(np.float32)
+
+    sigma_px = np.clip(drawn(1.1, 0.6), 0.55, 8)
+    height, stretch, steepness = 10 + drawn(14, 0.8), drawn(1, 0.2), np.clip(drawn(1.1, 0.3), 1, 2)
+    offsets = (OFFSETS[None, :, :, :, None] * [1, WIDE_STEP_PX]).astype(np.float32)
+    angle = rng.uniform(0, np.pi, sigma_px.shape).astype(np.float32)
+    along = offsets[..., 0, :] * np.cos(angle) + offsets[..., 1, :] * np.sin(angle)
+    across = offsets[..., 1, :] * np.cos(angle) - offsets[..., 0, :] * np.sin(angle)
+    seen_px = np.hypot(sigma_px, np.array([0, 1.4], np.float32))  # the wide picture is blurred
+    distance = ((along * stretch) ** 2 + (across / stretch) ** 2) / (2 * seen_px**2)
+    return to_bytes(to_contrast(patches) + height * (sigma_px / seen_px) ** 2 * np.exp(-(distance**steepness)))
