@@ -1,15 +1,13 @@
 import os
-import tempfile
 from contextlib import ExitStack
-from unittest.mock import patch
 
 import pytest
 from hypothesis import settings as hypothesis
-from pynetdicom import _config
 from structlog.testing import capture_logs
 
 from senod.coordinator import running
 from senod.settings import load_settings
+from support.certificates import Certificates
 from support.daemon import Clock, Coordinator, Daemon, write_settings
 from support.peers import Pacs
 from support.servers import Redis, orthanc_in
@@ -72,6 +70,11 @@ def redis(stack, tmp_path):
     return server
 
 
+@pytest.fixture(scope="session")
+def certificates(tmp_path_factory):
+    return Certificates(tmp_path_factory.mktemp("certificates"))
+
+
 @pytest.fixture(params=["embedded", "redis"])
 def broker(request):
     """The `broker` section for each of the two brokers."""
@@ -83,11 +86,8 @@ def coordinate(stack, tmp_path):
     """Run the daemon's coordinator in this process, with no worker, on a clock that the test moves."""
 
     def start(**sections):
-        # The receiver sets these for its whole process.
-        stack.enter_context(patch.object(tempfile, "tempdir", tempfile.tempdir))
-        stack.enter_context(patch.object(_config, "STORE_RECV_CHUNKED_DATASET", False))
         logs = stack.enter_context(capture_logs())
-        settings, clock = load_settings(write_settings(tmp_path / "daemon", **sections)), Clock()
-        return Coordinator(stack.enter_context(running(settings, clock)), clock, logs)
+        config, clock = write_settings(tmp_path / "daemon", **sections), Clock()
+        return Coordinator(stack.enter_context(running(load_settings(config), clock)), config, logs)
 
     return start

@@ -4,8 +4,7 @@ import httpx
 import pytest
 from pydicom.uid import MammographyCADSRStorage
 
-from senod_workers import tasks
-from senod_workers.client import ClaimedJob, JobTakenError
+from senod_workers.client import JobTakenError, claim_next
 from senod_workers.contract import Commit, ImageOutcome
 from support.images import stamp
 from support.needs import until
@@ -15,11 +14,7 @@ from support.peers import ABORT, send
 def work_through_a_study(daemon):
     """The image fails for its size, and still gets a report, an overlay and a state."""
     send(daemon.port, stamp())
-    with daemon.job_api() as http:
-        tasks.run(ClaimedJob(http, 1))
-        daemon.clock.now += 1
-        until(lambda: daemon.events("study_completed"))
-        tasks.run(ClaimedJob(http, 2))
+    daemon.work()
 
 
 def delivery_failures(daemon):
@@ -31,9 +26,9 @@ def test_the_job_api_answers_nothing_without_its_token(headers, coordinate):
     daemon = coordinate()
     send(daemon.port, stamp())
     with httpx.Client(base_url=daemon.context.settings.http.url, headers=headers, trust_env=False) as http:
-        assert http.post("/jobs/1/claim").status_code == 401
+        assert http.post("/jobs/claim").status_code == 401
         with daemon.job_api() as worker:
-            assert ClaimedJob(worker, 1).claim.attempt == 1
+            assert claim_next(worker).claim.attempt == 1
         assert http.get("/jobs/1/attempts/1/inputs/0").status_code == 401
         assert http.put("/jobs/1/attempts/1/outputs/0", content=b"x").status_code == 401
 
@@ -42,7 +37,7 @@ def test_a_worker_that_lost_its_lease_cannot_commit(coordinate):
     daemon = coordinate()
     send(daemon.port, stamp())
     with daemon.job_api() as http:
-        job = ClaimedJob(http, 1)
+        job = claim_next(http)
         job.upload(0, daemon.files("inputs")[0])
         daemon.clock.now += 31
         until(lambda: daemon.events("job_retried"))

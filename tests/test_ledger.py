@@ -6,14 +6,13 @@ from itertools import count
 
 import pytest
 
+from senod.endpoints import Destination
 from senod.errors import SetupError
-from senod.ledger import cases, deliveries, images, jobs
+from senod.ledger import arrivals, cases, deliveries, jobs
+from senod.ledger.arrivals import Arrival, Intake
 from senod.ledger.cases import Traffic
 from senod.ledger.database import FORMAT, Ledger
-from senod.ledger.images import Arrival, Intake
-from senod.settings import Destination
 from senod_workers.contract import (
-    MAX_IMAGES_A_STUDY,
     STANDARD_VIEWS,
     ImageOutcome,
     Kind,
@@ -38,13 +37,14 @@ def db(tmp_path):
 
 def arrive(db, now, *, uid=None):
     n = str(next(serial))
-    return images.enter(db, Arrival("key", "A1", "SCANNER", uid or n, f"digest {n}", f"file {n}"), now)[1]
+    return arrivals.enter(
+        db, Arrival("key", "A1", "SCANNER", uid or n, f"digest {n}", f"file {n}"), now, most_images=5
+    )[1]
 
 
 def claim(db, now):
-    (job,) = jobs.next_in_line(db, now, limit=1)
-    claimed = jobs.claim(db, job["id"], now, lease_seconds=30, setup=SETUP)
-    return jobs.current(db, job["id"], claimed.attempt), claimed.job
+    claimed = jobs.claim(db, now, lease_seconds=30, setup=SETUP)
+    return jobs.current(db, claimed.job_id, claimed.attempt), claimed.job
 
 
 def analysed(db, view, now, *, uid=None, reason=None):
@@ -103,8 +103,7 @@ def test_a_study_waits_for_the_analysis_of_each_image(db):
 def test_a_job_is_claimed_once_and_an_expired_attempt_can_change_nothing(db):
     arrive(db, 0)
     job, _ = claim(db, 0)
-    with pytest.raises(jobs.StaleAttemptError):
-        jobs.claim(db, job["id"], 1, lease_seconds=30, setup=SETUP)
+    assert jobs.claim(db, 1, lease_seconds=30, setup=SETUP) is None
     jobs.renew(db, job, 50)
     jobs.expire_leases(db, 49)
     assert jobs.current(db, job["id"], 1)
@@ -116,7 +115,7 @@ def test_a_job_is_claimed_once_and_an_expired_attempt_can_change_nothing(db):
 
 def test_an_image_that_loses_its_worker_each_time_is_reported_as_failed(db):
     arrive(db, 0)
-    for attempt in range(jobs.MAX_ATTEMPTS):
+    for attempt in range(jobs.MAX_FAILURES):
         claim(db, 100 * attempt)
         jobs.expire_leases(db, 100 * attempt + 31)
     assert [image.failure for image in report(db, 1000).images] == [Reason.WORKER_LOST]
@@ -146,14 +145,23 @@ def test_a_view_that_arrives_during_assembly_cancels_it(db):
 def test_sending_a_failed_image_again_replaces_it(db):
     analysed(db, "L CC", 0, uid="same", reason=Reason.TRUNCATED)
     report(db, 60)
-    analysed(db, "L CC", 100, uid="same")
+    assert arrive(db, 100, uid="same") is Intake.COPY
+    jobs.finish_copy(db, claim(db, 100)[0], "whole", 100)
+    jobs.finish_image(db, claim(db, 100)[0], ImageOutcome(reason=None, view="L CC"), "analysis", 100)
     assert [image.is_new for image in report(db, 160).images] == [True]
-    assert arrive(db, 200, uid="same") is Intake.CONFLICT
+
+
+def test_a_restart_of_the_daemon_is_not_held_against_a_job_until_it_looks_like_the_cause(db):
+    arrive(db, 0)
+    for attempt in range(1, jobs.MAX_RESTARTS + jobs.MAX_FAILURES):
+        assert claim(db, 100 * attempt)[0]["attempt"] == attempt
+        jobs.resume(db, 100 * attempt)
+    assert [image.failure for image in report(db, 9000).images] == [Reason.WORKER_LOST]
 
 
 def test_a_study_takes_a_limited_number_of_images(db):
-    intakes = [arrive(db, 0) for _ in range(MAX_IMAGES_A_STUDY + 1)]
-    assert intakes == [Intake.NEW] * MAX_IMAGES_A_STUDY + [Intake.STUDY_FULL]
+    intakes = [arrive(db, 0) for _ in range(6)]
+    assert intakes == [Intake.NEW] * 5 + [Intake.STUDY_FULL]
 
 
 def test_a_delivery_waits_twice_as_long_each_time_and_stays_until_acknowledged(db):

@@ -4,30 +4,16 @@ import os
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from copy import deepcopy
-from io import BytesIO
 
 import pytest
 from pydicom import dcmread, uid
 from pynetdicom import AE, build_context
-from pynetdicom.dimse_messages import C_STORE_RQ
-from pynetdicom.dimse_primitives import C_STORE
 from pynetdicom.sop_class import StudyRootQueryRetrieveInformationModelFind
 
-from senod.receive import intake
 from senod_workers.contract import DECODABLE_SYNTAXES, KEPT_CLASSES
-from support.images import changed, mammogram, stamp
+from support.images import mammogram, stamp
 from support.needs import HOST, program, until
-from support.peers import associate, send
-
-
-def start_store(association, sop_class, data):
-    """Return the PDUs of a C-STORE whose data set is these bytes."""
-    request = C_STORE()
-    request.MessageID, request.Priority, request.DataSet = 1, 2, BytesIO(data)
-    request.AffectedSOPClassUID, request.AffectedSOPInstanceUID = sop_class, uid.generate_uid()
-    message = C_STORE_RQ()
-    message.primitive_to_message(request)
-    return list(message.encode_msg(association.accepted_contexts[0].context_id, 16_000))
+from support.peers import associate, send, store_pdus
 
 
 def test_dcmtk_gets_an_echo(coordinate):
@@ -49,13 +35,6 @@ def test_an_image_that_cannot_be_stored_is_not_acknowledged(coordinate):
     (daemon.data_dir / "inputs").rmdir()
     assert send(daemon.port, stamp()) == [0xA700]
     assert daemon.status()["totals"]["cases"] == 0
-
-
-def test_an_object_over_the_size_limit_is_refused(coordinate, monkeypatch):
-    daemon = coordinate()
-    monkeypatch.setattr(intake, "MAX_OBJECT_BYTES", 100_000)
-    assert send(daemon.port, mammogram(), stamp()) == [0xC001, 0]
-    assert len(daemon.files("inputs")) == 1
 
 
 def test_each_kept_class_is_accepted_in_each_syntax_that_can_be_decoded_and_nothing_else(coordinate):
@@ -82,13 +61,6 @@ def test_the_same_image_from_eight_senders_at_once_is_kept_once(coordinate):
         assert list(senders.map(lambda _: send(daemon.port, deepcopy(image)), range(8))) == [[0]] * 8
     (file,) = daemon.files("inputs")
     assert dcmread(file).PixelData == image.PixelData
-
-
-def test_other_content_under_the_same_uid_overwrites_nothing_and_is_visible(coordinate):
-    daemon, image = coordinate(), stamp()
-    send(daemon.port, image, changed(deepcopy(image), PatientName="Corrected^Name"))
-    assert len(daemon.files("inputs")) == 2
-    assert [failure["reason"] for failure in daemon.status()["failures"]] == ["conflict"]
 
 
 def test_one_study_uid_under_two_patients_is_two_cases(coordinate):
@@ -124,7 +96,7 @@ def test_only_allowed_senders_are_admitted(allowed, is_admitted, coordinate):
 def test_a_transfer_is_under_way_until_it_breaks_off_and_then_leaves_nothing(coordinate):
     daemon, image = coordinate(), stamp()
     association = associate(daemon.port, [image])
-    for pdu in start_store(association, image.SOPClassUID, bytes(100_000))[:-1]:
+    for pdu in store_pdus(association, image.SOPClassUID, bytes(100_000))[:-1]:
         association.dul.send_pdu(pdu)
     until(lambda: daemon.files("incoming"), 10)
     association.abort()
@@ -135,7 +107,7 @@ def test_a_transfer_is_under_way_until_it_breaks_off_and_then_leaves_nothing(coo
 def test_bytes_that_are_no_data_set_are_kept_for_a_job_to_fail_on(coordinate):
     daemon, image = coordinate(), stamp()
     association = associate(daemon.port, [image])
-    for pdu in start_store(association, image.SOPClassUID, b"not a data set" * 10):
+    for pdu in store_pdus(association, image.SOPClassUID, b"not a data set" * 10):
         association.dul.send_pdu(pdu)
     until(lambda: daemon.events("image_received"), 10)
     association.abort()

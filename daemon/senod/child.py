@@ -5,6 +5,7 @@ of that input means that the supervisor is gone. One line on standard output ans
 the child cannot start.
 """
 
+import gc
 import os
 import signal
 import sys
@@ -42,6 +43,7 @@ def _coordinate(settings: Settings) -> int:
 
     stop = StopRequest()
     with running(settings):
+        gc.freeze()  # pynetdicom collects after every 60 connections, and would walk all that was imported
         _answer(READY)
         stop.wait()
     structlog.get_logger().info("daemon_stopped")

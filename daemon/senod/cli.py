@@ -1,19 +1,18 @@
 """The `senod` command. Each command imports what it needs, so that the daemon loads no image code."""
 
-import json
-import time
 from pathlib import Path
 from typing import Annotated
 
 import typer
-from rich.console import Console
 
+from senod import operate
 from senod.command import Config, Out, command
 from senod.learn import evaluate, train
 from senod.logs import log_uncaught_exceptions
 from senod_workers import __version__
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.add_typer(operate.app)
 app.add_typer(train, name="train")
 app.add_typer(evaluate, name="evaluate")
 
@@ -42,31 +41,12 @@ def serve(config: Config = None) -> None:
 
 @app.command()
 def worker(config: Config = None) -> None:
-    """Run more workers for a daemon on this machine."""
+    """Run more workers, on any machine."""
     with command(config) as settings:
         from senod.worker import run_worker
 
         log_uncaught_exceptions()
         raise typer.Exit(run_worker(settings))
-
-
-@app.command()
-def status(
-    config: Config = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
-    limit: Annotated[int, typer.Option(min=1, max=10**6, help="How many cases and failures to list.")] = 20,
-) -> None:
-    """Show queues, cases, and failures with their reasons."""
-    from senod.status import read_status
-    from senod.status_view import print_status
-
-    with command(config) as settings:
-        report = read_status(settings, time.time(), limit=limit)
-    if as_json:
-        typer.echo(json.dumps(report, indent=2))
-    else:
-        console = Console(highlight=False)
-        print_status(report, console if console.is_terminal else Console(highlight=False, width=160))
 
 
 @app.command()

@@ -26,6 +26,16 @@ class Context:
     token: str = field(repr=False)
     clock: Callable[[], float] = time.time
     stopping: threading.Event = field(default_factory=threading.Event)
+    broker_down: threading.Event = field(default_factory=threading.Event)
+    failing_steps: set[str] = field(default_factory=set)
+
+    def has_room(self) -> bool:
+        """Whether another image may be taken."""
+        return self.spool.has_room(self.settings.limits.reserve_mb)
+
+    def has_room_to_work(self) -> bool:
+        """The reserve is there so that what was taken can still be finished, delivered and expired."""
+        return self.spool.has_room(self.settings.limits.reserve_mb, share=0.25)
 
     def repeat(self, name: str, step: Callable[[], object], *, every_seconds: float) -> threading.Thread:
         """Run `step` in a thread until the daemon stops. No error ends the thread."""
@@ -36,8 +46,10 @@ class Context:
                 try:
                     step()
                     pause = every_seconds
+                    self.failing_steps.discard(name)
                 except Exception:
                     log.exception("step_crashed", step=name)
+                    self.failing_steps.add(name)
                     pause = PAUSE_AFTER_ERROR_SECONDS
 
         thread = threading.Thread(target=loop, name=name, daemon=True)

@@ -9,23 +9,29 @@ from functools import partial
 
 import structlog
 import uvicorn
-from filelock import FileLock, Timeout
 
+from senod import housekeeping
+from senod.alerts import Announcer
 from senod.context import Context
 from senod.deliver import Sender
-from senod.dispatch import Publisher, remove_abandoned_files, run_timers
+from senod.dispatch import Publisher, Timers
 from senod.errors import SetupError
-from senod.ledger import cases, deliveries
-from senod.ledger.database import Ledger, known_files
+from senod.ledger import cases, deliveries, jobs
+from senod.ledger.database import Ledger
+from senod.lock import locked
 from senod.receive.scp import Receiver
 from senod.settings import Settings
 from senod.spool import Spool
-from senod.web.job_api import job_api
+from senod.tls import server_context
+from senod.web.app import web_app
+from senod.worker_access import job_token
 from senod_workers import __version__
 
 log = structlog.get_logger()
 
 TICK_SECONDS = 0.1
+WATCH_SECONDS = 1.0
+TIDY_SECONDS = 600
 STOP_SECONDS = 3
 
 
@@ -33,19 +39,22 @@ STOP_SECONDS = 3
 def running(settings: Settings, clock: Callable[[], float] = time.time) -> Iterator[Context]:
     """Start everything, or raise `SetupError`. Leaving the block stops it all."""
     with ExitStack() as stack:
-        context = _open(stack, settings, clock)
+        context, opened_at = _open(stack, settings, clock), time.time()
+        steps = {f"deliver {d.name}": Sender(context, d).send_due for d in settings.destinations}
         threads = [_serve_http(stack, context)]
         stack.callback(_finish, context, threads)
         receiver = Receiver(context)
-        receiver.start()
         stack.callback(receiver.stop)
-        steps: dict[str, Callable[[], None]] = {
-            "timers": partial(run_timers, context, receiver.activity.traffic),
-            "publish": Publisher(context).publish_ready,
-            **{f"deliver {d.name}": Sender(context, d).send_due for d in settings.destinations},
-        }
-        threads += [context.repeat(name, step, every_seconds=TICK_SECONDS) for name, step in steps.items()]
-        threads.append(context.repeat("tidy", partial(remove_abandoned_files, context), every_seconds=600))
+        steps |= {"timers": Timers(context, receiver.activity.traffic).run, "publish": Publisher(context).wake_workers}
+        orphans = threading.Thread(target=housekeeping.set_aside_orphans, args=(context, opened_at - 1), daemon=True)
+        orphans.start()
+        threads += [
+            orphans,
+            *(context.repeat(name, step, every_seconds=TICK_SECONDS) for name, step in steps.items()),
+            context.repeat("alerts", Announcer(context).announce_changes, every_seconds=WATCH_SECONDS),
+            context.repeat("expire", partial(housekeeping.expire_cases, context), every_seconds=WATCH_SECONDS),
+            context.repeat("tidy", partial(housekeeping.remove_abandoned_files, context), every_seconds=TIDY_SECONDS),
+        ]
         log.info(
             "daemon_started",
             version=__version__,
@@ -62,25 +71,23 @@ def running(settings: Settings, clock: Callable[[], float] = time.time) -> Itera
 def _open(stack: ExitStack, settings: Settings, clock: Callable[[], float]) -> Context:
     spool, detector = Spool(settings.data_dir), settings.calcifications.load()
     try:
-        spool.root.mkdir(mode=0o700, parents=True, exist_ok=True)
-        stack.enter_context(FileLock(spool.lock, timeout=1))
+        spool.make_private()
+        stack.enter_context(locked(spool.root, patience_seconds=1))
         ledger = Ledger(spool.ledger)
         stack.callback(ledger.close)
         spool.prepare()
-    except Timeout as error:
-        raise SetupError(f"data_dir {spool.root} is in use by another senod") from error
     except OSError as error:
         raise SetupError(f"cannot use data_dir {spool.root}: {error.strerror}") from error
     with ledger.transaction() as db:
         cases.resume(db, clock())
         deliveries.resume(db, clock())
-        if count := spool.set_aside_unknown(known_files(db)):
-            log.warning("orphans_set_aside", count=count)
-    return Context(settings, spool, ledger, detector, settings.http.token or spool.token(), clock)
+        jobs.resume(db, clock())
+    return Context(settings, spool, ledger, detector, job_token(settings), clock)
 
 
 def _serve_http(stack: ExitStack, context: Context) -> threading.Thread:
     host, port = context.settings.http.host, context.settings.http.port
+    tls = context.settings.http.tls and server_context(context.settings.http.tls, "http.tls")
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
@@ -88,7 +95,14 @@ def _serve_http(stack: ExitStack, context: Context) -> threading.Thread:
     stack.enter_context(listener)
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     config = uvicorn.Config(
-        job_api(context), log_config=None, access_log=False, lifespan="off", timeout_graceful_shutdown=STOP_SECONDS
+        web_app(context),
+        log_config=None,
+        access_log=False,
+        lifespan="off",
+        ws="none",
+        server_header=False,
+        timeout_graceful_shutdown=STOP_SECONDS,
+        ssl_context_factory=(lambda _config, _default: tls) if tls else None,
     )
     server = uvicorn.Server(config)
 

@@ -3,16 +3,16 @@
 import structlog
 from pydicom import dcmread
 from pydicom.errors import InvalidDicomError
-from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian
-from pynetdicom import build_context, evt
 from pynetdicom.association import Association
 from pynetdicom.status import STATUS_SUCCESS, STATUS_WARNING, code_to_category
 
+from senod import metrics
 from senod.context import Context
+from senod.endpoints import Destination
 from senod.ledger import cases, deliveries
 from senod.ledger.database import Row
-from senod.network import application_entity, tune_socket
-from senod.settings import Destination
+from senod.link import Link
+from senod.reasons import Undelivered
 
 log = structlog.get_logger()
 
@@ -24,7 +24,7 @@ _OUT_OF_RESOURCES = range(0xA700, 0xA800)
 class Sender:
     def __init__(self, context: Context, destination: Destination) -> None:
         self._context, self._destination = context, destination
-        self._entity = application_entity(context.settings.receiver.ae_title)
+        self._link = Link(context.settings.receiver.ae_title, destination)
 
     def send_due(self) -> None:
         """Send, over one association, a batch of what is due."""
@@ -37,7 +37,7 @@ class Sender:
         try:
             for delivery in batch:
                 if delivery["sop_class_uid"] not in accepted:
-                    self._postpone(delivery, "class_refused", self._context.clock(), refused=True)
+                    self._postpone(delivery, Undelivered.CLASS_REFUSED, self._context.clock(), refused=True)
                 elif association.is_established and not self._context.stopping.is_set():
                     self._store(association, delivery)
         finally:
@@ -46,24 +46,10 @@ class Sender:
     def _associate(self, batch: list[Row]) -> Association | None:
         """Return None, with the deliveries postponed, if the destination gave no answer on the classes."""
         destination, started = self._destination, self._context.clock()
-        contexts = [
-            build_context(sop_class, [ExplicitVRLittleEndian, ImplicitVRLittleEndian])
-            for sop_class in dict.fromkeys(delivery["sop_class_uid"] for delivery in batch)
-        ]
-        try:
-            association = self._entity.associate(
-                destination.host,
-                destination.port,
-                contexts,
-                ae_title=destination.ae_title,
-                evt_handlers=[(evt.EVT_CONN_OPEN, tune_socket)],
-            )
-        except (OSError, UnicodeError):  # the host name did not resolve
-            reason = "unreachable"
-        else:
-            if association.is_established or len(association.rejected_contexts) == len(contexts):
-                return association
-            reason = "association_rejected" if association.is_rejected else "unreachable"
+        reason = self._link.associate(delivery["sop_class_uid"] for delivery in batch)
+        if isinstance(reason, Association):
+            return reason
+        metrics.DELIVERY_FAILURES.labels(destination.name, reason).inc()
         now = self._context.clock()
         with self._context.ledger.transaction() as db:
             count = deliveries.postpone_all(db, destination.name, reason, now)
@@ -79,15 +65,18 @@ class Sender:
 
     def _store(self, association: Association, delivery: Row) -> None:
         started = self._context.clock()
+        with self._context.ledger.transaction() as db:
+            if not deliveries.offer(db, delivery):  # withdrawn, dismissed or paused since the batch was read
+                return
         try:
             status = association.send_c_store(dcmread(self._context.spool.root / delivery["file"])).get("Status")
         except RuntimeError:  # the association ended just now
             status = None
         except (OSError, InvalidDicomError, AttributeError, ValueError):
-            self._postpone(delivery, "result_unreadable", started, refused=True)
+            self._postpone(delivery, Undelivered.RESULT_UNREADABLE, started, refused=True)
             return
         if status is None:
-            self._postpone(delivery, "aborted", started, refused=False)
+            self._postpone(delivery, Undelivered.ABORTED, started, refused=False)
             association.abort()
         elif code_to_category(status) in (STATUS_SUCCESS, STATUS_WARNING):
             warning, now = f"warning_{status:04X}" if status else None, self._context.clock()
@@ -95,9 +84,11 @@ class Sender:
                 deliveries.acknowledge(db, delivery, now, warning=warning)
                 write = log.bind(reason=warning).warning if warning else log.info
                 write("result_delivered", **_fields(delivery), duration_s=now - started)
-                cases.log_if_finished(db, delivery["case_id"], now)
+                cases.wrap_up(db, delivery["case_id"], now)
+            metrics.DELIVERED.labels(delivery["destination"]).inc()
+            metrics.STAGE_SECONDS.labels("deliver").observe(now - started)
         elif status in _OUT_OF_RESOURCES:
-            self._postpone(delivery, "out_of_resources", started, refused=False)
+            self._postpone(delivery, Undelivered.OUT_OF_RESOURCES, started, refused=False)
         else:
             self._postpone(delivery, f"refused_{status:04X}", started, refused=True)
 
@@ -107,6 +98,8 @@ class Sender:
             wait = deliveries.postpone(db, delivery, reason, now, refused=refused)
         write, event = (log.error, "delivery_refused") if refused else (log.warning, "delivery_postponed")
         write(event, **_fields(delivery), reason=reason, retry_in_s=wait, duration_s=now - started)
+        label = reason if isinstance(reason, Undelivered) else "refused"
+        metrics.DELIVERY_FAILURES.labels(delivery["destination"], label).inc()
 
 
 def _fields(delivery: Row) -> dict[str, object]:

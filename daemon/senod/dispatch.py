@@ -1,9 +1,12 @@
-"""Run the ledger's timers, and tell the broker which jobs are ready."""
+"""Run the ledger's timers, and wake workers while jobs are ready."""
 
+import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import structlog
+from celery import Celery
 from kombu import Connection
 from kombu.exceptions import KombuError
 from redis import RedisError
@@ -11,89 +14,90 @@ from redis import RedisError
 from senod.context import Context
 from senod.ledger import cases, jobs
 from senod.ledger.cases import Traffic
-from senod.spool import remove_older
+from senod.settings import Settings
+from senod.spool import Spool
 from senod_workers.broker import celery_app, queue_name
 from senod_workers.contract import TASK_NAME
 
 log = structlog.get_logger()
 
-WINDOW = 16
-"""Only this many jobs are offered at a time, so that the ledger and not the broker decides the order."""
+WINDOW = 64
+"""At most this many messages wait in the broker, however long the backlog."""
 
-REPUBLISH_SECONDS = 5.0
+PROBE_SECONDS = 5.0
 RECONNECT_SECONDS = 1.0
-ABANDONED_SECONDS = 3600.0
+BROKER_ERRORS = (KombuError, RedisError, OSError)
 
 
-def run_timers(context: Context, traffic: Callable[[], Traffic]) -> None:
-    now = context.clock()
-    busy = traffic()  # after `now`: a transfer that this misses began after it, or is in the ledger
-    with context.ledger.transaction() as db:
-        jobs.expire_leases(db, now)
-        cases.complete_studies(db, busy, now, quiet_seconds=context.settings.receiver.quiet_seconds)
+def broker_app(settings: Settings, token: str, *, outbox: Path) -> Celery:
+    inbox = Spool(settings.data_dir).queue
+    return celery_app(url=settings.broker.url, ca=settings.broker.ca, token=token, inbox=inbox, outbox=outbox)
 
 
-def remove_abandoned_files(context: Context) -> None:
-    """Killed workers leave uploads and scratch files that nobody will come back for."""
-    for folder in (context.spool.incoming, context.spool.scratch):
-        remove_older(folder, than=context.clock() - ABANDONED_SECONDS)
+def queue_depth(connection: Connection, token: str) -> int:
+    channel: Any = connection.default_channel
+    return int(channel.queue_declare(queue_name(token)).message_count)
+
+
+class Timers:
+    def __init__(self, context: Context, traffic: Callable[[], Traffic]) -> None:
+        self._context, self._traffic = context, traffic
+        self._last_run = time.monotonic()
+
+    def run(self) -> None:
+        settings, now = self._context.settings, self._context.clock()
+        busy = self._traffic()  # after `now`: a transfer that this misses began after it, or is in the ledger
+        with self._context.ledger.transaction() as db:
+            # While the daemon itself stood still, no worker could renew its lease.
+            if time.monotonic() - self._last_run > settings.workers.lease_seconds / 2:
+                jobs.renew_all(db, self._context.clock() + settings.workers.lease_seconds)
+            self._last_run = time.monotonic()
+            jobs.expire_leases(db, now)
+            cases.complete_studies(db, busy, now, quiet_seconds=settings.receiver.quiet_seconds)
 
 
 class Publisher:
-    """A message only says "look at this job", so the broker may lose or repeat any of them."""
+    """Keeps one message in the broker for each ready job. None names a job, so any may be lost or repeated."""
 
     def __init__(self, context: Context) -> None:
         self._context = context
-        spool = context.spool
-        self._app = celery_app(
-            url=context.settings.broker.url, token=context.token, inbox=spool.queue, outbox=spool.outbox
-        )
+        self._app = broker_app(context.settings, context.token, outbox=context.spool.outbox)
         self._connection: Connection | None = None
-        self._is_down = False
+        self._probe_at = 0.0
 
-    def publish_ready(self) -> None:
-        now = self._context.clock()
-        with self._context.ledger.transaction() as db:
-            ready = jobs.next_in_line(db, now, limit=WINDOW)
-        fresh = [job["id"] for job in ready if job["published_at"] is None]
-        overdue = [job["id"] for job in ready if job["published_at"] and now - job["published_at"] > REPUBLISH_SECONDS]
-        if not fresh and not overdue:
+    def wake_workers(self) -> None:
+        context = self._context
+        with context.ledger.transaction() as db:
+            ready = len(jobs.next_in_line(db, context.clock(), limit=WINDOW)) if context.has_room_to_work() else 0
+        if not ready and time.monotonic() < self._probe_at:
             return
         try:
-            connection = self._connect()
-            # While messages are waiting, an unclaimed job is not lost: workers are busy or away.
-            published = fresh + (overdue if self._depth(connection) == 0 else [])
-            for job_id in published:
-                self._send(connection, job_id)
-        except (KombuError, RedisError, OSError) as error:
+            if self._connection is None:
+                self._connection = self._app.connection_for_write(transport_options={"max_retries": 0})
+            for _ in range(ready - queue_depth(self._connection, context.token)):
+                self._send(self._connection)
+        except BROKER_ERRORS as error:
             self._disconnect(error)
             return
-        if self._is_down:
-            self._is_down = False
+        self._probe_at = time.monotonic() + PROBE_SECONDS
+        if context.broker_down.is_set():
+            context.broker_down.clear()
             log.info("broker_restored")
-        with self._context.ledger.transaction() as db:
-            jobs.mark_published(db, published, now)
 
-    def _connect(self) -> Connection:
-        if self._connection is None:
-            self._connection = self._app.connection_for_write(transport_options={"max_retries": 0})
-        return self._connection
-
-    def _depth(self, connection: Connection) -> int:
-        channel: Any = connection.default_channel
-        return int(channel.queue_declare(queue_name(self._context.token)).message_count)
-
-    def _send(self, connection: Connection, job_id: int) -> None:
-        self._app.send_task(TASK_NAME, args=(job_id,), connection=connection, retry=False, ignore_result=True)
+    def _send(self, connection: Connection) -> None:
+        self._app.send_task(TASK_NAME, connection=connection, retry=False, ignore_result=True)
         # The embedded transport creates a file and then fills it. A worker must never see it empty.
         for message in self._context.spool.outbox.glob("*.msg"):
             message.rename(self._context.spool.queue / message.name)
 
     def _disconnect(self, error: Exception) -> None:
-        if not self._is_down:
-            self._is_down = True
+        if not self._context.broker_down.is_set():
+            self._context.broker_down.set()
             log.error("broker_unreachable", error=type(error).__name__)
         if self._connection is not None:
             self._connection.collect()
             self._connection = None
+        for message in self._context.spool.outbox.glob("*.msg"):  # cut short by a full disk
+            message.unlink()
+        self._probe_at = 0.0
         self._context.stopping.wait(RECONNECT_SECONDS)

@@ -5,8 +5,10 @@ import sys
 import threading
 import traceback
 import warnings
+from contextlib import suppress
 from pathlib import Path
 from types import TracebackType
+from typing import TextIO, cast
 
 import structlog
 from structlog.typing import EventDict, Processor, WrappedLogger
@@ -27,7 +29,7 @@ def configure_logging(level: str = "info") -> None:
     structlog.configure(
         processors=processors,
         wrapper_class=structlog.make_filtering_bound_logger(level),
-        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
+        logger_factory=structlog.WriteLoggerFactory(cast(TextIO, _Tolerant(sys.stderr))),
     )
     logging.basicConfig(handlers=[_LibraryHandler()], level=logging.WARNING, force=True)
     for name in _QUOTE_HEADERS:
@@ -63,8 +65,23 @@ def _rounded_duration(_logger: WrappedLogger, _method: str, event: EventDict) ->
     return event
 
 
+class _Tolerant:
+    """A log on a full disk, or in a broken pipe, must not stop the work that it describes."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def write(self, line: str) -> None:
+        with suppress(OSError):
+            self._stream.write(line)
+
+    def flush(self) -> None:
+        with suppress(OSError):
+            self._stream.flush()
+
+
 class _LibraryHandler(logging.Handler):
-    """Passes on what Celery and the web server have to say. They see job numbers only."""
+    """Passes on what Celery and the web server have to say. They see nothing of any image."""
 
     def emit(self, record: logging.LogRecord) -> None:
         structlog.get_logger().log(

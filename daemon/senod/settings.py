@@ -2,121 +2,46 @@
 
 import os
 import tomllib
-from ipaddress import ip_address, ip_network
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
-from urllib.parse import urlsplit
+from typing import Annotated, Any, Literal
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    IPvAnyNetwork,
-    StringConstraints,
-    ValidationError,
-    field_validator,
-    model_validator,
-)
+from pydantic import Field, ValidationError, field_validator
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict, SettingsError
 
+from senod.endpoints import AnyCase, Broker, DaemonUrl, Destination, Http, Receiver, Section
 from senod.errors import SetupError
-from senod_workers.contract import Kind, Point
+from senod_workers.contract import MAX_OBJECT_MB, Point
 from senod_workers.mammography.model import Detector, ModelError, load_model
 
 CONFIG_VARIABLE = "SENOD_CONFIG"
 
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ip_address(host).is_loopback
-    except ValueError:
-        return host.lower() == "localhost"
+_FILE_KEYS = ("model", "certificate", "key", "ca", "client_ca", "daemon_ca")
 
 
-def _ae_title(value: str) -> str:
-    title = value.strip()
-    if not (1 <= len(title) <= 16 and title.isascii() and title.isprintable() and "\\" not in title):
-        raise ValueError("an AE title is 1 to 16 ASCII characters, with no backslash")
-    return title
+class Limits(Section):
+    object_mb: float = Field(MAX_OBJECT_MB, gt=0, le=10_000)
+    megapixels: float = Field(100, gt=0, le=100)
+    images_a_study: int = Field(200, ge=1, le=999)
+    study_age_days: int | None = Field(None, ge=0, le=36_500)
+    associations: int = Field(32, ge=1, le=256)
+    reserve_mb: float | None = Field(None, ge=0)
 
 
-AnyCase = BeforeValidator(lambda word: str(word).strip().lower())
-AeTitle = Annotated[str, AfterValidator(_ae_title)]
-Host = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[\w.:%-]+$")]
-Port = Annotated[int, Field(ge=1, le=65535)]
+class Retention(Section):
+    days: float = Field(30, ge=0, le=36_500)
 
 
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
-
-
-class Sender(Section):
-    ae_title: AeTitle | None = None
-    address: IPvAnyNetwork | None = None
-
-    @model_validator(mode="after")
-    def _names_someone(self) -> Self:
-        if self.ae_title is None and self.address is None:
-            raise ValueError("give an ae_title, an address or both")
-        return self
-
-    def matches(self, ae_title: str, address: str) -> bool:
-        peer = ip_address(address)
-        peer = getattr(peer, "ipv4_mapped", None) or peer
-        return self.ae_title in (None, ae_title) and (self.address is None or peer in ip_network(self.address))
-
-
-class Receiver(Section):
-    ae_title: AeTitle = "SENOD"
-    host: Host = "127.0.0.1"
-    port: Port = 11112
-    quiet_seconds: float = Field(60, ge=0)
-    allowed_senders: list[Sender] = []
-
-    @model_validator(mode="after")
-    def _is_guarded(self) -> Self:
-        if not is_loopback(self.host) and not self.allowed_senders:
-            raise ValueError("receiver.host is not a loopback address, so receiver.allowed_senders is needed")
-        return self
-
-
-class Http(Section):
-    host: Host = "127.0.0.1"
-    port: Port = 8112
-    token: Annotated[str, StringConstraints(min_length=16, pattern=r"^[!-~]+$")] | None = Field(None, repr=False)
-
-    @field_validator("host")
-    @classmethod
-    def _stays_local(cls, host: str) -> str:
-        if not is_loopback(host):
-            raise ValueError("must be a loopback address, because the job API is not encrypted")
-        return host
-
-    @property
-    def url(self) -> str:
-        return f"http://[{self.host}]:{self.port}" if ":" in self.host else f"http://{self.host}:{self.port}"
-
-
-class Broker(Section):
-    url: str | None = Field(None, repr=False)
-
-    @field_validator("url")
-    @classmethod
-    def _is_redis(cls, url: str | None) -> str | None:
-        try:
-            parts = urlsplit(url)
-            if url is None or (parts.scheme in ("redis", "rediss") and parts.hostname and parts.port != 0):
-                return url
-        except ValueError:  # its message could quote part of a password
-            pass
-        raise ValueError("must look like redis://HOST:PORT/0, or be left out for the embedded broker")
+class Alerts(Section):
+    job_seconds: float = Field(300, gt=0)
+    delivery_seconds: float = Field(900, gt=0)
+    case_hours: float = Field(24, gt=0)
 
 
 class Workers(Section):
     processes: int = Field(default_factory=lambda: min(4, os.cpu_count() or 1), ge=0, le=256)
     lease_seconds: float = Field(30, ge=1)
+    daemon_url: DaemonUrl | None = None
+    daemon_ca: Path | None = None
 
 
 class Calcifications(Section):
@@ -134,14 +59,6 @@ class Log(Section):
     level: Annotated[Literal["debug", "info", "warning", "error"], AnyCase] = "info"
 
 
-class Destination(Section):
-    name: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=64)]
-    ae_title: AeTitle
-    host: Host
-    port: Port
-    results: list[Annotated[Kind, AnyCase]] = Field([Kind.REPORT, Kind.OVERLAY], min_length=1)
-
-
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="SENOD_", env_nested_delimiter="__", extra="forbid", frozen=True)
 
@@ -150,6 +67,9 @@ class Settings(BaseSettings):
     http: Http = Http()
     broker: Broker = Broker()
     workers: Workers = Workers()
+    limits: Limits = Limits()
+    retention: Retention = Retention()
+    alerts: Alerts = Alerts()
     calcifications: Calcifications = Calcifications()
     log: Log = Log()
     destinations: list[Destination] = []
@@ -207,10 +127,19 @@ def _read(file: Path) -> dict[str, Any]:
     data_dir = written.setdefault("data_dir", Settings.model_fields["data_dir"].default)
     if isinstance(data_dir, str | Path):
         written["data_dir"] = file.parent / Path(data_dir).expanduser()
-    section = written.get("calcifications")
-    if isinstance(section, dict) and isinstance(section.get("model"), str):
-        section["model"] = file.parent.absolute() / os.path.expanduser(section["model"])  # noqa: PTH111 - never raises
+    _anchor_files(written, file.parent.absolute())
     return written
+
+
+def _anchor_files(value: object, folder: Path) -> None:
+    if isinstance(value, list):
+        for item in value:
+            _anchor_files(item, folder)
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            if key in _FILE_KEYS and isinstance(item, str):
+                value[key] = folder / os.path.expanduser(item)  # noqa: PTH111 - never raises
+            _anchor_files(item, folder)
 
 
 def _refuse_unknown_variables() -> None:

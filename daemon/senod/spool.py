@@ -1,15 +1,21 @@
 """The data directory. No received value is ever part of a path."""
 
+import errno
 import os
 import secrets
 import shutil
-from collections.abc import Set
+import sqlite3
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
 from senod.errors import SetupError
 
+JOB_TOKEN, OPERATOR_TOKEN = "job-token", "operator-token"
+BACKUP_MARK = "is-a-backup"
+"""Only a folder with this file is ever updated as a backup. A daemon that starts on the folder removes it."""
 INPUTS, ANALYSES, RESULTS = "inputs", "analyses", "results"
 
 
@@ -22,10 +28,6 @@ class Spool:
     @property
     def ledger(self) -> Path:
         return self.root / "ledger.sqlite"
-
-    @property
-    def lock(self) -> Path:
-        return self.root / "daemon.lock"
 
     @property
     def incoming(self) -> Path:
@@ -47,9 +49,17 @@ class Spool:
         """Where those messages are written, before they appear whole in `queue`."""
         return self.root / "broker" / "outbox"
 
-    @property
-    def _token_file(self) -> Path:
-        return self.root / "job-token"
+    def upload(self, job_id: int, attempt: int, index: int) -> Path:
+        """Where a worker's output waits for its commit."""
+        return self.incoming / f"job-{job_id}-{attempt}-{index}"
+
+    def make_private(self) -> None:
+        """Create the folder, or close it to others. One that is plainly someone else's, such as /tmp, is refused."""
+        self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if self.root.stat().st_mode & 0o077:
+            if not self.ledger.exists() and any(not e.name.endswith((".toml", "+found")) for e in self.root.iterdir()):
+                raise SetupError(f"{self.root} holds other files and is open to other users: give senod its own folder")
+            self.root.chmod(0o700)
 
     def prepare(self) -> None:
         """Create what is missing and clear what was temporary. Call this with the lock held."""
@@ -59,20 +69,28 @@ class Spool:
             remove_older(folder, than=float("inf"))
         for name in (INPUTS, ANALYSES, RESULTS):
             (self.root / name).mkdir(exist_ok=True)
-        if not self._token_file.exists():
-            fresh = self.incoming / "token"
-            fresh.write_text(secrets.token_urlsafe(32))
-            self.keep(fresh, self._token_file.name)
+        for name in (JOB_TOKEN, OPERATOR_TOKEN):
+            if not (self.root / name).exists():
+                (self.incoming / name).write_text(secrets.token_urlsafe(32))
+                self.keep(self.incoming / name, name)
+        (self.root / BACKUP_MARK).unlink(missing_ok=True)
         _sync(self.root)
 
-    def token(self) -> str:
+    def token(self, name: str) -> str:
         try:
-            token = self._token_file.read_text().strip()
+            token = (self.root / name).read_text().strip()
         except OSError as error:
-            raise SetupError(f"http.token is not set, and {self._token_file} cannot be read") from error
+            raise SetupError(f"{self.root / name} cannot be read") from error
         if not token:
-            raise SetupError(f"{self._token_file} is empty: delete it to get a new token")
+            raise SetupError(f"{self.root / name} is empty: delete it to get a new token")
         return token
+
+    def reserve_bytes(self, reserve_mb: float | None) -> float:
+        return min(2e9, shutil.disk_usage(self.root).total / 10) if reserve_mb is None else reserve_mb * 1e6
+
+    def has_room(self, reserve_mb: float | None, *, share: float = 1.0) -> bool:
+        """Whether more than this share of the reserve is free."""
+        return shutil.disk_usage(self.root).free > share * self.reserve_bytes(reserve_mb)
 
     def keep(self, temporary: Path, name: str) -> str:
         """Move a file from `incoming` to `name`, and return only when it would survive a power cut."""
@@ -87,22 +105,51 @@ class Spool:
 
     def discard(self, name: str) -> None:
         (self.root / name).unlink(missing_ok=True)
+        if name.startswith(RESULTS):
+            with suppress(OSError):  # it goes with the last file of its case
+                (self.root / name).parent.rmdir()
 
-    def set_aside_unknown(self, known: Set[str]) -> int:
-        """Move files that the ledger does not name to `orphans`, and return how many there were.
+    def discard_uploads(self, job_ids: Iterable[int]) -> None:
+        for job_id in job_ids:
+            for upload in self.incoming.glob(f"job-{job_id}-*"):
+                upload.unlink(missing_ok=True)
 
-        A crash leaves only files that were never acknowledged. An older ledger, restored from a
-        backup, leaves real ones, so none is deleted.
-        """
-        count = 0
-        for path in (path for name in (INPUTS, ANALYSES, RESULTS) for path in (self.root / name).rglob("*.*")):
-            name = path.relative_to(self.root).as_posix()
-            if name not in known:
-                target = self.root / "orphans" / name
-                target.parent.mkdir(parents=True, exist_ok=True)
-                path.rename(target)
-                count += 1
-        return count
+    def strip_pictures(self, name: str) -> None:
+        """Leave an analysis file with only its JSON members."""
+        fresh = self.incoming / secrets.token_hex(16)
+        try:
+            with ZipFile(self.root / name) as whole, ZipFile(fresh, "w", ZIP_DEFLATED) as stripped:
+                for member in whole.namelist():
+                    if member.endswith(".json"):
+                        stripped.writestr(member, whole.read(member))
+            self.keep(fresh, name)
+        except (FileNotFoundError, BadZipFile):  # no findings are left to keep
+            self.discard(name)
+        finally:
+            fresh.unlink(missing_ok=True)
+
+    def kept_before(self, time: float) -> Iterator[str]:
+        for top in (INPUTS, ANALYSES, RESULTS):
+            for folder, _, files in os.walk(self.root / top):
+                for path in (Path(folder, file) for file in files):
+                    with suppress(FileNotFoundError):
+                        if path.stat().st_mtime < time:
+                            yield path.relative_to(self.root).as_posix()
+
+    def set_aside(self, name: str) -> bool:
+        """Move a file to `orphans`, and return whether it was still there."""
+        if not (self.root / name).exists():
+            return False
+        target = self.root / "orphans" / name
+        target.parent.mkdir(parents=True, exist_ok=True)
+        (self.root / name).rename(target)
+        return True
+
+
+def is_disk_full(error: BaseException) -> bool:
+    if isinstance(error, sqlite3.Error):
+        return getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
 
 
 def random_name(folder: str, suffix: str) -> str:

@@ -1,151 +1,178 @@
-"""What `senod status` knows: a read-only summary of the ledger."""
+"""What `senod status` knows: a read-only summary of the ledger, or the story of one case."""
 
+import json
+import sys
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-from filelock import FileLock, Timeout
-
+from senod.alerts import stored_alerts
+from senod.ledger import queues, retention
 from senod.ledger.database import Db, Row, read_only
+from senod.lock import is_locked
+from senod.reasons import Hold, explain
 from senod.settings import Settings
 from senod.spool import RESULTS, Spool
-from senod_workers.reasons import Reason
 
 Report = dict[str, Any]
 
-_DELIVERY_REASONS = {
-    "unreachable": "the destination does not answer",
-    "association": "the destination rejects the association: check both AE titles",
-    "class": "the destination does not accept this kind of result",
-    "out": "the destination is out of resources",
-    "aborted": "the destination ended the association without an answer",
-    "refused": "the destination answered with this failure status",
-    "result": "the result's file is missing or damaged",
-}
-
-_CASES = """
-SELECT *,
-    (SELECT count(*) FROM results WHERE case_id = cases.id) AS results,
-    (SELECT count(*) FROM results JOIN deliveries ON result_id = results.id
-     WHERE case_id = cases.id AND delivered_at IS NULL) AS undelivered
-FROM cases ORDER BY last_received_at DESC LIMIT ?"""
-
 _FAILURES = """
-SELECT case_id, accession, coalesce(view, 'image') AS subject, images.reason, received_at AS time, 0 AS is_delivery
-FROM images JOIN cases ON cases.id = case_id WHERE images.state IN ('failed', 'conflict')
+SELECT case_id, accession, coalesce(view, 'image') AS subject, images.reason, received_at AS time
+FROM images INDEXED BY images_in_trouble CROSS JOIN cases ON cases.id = case_id
+WHERE images.state IN ('failed', 'conflict') AND NOT images.is_dismissed
 UNION ALL
-SELECT id, accession, 'report', reason, last_received_at, 0 FROM cases WHERE state = 'failed'
+SELECT id, accession, 'report', reason, last_received_at FROM cases WHERE state = 'failed' AND NOT is_dismissed
 UNION ALL
-SELECT case_id, accession, count(*) || ' to ' || destination, deliveries.reason, min(results.created_at), 1
-FROM deliveries JOIN results ON results.id = result_id JOIN cases ON cases.id = case_id
-WHERE delivered_at IS NULL AND deliveries.reason IS NOT NULL GROUP BY destination, case_id, deliveries.reason"""
+SELECT case_id, accession, count(*) || ' to ' || destination, deliveries.reason, min(queued_at)
+FROM deliveries INDEXED BY deliveries_waiting
+CROSS JOIN results ON results.id = result_id CROSS JOIN cases ON cases.id = case_id
+WHERE deliveries.state = 'waiting' AND deliveries.reason IS NOT NULL GROUP BY destination, case_id, deliveries.reason"""
 
 
 def read_status(settings: Settings, now: float, *, limit: int) -> Report:
     """List the latest `limit` cases and failures. The totals cover all."""
-    spool = Spool(settings.data_dir)
-    with read_only(spool.ledger) as db:
+    with read_only(Spool(settings.data_dir).ledger) as db:
+        states, holds = queues.tallies(db, "cases"), queues.tallies(db, "holds")
+        latest = db.execute("SELECT * FROM cases ORDER BY last_received_at DESC LIMIT ?", (limit,)).fetchall()
+        alerts = stored_alerts(db, settings, now)
         return {
-            "daemon_running": _is_locked(spool),
+            "daemon_running": is_locked(settings.data_dir),
+            "alerts": [{"reason": alert, "explanation": alert.sentence} for alert in alerts],
             "totals": {
-                "cases": db.execute("SELECT count(*) FROM cases").fetchone()[0],
-                "unfinished_cases": _count(db, "SELECT 1 FROM cases WHERE state IN ('open', 'reporting')"),
-                "failures": _count(db, _FAILURES),
-                "images": dict(map(tuple, db.execute("SELECT state, count(*) FROM images GROUP BY state"))),
-                "ignored": dict(map(tuple, db.execute("SELECT reason, count FROM ignored"))),
+                "cases": sum(states.values()),
+                "unfinished_cases": holds.get(Hold.IN_PROGRESS, 0),
+                "failures": db.execute(f"SELECT count(*) FROM ({_FAILURES})").fetchone()[0],
+                "images": queues.tallies(db, "images"),
+                "ignored": queues.tallies(db, "ignored"),
+                "held": holds,
             },
             "jobs": _jobs(db, now),
             "destinations": _destinations(db, settings, now),
-            "cases": [_case(db, row, spool) for row in db.execute(_CASES, (limit,)).fetchall()],
+            "cases": [_case(db, row, settings) for row in latest],
             "failures": [_failure(row) for row in db.execute(f"{_FAILURES} ORDER BY time DESC LIMIT ?", (limit,))],
         }
 
 
-def _is_locked(spool: Spool) -> bool:
-    try:
-        with FileLock(spool.lock, blocking=False):
-            return False
-    except Timeout:
-        return True
+def read_cases(settings: Settings, asked: str) -> Report:
+    """Return all that is known of the case with this ID, or of each with this accession number."""
+    with read_only(Spool(settings.data_dir).ledger) as db:
+        query = "SELECT * FROM cases WHERE id = :asked OR accession = :asked ORDER BY created_at"
+        found = db.execute(query, {"asked": asked}).fetchall() if asked and asked.isprintable() else []
+        return {"cases": [_case(db, case, settings) | _history(db, case["id"]) for case in found]}
 
 
-def _count(db: Db, query: str) -> int:
-    count: int = db.execute(f"SELECT count(*) FROM ({query})").fetchone()[0]
-    return count
+def held_cases(settings: Settings, holds: Sequence[str]) -> list[str]:
+    with read_only(Spool(settings.data_dir).ledger) as db:
+        return [case_id for hold in holds for case_id in retention.held_since(db, Hold(hold), before=sys.float_info.max)]
 
 
-def _age(now: float, since: float | None) -> float | None:
-    return None if since is None else round(max(0, now - since), 1)
+def _moment(time: float | None) -> str | None:
+    return None if time is None else datetime.fromtimestamp(time, UTC).astimezone().isoformat(timespec="seconds")
 
 
-def _moment(time: float) -> str:
-    return datetime.fromtimestamp(time, UTC).astimezone().isoformat(timespec="seconds")
+def _why(reason: str | None) -> Report:
+    return {"reason": reason, "explanation": reason and explain(reason)}
 
 
 def _jobs(db: Db, now: float) -> Report:
-    waiting, oldest = db.execute("SELECT count(*), min(created_at) FROM jobs WHERE state = 'ready'").fetchone()
-    running = _count(db, "SELECT 1 FROM jobs WHERE state = 'running'")
-    return {"waiting": waiting, "running": running, "oldest_waiting_s": _age(now, oldest)}
+    fresh, bulk = (queues.of_jobs(db, now, is_bulk=is_bulk) for is_bulk in (False, True))
+    return {
+        "waiting": fresh.waiting + bulk.waiting,
+        "bulk_waiting": bulk.waiting,
+        "running": queues.running_jobs(db),
+        "oldest_waiting_s": max(
+            (queue.oldest_s for queue in (fresh, bulk) if queue.oldest_s is not None), default=None
+        ),
+    }
 
 
 def _destinations(db: Db, settings: Settings, now: float) -> list[Report]:
-    """A destination that is no longer in the settings is listed for as long as results wait for it."""
-    queues = {
-        name: (waiting, oldest)
-        for name, waiting, oldest in db.execute(
-            """SELECT destination, count(*), min(created_at) FROM deliveries JOIN results ON results.id = result_id
-               WHERE delivered_at IS NULL GROUP BY destination"""
-        )
-    }
     configured = [destination.name for destination in settings.destinations]
     return [
         {
             "name": name,
             "configured": name in configured,
-            "waiting": queues.get(name, (0, None))[0],
-            "oldest_waiting_s": _age(now, queues.get(name, (0, None))[1]),
+            "paused": queue.is_paused,
+            "waiting": queue.waiting,
+            "oldest_waiting_s": queue.oldest_s,
         }
-        for name in dict.fromkeys([*configured, *queues])
+        for name, queue in queues.of_destinations(db, configured, now).items()
     ]
 
 
-def _case(db: Db, case: Row, spool: Spool) -> Report:
-    images = db.execute(
-        "SELECT view, state, reason FROM images WHERE case_id = ? ORDER BY id", (case["id"],)
-    ).fetchall()
+def _case(db: Db, case: Row, settings: Settings) -> Report:
+    images = db.execute("SELECT * FROM images WHERE case_id = ? ORDER BY id", (case["id"],)).fetchall()
+    results, on_disk, undelivered = db.execute(
+        """SELECT count(*), count(file),
+               total((SELECT count(*) FROM deliveries WHERE result_id = results.id AND +state = 'waiting'))
+           FROM results WHERE case_id = ?""",
+        (case["id"],),
+    ).fetchone()
+    is_counting_down = case["hold"] is None and case["expired_at"] is None
     return {
         "id": case["id"],
         "accession": case["accession"],
         "sender": case["sender"],
         "received": _moment(case["created_at"]),
-        "state": _state(case, {image["state"] for image in images}),
+        "state": _state(case, {image["state"] for image in images}, undelivered),
+        **_why(case["reason"]),
         "revision": case["revision"],
-        "images": [dict(image) for image in images],
-        "results": case["results"],
-        "undelivered": case["undelivered"],
-        "results_folder": str(spool.root / RESULTS / case["id"]) if case["results"] else None,
+        "images": [_image(image) for image in images],
+        "results": results,
+        "undelivered": int(undelivered),
+        "results_folder": str(settings.data_dir / RESULTS / case["id"]) if on_disk else None,
+        "hold": case["hold"],
+        "expires": _moment(case["hold_since"] + settings.retention.days * 86_400) if is_counting_down else None,
+        "expired": _moment(case["expired_at"]),
     }
 
 
-def _state(case: Row, image_states: set[str]) -> str:
+def _image(image: Row) -> Report:
+    return {
+        "view": image["view"],
+        "state": image["state"],
+        **_why(image["reason"]),
+        "findings": json.loads(image["findings"]) if image["state"] == "analysed" else None,
+        "received": _moment(image["received_at"]),
+    }
+
+
+def _history(db: Db, case_id: str) -> Report:
+    deliveries = db.execute(
+        """SELECT revision, kind, sop_instance_uid, destination, state, attempts, reason, delivered_at
+           FROM results LEFT JOIN deliveries ON result_id = results.id WHERE case_id = ? ORDER BY results.id""",
+        (case_id,),
+    )
+    actions = db.execute("SELECT action, time FROM actions WHERE case_id = ? ORDER BY rowid", (case_id,)).fetchall()
+    rivals = db.execute(
+        """SELECT DISTINCT other.case_id FROM images AS own CROSS JOIN images AS other USING (sop_instance_uid)
+           WHERE own.case_id = :id AND other.case_id != :id""",
+        {"id": case_id},
+    ).fetchall()
+    return {
+        "deliveries": [
+            {**row, **_why(row["reason"]), "delivered_at": _moment(row["delivered_at"])} for row in deliveries
+        ],
+        "actions": [{"action": action, "time": _moment(time)} for action, time in actions],
+        "shares_images_with": [other for (other,) in rivals],
+    }
+
+
+def _state(case: Row, image_states: set[str], undelivered: float) -> str:
     """A case is `done` only if nothing in it failed."""
-    if case["state"] == "open":
-        return "analysing" if "pending" in image_states else "receiving"
+    if case["is_dismissed"]:
+        return "dismissed"
     if case["state"] != "closed":
         return str(case["state"])
-    if case["undelivered"]:
+    if undelivered:
         return "delivering"
-    if image_states & {"failed", "conflict"}:
+    if image_states & {"copy", "conflict"}:
+        return "conflict" if "conflict" in image_states else "analysing"
+    if "failed" in image_states:
         return "partial" if "analysed" in image_states else "failed"
     return "done" if "analysed" in image_states else "skipped"
 
 
 def _failure(row: Row) -> Report:
-    reason = row["reason"]
-    return {
-        "case_id": row["case_id"],
-        "accession": row["accession"],
-        "time": _moment(row["time"]),
-        "subject": row["subject"],
-        "reason": reason,
-        "explanation": _DELIVERY_REASONS[reason.partition("_")[0]] if row["is_delivery"] else Reason(reason).sentence,
-    }
+    named = {name: row[name] for name in ("case_id", "accession", "subject")}
+    return named | {"time": _moment(row["time"]), **_why(row["reason"])}

@@ -5,13 +5,19 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from unittest.mock import patch
 
+import httpx
 import psutil
 import tomli_w
+from typer.testing import CliRunner
 
+from senod.cli import app
 from senod.settings import load_settings
-from senod.status import read_status
-from senod_workers.client import connect
+from senod.status import read_cases, read_status
+from senod.worker_access import daemon_client
+from senod_workers import tasks
+from senod_workers.client import claim_next
 from support.needs import free_port, until
 
 SENOD = [sys.executable, "-m", "senod"]
@@ -19,6 +25,18 @@ SENOD = [sys.executable, "-m", "senod"]
 
 def senod(*arguments, **options):
     return subprocess.run([*SENOD, *map(str, arguments)], capture_output=True, text=True, check=False, **options)
+
+
+def operate(config, *arguments, **options):
+    """Run a command inside the test, which saves the second that Python takes to start."""
+    with patch("senod.command.configure_logging"):
+        return CliRunner().invoke(
+            app, [*map(str, arguments), "--config", str(config)], catch_exceptions=False, **options
+        )
+
+
+def get(settings, path):
+    return httpx.get(settings.http.url + path, trust_env=False, timeout=60)
 
 
 def write_settings(folder, **sections):
@@ -83,15 +101,16 @@ class Daemon:
 
 class Clock:
     def __init__(self):
-        self.now = 1_000_000.0
+        self.now = float(int(time.time()))
 
     def __call__(self):
         return self.now
 
 
 class Coordinator:
-    def __init__(self, context, clock, logs):
-        self.context, self.clock, self._logs = context, clock, logs
+    def __init__(self, context, config, logs):
+        self.context, self.config, self._logs = context, config, logs
+        self.settings, self.clock = context.settings, context.clock
         self.port, self.data_dir = context.settings.receiver.port, context.spool.root
 
     def events(self, name):
@@ -104,4 +123,36 @@ class Coordinator:
         return [path for path in (self.data_dir / folder).rglob("*") if path.is_file()]
 
     def job_api(self):
-        return connect(self.context.settings.http.url, self.context.token)
+        return daemon_client(self.settings)
+
+    def case(self):
+        """Return the story of the latest case."""
+        return read_cases(self.settings, self.status()["cases"][0]["id"])["cases"][0]
+
+    def run(self, *arguments, **options):
+        return operate(self.config, *arguments, **options)
+
+    def alerts(self):
+        response = get(self.settings, "/health")
+        reasons = [item["reason"] for item in response.json()["reasons"]]
+        assert response.status_code == (503 if reasons else 200)
+        return reasons
+
+    def work(self):
+        """Stand in for the workers, and let time pass, until no case is in progress."""
+
+        def is_idle():
+            while job := claim_next(http):
+                tasks.run(job)
+            self.clock.now += 1 if (unfinished := self.status()["totals"]["unfinished_cases"]) else 0
+            return not unfinished
+
+        with self.job_api() as http:
+            until(is_idle)
+        return self
+
+    def deliver(self):
+        """Work, and wait until every result is acknowledged."""
+        self.work()
+        until(lambda: not any(queue["waiting"] for queue in self.status()["destinations"]))
+        return self

@@ -42,6 +42,15 @@ def stamp(side="L", view="CC", *, study_uid=None, **attributes):
     return changed(dataset, **attributes)
 
 
+def miniature(side="L", view="CC", *, study_uid=None, **attributes):
+    """A whole breast at under a third of its size, which is searched in a moment."""
+    drawn = phantom(side, view, singles=0, cluster=0, spacing_mm=0.5)
+    dataset = mammogram_dataset(
+        drawn.pixels, side=side, view=view, spacing_mm=0.15, study_uid=study_uid or generate_uid()
+    )
+    return changed(dataset, **attributes)
+
+
 def changed(dataset, **attributes):
     """An attribute set to None is removed."""
     for keyword, value in attributes.items():

@@ -3,27 +3,39 @@
 from io import BytesIO
 
 from pydicom import dcmread
-from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian
-from pynetdicom import AE, StoragePresentationContexts, _config, build_context, evt
+from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian, generate_uid
+from pynetdicom import AE, StoragePresentationContexts, build_context, evt
+from pynetdicom.dimse_messages import C_STORE_RQ
+from pynetdicom.dimse_primitives import C_STORE
 
 from support.needs import HOST, free_port
 
 ABORT = "abort"
 
 
-def associate(port, datasets, *, ae_title="SCANNER"):
+def associate(port, datasets, *, ae_title="SCANNER", called="SENOD"):
     pairs = dict.fromkeys((d.SOPClassUID, d.file_meta.TransferSyntaxUID) for d in datasets)
-    return AE(ae_title).associate(HOST, port, [build_context(*pair) for pair in pairs], ae_title="SENOD")
+    return AE(ae_title).associate(HOST, port, [build_context(*pair) for pair in pairs], ae_title=called)
 
 
-def send(port, *datasets, ae_title="SCANNER"):
+def send(port, *datasets, **titles):
     """Store over one association, and return each status."""
-    association = associate(port, datasets, ae_title=ae_title)
+    association = associate(port, datasets, **titles)
     assert association.is_established
     try:
         return [association.send_c_store(dataset).Status for dataset in datasets]
     finally:
         association.release()
+
+
+def store_pdus(association, sop_class, data):
+    """Return the PDUs of a C-STORE whose data set is these bytes."""
+    request = C_STORE()
+    request.MessageID, request.Priority, request.DataSet = 1, 2, BytesIO(data)
+    request.AffectedSOPClassUID, request.AffectedSOPInstanceUID = sop_class, generate_uid()
+    message = C_STORE_RQ()
+    message.primitive_to_message(request)
+    return list(message.encode_msg(association.accepted_contexts[0].context_id, 16_000))
 
 
 class Pacs:
@@ -50,10 +62,7 @@ class Pacs:
         return [dataset for dataset in self.stored if dataset.Modality == modality]
 
     def _store(self, event):
-        # A coordinator in this process makes pynetdicom stream every received object to a file.
-        dataset = dcmread(
-            event.dataset_path if _config.STORE_RECV_CHUNKED_DATASET else BytesIO(event.encoded_dataset())
-        )
+        dataset = dcmread(BytesIO(event.encoded_dataset()))
         self.offered.append(dataset)
         answer = self._answers.pop(0) if self._answers else 0
         if answer == ABORT:

@@ -1,6 +1,7 @@
 """Celery settings that the daemon and its workers share. The broker only wakes workers."""
 
 import hashlib
+import ssl
 from pathlib import Path
 
 from celery import Celery
@@ -13,7 +14,7 @@ def queue_name(token: str) -> str:
     return f"senod-{hashlib.sha256(token.encode()).hexdigest()[:12]}"
 
 
-def celery_app(*, url: str | None, token: str, inbox: Path, outbox: Path) -> Celery:
+def celery_app(*, url: str | None, ca: Path | None, token: str, inbox: Path, outbox: Path) -> Celery:
     """With no `url`, messages are files: read from `inbox`, and written to the caller's own `outbox`."""
     app = Celery("senod", set_as_current=False)
     app.conf.update(
@@ -42,4 +43,6 @@ def celery_app(*, url: str | None, token: str, inbox: Path, outbox: Path) -> Cel
         app.conf["broker_url"] = url
         app.conf.broker_transport_options = {"socket_timeout": 5, "socket_connect_timeout": 2}
         app.conf.worker_disable_prefetch = True
+        if url.lower().startswith("rediss:"):  # left to itself, kombu checks no certificate
+            app.conf.broker_use_ssl = {"ssl_cert_reqs": ssl.CERT_REQUIRED, "ssl_ca_certs": ca and str(ca)}
     return app

@@ -1,13 +1,16 @@
 """A worker's side of the job API."""
 
+import ssl
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from http import HTTPStatus
 from pathlib import Path
 
 import httpx
 
+from senod_workers import __version__
 from senod_workers.contract import Claim, Commit
 
 
@@ -15,34 +18,42 @@ class JobTakenError(Exception):
     """The job is finished, withdrawn, or another attempt's by now."""
 
 
-def connect(daemon_url: str, token: str) -> httpx.Client:
+def connect(daemon_url: str, token: str, tls: ssl.SSLContext) -> httpx.Client:
     """Ignore proxy variables: images and the token go to the daemon and nowhere else."""
+    limits = httpx.Limits(keepalive_expiry=2)  # well before the daemon closes an idle connection
     return httpx.Client(
         base_url=daemon_url,
         headers={"Authorization": f"Bearer {token}"},
-        timeout=60,
+        timeout=httpx.Timeout(60, connect=5),
         trust_env=False,
-        transport=httpx.HTTPTransport(retries=4),
+        transport=httpx.HTTPTransport(verify=tls, retries=2, limits=limits),
     )
+
+
+def claim_next(http: httpx.Client) -> "ClaimedJob | None":
+    """Return the job that is first in line, if there is one."""
+    response = http.post("/jobs/claim", params={"version": __version__}).raise_for_status()
+    if response.status_code == HTTPStatus.NO_CONTENT:
+        return None
+    return ClaimedJob(http, Claim.model_validate_json(response.content))
 
 
 class ClaimedJob:
     """One attempt at a job. Every method raises `JobTakenError` once the attempt has lost it."""
 
-    def __init__(self, http: httpx.Client, job_id: int) -> None:
-        self._http = http
-        self.claim = Claim.model_validate_json(_checked(http.post(f"/jobs/{job_id}/claim")).content)
-        self._path = f"/jobs/{job_id}/attempts/{self.claim.attempt}"
+    def __init__(self, http: httpx.Client, claim: Claim) -> None:
+        self._http, self.claim = http, claim
+        self._path = f"/jobs/{claim.job_id}/attempts/{claim.attempt}"
 
     @contextmanager
     def leased(self) -> Iterator[None]:
         """Keep renewing the lease while the body runs."""
-        finished = threading.Event()
+        finished, lease_seconds = threading.Event(), self.claim.lease_seconds
 
         def renew() -> None:
-            while not finished.wait(self.claim.lease_seconds / 5):
+            while not finished.wait(lease_seconds / 5):
                 with suppress(httpx.HTTPError):  # the daemon may be back before the lease ends
-                    self._http.post(f"{self._path}/renew")
+                    self._http.post(f"{self._path}/renew", timeout=lease_seconds / 3)
 
         renewal = threading.Thread(target=renew, daemon=True)
         renewal.start()
@@ -62,13 +73,14 @@ class ClaimedJob:
 
     def upload(self, index: int, source: Path) -> None:
         with source.open("rb") as file:
-            _checked(self._http.put(f"{self._path}/outputs/{index}", content=file))
+            _checked(self._http.put(f"{self._path}/outputs/{index}", content=iter(partial(file.read, 1 << 20), b"")))
 
     def commit(self, commit: Commit) -> None:
         _checked(self._http.post(f"{self._path}/commit", json=commit.model_dump(mode="json")))
 
-    def give_back(self) -> None:
-        _checked(self._http.post(f"{self._path}/fail"))
+    def give_back(self, *, disk_full: bool) -> None:
+        """A full disk, the worker's or the daemon's, is not counted against the job."""
+        _checked(self._http.post(f"{self._path}/fail", params={"disk_full": disk_full}))
 
 
 def _checked(response: httpx.Response) -> httpx.Response:

@@ -33,7 +33,7 @@ LOSSLESS_SYNTAXES = (
 DECODABLE_SYNTAXES = (*LOSSLESS_SYNTAXES, uid.JPEGBaseline8Bit, uid.JPEGLSNearLossless, uid.JPEG2000, uid.HTJ2K)
 
 STANDARD_VIEWS = ("R CC", "L CC", "R MLO", "L MLO")
-MAX_IMAGES_A_STUDY = 200
+MAX_OBJECT_MB = 500
 
 
 class Kind(StrEnum):
@@ -69,6 +69,12 @@ class ImageJob(Message):
     kind: Literal["image"] = "image"
 
 
+class CopyJob(Message):
+    """Take the fingerprint of input 0, which has the UID of an earlier image. There is no output."""
+
+    kind: Literal["copy"] = "copy"
+
+
 class StudyImage(Message):
     is_new: bool
     """False if an earlier revision already dealt with this image."""
@@ -92,12 +98,16 @@ class Setup(Message):
     operating_point: Point
 
 
+Job = ImageJob | CopyJob | StudyJob
+
+
 class Claim(Message):
     setup: Setup
     case_id: str
+    job_id: int
     attempt: int
     lease_seconds: float
-    job: Annotated[ImageJob | StudyJob, Field(discriminator="kind")]
+    job: Annotated[Job, Field(discriminator="kind")]
 
 
 class ImageOutcome(Message):
@@ -108,6 +118,17 @@ class ImageOutcome(Message):
     """Side and view, such as `L MLO`, if the header gives both."""
     clusters: int = 0
     calcifications: int = 0
+    fingerprint: str | None = None
+
+    @property
+    def findings(self) -> dict[str, object]:
+        """What logs and `senod status` say of an image that was searched."""
+        return {} if self.reason else self.model_dump(include={"clusters", "calcifications"})
+
+
+class CopyOutcome(Message):
+    kind: Literal["copy"] = "copy"
+    fingerprint: str | None
 
 
 class ResultEntry(Reference):
@@ -124,5 +145,8 @@ class StudyOutcome(Message):
     """The inputs that were set aside for their For Presentation twins."""
 
 
+Outcome = ImageOutcome | CopyOutcome | StudyOutcome
+
+
 class Commit(Message):
-    outcome: Annotated[ImageOutcome | StudyOutcome, Field(discriminator="kind")]
+    outcome: Annotated[Outcome, Field(discriminator="kind")]

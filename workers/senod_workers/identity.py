@@ -2,20 +2,30 @@
 
 import hashlib
 import json
+import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from pydicom import Dataset
-from pydicom.filereader import read_partial
+from pydicom.filereader import read_dataset, read_partial, read_preamble
 from pydicom.multival import MultiValue
+from pydicom.tag import Tag
+from pydicom.uid import DeflatedExplicitVRLittleEndian
 
+from senod_workers.contract import MAX_OBJECT_MB
 from senod_workers.reasons import NotSearchedError, Reason
 
 MANUFACTURER = "senod"
 
 BEFORE_PIXELS = 0x7FE0_0000
 AFTER_IDENTITY = 0x0020_0063
+
+_IDENTIFYING = (
+    *("SOPClassUID", "SOPInstanceUID", "StudyInstanceUID", "SeriesInstanceUID", "StudyDate", "AccessionNumber"),
+    *("PatientID", "PatientName", "IssuerOfPatientID", "Manufacturer"),
+)
 
 
 @dataclass(frozen=True)
@@ -25,16 +35,34 @@ class Identity:
     case_key: str
     """Equal for the objects of one study of one patient. A hash, so it shows neither."""
     accession: str
+    study_date: str
     is_own_result: bool
 
 
-def read_until(path: Path, tag: int) -> Dataset:
+def read_until(path: Path, tag: int, *, only: Sequence[str] = ()) -> Dataset:
     """Read the attributes before `tag`, so that damage further on does not hide them."""
     with path.open("rb") as file:
         try:
-            return read_partial(file, stop_when=lambda found, _vr, _length: found >= tag, force=True)
+            if not _inflates_hugely(file):
+                file.seek(0)
+                return read_partial(
+                    file, lambda found, _vr, _length: found >= tag, force=True, specific_tags=[*map(Tag, only)] or None
+                )
         except Exception as error:  # pydicom meets damaged bytes with many kinds of exception
             raise NotSearchedError(Reason.UNREADABLE) from error
+    raise NotSearchedError(Reason.TOO_LARGE)
+
+
+def _inflates_hugely(file: BinaryIO) -> bool:
+    """pydicom inflates a deflated file whole, in memory, before it reads the first attribute."""
+    read_preamble(file, force=True)
+    meta = read_dataset(file, False, True, stop_when=lambda tag, _vr, _length: tag >> 16 != 2)
+    if text(meta, "TransferSyntaxUID") != DeflatedExplicitVRLittleEndian:
+        return False
+    inflater, size = zlib.decompressobj(-zlib.MAX_WBITS), 0
+    while size <= MAX_OBJECT_MB * 1e6 and not inflater.eof and (chunk := file.read(16_384)):
+        size += len(inflater.decompress(chunk))
+    return size > MAX_OBJECT_MB * 1e6
 
 
 def values(dataset: Dataset, keyword: str) -> list[Any]:
@@ -65,12 +93,13 @@ def identify(dataset: Dataset) -> Identity:
         sop_instance_uid=sop_instance,
         case_key=hashlib.sha256(key.encode()).hexdigest(),
         accession=text(dataset, "AccessionNumber"),
+        study_date=text(dataset, "StudyDate"),
         is_own_result=text(dataset, "Manufacturer") == MANUFACTURER,
     )
 
 
 def read_identity(path: Path) -> Identity:
-    return identify(read_until(path, AFTER_IDENTITY))
+    return identify(read_until(path, AFTER_IDENTITY, only=_IDENTIFYING))
 
 
 def file_digest(path: Path) -> str:

@@ -1,5 +1,10 @@
 """The Celery task: claim a job, run its step of the pipeline, and hand in the result."""
 
+import errno
+import time
+from collections.abc import Callable
+from functools import cache
+from http import HTTPStatus
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -9,45 +14,81 @@ from celery import Celery
 
 from senod_workers import pipeline
 from senod_workers.analysis import load_analysis
-from senod_workers.client import ClaimedJob, JobTakenError, connect
-from senod_workers.contract import TASK_NAME, Commit, ImageOutcome, StudyJob, StudyOutcome
+from senod_workers.client import ClaimedJob, JobTakenError, claim_next
+from senod_workers.contract import (
+    TASK_NAME,
+    Commit,
+    CopyJob,
+    CopyOutcome,
+    ImageOutcome,
+    Outcome,
+    StudyJob,
+    StudyOutcome,
+)
+from senod_workers.fingerprint import fingerprint
 from senod_workers.mammography.model import Detector, Model
 from senod_workers.reasons import Reason
 from senod_workers.reports.study import Member, resolve_twins, study_results
 
 log = structlog.get_logger()
 
+PAUSE_AFTER_ERROR_SECONDS = 2.0
+
 _models: dict[str, Model] = {}
 
 
-def register(app: Celery, *, daemon_url: str, token: str) -> None:
+def register(app: Celery, connect: Callable[[], httpx.Client]) -> None:
+    """A message names no job: it tells a free process to ask the daemon for the next one."""
+    own_client = cache(connect)  # first called after the fork, so each process has its own
+
     @app.task(name=TASK_NAME)
-    def run_job(job_id: int) -> None:
+    def run_job() -> None:
         try:
-            with connect(daemon_url, token) as http:
-                run(ClaimedJob(http, int(job_id)))
+            if job := claim_next(own_client()):
+                run(job)
         except JobTakenError:
-            log.debug("job_taken", job_id=job_id)
-        except httpx.HTTPStatusError as error:
-            log.error("job_api_refused", job_id=job_id, status=error.response.status_code)
-        except httpx.HTTPError as error:
-            log.warning("daemon_unreachable", job_id=job_id, error=type(error).__name__)
+            log.info("job_taken")
+        except Exception as error:  # noqa: BLE001 - Celery would log the message, which may quote a header
+            _report(error)
+            time.sleep(PAUSE_AFTER_ERROR_SECONDS)
 
 
 def run(job: ClaimedJob) -> None:
     """Do a claimed job and commit it. After an error of its own, the job goes back to the ledger."""
     pipeline.use_one_core()
-    with job.leased(), TemporaryDirectory() as folder:
+    with job.leased():
         try:
-            order = job.claim.job
-            scratch = Path(folder)
-            outcome = _study(job, order, scratch) if isinstance(order, StudyJob) else _image(job, scratch)
-            job.commit(Commit(outcome=outcome))
-        except JobTakenError:
+            with TemporaryDirectory() as folder:
+                job.commit(Commit(outcome=_work(job, Path(folder))))
+        except (JobTakenError, httpx.TransportError):
             raise
-        except Exception:
+        except Exception as error:
             log.exception("job_crashed", case_id=job.claim.case_id, attempt=job.claim.attempt)
-            job.give_back()
+            job.give_back(disk_full=_is_disk_full(error))
+
+
+def _report(error: Exception) -> None:
+    if isinstance(error, httpx.HTTPStatusError):
+        log.error("job_api_refused", status=error.response.status_code)
+    elif isinstance(error, httpx.HTTPError):
+        log.warning("daemon_unreachable", error=type(error).__name__)
+    else:
+        log.error("unexpected_error", exc_info=error)
+
+
+def _is_disk_full(error: Exception) -> bool:
+    if isinstance(error, httpx.HTTPStatusError):
+        return error.response.status_code == HTTPStatus.INSUFFICIENT_STORAGE
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+
+
+def _work(job: ClaimedJob, scratch: Path) -> Outcome:
+    order = job.claim.job
+    if isinstance(order, StudyJob):
+        return _study(job, order, scratch)
+    if isinstance(order, CopyJob):
+        return CopyOutcome(fingerprint=fingerprint(job.fetch(0, scratch / "input")))
+    return _image(job, scratch)
 
 
 def _detector(job: ClaimedJob) -> Detector:
@@ -62,9 +103,10 @@ def _detector(job: ClaimedJob) -> Detector:
 
 
 def _image(job: ClaimedJob, scratch: Path) -> ImageOutcome:
-    analysis = pipeline.analyse_image(job.fetch(0, scratch / "input"), scratch / "analysis", _detector(job))
+    source = job.fetch(0, scratch / "input")
+    analysis = pipeline.analyse_image(source, scratch / "analysis", _detector(job))
     job.upload(0, scratch / "analysis")
-    return analysis.outcome
+    return analysis.outcome.model_copy(update={"fingerprint": fingerprint(source)})
 
 
 def _study(job: ClaimedJob, order: StudyJob, scratch: Path) -> StudyOutcome:

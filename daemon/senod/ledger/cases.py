@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import structlog
 
-from senod.ledger import images
+from senod import metrics
+from senod.endpoints import Destination
+from senod.ledger import deliveries, images, retention
 from senod.ledger.database import Db
-from senod.settings import Destination
 from senod_workers.contract import STANDARD_VIEWS, Kind, Reference, StudyImage, StudyJob, StudyOutcome
 from senod_workers.reasons import Reason
 
@@ -29,12 +30,9 @@ class Traffic:
 
 def complete_studies(db: Db, traffic: Traffic, now: float, *, quiet_seconds: float) -> None:
     """Make the assembly job of each study that is complete and whose images are all settled."""
-    waiting = db.execute(
-        """SELECT * FROM cases WHERE state = 'open'
-           AND NOT EXISTS (SELECT 1 FROM images WHERE case_id = cases.id AND +state = 'pending')"""
-    ).fetchall()
-    for case in waiting:
-        views = {image["view"] for image in images.of_study(db, case["id"]) if image["state"] != "skipped"}
+    for case in db.execute("SELECT * FROM cases WHERE state = 'receiving'").fetchall():
+        members = images.of_study(db, case["id"])
+        views = {image["view"] for image in members if image["state"] != "skipped"}
         quiet_at = case["last_received_at"] + quiet_seconds
         may_be_arriving = any(now - LONGEST_TRANSFER_SECONDS < start <= quiet_at for start in traffic.transfer_starts)
         if views >= set(STANDARD_VIEWS) and case["key"] not in traffic.connected_keys:
@@ -45,7 +43,8 @@ def complete_studies(db: Db, traffic: Traffic, now: float, *, quiet_seconds: flo
             continue
         db.execute("UPDATE cases SET state = 'reporting' WHERE id = ?", (case["id"],))
         db.execute(
-            "INSERT INTO jobs (case_id, state, created_at, due_at) VALUES (?, 'ready', ?, ?)", (case["id"], now, now)
+            "INSERT INTO jobs (kind, case_id, is_bulk, created_at, due_at) VALUES ('study', ?, ?, ?, ?)",
+            (case["id"], all(image["is_bulk"] for image in members), now, now),
         )
         log.info("study_completed", case_id=case["id"], trigger=trigger, duration_s=now - case["created_at"])
 
@@ -55,14 +54,16 @@ def resume(db: Db, now: float) -> None:
 
     While the daemon was down, senders were not quiet by choice.
     """
-    db.execute("UPDATE cases SET last_received_at = ? WHERE state = 'open'", (now,))
-    db.execute("UPDATE cases SET state = 'open', reason = NULL WHERE state = 'failed'")
+    db.execute("UPDATE cases SET last_received_at = ? WHERE state IN ('analysing', 'receiving')", (now,))
+    for (case_id,) in db.execute("SELECT id FROM cases WHERE state = 'failed' AND NOT is_dismissed").fetchall():
+        images.reopen(db, case_id, now)
 
 
 def study_job(db: Db, case_id: str) -> StudyJob:
     """The answer holds for as long as the job does, since any change to the study cancels it."""
     report = db.execute(
-        "SELECT series_instance_uid, sop_instance_uid FROM results WHERE case_id = ? AND kind = ? ORDER BY id DESC",
+        """SELECT series_instance_uid, sop_instance_uid FROM results JOIN cases ON cases.id = case_id
+           WHERE case_id = ? AND kind = ? AND results.revision > withdrawn_revision ORDER BY results.id DESC""",
         (case_id, Kind.REPORT),
     ).fetchone()
     return StudyJob(
@@ -80,19 +81,20 @@ def freeze(
 ) -> int:
     """Enter a result set and its deliveries, close the case, and return its revision."""
     revision = _revision(db, case_id) + bool(outcome.results)
-    for result, file in zip(outcome.results, files, strict=True):
-        result_id = db.execute(
+    results = [
+        db.execute(
             """INSERT INTO results
                (case_id, revision, kind, sop_class_uid, series_instance_uid, sop_instance_uid, file, created_at)
                VALUES (:case_id, :revision, :kind, :sop_class_uid, :series_instance_uid, :sop_instance_uid,
-                       :file, :now)""",
+                       :file, :now) RETURNING *""",
             result.model_dump() | {"case_id": case_id, "revision": revision, "file": file, "now": now},
-        ).lastrowid
-        db.executemany(
-            "INSERT INTO deliveries (result_id, destination, due_at) VALUES (?, ?, ?)",
-            [(result_id, destination.name, now) for destination in destinations if result.kind in destination.results],
-        )
-    for index, image in enumerate(images.of_study(db, case_id)):
+        ).fetchone()
+        for result, file in zip(outcome.results, files, strict=True)
+    ]
+    members = images.of_study(db, case_id)
+    is_bulk = all(image["is_bulk"] for image in members)
+    deliveries.enqueue(db, results, deliveries.routes(db, case_id, destinations), now, is_bulk=is_bulk)
+    for index, image in enumerate(members):
         db.execute("UPDATE images SET is_reported = 1 WHERE id = ?", (image["id"],))
         if index in outcome.twins and image["analysis_file"]:
             db.execute("UPDATE images SET state = 'skipped', reason = ? WHERE id = ?", (Reason.TWIN, image["id"]))
@@ -100,20 +102,23 @@ def freeze(
     return revision
 
 
-def fail(db: Db, case_id: str, reason: Reason) -> None:
+def fail(db: Db, case_id: str, reason: Reason, now: float) -> None:
     db.execute("UPDATE cases SET state = 'failed', reason = ? WHERE id = ?", (reason, case_id))
+    retention.review(db, case_id, now)
 
 
-def log_if_finished(db: Db, case_id: str, now: float) -> None:
-    """Mark in the log the moment when nothing is left to do for a case."""
+def wrap_up(db: Db, case_id: str, now: float) -> None:
+    """After a report or a delivery: mark the moment when nothing is left to do for a case."""
+    retention.review(db, case_id, now)
     case = db.execute(
         """SELECT * FROM cases WHERE id = ? AND state = 'closed' AND NOT EXISTS (
                SELECT 1 FROM results JOIN deliveries ON result_id = results.id
-               WHERE case_id = cases.id AND delivered_at IS NULL)""",
+               WHERE case_id = cases.id AND +deliveries.state = 'waiting')""",
         (case_id,),
     ).fetchone()
     if case:
         log.info("case_finished", case_id=case_id, revision=case["revision"], duration_s=now - case["created_at"])
+        metrics.STAGE_SECONDS.labels("turnaround").observe(now - case["last_received_at"])
 
 
 def _revision(db: Db, case_id: str) -> int:

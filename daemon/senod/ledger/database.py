@@ -11,6 +11,9 @@ from senod.errors import SetupError
 
 FORMAT = 1
 
+_PRAGMAS = """PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA fullfsync=ON; PRAGMA foreign_keys=ON;
+              PRAGMA secure_delete=ON; PRAGMA temp_store=MEMORY;"""
+
 Db = sqlite3.Connection
 Row = sqlite3.Row
 
@@ -23,7 +26,7 @@ class Ledger:
         try:
             self._db = sqlite3.connect(path, isolation_level=None, check_same_thread=False, timeout=30)
             self._db.row_factory = Row
-            self._db.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA foreign_keys=ON;")
+            self._db.executescript(_PRAGMAS)
             if _format(self._db, path) == 0:
                 schema = (files("senod.ledger") / "schema.sql").read_text(encoding="utf-8")
                 self._db.executescript(f"BEGIN; {schema} PRAGMA user_version={FORMAT}; COMMIT;")
@@ -35,6 +38,11 @@ class Ledger:
         with self._lock, self._db:
             self._db.execute("BEGIN")
             yield self._db
+
+    def erase_history(self) -> None:
+        """Empty the write-ahead log, which still holds what has been deleted."""
+        with self._lock:
+            self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
 
     def close(self) -> None:
         with self._lock:
@@ -54,11 +62,6 @@ def read_only(path: Path) -> Iterator[Db]:
             yield db
     except (sqlite3.Error, PermissionError) as error:
         raise SetupError(f"cannot read the ledger {path}: {error}") from error
-
-
-def known_files(db: Db) -> set[str]:
-    query = "SELECT file FROM images UNION ALL SELECT analysis_file FROM images UNION ALL SELECT file FROM results"
-    return {name for (name,) in db.execute(query) if name}
 
 
 def _format(db: Db, path: Path) -> int:

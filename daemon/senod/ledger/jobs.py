@@ -4,45 +4,55 @@ from collections.abc import Sequence
 
 import structlog
 
-from senod.ledger import cases, images
+from senod import metrics
+from senod.endpoints import Destination
+from senod.ledger import cases, copies, images
 from senod.ledger.database import Db, Row
-from senod.settings import Destination
-from senod_workers.contract import Claim, ImageJob, ImageOutcome, Setup, StudyOutcome
+from senod_workers.contract import Claim, CopyJob, ImageJob, ImageOutcome, Job, Setup, StudyOutcome
 from senod_workers.reasons import Reason
 
 log = structlog.get_logger()
 
-MAX_ATTEMPTS = 3
+MAX_FAILURES = 3
+MAX_RESTARTS = 10
+"""A job that is running at this many restarts of the daemon is taken to be their cause."""
 RETRY_SECONDS = 2.0
 
 
 class StaleAttemptError(Exception):
-    """The job is not this attempt's, or not to be had."""
+    """The job is not this attempt's."""
 
 
 def next_in_line(db: Db, now: float, *, limit: int) -> list[Row]:
-    """Assembly goes first: it is short, and a reader is waiting for it."""
+    """Fresh studies go before bulk. Within each, assembly goes first: it is short, and a reader is waiting for it."""
     return db.execute(
-        "SELECT * FROM jobs WHERE state = 'ready' AND due_at <= ? ORDER BY image_id IS NOT NULL, id LIMIT ?",
+        """SELECT * FROM jobs INDEXED BY jobs_in_order WHERE state = 'ready' AND due_at <= ?
+           ORDER BY is_bulk, kind != 'study', id LIMIT ?""",
         (now, limit),
     ).fetchall()
 
 
-def mark_published(db: Db, job_ids: Sequence[int], now: float) -> None:
-    db.executemany("UPDATE jobs SET published_at = ? WHERE id = ? AND state = 'ready'", [(now, i) for i in job_ids])
-
-
-def claim(db: Db, job_id: int, now: float, *, lease_seconds: float, setup: Setup) -> Claim:
+def claim(db: Db, now: float, *, lease_seconds: float, setup: Setup) -> Claim | None:
+    """Hand out the job that is first in line, if there is one."""
+    first = next_in_line(db, now, limit=1)
+    if not first:
+        return None
     job = db.execute(
-        """UPDATE jobs SET state = 'running', attempt = attempt + 1, started_at = :now, lease_until = :until
-           WHERE id = :id AND state = 'ready' AND due_at <= :now RETURNING *""",
-        {"id": job_id, "now": now, "until": now + lease_seconds},
+        """UPDATE jobs SET state = 'running', attempt = attempt + 1, started_at = ?, lease_until = ?
+           WHERE id = ? RETURNING *""",
+        (now, now + lease_seconds, first[0]["id"]),
     ).fetchone()
-    if job is None:
-        raise StaleAttemptError
-    log.info("job_started", **_fields(job), duration_s=now - job["due_at"])
-    order = ImageJob() if job["image_id"] else cases.study_job(db, job["case_id"])
-    return Claim(setup=setup, case_id=job["case_id"], attempt=job["attempt"], lease_seconds=lease_seconds, job=order)
+    db.execute("UPDATE progress SET last_claim_at = ?", (now,))
+    log.info("job_started", **_fields(job), kind=job["kind"], duration_s=now - job["due_at"])
+    metrics.STAGE_SECONDS.labels("queue").observe(now - job["due_at"])
+    return Claim(
+        setup=setup,
+        case_id=job["case_id"],
+        job_id=job["id"],
+        attempt=job["attempt"],
+        lease_seconds=lease_seconds,
+        job=_order(db, job),
+    )
 
 
 def current(db: Db, job_id: int, attempt: int) -> Row:
@@ -58,29 +68,37 @@ def renew(db: Db, job: Row, until: float) -> None:
     db.execute("UPDATE jobs SET lease_until = ? WHERE id = ?", (until, job["id"]))
 
 
+def renew_all(db: Db, until: float) -> None:
+    db.execute("UPDATE jobs SET lease_until = ? WHERE state = 'running'", (until,))
+
+
 def inputs(db: Db, job: Row) -> list[str]:
     if job["image_id"]:
         return [db.execute("SELECT file FROM images WHERE id = ?", (job["image_id"],)).fetchone()["file"]]
     return [image["analysis_file"] or image["file"] for image in images.of_study(db, job["case_id"])]
 
 
-def finish_image(db: Db, job: Row, outcome: ImageOutcome, file: str, now: float) -> None:
-    _set_state(db, job, "done")
-    state = images.settle(db, job["image_id"], now, reason=outcome.reason, view=outcome.view, file=file)
-    details = outcome.model_dump(include={"reason"} if outcome.reason else {"clusters", "calcifications"})
-    write = log.error if state == "failed" else log.info
-    write(f"image_{state}", **_fields(job), **details, duration_s=now - job["started_at"])
+def finish_image(db: Db, job: Row, outcome: ImageOutcome, file: str | None, now: float) -> None:
+    fields = _end(db, job, now, "done" if file else "failed")
+    image = images.settle(db, job["image_id"], outcome, file, now)
+    write = log.error if image["state"] == "failed" else log.info
+    write(f"image_{image['state']}", **fields, **({"reason": outcome.reason} if outcome.reason else outcome.findings))
+    copies.judge(db, image["sop_instance_uid"], now)
+
+
+def finish_copy(db: Db, job: Row, fingerprint: str | None, now: float) -> None:
+    _end(db, job, now, "done")
+    query = "UPDATE images SET fingerprint = ? WHERE id = ? RETURNING sop_instance_uid"
+    copies.judge(db, db.execute(query, (fingerprint, job["image_id"])).fetchone()[0], now)
 
 
 def finish_study(
     db: Db, job: Row, outcome: StudyOutcome, files: Sequence[str], destinations: Sequence[Destination], now: float
 ) -> None:
-    _set_state(db, job, "done")
+    fields = _end(db, job, now, "done")
     revision = cases.freeze(db, job["case_id"], outcome, files, destinations, now)
-    log.info(
-        "study_reported", **_fields(job), revision=revision, results=len(files), duration_s=now - job["started_at"]
-    )
-    cases.log_if_finished(db, job["case_id"], now)
+    log.info("study_reported", **fields, revision=revision, results=len(files))
+    cases.wrap_up(db, job["case_id"], now)
 
 
 def expire_leases(db: Db, now: float) -> None:
@@ -88,27 +106,48 @@ def expire_leases(db: Db, now: float) -> None:
         retry_or_fail(db, job, Reason.WORKER_LOST, now)
 
 
+def resume(db: Db, now: float) -> None:
+    """At start-up the uploads of running jobs are gone, through no fault of theirs."""
+    for job in db.execute("SELECT * FROM jobs WHERE state = 'running'").fetchall():
+        if job["attempt"] < MAX_RESTARTS:
+            put_back(db, job, "daemon_restarted", now, wait_seconds=0)
+        else:
+            retry_or_fail(db, job, Reason.WORKER_LOST, now)
+
+
+def put_back(db: Db, job: Row, reason: str, now: float, *, wait_seconds: float) -> None:
+    """End an attempt without counting it against the job."""
+    db.execute("UPDATE jobs SET state = 'ready', due_at = ? WHERE id = ?", (now + wait_seconds, job["id"]))
+    log.warning("job_retried", **_fields(job), reason=reason, duration_s=now - job["started_at"])
+    metrics.JOBS.labels("retried").inc()
+
+
 def retry_or_fail(db: Db, job: Row, reason: Reason, now: float) -> None:
     """An image that fails for good is reported as failed, and its study goes on without it."""
-    fields = _fields(job) | {"reason": reason, "duration_s": now - job["started_at"]}
-    if job["attempt"] < MAX_ATTEMPTS:
-        db.execute(
-            "UPDATE jobs SET state = 'ready', published_at = NULL, due_at = ? WHERE id = ?",
-            (now + RETRY_SECONDS * 2 ** (job["attempt"] - 1), job["id"]),
-        )
-        log.warning("job_retried", **fields)
-        return
-    _set_state(db, job, "failed")
-    if job["image_id"]:
-        images.settle(db, job["image_id"], now, reason=reason)
-        log.error("image_failed", **fields)
+    if job["failures"] + 1 < MAX_FAILURES:
+        db.execute("UPDATE jobs SET failures = failures + 1 WHERE id = ?", (job["id"],))
+        put_back(db, job, reason, now, wait_seconds=RETRY_SECONDS * 2 ** job["failures"])
+    elif job["kind"] == "image":
+        finish_image(db, job, ImageOutcome(reason=reason, view=None), None, now)
+    elif job["kind"] == "copy":
+        finish_copy(db, job, None, now)
     else:
-        cases.fail(db, job["case_id"], reason)
-        log.error("study_failed", **fields)
+        log.error("study_failed", **_end(db, job, now, "failed"), reason=reason)
+        cases.fail(db, job["case_id"], reason, now)
 
 
-def _set_state(db: Db, job: Row, state: str) -> None:
-    db.execute("UPDATE jobs SET state = ? WHERE id = ?", (state, job["id"]))
+def _order(db: Db, job: Row) -> Job:
+    if job["kind"] == "study":
+        return cases.study_job(db, job["case_id"])
+    return ImageJob() if job["kind"] == "image" else CopyJob()
+
+
+def _end(db: Db, job: Row, now: float, outcome: str) -> dict[str, object]:
+    """Take the job off the list, and return what its last log event says of it."""
+    db.execute("DELETE FROM jobs WHERE id = ?", (job["id"],))
+    metrics.JOBS.labels(outcome).inc()
+    metrics.STAGE_SECONDS.labels(job["kind"]).observe(now - job["started_at"])
+    return _fields(job) | {"duration_s": now - job["started_at"]}
 
 
 def _fields(job: Row) -> dict[str, object]:

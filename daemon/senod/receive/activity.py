@@ -18,18 +18,13 @@ class Activity:
         self._lock = threading.Lock()
         self._connections: dict[Hashable, _Connection] = {}
 
-    def data_arrived(self, association: Hashable, now: float) -> None:
+    def transfer_began(self, association: Hashable, now: float) -> None:
         with self._lock:
-            connection = self._connections.setdefault(association, _Connection())
-            if connection.transfer_start is None:
-                connection.transfer_start = now
+            self._connections.setdefault(association, _Connection()).transfer_start = now
 
-    def transfer_ended(self, association: Hashable, now: float) -> float:
-        """Return how long the transfer took."""
+    def transfer_ended(self, association: Hashable) -> None:
         with self._lock:
-            connection = self._connections.get(association, _Connection())
-            start, connection.transfer_start = connection.transfer_start, None
-        return 0.0 if start is None else now - start
+            self._connections.get(association, _Connection()).transfer_start = None
 
     def adds_to(self, association: Hashable, case_key: str) -> None:
         with self._lock:

@@ -1,36 +1,44 @@
 """Take one received file into the spool and the ledger, or drop it."""
 
+import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import UTC, date, datetime
 from enum import IntEnum
-from pathlib import Path
 
 from pydicom.uid import UID
 
 from senod.context import Context
-from senod.ledger import images
-from senod.ledger.images import Arrival, Intake
-from senod.spool import INPUTS, random_name
-from senod_workers.contract import KEPT_CLASSES
-from senod_workers.identity import Identity, file_digest, read_identity
+from senod.ledger import arrivals
+from senod.ledger.arrivals import Arrival, Intake
+from senod.reasons import Dropped, Refusal
+from senod.receive.incoming import Incoming
+from senod.spool import INPUTS, is_disk_full, random_name
+from senod_workers.extent import stated_pixels
+from senod_workers.identity import Identity, read_identity
 from senod_workers.reasons import NotSearchedError
-
-MAX_OBJECT_BYTES = 500_000_000
 
 
 class Status(IntEnum):
     SUCCESS = 0x0000
     OUT_OF_RESOURCES = 0xA700
+    CANNOT_UNDERSTAND = 0xC000
     OVER_LIMIT = 0xC001
 
 
+_STATUSES = {
+    Refusal.DISK_FULL: Status.OUT_OF_RESOURCES,
+    Refusal.NOT_STORED: Status.OUT_OF_RESOURCES,
+    Refusal.BAD_DEFLATE: Status.CANNOT_UNDERSTAND,
+}
+
+
 @dataclass(frozen=True)
-class Received:
-    file: Path
-    sop_class_uid: str
-    sop_instance_uid: str
-    """As the request states them. The file itself may be unreadable."""
-    sender: str
+class Peer:
+    ae_title: str
+    address: str
+    called_title: str
 
 
 @dataclass(frozen=True)
@@ -38,50 +46,77 @@ class Receipt:
     """The answer for the sender, and the event for the log."""
 
     event: str
+    reason: Refusal | Dropped | None = None
     fields: dict[str, object] = field(default_factory=dict)
-    status: Status = Status.SUCCESS
-    level: str = "info"
+
+    @property
+    def status(self) -> Status:
+        return _STATUSES.get(self.reason, Status.OVER_LIMIT) if isinstance(self.reason, Refusal) else Status.SUCCESS
 
 
-def take_in(context: Context, received: Received, on_case: Callable[[str], None]) -> Receipt:
+def refused(reason: Refusal, **fields: object) -> Receipt:
+    return Receipt("image_refused", reason, fields)
+
+
+def take_in(context: Context, incoming: Incoming, peer: Peer, on_case: Callable[[str], None]) -> Receipt:
     """Return Success for an image only once it is safe on disk. `on_case` is told its case key first."""
-    try:
-        identity = read_identity(received.file)
+    identity = None
+    with suppress(NotSearchedError, FileNotFoundError):
+        identity = read_identity(incoming.file)
         on_case(identity.case_key)
-    except NotSearchedError:
-        identity = None
     with context.ledger.transaction() as db:
-        is_own = images.is_own_result(db, received.sop_instance_uid) or (identity and identity.is_own_result)
-        if is_own or received.sop_class_uid not in KEPT_CLASSES:
-            reason = "own_result" if is_own else "other_class"
-            images.count_ignored(db, reason)
-            case_id = images.note_activity(db, identity.case_key, context.clock()) if identity else None
-            sop_class = UID(received.sop_class_uid).keyword or "private"
-            return Receipt("object_ignored", {"case_id": case_id, "reason": reason, "sop_class": sop_class})
-    if received.file.stat().st_size > MAX_OBJECT_BYTES:
-        return Receipt("image_refused", {"reason": "object_too_large"}, Status.OVER_LIMIT, "error")
-    return _keep(context, received, identity)
+        is_own = arrivals.is_own_result(db, incoming.sop_instance_uid) or (identity and identity.is_own_result)
+        if is_own or not incoming.is_wanted:
+            reason = Dropped.OWN_RESULT if is_own else Dropped.OTHER_CLASS
+            arrivals.count_dropped(db, reason)
+            case_id = arrivals.note_activity(db, identity.case_key, context.clock()) if identity else None
+            sop_class = UID(incoming.sop_class_uid).keyword or "private"
+            return Receipt("object_ignored", reason, {"case_id": case_id, "sop_class": sop_class})
+    if stated_pixels(incoming.file) > context.settings.limits.megapixels * 1e6:
+        return refused(Refusal.TOO_MANY_PIXELS)
+    return _keep(context, incoming, peer, identity)
 
 
-def _keep(context: Context, received: Received, identity: Identity | None) -> Receipt:
-    size, digest = received.file.stat().st_size, file_digest(received.file)
+def _keep(context: Context, incoming: Incoming, peer: Peer, identity: Identity | None) -> Receipt:
+    receiver, limits = context.settings.receiver, context.settings.limits
+    is_asked_for = peer.called_title in receiver.bulk_called_titles
     # A file that names no study is a case of its own, whose job records the failure.
     arrival = Arrival(
-        case_key=identity.case_key if identity else digest,
-        accession=identity.accession if identity else "",
-        sender=received.sender,
-        sop_instance_uid=identity.sop_instance_uid if identity else received.sop_instance_uid,
-        digest=digest,
-        file=context.spool.keep(received.file, random_name(INPUTS, ".dcm")),
+        case_key=identity.case_key if identity else incoming.digest,
+        accession=identity.accession[:64] if identity else "",
+        sender=peer.ae_title,
+        sop_instance_uid=identity.sop_instance_uid if identity else incoming.sop_instance_uid,
+        digest=incoming.digest,
+        is_bulk=is_asked_for or any(sender.matches(peer.ae_title, peer.address) for sender in receiver.bulk_senders),
+        is_too_old=bool(identity and not is_asked_for and _is_too_old(identity.study_date, context)),
+        file=context.spool.keep(incoming.file, random_name(INPUTS, ".dcm")),
     )
-    with context.ledger.transaction() as db:
-        case_id, intake = images.enter(db, arrival, context.clock())
-    fields = {"case_id": case_id, "bytes": size}
-    if intake in (Intake.DUPLICATE, Intake.STUDY_FULL):
+    try:
+        with context.ledger.transaction() as db:
+            case_id, intake = arrivals.enter(db, arrival, context.clock(), most_images=limits.images_a_study)
+    except Exception as error:
+        if is_disk_full(error):  # after any other error, the entry may have reached the disk
+            context.spool.discard(arrival.file)
+        raise
+    if intake not in (Intake.NEW, Intake.COPY):
         context.spool.discard(arrival.file)
+    fields: dict[str, object] = {"case_id": case_id, "bytes": incoming.size}
     return {
-        Intake.NEW: Receipt("image_received", fields),
-        Intake.DUPLICATE: Receipt("image_repeated", fields),
-        Intake.CONFLICT: Receipt("image_conflict", fields, level="error"),
-        Intake.STUDY_FULL: Receipt("image_refused", fields | {"reason": intake}, Status.OVER_LIMIT, "error"),
+        Intake.NEW: Receipt("image_received", None, fields),
+        Intake.COPY: Receipt("copy_received", None, fields),
+        Intake.DUPLICATE: Receipt("image_repeated", None, fields),
+        Intake.TOO_OLD: Receipt("object_ignored", Dropped.TOO_OLD, fields),
+        Intake.WITHDRAWN: Receipt("object_ignored", Dropped.WITHDRAWN, fields),
+        Intake.STUDY_FULL: refused(Refusal.STUDY_FULL, **fields),
     }[intake]
+
+
+def _is_too_old(study_date: str, context: Context) -> bool:
+    """A study with no usable date is never too old."""
+    limit = context.settings.limits.study_age_days
+    try:
+        taken = date.fromisoformat(re.sub(r"\D", "", study_date))
+    except ValueError:
+        return False
+    today = datetime.fromtimestamp(context.clock(), UTC).astimezone().date()
+    return limit is not None and (today - taken).days > limit

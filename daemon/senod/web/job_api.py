@@ -1,44 +1,33 @@
 """The API through which workers claim jobs, fetch inputs and hand in results."""
 
 import secrets
-from collections.abc import Awaitable, Callable
 from http import HTTPStatus
 from pathlib import Path
 from typing import Annotated
 
-from fastapi import Depends, FastAPI, HTTPException, Request, Response
+from fastapi import APIRouter, Depends, HTTPException, Request, Response
 from fastapi import Path as InPath
-from fastapi.responses import FileResponse, JSONResponse
-from starlette.requests import ClientDisconnect
+from fastapi.responses import FileResponse, PlainTextResponse
 
 from senod.context import Context
 from senod.ledger import jobs
 from senod.ledger.database import Row
-from senod.ledger.jobs import StaleAttemptError
-from senod.spool import ANALYSES, RESULTS, random_name
-from senod_workers.contract import Claim, Commit, ImageOutcome, Setup
+from senod.spool import ANALYSES, RESULTS, is_disk_full, random_name
+from senod_workers import __version__
+from senod_workers.contract import Commit, CopyOutcome, ImageOutcome, Outcome, Setup
 from senod_workers.reasons import Reason
 
 MAX_OUTPUT_BYTES = 100_000_000
+DISK_FULL_WAIT_SECONDS = 10
 
 Number = Annotated[int, InPath(ge=0, lt=2**63)]
 
 
-def job_api(context: Context) -> FastAPI:
-    """Return an app that answers nothing at all without the token."""
-    app = FastAPI(openapi_url=None)
-    expected = f"Bearer {context.token}".encode()
-
-    @app.middleware("http")
-    async def require_token(request: Request, proceed: Callable[[Request], Awaitable[Response]]) -> Response:
-        if secrets.compare_digest(request.headers.get("Authorization", "").encode(), expected):
-            return await proceed(request)
-        return JSONResponse({"detail": "token needed"}, HTTPStatus.UNAUTHORIZED, {"WWW-Authenticate": "Bearer"})
-
-    app.add_exception_handler(StaleAttemptError, lambda _request, _error: Response(status_code=HTTPStatus.CONFLICT))
-    app.add_exception_handler(ClientDisconnect, lambda _request, _error: Response(status_code=HTTPStatus.BAD_REQUEST))
+def job_routes(context: Context) -> APIRouter:
+    app = APIRouter()
     routes, attempt = _Routes(context), "/jobs/{job_id}/attempts/{attempt}"
-    app.post("/jobs/{job_id}/claim")(routes.claim)
+    app.get("/jobs/version")(lambda: PlainTextResponse(__version__))
+    app.post("/jobs/claim")(routes.claim)
     app.get("/models/{digest}")(routes.model)
     app.post(f"{attempt}/renew")(routes.renew)
     app.get(f"{attempt}/inputs/{{index}}")(routes.download)
@@ -59,9 +48,17 @@ class _Routes:
         with self._ledger.transaction() as db:
             return jobs.current(db, job_id, attempt)
 
-    def claim(self, job_id: Number) -> Claim:
-        with self._ledger.transaction() as db:
-            return jobs.claim(db, job_id, self._clock(), lease_seconds=self._lease_seconds, setup=self._setup)
+    def claim(self, version: str) -> Response:
+        """A worker of another version gets no job: a result names one version."""
+        if version != __version__:
+            raise HTTPException(HTTPStatus.PRECONDITION_FAILED, f"the daemon is senod {__version__}")
+        claim = None
+        if self._context.has_room_to_work():
+            with self._ledger.transaction() as db:
+                claim = jobs.claim(db, self._clock(), lease_seconds=self._lease_seconds, setup=self._setup)
+        if claim is None:
+            return Response(status_code=HTTPStatus.NO_CONTENT)
+        return Response(claim.model_dump_json(), media_type="application/json")
 
     def model(self, digest: str) -> Response:
         model = self._context.detector.model
@@ -73,9 +70,14 @@ class _Routes:
         with self._ledger.transaction() as db:
             jobs.renew(db, jobs.current(db, job_id, attempt), self._clock() + self._lease_seconds)
 
-    def fail(self, job_id: Number, attempt: Number) -> None:
+    def fail(self, job_id: Number, attempt: Number, disk_full: bool) -> None:
+        self._spool.discard_uploads([self.current(job_id, attempt)["id"]])
         with self._ledger.transaction() as db:
-            jobs.retry_or_fail(db, jobs.current(db, job_id, attempt), Reason.INTERNAL_ERROR, self._clock())
+            job = jobs.current(db, job_id, attempt)
+            if disk_full:
+                jobs.put_back(db, job, "disk_full", self._clock(), wait_seconds=DISK_FULL_WAIT_SECONDS)
+            else:
+                jobs.retry_or_fail(db, job, Reason.INTERNAL_ERROR, self._clock())
 
     def download(self, job_id: Number, attempt: Number, index: Number) -> FileResponse:
         with self._ledger.transaction() as db:
@@ -95,33 +97,43 @@ class _Routes:
                     file.write(chunk)
                     if file.tell() > MAX_OUTPUT_BYTES:
                         raise HTTPException(HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
-            partial.rename(self._uploaded(job_id, attempt, index))
+            partial.rename(self._spool.upload(job_id, attempt, index))
         finally:
             partial.unlink(missing_ok=True)
 
     def commit(self, job_id: Number, attempt: Number, commit: Commit) -> None:
         """Make the outputs durable, then enter them if the attempt is still the current one."""
         job, outcome = self.current(job_id, attempt), commit.outcome
-        if isinstance(outcome, ImageOutcome):
-            names = [random_name(ANALYSES, ".zip")]
-        else:
-            names = [f"{RESULTS}/{job['case_id']}/{r.kind}-{secrets.token_hex(6)}.dcm" for r in outcome.results]
-        uploads = [self._uploaded(job_id, attempt, index) for index in range(len(names))]
-        if isinstance(outcome, ImageOutcome) != bool(job["image_id"]) or not all(map(Path.exists, uploads)):
+        names = _output_names(job, outcome)
+        uploads = [self._spool.upload(job_id, attempt, index) for index in range(len(names))]
+        if outcome.kind != job["kind"] or not all(map(Path.exists, uploads)):
             raise HTTPException(HTTPStatus.UNPROCESSABLE_ENTITY, "the outputs do not fit the job")
-        for upload, name in zip(uploads, names, strict=True):
-            self._spool.keep(upload, name)
         try:
-            with self._ledger.transaction() as db:
-                job = jobs.current(db, job_id, attempt)
-                if isinstance(outcome, ImageOutcome):
-                    jobs.finish_image(db, job, outcome, names[0], self._clock())
-                else:
-                    jobs.finish_study(db, job, outcome, names, self._context.settings.destinations, self._clock())
-        except StaleAttemptError:
-            for name in names:
-                self._spool.discard(name)
+            for upload, name in zip(uploads, names, strict=True):
+                self._spool.keep(upload, name)
+            self._enter(job_id, attempt, outcome, names)
+        except Exception as error:
+            # After any other error, the entry may have reached the disk.
+            if isinstance(error, jobs.StaleAttemptError) or is_disk_full(error):
+                for name in names:
+                    self._spool.discard(name)
             raise
+        self._spool.discard_uploads([job_id])  # of earlier attempts
 
-    def _uploaded(self, job_id: int, attempt: int, index: int) -> Path:
-        return self._spool.incoming / f"job-{job_id}-{attempt}-{index}"
+    def _enter(self, job_id: int, attempt: int, outcome: Outcome, names: list[str]) -> None:
+        with self._ledger.transaction() as db:
+            job, now = jobs.current(db, job_id, attempt), self._clock()
+            if isinstance(outcome, ImageOutcome):
+                jobs.finish_image(db, job, outcome, names[0], now)
+            elif isinstance(outcome, CopyOutcome):
+                jobs.finish_copy(db, job, outcome.fingerprint, now)
+            else:
+                jobs.finish_study(db, job, outcome, names, self._context.settings.destinations, now)
+
+
+def _output_names(job: Row, outcome: Outcome) -> list[str]:
+    if isinstance(outcome, ImageOutcome):
+        return [random_name(ANALYSES, ".zip")]
+    if isinstance(outcome, CopyOutcome):
+        return []
+    return [f"{RESULTS}/{job['case_id']}/{result.kind}-{secrets.token_hex(6)}.dcm" for result in outcome.results]

@@ -1,0 +1,51 @@
+"""Bring an operator's order to the ledger: through the daemon, or directly while none runs."""
+
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from http import HTTPStatus
+
+import httpx
+
+from senod.errors import SetupError
+from senod.ledger.database import Ledger, read_only
+from senod.lock import InUseError, locked
+from senod.orders import Order, carry_out
+from senod.settings import Settings
+from senod.spool import OPERATOR_TOKEN, Spool
+from senod.tls import pinned_context
+from senod_workers.client import connect
+
+
+@contextmanager
+def control(settings: Settings) -> Iterator[Callable[[Order], str]]:
+    """Yield a function that has an order carried out, and returns what was done or raises `SetupError`."""
+    spool = Spool(settings.data_dir)
+    with read_only(spool.ledger):  # says so if there is none
+        pass
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(locked(spool.root, patience_seconds=0.1))
+        except InUseError:
+            token, tls = spool.token(OPERATOR_TOKEN), pinned_context(settings.http.tls)
+            http = stack.enter_context(connect(settings.http.url, token, tls))
+            yield lambda order: _ask(http, order)
+            return
+        if spool.ledger.stat().st_uid != os.geteuid():
+            raise SetupError(f"the daemon is stopped, so run this as the owner of {spool.root}")
+        stack.callback(os.umask, os.umask(0o077))
+        ledger = stack.enter_context(closing(Ledger(spool.ledger)))
+        yield lambda order: carry_out(order, ledger, settings, time.time())
+
+
+def _ask(http: httpx.Client, order: Order) -> str:
+    try:
+        response = http.post("/operator/orders", json=order.model_dump())
+    except httpx.HTTPError as error:
+        raise SetupError(f"the daemon does not answer at {http.base_url}: check http.host and http.port") from error
+    if response.status_code == HTTPStatus.OK:
+        return str(response.json())
+    if response.status_code == HTTPStatus.CONFLICT:
+        raise SetupError(response.json())
+    raise SetupError(f"the daemon answered {response.status_code} {response.reason_phrase}")

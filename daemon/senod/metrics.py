@@ -1,0 +1,15 @@
+"""What the daemon counts and times while it runs. No label ever holds a received value."""
+
+from prometheus_client import Counter, Histogram
+
+STAGE_SECONDS = Histogram(
+    "senod_stage_seconds",
+    "How long a stage took: receive, queue, image, study, copy, deliver, or turnaround from last image to last result.",
+    ["stage"],
+    buckets=(0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 900, 3600),
+)
+OBJECTS = Counter("senod_objects", "Objects offered by senders, by log event and reason.", ["event", "reason"])
+REJECTIONS = Counter("senod_rejections", "Connections that were turned away.", ["reason"])
+JOBS = Counter("senod_job_attempts", "Attempts at jobs that have ended: done, retried or failed.", ["outcome"])
+DELIVERED = Counter("senod_delivered", "Results that a destination acknowledged.", ["destination"])
+DELIVERY_FAILURES = Counter("senod_delivery_failures", "Attempts to deliver that failed.", ["destination", "reason"])

@@ -1,0 +1,83 @@
+"""Carry out an operator's order on a ledger whose lock is held: by the daemon, or by the command itself."""
+
+from typing import Literal
+
+import structlog
+from pydantic import BaseModel
+
+from senod.endpoints import Destination
+from senod.errors import SetupError
+from senod.housekeeping import empty_trash
+from senod.ledger import deliveries, mending, retention
+from senod.ledger.database import Db, Ledger, Row
+from senod.settings import Settings
+from senod.spool import Spool
+
+log = structlog.get_logger()
+
+Action = Literal["retry", "resend", "dismiss", "keep_old", "keep_new", "withdraw", "pause", "resume"]
+
+
+class Order(BaseModel, frozen=True, extra="forbid"):
+    """It names a case by its ID only, so that no accession number travels or is logged."""
+
+    action: Action
+    case_id: str | None = None
+    destination: str | None = None
+
+
+def carry_out(order: Order, ledger: Ledger, settings: Settings, now: float) -> str:
+    """Return what was done, or raise `SetupError` with nothing changed."""
+    spool = Spool(settings.data_dir)
+    with ledger.transaction() as db:
+        jobs = [job_id for (job_id,) in db.execute("SELECT id FROM jobs WHERE case_id = ?", (order.case_id,))]
+        on_queue = order.action in ("pause", "resume")
+        answer = (_on_destination if on_queue else _on_case)(db, order, settings, now)
+    log.info("operator_acted", **order.model_dump(exclude_none=True))
+    if order.action == "withdraw":
+        spool.discard_uploads(jobs)
+        empty_trash(ledger, spool)
+        ledger.erase_history()
+    return answer
+
+
+def _on_destination(db: Db, order: Order, settings: Settings, now: float) -> str:
+    name = _named(order.destination, settings).name
+    if order.action == "pause":
+        deliveries.pause(db, name)
+        return "paused: its results wait, also across restarts"
+    deliveries.unpause(db, name, now)
+    return "resumed"
+
+
+def _on_case(db: Db, order: Order, settings: Settings, now: float) -> str:
+    case = db.execute("SELECT * FROM cases WHERE id = ?", (order.case_id,)).fetchone()
+    if case is None:
+        raise SetupError("no such case")
+    answer = _mend(db, case, order, settings, now)
+    db.execute("INSERT INTO actions VALUES (?, ?, ?)", (case["id"], order.action, now))
+    retention.review(db, case["id"], now)
+    return answer
+
+
+def _mend(db: Db, case: Row, order: Order, settings: Settings, now: float) -> str:
+    match order.action:
+        case "retry":
+            return mending.retry(db, case, now)
+        case "resend" if order.destination:
+            return mending.resend(db, case, [_named(order.destination, settings)], now)
+        case "resend":
+            return mending.resend(db, case, deliveries.routes(db, case["id"], settings.destinations), now)
+        case "dismiss":
+            return mending.dismiss(db, case)
+        case "withdraw":
+            return mending.withdraw(db, case, now)
+    return mending.resolve(db, case, now, keep_new=order.action == "keep_new")
+
+
+def _named(name: str | None, settings: Settings) -> Destination:
+    for destination in settings.destinations:
+        if destination.name == name:
+            return destination
+    names = ", ".join(destination.name for destination in settings.destinations) or "none"
+    raise SetupError(f"no destination has that name; the settings have {names}")

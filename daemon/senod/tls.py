@@ -1,0 +1,56 @@
+"""TLS contexts from the settings. All speak TLS 1.2 or later, and every client checks its server."""
+
+import ssl
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from senod.endpoints import ClientTls, ReceiverTls, ServerTls
+from senod.errors import SetupError
+
+
+def server_context(tls: ServerTls, key: str) -> ssl.SSLContext:
+    """`key` names the setting, for the error."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    _present(context, tls.certificate, tls.key, key)
+    if isinstance(tls, ReceiverTls) and tls.client_ca:
+        context.verify_mode = ssl.CERT_REQUIRED
+        with _loading(key, tls.client_ca):
+            context.load_verify_locations(tls.client_ca)
+    return context
+
+
+def client_context(tls: ClientTls, key: str) -> ssl.SSLContext:
+    """With no `ca`, the system's authorities are trusted."""
+    with _loading(key, tls.ca):
+        context = ssl.create_default_context(cafile=tls.ca)
+    if tls.certificate and tls.key:
+        _present(context, tls.certificate, tls.key, key)
+    return context
+
+
+def pinned_context(tls: ServerTls | None) -> ssl.SSLContext:
+    """For the daemon's own machine: trust its very certificate, under whatever name it was issued."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    if tls is not None:
+        context.check_hostname = False
+        context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+        with _loading("http.tls", tls.certificate):
+            leaf = tls.certificate.read_text().partition(ssl.PEM_HEADER)[2].partition(ssl.PEM_FOOTER)[0]
+            context.load_verify_locations(cadata=f"{ssl.PEM_HEADER}{leaf}{ssl.PEM_FOOTER}")
+    return context
+
+
+def _present(context: ssl.SSLContext, certificate: Path, private_key: Path, key: str) -> None:
+    with _loading(key, certificate, private_key):
+        context.load_cert_chain(certificate, private_key, password="")  # never ask on a terminal
+
+
+@contextmanager
+def _loading(key: str, *files: Path | None) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError) as error:
+        is_content = isinstance(error, ssl.SSLError) or not isinstance(error, OSError)
+        cause = "not PEM, encrypted, or not a pair" if is_content else getattr(error, "strerror", "")
+        raise SetupError(f"bad setting {key}: cannot load {' and '.join(map(str, files))}: {cause}") from error

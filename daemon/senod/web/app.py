@@ -1,0 +1,57 @@
+"""Put the HTTP routes together, each behind the token that it needs."""
+
+import secrets
+from http import HTTPStatus
+
+from fastapi import FastAPI, Request, Response
+from fastapi.responses import JSONResponse
+from starlette.datastructures import Headers
+from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from senod.context import Context
+from senod.errors import SetupError
+from senod.ledger.jobs import StaleAttemptError
+from senod.orders import Order, carry_out
+from senod.spool import OPERATOR_TOKEN, is_disk_full
+from senod.web.job_api import job_routes
+from senod.web.monitoring import monitoring_routes
+
+OPEN_PATHS = ("/health", "/metrics")
+
+
+def web_app(context: Context) -> ASGIApp:
+    app = FastAPI(openapi_url=None)
+    app.add_exception_handler(StaleAttemptError, lambda _request, _error: Response(status_code=HTTPStatus.CONFLICT))
+    app.add_exception_handler(ClientDisconnect, lambda _request, _error: Response(status_code=HTTPStatus.BAD_REQUEST))
+    app.add_exception_handler(SetupError, lambda _request, error: JSONResponse(str(error), HTTPStatus.CONFLICT))
+    app.add_exception_handler(Exception, _on_error)
+    app.include_router(job_routes(context))
+    app.include_router(monitoring_routes(context))
+
+    @app.post("/operator/orders")
+    def order(order: Order) -> str:
+        return carry_out(order, context.ledger, context.settings, context.clock())
+
+    return _guarded(app, job_token=context.token, operator_token=context.spool.token(OPERATOR_TOKEN))
+
+
+def _on_error(_request: Request, error: Exception) -> Response:
+    """The server still logs the error."""
+    status = HTTPStatus.INSUFFICIENT_STORAGE if is_disk_full(error) else HTTPStatus.INTERNAL_SERVER_ERROR
+    return Response(status_code=status, headers={"Connection": "close"})
+
+
+def _guarded(app: ASGIApp, *, job_token: str, operator_token: str) -> ASGIApp:
+    """The check comes before any body is read, and a path that nobody has listed needs a token too."""
+
+    async def guard(scope: Scope, receive: Receive, send: Send) -> None:
+        token = operator_token if scope["path"].startswith("/operator") else job_token
+        given = Headers(scope=scope).get("Authorization", "")
+        if scope["path"] in OPEN_PATHS or secrets.compare_digest(given.encode(), f"Bearer {token}".encode()):
+            await app(scope, receive, send)
+        else:
+            refusal = JSONResponse({"detail": "token needed"}, HTTPStatus.UNAUTHORIZED, {"WWW-Authenticate": "Bearer"})
+            await refusal(scope, receive, send)
+
+    return guard

@@ -1,0 +1,75 @@
+"""`/health` and `/metrics`. They need no token, and say nothing of any one case."""
+
+import shutil
+from collections.abc import Iterator, Mapping
+from http import HTTPStatus
+
+from fastapi import APIRouter, Response
+from fastapi.responses import JSONResponse
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, REGISTRY, generate_latest
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from senod import metrics
+from senod.alerts import current_alerts, overdue_cases
+from senod.context import Context
+from senod.ledger import queues
+from senod.reasons import Alert, Hold, Undelivered
+from senod_workers import __version__
+
+
+def monitoring_routes(context: Context) -> APIRouter:
+    router, state = APIRouter(), _State(context)
+    for destination in context.settings.destinations:  # a counter must be seen at 0 for its first rise to count
+        metrics.DELIVERED.labels(destination.name)
+        for reason in (*Undelivered, "refused"):
+            metrics.DELIVERY_FAILURES.labels(destination.name, reason)
+
+    @router.api_route("/health", methods=["GET", "HEAD"])
+    def health() -> Response:
+        reasons = [{"reason": alert, "explanation": alert.sentence} for alert in current_alerts(context)]
+        status = HTTPStatus.SERVICE_UNAVAILABLE if reasons else HTTPStatus.OK
+        return JSONResponse({"healthy": not reasons, "reasons": reasons}, status)
+
+    @router.get("/metrics")
+    def exposition() -> Response:
+        return Response(generate_latest(REGISTRY) + generate_latest(state), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+    return router
+
+
+class _State(Collector):
+    """The gauges, read from the ledger at each scrape."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        settings, now = self._context.settings, self._context.clock()
+        alerts = current_alerts(self._context)
+        with self._context.ledger.transaction() as db:
+            cases, images, holds = (queues.tallies(db, topic) for topic in ("cases", "images", "holds"))
+            jobs = {"fresh": queues.of_jobs(db, now, is_bulk=False), "bulk": queues.of_jobs(db, now, is_bulk=True)}
+            outgoing = queues.of_destinations(db, [destination.name for destination in settings.destinations], now)
+            running, overdue = queues.running_jobs(db), len(overdue_cases(db, settings, now))
+        yield _gauge("info", "The running version.", "version", {__version__: 1})
+        yield _gauge("alert", "1 while /health gives this reason.", "reason", {a: a in alerts for a in Alert})
+        yield _gauge("cases", "Cases in the ledger.", "state", cases)
+        yield _gauge("images", "Images in the ledger.", "state", images)
+        yield _gauge("cases_held", "Cases that may not expire.", "reason", dict.fromkeys(map(str, Hold), 0) | holds)
+        for name, label, group in (("jobs", "priority", jobs), ("deliveries", "destination", outgoing)):
+            yield _gauge(f"{name}_waiting", "The depth of the queue.", label, {k: q.waiting for k, q in group.items()})
+            ages = {key: queue.oldest_s or 0 for key, queue in group.items()}
+            yield _gauge(f"{name}_oldest_seconds", "How long the oldest in the queue has waited.", label, ages)
+        yield _gauge("paused", "1 while it is paused.", "destination", {k: q.is_paused for k, q in outgoing.items()})
+        yield GaugeMetricFamily("senod_jobs_running", "Jobs that workers have.", running)
+        yield GaugeMetricFamily("senod_cases_overdue", "Cases that have waited too long for a person.", overdue)
+        free = shutil.disk_usage(settings.data_dir).free - self._context.spool.reserve_bytes(settings.limits.reserve_mb)
+        yield GaugeMetricFamily("senod_disk_room_bytes", "Free space above the reserve.", max(0, free))
+
+
+def _gauge(name: str, meaning: str, label: str, values: Mapping[str, float]) -> GaugeMetricFamily:
+    family = GaugeMetricFamily(f"senod_{name}", meaning, labels=[label])
+    for key, value in values.items():
+        family.add_metric([str(key)], float(value))
+    return family
