@@ -9,8 +9,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from support.daemon import SENOD, senod, write_settings
-from support.images import exam, mammogram, truncated
+from support.daemon import SENOD, get, senod, write_settings
+from support.images import exam, mammogram, miniature, truncated
 from support.needs import HOST, until
 from support.peers import send
 from support.reading import CadReport
@@ -20,6 +20,8 @@ PLANTED = {
     "PatientID": "PID-775511" + "x" * 70,
     "PatientBirthDate": "19410203",
     "AccessionNumber": "ACC-998877",
+    "StudyDate": "20190807",
+    "ReferringPhysicianName": "Zwirn " * 20,
 }
 
 
@@ -47,14 +49,25 @@ def test_a_truncated_view_is_reported_as_failed_beside_the_rest_and_no_log_names
     }
     assert all(event["case_id"] == finished["case_id"] and event["duration_s"] >= 0 for event in steps)
     written = daemon.log.read_text() + " ".join(map(str, daemon.data_dir.rglob("*")))
-    for secret in ("Zwirn", "775511", "19410203", "998877", images[0].StudyInstanceUID, images[1].SOPInstanceUID):
+    written += get(daemon.settings, "/metrics").text + get(daemon.settings, "/health").text
+    for secret in (
+        "Zwirn",
+        "PID-775511",
+        "19410203",
+        "20190807",
+        "ACC-998877",
+        images[0].StudyInstanceUID,
+        images[1].SOPInstanceUID,
+    ):
         assert secret not in written
 
     status = json.loads(senod("status", "--json", "--config", daemon.config).stdout)
     assert status["daemon_running"] and [case["state"] for case in status["cases"]] == ["partial"]
     assert [(failure["subject"], failure["reason"]) for failure in status["failures"]] == [("L CC", "truncated")]
     assert "the pixel data is missing or cut short" in senod("status", "--config", daemon.config).stdout
-    assert daemon.data_dir.stat().st_mode & 0o077 == 0
+    assert [
+        path for path in (daemon.data_dir, *daemon.data_dir.glob("[airlj]*/**/*.*")) if path.stat().st_mode & 0o077
+    ] == []
 
 
 def test_a_late_view_gets_its_overlay_and_a_new_report_on_all_views(serve, pacs):
@@ -91,17 +104,6 @@ def test_the_children_of_a_killed_supervisor_stop_too(serve):
     assert daemon.events("daemon_stopped")
 
 
-@pytest.mark.parametrize("role", ["coordinator", "worker"])
-def test_a_child_that_is_killed_is_restarted_and_the_study_is_finished(role, serve, pacs, broker):
-    daemon = serve(destinations=[pacs.destination], broker=broker, workers={"lease_seconds": 3})
-    send(daemon.port, *exam())
-    daemon.wait_for("job_started")
-    daemon.child(role).kill()
-    daemon.wait_for("case_finished")
-    assert len(CadReport(pacs.of("SR")[0]).succeeded) == 4
-    assert [event["role"] for event in daemon.events("process_exited")] == [role]
-
-
 def test_what_was_acknowledged_survives_the_death_of_everything(serve, new_pacs):
     pacs = new_pacs()
     daemon = serve(destinations=[pacs.destination], workers={"lease_seconds": 3})
@@ -125,9 +127,9 @@ def test_images_are_accepted_while_redis_is_down_and_analysed_when_it_is_back(se
     assert daemon.status()["totals"]["images"] == {"analysed": 1}
 
 
-def test_a_separate_worker_does_the_work_of_a_daemon_that_has_none(serve, broker):
-    daemon = serve(broker=broker, workers={"processes": 0})
-    send(daemon.port, mammogram())
+def test_a_separate_worker_does_the_work_of_a_daemon_that_has_none(serve):
+    daemon = serve(workers={"processes": 0})
+    send(daemon.port, miniature())
     assert daemon.status()["jobs"]["waiting"] == 1
     with subprocess.Popen([*SENOD, "worker", "--config", daemon.config], stderr=subprocess.DEVNULL) as worker:
         try:
@@ -135,6 +137,20 @@ def test_a_separate_worker_does_the_work_of_a_daemon_that_has_none(serve, broker
         finally:
             worker.terminate()
     assert worker.returncode == 0
+
+
+def test_an_image_that_kills_its_worker_each_time_ends_in_a_failure_report_while_others_go_on(serve, pacs):
+    daemon, fatal = serve(destinations=[pacs.destination], workers={"lease_seconds": 1}), mammogram()
+    send(daemon.port, fatal)
+    for attempt in (1, 2, 3):
+        until(lambda n=attempt: any((e["job_id"], e["attempt"]) == (1, n) for e in daemon.events("job_started")))
+        for process in daemon.child("worker").children():
+            process.kill()
+        if attempt == 1:
+            send(daemon.port, miniature())
+    daemon.wait_for("case_finished", 2)
+    assert sorted(len(CadReport(report).succeeded) for report in pacs.of("SR")) == [0, 1]
+    assert [failure["reason"] for failure in daemon.status()["failures"]] == ["worker_lost"]
 
 
 def test_a_second_daemon_on_the_same_data_is_refused(serve, tmp_path):

@@ -6,8 +6,7 @@ import socket
 from collections.abc import Callable
 from functools import partial
 from http import HTTPStatus
-from pathlib import Path
-from tempfile import TemporaryDirectory, TemporaryFile
+from tempfile import TemporaryFile
 
 import httpx
 from pydicom import uid
@@ -91,13 +90,11 @@ def _broker(settings: Settings) -> str:
         if settings.workers.daemon_url:
             raise SetupError("workers.daemon_url is set, so broker.url is needed")
         return "embedded"
-    with TemporaryDirectory() as outbox:
-        app = broker_app(settings, "check", outbox=Path(outbox))
-        try:
-            with app.connection_for_write(transport_options={"max_retries": 0}) as connection:
-                queue_depth(connection, "check")
-        except BROKER_ERRORS as error:
-            raise SetupError(f"Redis cannot be used: {error}") from error
+    try:
+        with broker_app(settings, "check").connection_for_write(transport_options={"max_retries": 0}) as connection:
+            queue_depth(connection, "check")
+    except BROKER_ERRORS as error:
+        raise SetupError(f"Redis cannot be used: {error}") from error
     return "Redis answers"
 
 

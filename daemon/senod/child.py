@@ -9,7 +9,6 @@ import gc
 import os
 import signal
 import sys
-import tempfile
 import threading
 import time
 
@@ -52,10 +51,9 @@ def _coordinate(settings: Settings) -> int:
 
 def _work(settings: Settings) -> int:
     _answer(READY)
-    tempfile.tempdir = str(Spool(settings.data_dir).scratch)
     from senod.worker import run_worker
 
-    return run_worker(settings)
+    os._exit(run_worker(settings, Spool(settings.data_dir).scratch))  # the pool's threads take a second to notice
 
 
 def _answer(line: str) -> None:

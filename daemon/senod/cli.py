@@ -1,6 +1,7 @@
 """The `senod` command. Each command imports what it needs, so that the daemon loads no image code."""
 
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Annotated
 
 import typer
@@ -42,11 +43,11 @@ def serve(config: Config = None) -> None:
 @app.command()
 def worker(config: Config = None) -> None:
     """Run more workers, on any machine."""
-    with command(config) as settings:
+    with command(config) as settings, TemporaryDirectory(prefix="senod-") as scratch:
         from senod.worker import run_worker
 
         log_uncaught_exceptions()
-        raise typer.Exit(run_worker(settings))
+        raise typer.Exit(run_worker(settings, Path(scratch)))
 
 
 @app.command()

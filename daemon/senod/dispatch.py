@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import structlog
@@ -29,9 +28,10 @@ RECONNECT_SECONDS = 1.0
 BROKER_ERRORS = (KombuError, RedisError, OSError)
 
 
-def broker_app(settings: Settings, token: str, *, outbox: Path) -> Celery:
-    inbox = Spool(settings.data_dir).queue
-    return celery_app(url=settings.broker.url, ca=settings.broker.ca, token=token, inbox=inbox, outbox=outbox)
+def broker_app(settings: Settings, token: str, *, is_publisher: bool = False) -> Celery:
+    spool = Spool(settings.data_dir)
+    outbox = spool.outbox if is_publisher else spool.returned
+    return celery_app(url=settings.broker.url, ca=settings.broker.ca, token=token, inbox=spool.queue, outbox=outbox)
 
 
 def queue_depth(connection: Connection, token: str) -> int:
@@ -61,7 +61,7 @@ class Publisher:
 
     def __init__(self, context: Context) -> None:
         self._context = context
-        self._app = broker_app(context.settings, context.token, outbox=context.spool.outbox)
+        self._app = broker_app(context.settings, context.token, is_publisher=True)
         self._connection: Connection | None = None
         self._probe_at = 0.0
 

@@ -49,6 +49,11 @@ class Spool:
         """Where those messages are written, before they appear whole in `queue`."""
         return self.root / "broker" / "outbox"
 
+    @property
+    def returned(self) -> Path:
+        """Where a worker that stops puts the messages that it has not used. Nothing reads them."""
+        return self.root / "broker" / "returned"
+
     def upload(self, job_id: int, attempt: int, index: int) -> Path:
         """Where a worker's output waits for its commit."""
         return self.incoming / f"job-{job_id}-{attempt}-{index}"
@@ -63,9 +68,9 @@ class Spool:
 
     def prepare(self) -> None:
         """Create what is missing and clear what was temporary. Call this with the lock held."""
-        for folder in (self.incoming, self.scratch, self.queue, self.outbox):
+        for folder in (self.incoming, self.scratch, self.queue, self.outbox, self.returned):
             folder.mkdir(parents=True, exist_ok=True)
-        for folder in (self.incoming, self.queue, self.outbox):
+        for folder in (self.incoming, self.queue, self.outbox, self.returned):
             remove_older(folder, than=float("inf"))
         for name in (INPUTS, ANALYSES, RESULTS):
             (self.root / name).mkdir(exist_ok=True)

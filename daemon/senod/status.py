@@ -63,7 +63,9 @@ def read_cases(settings: Settings, asked: str) -> Report:
 
 def held_cases(settings: Settings, holds: Sequence[str]) -> list[str]:
     with read_only(Spool(settings.data_dir).ledger) as db:
-        return [case_id for hold in holds for case_id in retention.held_since(db, Hold(hold), before=sys.float_info.max)]
+        return [
+            case_id for hold in holds for case_id in retention.held_since(db, Hold(hold), before=sys.float_info.max)
+        ]
 
 
 def _moment(time: float | None) -> str | None:

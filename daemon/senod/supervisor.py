@@ -17,8 +17,8 @@ from senod.signals import StopRequest
 log = structlog.get_logger()
 
 STOP_SECONDS = 8
-LONGEST_PAUSE_SECONDS = 30
-HEALTHY_SECONDS = 60
+LONGEST_PAUSE_SECONDS = 8
+HEALTHY_SECONDS = 10
 
 
 class Child:

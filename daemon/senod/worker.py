@@ -1,8 +1,10 @@
 """Run a Celery worker for a daemon."""
 
+import os
+import tempfile
+import time
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import structlog
 from celery import signals
@@ -10,15 +12,16 @@ from celery import signals
 from senod.dispatch import broker_app
 from senod.errors import SetupError
 from senod.settings import Settings
-from senod.spool import Spool
+from senod.spool import Spool, remove_older
 from senod.worker_access import daemon_client, job_token
 from senod_workers import tasks
+from senod_workers.broker import TASK_TIME_LIMIT_SECONDS
 
 log = structlog.get_logger()
 
 
-def run_worker(settings: Settings) -> int:
-    """Work until SIGTERM, and return the exit status.
+def run_worker(settings: Settings, scratch: Path) -> int:
+    """Work until SIGTERM, and return the exit status. Images are on this machine only in `scratch`.
 
     This process forks the pool, so it must do no OpenCV work itself: its children could hang.
     """
@@ -30,16 +33,21 @@ def run_worker(settings: Settings) -> int:
     # With a receiver for this signal, Celery leaves the logging as it is.
     signals.setup_logging.connect(lambda **_: None, weak=False)
     signals.worker_ready.connect(lambda **_: log.info("worker_started", processes=processes), weak=False)
-    with TemporaryDirectory() as outbox:
-        app = broker_app(settings, token, outbox=Path(outbox))
-        tasks.register(app, partial(daemon_client, settings))
-        worker = app.Worker(
-            concurrency=processes,
-            pool="prefork",
-            quiet=True,
-            without_mingle=True,
-            without_gossip=True,
-            without_heartbeat=True,
-        )
-        worker.start()
+    # A process that is killed leaves the files of its job behind.
+    signals.task_prerun.connect(
+        lambda **_: remove_older(scratch, than=time.time() - 2 * TASK_TIME_LIMIT_SECONDS), weak=False
+    )
+    tempfile.tempdir = str(scratch)
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Celery prints there, and not as JSON
+    app = broker_app(settings, token)
+    tasks.register(app, partial(daemon_client, settings))
+    worker = app.Worker(
+        concurrency=processes,
+        pool="prefork",
+        quiet=True,
+        without_mingle=True,
+        without_gossip=True,
+        without_heartbeat=True,
+    )
+    worker.start()
     return int(worker.exitcode or 0)

@@ -1,4 +1,4 @@
-"""Redis and Orthanc, each started for one test."""
+"""Redis, storescp and Orthanc, each started for one test."""
 
 import json
 import subprocess
@@ -12,19 +12,41 @@ from support.needs import HOST, free_port, is_listening, program, until
 
 
 class Redis:
-    def __init__(self, folder):
+    def __init__(self, folder, tls=None):
         self.port = free_port()
-        self.url = f"redis://{HOST}:{self.port}/0"
+        self.url = f"{'rediss' if tls else 'redis'}://{HOST}:{self.port}/0"
         self._command = [program("redis-server"), "--bind", HOST, "--port", str(self.port), "--save", ""]
+        if tls:
+            self._command += ["--port", "0", "--tls-port", str(self.port), "--tls-auth-clients", "no"]
+            self._command += ["--tls-cert-file", tls["certificate"], "--tls-key-file", tls["key"]]
         self._folder = folder
 
     def start(self):
-        self._process = subprocess.Popen(self._command, cwd=self._folder, stdout=subprocess.DEVNULL)
+        self.process = subprocess.Popen(self._command, cwd=self._folder, stdout=subprocess.DEVNULL)
         until(lambda: is_listening(self.port))
 
     def kill(self):
-        self._process.kill()
-        self._process.wait()
+        self.process.kill()
+        self.process.wait()
+
+
+class StoreScp:
+    """DCMTK's receiver, which keeps each object that it is offered in a file of its own."""
+
+    def __init__(self, folder, *options):
+        self.folder, self.port = folder, free_port()
+        self.destination = {"name": "storescp", "ae_title": "STORESCP", "host": HOST, "port": self.port}
+        self._command = [program("storescp"), "--unique-filenames", *options, str(self.port)]
+        folder.mkdir()
+
+    def start(self):
+        self.process = subprocess.Popen(self._command, cwd=self.folder, stderr=subprocess.DEVNULL)
+        until(lambda: is_listening(self.port))
+        return self
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
 
 
 class Orthanc:

@@ -3,10 +3,20 @@
 import hashlib
 import ssl
 from pathlib import Path
+from typing import Any
 
 from celery import Celery
+from kombu.transport import filesystem
 
 TASK_TIME_LIMIT_SECONDS = 300
+POLL_SECONDS = 0.05
+
+
+class EmbeddedTransport(filesystem.Transport):
+    """Celery acknowledges messages and notices a stop only between two waits, which it would make 2 s long."""
+
+    def drain_events(self, connection: Any, timeout: float | None = None) -> None:
+        super().drain_events(connection, timeout=min(timeout or POLL_SECONDS, POLL_SECONDS))
 
 
 def queue_name(token: str) -> str:
@@ -33,11 +43,12 @@ def celery_app(*, url: str | None, ca: Path | None, token: str, inbox: Path, out
     )
     if url is None:
         app.conf["broker_url"] = "filesystem://localhost"  # kombu warns without a host
+        app.conf["broker_transport"] = f"{__name__}:EmbeddedTransport"
         app.conf.broker_transport_options = {
             "data_folder_in": str(inbox),
             "data_folder_out": str(outbox),
             "control_folder": str(outbox / "control"),
-            "polling_interval": 0.05,
+            "polling_interval": POLL_SECONDS,
         }
     else:
         app.conf["broker_url"] = url

@@ -1,0 +1,125 @@
+"""Health, metrics, a log that keeps no secrets, and the page that explains it."""
+
+import json
+import re
+import subprocess
+import sys
+
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+from senod import reasons
+from senod_workers.client import claim_next
+from senod_workers.reasons import Reason
+from support.daemon import get
+from support.images import miniature, stamp
+from support.needs import ROOT, program, until
+from support.peers import send
+
+
+def scrape(daemon):
+    families = text_string_to_metric_families(get(daemon.settings, "/metrics").text)
+    return {(s.name, *s.labels.values()): s.value for family in families for s in family.samples}
+
+
+def test_with_no_worker_health_turns_red_on_the_age_of_the_oldest_job(coordinate):
+    daemon = coordinate()
+    send(daemon.port, stamp())
+    daemon.clock.now += 299
+    assert daemon.alerts() == []
+    daemon.clock.now += 2
+    assert daemon.alerts() == ["jobs_waiting"]
+    until(lambda: daemon.events("alert_raised"))
+    assert daemon.work().alerts() == []
+    until(lambda: daemon.events("alert_cleared"))
+
+
+def test_a_backlog_is_healthy_while_workers_take_jobs(coordinate):
+    daemon = coordinate(receiver={"bulk_senders": [{"ae_title": "SCANNER"}]})
+    send(daemon.port, stamp(), stamp())
+    daemon.clock.now += 3600
+    assert daemon.alerts() == ["jobs_waiting"]
+    with daemon.job_api() as http:
+        claim_next(http)
+    assert daemon.alerts() == []
+
+
+def test_health_follows_the_broker(coordinate, redis):
+    daemon = coordinate(broker={"url": redis.url})
+    redis.kill()
+    send(daemon.port, stamp())
+    until(lambda: daemon.alerts() == ["broker_unreachable"])
+    redis.start()
+    until(lambda: daemon.alerts() == [])
+
+
+def test_metrics_give_counts_queues_stage_times_and_delivery_failures(coordinate, new_pacs):
+    daemon = coordinate(destinations=[new_pacs().destination])
+    before = scrape(daemon)
+    send(daemon.port, miniature())
+    daemon.work()
+    until(lambda: daemon.events("destination_unavailable"))
+    send(daemon.port, stamp())
+    daemon.clock.now += 1000
+    after = scrape(daemon)
+    assert daemon.alerts() == ["jobs_waiting", "deliveries_waiting"]
+
+    def rise(*key):
+        return after[key] - before.get(key, 0)
+
+    assert rise("senod_objects_total", "image_received", "") == 2
+    assert [rise("senod_stage_seconds_count", stage) for stage in ("receive", "queue", "image", "study")] == [
+        2,
+        2,
+        1,
+        1,
+    ]
+    assert rise("senod_delivery_failures_total", "pacs", "unreachable") >= 1
+    assert (after["senod_jobs_waiting", "fresh"], after["senod_jobs_oldest_seconds", "fresh"]) == (1, 1000)
+    assert (after["senod_deliveries_waiting", "pacs"], after["senod_images", "analysed"]) == (2, 1)
+    assert after["senod_alert", "deliveries_waiting"] == 1
+
+    text = get(daemon.settings, "/metrics").text
+    subprocess.run([program("promtool"), "check", "metrics"], input=text, text=True, check=True)
+    rules, manual = ((ROOT / name).read_text() for name in ("deploy/prometheus/alerts.yml", "docs/monitoring.md"))
+    served = set(re.findall(r"# TYPE (senod_\w+)", text))
+    assert set(re.findall(r"senod_\w+", rules)) <= served
+    assert {name for name in served if not name.endswith("_created") and f"`{name}`" not in manual} == set()
+
+
+def test_no_traceback_warning_or_library_message_quotes_a_header():
+    code = """
+import logging, threading, warnings, pydicom, structlog
+from senod.logs import configure_logging, log_uncaught_exceptions
+configure_logging("debug")
+log_uncaught_exceptions()
+name = "Zwi" + "rn"
+pydicom.Dataset().PatientID = name * 20
+pydicom.Dataset().StudyInstanceUID = name
+warnings.warn(name)
+logging.getLogger("pynetdicom.dul").error(name)
+logging.getLogger("uvicorn.error").error("Exception in application", exc_info=ValueError(name))
+thread = threading.Thread(target=int, args=(name,))
+thread.start()
+thread.join()
+int(name)
+"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=False)
+    assert "Zwirn" not in done.stdout + done.stderr
+    assert [json.loads(line)["error"] for line in done.stderr.splitlines()] == ["ValueError"] * 3
+
+
+@pytest.fixture
+def manual():
+    return set(re.findall(r"`(\w+)`", (ROOT / "docs/events.md").read_text()))
+
+
+def test_the_manual_lists_every_event(manual):
+    code = "".join(file.read_text() for top in ("daemon", "workers") for file in (ROOT / top).rglob("*.py"))
+    call = r"(?:\.(?:debug|info|warning|error|exception)\(|write\(|Receipt\(|log\.\w+, )\s*\"([a-z]+_[a-z_]+)\""
+    events = set(re.findall(call, code))
+    assert len(events) > 35 and events - manual == set()
+
+
+def test_the_manual_lists_every_reason(manual):
+    assert {str(reason) for kind in (Reason, *reasons.Explained.__subclasses__()) for reason in kind} - manual == set()
