@@ -10,6 +10,7 @@ from senod_workers.arrays import Points, Values
 from senod_workers.learning.dataset import prepare_image
 from senod_workers.learning.marked import MarkedImage, distances_to_boxes
 from senod_workers.mammography.candidates import Candidates, describe_candidates
+from senod_workers.mammography.prepare import Prepared
 
 POSITIVE, NEGATIVE, UNKNOWN = 1, 0, -1
 
@@ -36,8 +37,12 @@ class Example:
 
 
 def make_example(image: MarkedImage, *, working_mm: float) -> Example:
+    return labelled(image, prepare_image(image, working_mm=working_mm))
+
+
+def labelled(image: MarkedImage, prepared: Prepared) -> Example:
     """Run the daemon's own first stage, so that the classifiers learn from what they will be shown."""
-    candidates = describe_candidates(prepare_image(image, working_mm=working_mm))
+    candidates = describe_candidates(prepared)
     return Example(image, candidates, _labels(image, _in_mm(image, candidates, candidates.points)))
 
 

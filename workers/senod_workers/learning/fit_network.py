@@ -1,4 +1,4 @@
-"""Fit the patch network, on marked calcifications, hard negatives and simulated specks in real tissue."""
+"""Fit the patch network, on calcifications and hard negatives."""
 
 from collections.abc import Sequence
 
@@ -9,10 +9,10 @@ from senod_workers.arrays import Values
 from senod_workers.learning.examples import NEGATIVE, POSITIVE, Example, mark_weights
 from senod_workers.mammography.model import Svm
 from senod_workers.mammography.network import Trace, forward, matrices
-from senod_workers.mammography.patches import OFFSETS, WIDE_STEP_PX, to_bytes, to_contrast, to_input, turned
+from senod_workers.mammography.patches import to_input, turned
 from senod_workers.mammography.shapes import LAYERS, PARAMETERS
 
-MARKED, SIMULATED, NEGATIVES = 16, 3, 61
+POSITIVES, NEGATIVES = 19, 61
 """How many of each a batch has."""
 STEPS_A_MARK, MAX_STEPS = 4, 3000
 HARD_SHARE, HARD_WEIGHT = 0.15, 8.0
@@ -30,13 +30,11 @@ def fit_network(examples: Sequence[Example], svm: Svm, *, seed: int) -> Values:
     hardness = np.where(margins > np.quantile(margins, 1 - HARD_SHARE), HARD_WEIGHT, 1.0)
     weights = np.repeat(mark_weights(examples), [(e.labels == POSITIVE).sum() for e in examples])
     steps = min(MAX_STEPS, STEPS_A_MARK * len(positives))
-    simulated = with_specks(negatives[rng.integers(len(negatives), size=steps)], rng)
     pools = (
-        (positives, rng.choice(len(positives), (steps, MARKED), p=weights / weights.sum())),
-        (simulated, rng.integers(len(simulated), size=(steps, SIMULATED))),
+        (positives, rng.choice(len(positives), (steps, POSITIVES), p=weights / weights.sum())),
         (negatives, rng.choice(len(negatives), (steps, NEGATIVES), p=hardness / hardness.sum())),
     )
-    truth = np.repeat(np.array([1, 1, 0], np.float32), [MARKED, SIMULATED, NEGATIVES])
+    truth = np.repeat(np.array([1, 0], np.float32), [POSITIVES, NEGATIVES])
 
     parameters, mean, square = np.zeros((3, PARAMETERS), np.float32)
     for matrix in matrices(parameters):
@@ -71,23 +69,3 @@ def gradient(parameters: Values, trace: Trace, by_logit: Values) -> Values:
                 part += (flat @ matrix.T).reshape(part.shape)
             by_output = by_input * (inputs > 0)
     return slope
-
-
-def with_specks(patches: Values, rng: np.random.Generator) -> Values:
-    """Add a plain speck to the middle of each patch, from a dot to a coarse disc.
-
-    Few marks are large or very bright, and a network could otherwise rate those low.
-    """
-
-    def drawn(median: float, spread: float) -> Values:
-        return rng.lognormal(np.log(median), spread, (len(patches), 1, 1, 1)).astype(np.float32)
-
-    sigma_px = np.clip(drawn(1.1, 0.6), 0.55, 8)
-    height, stretch, steepness = 10 + drawn(14, 0.8), drawn(1, 0.2), np.clip(drawn(1.1, 0.3), 1, 2)
-    offsets = (OFFSETS[None, :, :, :, None] * [1, WIDE_STEP_PX]).astype(np.float32)
-    angle = rng.uniform(0, np.pi, sigma_px.shape).astype(np.float32)
-    along = offsets[..., 0, :] * np.cos(angle) + offsets[..., 1, :] * np.sin(angle)
-    across = offsets[..., 1, :] * np.cos(angle) - offsets[..., 0, :] * np.sin(angle)
-    seen_px = np.hypot(sigma_px, np.array([0, 1.4], np.float32))  # the wide picture is blurred
-    distance = ((along * stretch) ** 2 + (across / stretch) ** 2) / (2 * seen_px**2)
-    return to_bytes(to_contrast(patches) + height * (sigma_px / seen_px) ** 2 * np.exp(-(distance**steepness)))

@@ -18,10 +18,12 @@ from senod_workers.learning.paper.sweeps import Fold, paper_sweeps
 from senod_workers.learning.report import describe, write_report
 from senod_workers.learning.score_tables import score_table
 from senod_workers.learning.scoring import is_reserved
+from senod_workers.learning.simulated import simulated_example
 from senod_workers.mammography.model import WORKING_RANGE_MM, Model
 from senod_workers.pipeline import use_one_core
 
 MODEL_FILE, CARD_FILE, REPORT_FILE = "calcifications.json", "calcifications.md", "report.md"
+MAX_SIMULATED_IMAGES = 100
 
 
 def train_calcifications(
@@ -32,7 +34,7 @@ def train_calcifications(
     fold_of = _trainable_folds(images, seed)
     out.mkdir(parents=True, exist_ok=True)
     examples = _examples(images, working_mm or _own_spacing(images), progress)
-    fitter = Fitter(examples, fold_of, seed=seed, progress=progress)
+    fitter = _fitter(examples, fold_of, seed, progress)
     judged = _held_out(examples, fitter, fold_of, progress)
     model, sweep = fitter.model(name), own_sweep(judged)
     figures = f"{write_report(images, [sweep], out, seed=seed, by_spacing=sweep)}\n\n{reliability_table(judged)}"
@@ -59,7 +61,7 @@ def evaluate_calcifications(
     working_mm = model.working_mm if model else working_mm or _own_spacing(images)
     examples = _examples(images, working_mm, progress)
     if model is None:
-        judged = _held_out(examples, Fitter(examples, fold_of, seed=seed, progress=progress), fold_of, progress)
+        judged = _held_out(examples, _fitter(examples, fold_of, seed, progress), fold_of, progress)
         method = f"Nested {FOLDS}-fold cross-validation by patient, seed {seed}."
     else:
         judged = [(example, model) for example in examples]
@@ -98,6 +100,17 @@ def _examples(images: Sequence[MarkedImage], working_mm: float, progress: Progre
     with ThreadPoolExecutor(THREADS) as pool:
         made = pool.map(partial(make_example, working_mm=working_mm), images)
         return list(progress.track(made, len(images), description="Images  "))
+
+
+def _fitter(examples: Sequence[Example], fold_of: dict[str, int], seed: int, progress: Progress) -> Fitter:
+    normal = [example for example in examples if example.image.row.labels == "normal"][:MAX_SIMULATED_IMAGES]
+
+    def simulate(index: int) -> Example:
+        return simulated_example(normal[index].image, working_mm=normal[index].candidates.spacing_mm, seed=seed + index)
+
+    with ThreadPoolExecutor(THREADS) as pool:
+        simulated = list(progress.track(pool.map(simulate, range(len(normal))), len(normal), description="Specks  "))
+    return Fitter([*examples, *simulated], fold_of, seed=seed, progress=progress)
 
 
 def _held_out(

@@ -8,6 +8,8 @@ from senod_workers.arrays import Points, Values
 
 LINK_MM = 5.0
 MIN_MEMBERS = 3
+FINE_UP_TO_MM = 1.0
+"""Coarse calcifications are typically benign. They may belong to a cluster, but they do not make one."""
 
 
 def group(points_mm: Points) -> list[Values]:

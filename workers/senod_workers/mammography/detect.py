@@ -9,7 +9,7 @@ from scipy.spatial.distance import pdist
 
 from senod_workers.arrays import Mask, Points, Values
 from senod_workers.mammography.candidates import describe_candidates
-from senod_workers.mammography.clusters import group, group_odds
+from senod_workers.mammography.clusters import FINE_UP_TO_MM, MIN_MEMBERS, group, group_odds
 from senod_workers.mammography.filters import outline
 from senod_workers.mammography.findings import Calcification, Cluster, Findings, Outline
 from senod_workers.mammography.frame import Frame
@@ -59,7 +59,9 @@ def find_groups(specks: Specks, *, spacing_mm: float, least: float) -> list[Grou
     for members in (eligible[indices] for indices in group(specks.points[eligible] * spacing_mm)):
         certainties = specks.certainties[members]
         centre = np.average(specks.points[members], axis=0, weights=certainties)
-        groups.append(Group(members, centre, group_odds(certainties)))
+        is_fine = specks.long_axis_mm[members] <= FINE_UP_TO_MM
+        if is_fine.sum() >= MIN_MEMBERS:
+            groups.append(Group(members, centre, group_odds(certainties[is_fine])))
     return sorted(groups, key=lambda group: -specks.certainties[group.members].sum())
 
 

@@ -29,17 +29,23 @@ def _lanczos(width_px: float) -> Values:
 
 def blur(image: Image, sigma_px: float) -> Image:
     """Gaussian blur. A wide one runs on a shrunken copy, which costs the same at any width."""
-    shrink = sigma_px / 2
-    if shrink < 2:
-        return cv2.GaussianBlur(image, (0, 0), sigma_px)
-    small = resized(image, tuple(max(1, round(n / shrink)) for n in image.shape))
-    return resized(cv2.GaussianBlur(small, (0, 0), 2), image.shape)
+    return _restored(_shrunken_blur(image, sigma_px), image.shape)
 
 
 def masked_blur(image: Image, weight: Image, sigma_px: float) -> Image:
     """Gaussian mean of the pixels that have weight, so that air never darkens the tissue beside it."""
-    mean: Image = blur(image * weight, sigma_px) / np.maximum(blur(weight, sigma_px), np.float32(1e-6))
-    return mean
+    total, coverage = _shrunken_blur(image * weight, sigma_px), _shrunken_blur(weight, sigma_px)
+    return _restored(total / np.maximum(coverage, np.float32(1e-6)), image.shape)
+
+
+def _shrunken_blur(image: Image, sigma_px: float) -> Image:
+    if sigma_px < 4:
+        return cv2.GaussianBlur(image, (0, 0), sigma_px)
+    return cv2.GaussianBlur(resized(image, tuple(max(1, round(2 * n / sigma_px)) for n in image.shape)), (0, 0), 2)
+
+
+def _restored(image: Image, shape: tuple[int, ...]) -> Image:
+    return image if image.shape == shape else resized(image, shape)
 
 
 def morphology(mask: Mask, operation: int, radius_px: float) -> Mask:

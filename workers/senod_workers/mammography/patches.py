@@ -22,17 +22,8 @@ def cut_patches(image: Image, scales: list[Scale], peaks: Points) -> Values:
     ground = np.median(close[:, ::2, ::2].reshape(len(peaks), -1), axis=1)
     noise = scales[0].spread[peaks[:, 0], peaks[:, 1]]
     contrast = (np.stack([close, wide], axis=-1) - ground[:, None, None, None]) / noise[:, None, None, None]
-    return to_bytes(contrast)
-
-
-def to_bytes(contrast: Values) -> Values:
     packed: Values = np.clip(np.rint(_LEVELS * np.arcsinh(contrast / _KNEE)), -127, 127).astype(np.int8)
     return packed
-
-
-def to_contrast(patches: Values) -> Values:
-    contrast: Values = _KNEE * np.sinh(to_input(patches))
-    return contrast
 
 
 def to_input(patches: Values) -> Values:

@@ -12,12 +12,14 @@ import cv2
 import numpy as np
 
 from senod_workers.arrays import Image, Mask, Points, Values
-from senod_workers.mammography.filters import blur, masked_blur
+from senod_workers.mammography.filters import blur, masked_blur, resized
 
 SCALES_MM = (0.09, 0.16, 0.3, 0.55, 1.0)
 """Standard deviations of the Gaussian patches: specks from about 0.2 to 3 mm across."""
 
 CONTEXT_RATIO = 2.2
+MASKED_FROM_MM = 0.25
+"""Narrower surroundings reach only air that `fill_air` has filled."""
 NEIGHBOURHOOD_MM = 3.0
 MIN_SPREAD = 2e-4
 MIN_SURPRISE = 1.6
@@ -45,14 +47,22 @@ def fill_air(image: Image, tissue: Mask, *, spacing_mm: float) -> Image:
 def scale_space(filled: Image, tissue: Mask, *, spacing_mm: float) -> list[Scale]:
     """Compare each patch with its surroundings, at every pixel and each of `SCALES_MM`."""
     weight = tissue.astype(np.float32)
+    # Wide surroundings are means over many pixels, so they lose nothing on a halved copy.
+    half = tuple((n + 1) // 2 for n in filled.shape)
+    half_image, half_weight = resized(filled, half), resized(weight, half)
     scales = []
     for sigma_mm in SCALES_MM:
         sigma_px = sigma_mm / spacing_mm
-        patch = blur(filled, sigma_px)
-        contrast = patch - masked_blur(filled, weight, CONTEXT_RATIO * sigma_px)
+        patch, context_px = blur(filled, sigma_px), CONTEXT_RATIO * sigma_px
+        if sigma_mm < MASKED_FROM_MM:
+            excess = blur(filled, context_px)
+        else:
+            excess = resized(masked_blur(half_image, half_weight, context_px / 2), filled.shape)
+        np.subtract(patch, excess, out=excess)
         reach_px = max(NEIGHBOURHOOD_MM, 8 * sigma_mm) / spacing_mm
-        spread = _robust_spread(contrast, weight, reach_px)
-        scales.append(Scale(sigma_px, patch, spread, contrast / spread))
+        spread = _robust_spread(excess, weight, reach_px, step=max(2, round(sigma_px)))
+        excess /= spread
+        scales.append(Scale(sigma_px, patch, spread, excess))
     return scales
 
 
@@ -67,23 +77,24 @@ def surprise(excess: Values) -> Values:
 
 def find_candidates(scales: list[Scale], tissue: Mask) -> Points:
     """Return the whole-pixel peaks of surprise over all scales, the most surprising first."""
-    strongest = scales[0].excess.copy()
-    for scale in scales[1:]:
+    strongest = np.maximum(scales[0].excess, scales[1].excess)
+    for scale in scales[2:]:
         np.maximum(strongest, scale.excess, out=strongest)
-    nats = surprise(strongest)
-    peaks = (nats >= cv2.dilate(nats, np.ones((5, 5), np.uint8))) & (nats > MIN_SURPRISE) & tissue
-    rows, columns = np.nonzero(peaks)
-    order = np.argsort(-nats[rows, columns], kind="stable")[:MAX_CANDIDATES]
-    return np.stack([rows[order], columns[order]], axis=1)
+    # Surprise rises with the excess, so both have the same peaks.
+    peaks = np.flatnonzero((strongest >= cv2.dilate(strongest, np.ones((5, 5), np.uint8))) & tissue)
+    nats = surprise(strongest.ravel()[peaks])
+    order = np.argsort(-nats, kind="stable")[: min(MAX_CANDIDATES, int(np.count_nonzero(nats > MIN_SURPRISE)))]
+    return np.stack(np.unravel_index(peaks[order], tissue.shape), axis=1)
 
 
-def _robust_spread(contrast: Image, weight: Image, reach_px: float) -> Image:
-    """Local standard deviation, with outliers clipped so that a bright speck hides no neighbour."""
-    size = np.abs(contrast)
-    coverage = np.maximum(blur(weight, reach_px), np.float32(1e-6))
-    size *= weight
-    mean = blur(size, reach_px) / coverage
+def _robust_spread(contrast: Image, weight: Image, reach_px: float, *, step: int) -> Image:
+    """Local standard deviation, with outliers clipped so that a bright speck hides no neighbour.
+
+    Contrast changes little within `step` pixels, so one sample in each such square is enough.
+    """
+    sparse = np.s_[min(step // 2, len(weight) - 1) :: step, min(step // 2, weight.shape[1] - 1) :: step]
+    size, coverage = np.abs(contrast[sparse]), np.ascontiguousarray(weight[sparse])
+    mean = masked_blur(size, coverage, reach_px / step)
     for _ in range(2):
-        mean = blur(np.minimum(size, 2.5 * mean), reach_px) / coverage
-    spread: Image = np.maximum(1.3 * mean, np.float32(MIN_SPREAD))
-    return spread
+        mean = masked_blur(np.minimum(size, 2.5 * mean), coverage, reach_px / step)
+    return resized(np.maximum(1.3 * mean, np.float32(MIN_SPREAD)), contrast.shape)

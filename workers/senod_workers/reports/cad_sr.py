@@ -78,8 +78,8 @@ def cad_report(analyses: Sequence[Analysis], placement: Placement, predecessor: 
         _detections(located),
         sr.code(sr.CONTAINS, DCM.SummaryOfAnalyses, DCM.NotAttempted),
     ]
-    report.update(sr.container(None, DCM.MammographyCADReport, content))
-    return file_with_source(report, headers[0])
+    report.update(hd.sr.ContainerContentItem(DCM.MammographyCADReport, is_content_continuous=False))
+    return sr.adopt(file_with_source(report, headers[0]), content)
 
 
 def _hierarchy(study_instance_uid: str, instances: Iterable[tuple[str, str, str]]) -> list[Dataset]:
@@ -95,7 +95,7 @@ def _hierarchy(study_instance_uid: str, instances: Iterable[tuple[str, str, str]
     return [study]
 
 
-def _library_entry(header: Header) -> Dataset:
+def _library_entry(header: Header) -> sr.Item:
     """TID 4020."""
     context = []
     if header.side:
@@ -116,7 +116,7 @@ def _library_entry(header: Header) -> Dataset:
         (hd.sr.DateContentItem, DCM.ContentDate, header.content_date),
         (hd.sr.TimeContentItem, DCM.ContentTime, header.content_time),
     )
-    context += [item(name, value, sr.ACQ_CONTEXT) for item, name, value in moments if value]
+    context += [sr.item(kind(name, value, sr.ACQ_CONTEXT)) for kind, name, value in moments if value]
     if header.spacing_mm:
         vertical, horizontal = (round(step, 6) for step in header.spacing_mm)
         context.append(sr.number(sr.ACQ_CONTEXT, DCM.HorizontalPixelSpacing, horizontal, _MM))
@@ -124,10 +124,10 @@ def _library_entry(header: Header) -> Dataset:
     entry = Dataset()
     entry.RelationshipType, entry.ValueType = sr.CONTAINS, "IMAGE"
     entry.ReferencedSOPSequence = [reference(header.sop_class_uid, header.sop_instance_uid)]
-    return sr.with_children(entry, context)
+    return sr.item(entry, context)
 
 
-def _algorithm(analysis: Analysis) -> list[Dataset]:
+def _algorithm(analysis: Analysis) -> list[sr.Item]:
     """TID 4019."""
     return [
         sr.text(sr.PROPERTIES, DCM.AlgorithmName, ALGORITHM_NAME),
@@ -135,7 +135,7 @@ def _algorithm(analysis: Analysis) -> list[Dataset]:
     ]
 
 
-def _summary(analyses: Sequence[Analysis], located: Sequence[tuple[Analysis, Path]]) -> Dataset:
+def _summary(analyses: Sequence[Analysis], located: Sequence[tuple[Analysis, Path]]) -> sr.Item:
     """TID 4001. Outlines are formally findings, but only calcifications make it "with findings"."""
     found = [analysis.findings for analysis in analyses if analysis.findings]
     any_marks = any(findings.clusters or findings.calcifications for findings in found)
@@ -158,7 +158,7 @@ def _in_words(analysis: Analysis) -> str:
     return wording.describe(analysis) + "".join(sizes)
 
 
-def _detections(located: Sequence[tuple[Analysis, Path]]) -> Dataset:
+def _detections(located: Sequence[tuple[Analysis, Path]]) -> sr.Item:
     """TID 4015. An image that was not attempted is in neither list."""
     succeeded = [(analysis, image) for analysis, image in located if analysis.findings]
     failed = [(analysis, image) for analysis, image in located if analysis.failed]
@@ -171,7 +171,7 @@ def _detections(located: Sequence[tuple[Analysis, Path]]) -> Dataset:
     return sr.code(sr.CONTAINS, DCM.SummaryOfDetections, value, lists)
 
 
-def _performed(images: Sequence[tuple[Analysis, Path]]) -> list[Dataset]:
+def _performed(images: Sequence[tuple[Analysis, Path]]) -> list[sr.Item]:
     """TID 4017, for each kind of finding and each version of the algorithm."""
     performed = []
     for example in {analysis.algorithm: analysis for analysis, _ in images}.values():
@@ -184,11 +184,11 @@ def _performed(images: Sequence[tuple[Analysis, Path]]) -> list[Dataset]:
 class _ImageFindings:
     """Writes the findings of one library image (TID 4003 and 4006)."""
 
-    def __init__(self, algorithm: list[Dataset], image: Path) -> None:
+    def __init__(self, algorithm: list[sr.Item], image: Path) -> None:
         self._algorithm, self._image = algorithm, image
         self._intents = {i: sr.code(sr.CONCEPT_MOD, DCM.RenderingIntent, i) for i in (_REQUIRED, _OPTIONAL)}
 
-    def impressions(self, findings: Findings) -> list[Dataset]:
+    def impressions(self, findings: Findings) -> list[sr.Item]:
         items = [
             *((_REQUIRED, self._cluster(cluster)) for cluster in findings.clusters),
             *((_OPTIONAL, self._single(sr.CONTAINS, speck)) for speck in findings.calcifications),
@@ -196,21 +196,21 @@ class _ImageFindings:
         ]
         return [sr.container(sr.INFERRED_FROM, _IMPRESSION, [self._intents[intent], item]) for intent, item in items]
 
-    def _finding(self, relationship: str, kind: Code, intent: Code, details: list[Dataset]) -> Dataset:
+    def _finding(self, relationship: str, kind: Code, intent: Code, details: list[sr.Item]) -> sr.Item:
         children = [self._intents[intent], *self._algorithm, *details]
         return sr.code(relationship, DCM.SingleImageFinding, kind, children)
 
-    def _located(self, finding: Calcification | Cluster) -> list[Dataset]:
+    def _located(self, finding: Calcification | Cluster) -> list[sr.Item]:
         return [
-            sr.number(sr.PROPERTIES, DCM.CertaintyOfFinding, round(100 * finding.certainty, 1), _PERCENT),
+            sr.number(sr.PROPERTIES, DCM.CertaintyOfFinding, round(100 * finding.certainty), _PERCENT),
             sr.coordinates(DCM.Center, graphic_data([finding.centre]), self._image),
         ]
 
-    def _single(self, relationship: str, speck: Calcification) -> Dataset:
+    def _single(self, relationship: str, speck: Calcification) -> sr.Item:
         size = sr.number(sr.PROPERTIES, _LONG_AXIS, round(speck.long_axis_mm, 2), _MM)
         return self._finding(relationship, _SINGLE, _OPTIONAL, [*self._located(speck), size])
 
-    def _cluster(self, cluster: Cluster) -> Dataset:
+    def _cluster(self, cluster: Cluster) -> sr.Item:
         details = [
             *self._located(cluster),
             sr.coordinates(DCM.Outline, graphic_data(cluster.outline, closed=True), self._image),
@@ -219,7 +219,7 @@ class _ImageFindings:
         ]
         return self._finding(sr.CONTAINS, _CLUSTER, _REQUIRED, details)
 
-    def _geometry(self, findings: Findings) -> Dataset:
+    def _geometry(self, findings: Findings) -> sr.Item:
         outlines = (
             (DCM.BreastOutlineIncludingPectoralMuscleTissue, findings.breast),
             (DCM.PectoralMuscleOutline, findings.pectoral),

@@ -81,8 +81,8 @@ def draw_picture(mammogram: Mammogram, findings: Findings, shading: Shading) -> 
     side_px, rows = _inset_grid(len(shown), WIDTH_PX - view.shape[1])
     for index, cluster in enumerate(shown):
         column, row = divmod(index, rows)
-        from_edge = _GAP_PX + column * (side_px + _GAP_PX)
-        left = WIDTH_PX - from_edge - side_px if faces_right else from_edge
+        first = WIDTH_PX - math.ceil(len(shown) / rows) * (side_px + _GAP_PX) if faces_right else _GAP_PX
+        left = first + column * (side_px + _GAP_PX)
         top = row * (side_px + _CAPTION_PX + _GAP_PX)
         caption = f"{index + 1}: {len(cluster.members)} specks, {cluster.long_axis_mm:.0f} mm"
         pen.text((left, top + 5), caption, fill=drawing.CLUSTER, font=font(19 if side_px > 200 else 15))

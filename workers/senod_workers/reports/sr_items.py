@@ -1,11 +1,21 @@
-"""Content items that may hold by-reference children, which highdicom's own containers refuse."""
+"""Content items, each encoded as soon as it is made.
+
+highdicom's containers refuse by-reference children, and pydicom takes 10 ms to write the tree of one finding.
+An encoded item is written once, however often the report repeats it and however deep it lies.
+"""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
+from struct import pack
 
 import highdicom as hd
 from pydicom import Dataset
+from pydicom.charset import convert_encodings
+from pydicom.dataelem import RawDataElement
+from pydicom.filebase import DicomBytesIO
+from pydicom.filewriter import write_dataset
 from pydicom.sr.coding import Code
+from pydicom.tag import ItemTag, Tag
 
 from senod_workers.arrays import Values
 
@@ -16,46 +26,62 @@ PROPERTIES = "HAS PROPERTIES"
 INFERRED_FROM = "INFERRED FROM"
 SELECTED_FROM = "SELECTED FROM"
 
+Item = bytes
+"""A sequence item in explicit VR little endian. Its text is ASCII."""
+
+_CONTENT_SEQUENCE = Tag("ContentSequence")
+
 
 @cache
 def _concept(code: Code) -> hd.sr.CodedConcept:
-    """A report repeats a few codes thousands of times."""
     return hd.sr.CodedConcept.from_code(code)
 
 
-def with_children(item: Dataset, children: Sequence[Dataset]) -> Dataset:
+def adopt(parent: Dataset, children: Sequence[Item]) -> Dataset:
+    """Set the children of `parent`, whose character set must be final. pydicom then writes them as they are."""
     if children:
-        item.add_new("ContentSequence", "SQ", list(children))
-    return item
+        value = b"".join(children)
+        parent[_CONTENT_SEQUENCE] = RawDataElement(_CONTENT_SEQUENCE, "SQ", len(value), value, 0, False, True)
+    character_set = parent.get("SpecificCharacterSet")
+    parent.set_original_encoding(False, True, convert_encodings(character_set) if character_set else "iso8859")
+    return parent
 
 
-def container(relationship: str | None, name: Code, children: Sequence[Dataset]) -> Dataset:
-    item = hd.sr.ContainerContentItem(name, is_content_continuous=False, relationship_type=relationship)
-    return with_children(item, children)
+def item(dataset: Dataset, children: Sequence[Item] = ()) -> Item:
+    buffer = DicomBytesIO()
+    buffer.is_implicit_VR, buffer.is_little_endian = False, True
+    length = write_dataset(buffer, adopt(dataset, children))
+    return pack("<HHI", ItemTag.group, ItemTag.element, length) + bytes(buffer.getvalue())
 
 
-def code(relationship: str, name: Code, value: Code, children: Sequence[Dataset] = ()) -> Dataset:
-    return with_children(hd.sr.CodeContentItem(_concept(name), _concept(value), relationship), children)
+def container(relationship: str, name: Code, children: Sequence[Item]) -> Item:
+    return item(hd.sr.ContainerContentItem(_concept(name), False, relationship_type=relationship), children)
 
 
-def text(relationship: str, name: Code, value: str) -> Dataset:
-    return hd.sr.TextContentItem(name, value, relationship)
+def code(relationship: str, name: Code, value: Code, children: Sequence[Item] = ()) -> Item:
+    return item(hd.sr.CodeContentItem(_concept(name), _concept(value), relationship), children)
 
 
-def number(relationship: str, name: Code, value: float, unit: Code) -> Dataset:
-    return hd.sr.NumContentItem(_concept(name), value, _concept(unit), relationship_type=relationship)
+def text(relationship: str, name: Code, value: str) -> Item:
+    return item(hd.sr.TextContentItem(name, value, relationship))
 
 
-def by_reference(relationship: str, path: Sequence[int]) -> Dataset:
+@lru_cache(4096, typed=True)
+def number(relationship: str, name: Code, value: float, unit: Code) -> Item:
+    return item(hd.sr.NumContentItem(_concept(name), value, _concept(unit), relationship_type=relationship))
+
+
+@lru_cache(256)
+def by_reference(relationship: str, path: tuple[int, ...]) -> Item:
     """`path` counts children from 1, starting at the root."""
-    item = Dataset()
-    item.RelationshipType = relationship
-    item.ReferencedContentItemIdentifier = list(path)
-    return item
+    reference = Dataset()
+    reference.RelationshipType = relationship
+    reference.ReferencedContentItemIdentifier = list(path)
+    return item(reference)
 
 
-def coordinates(name: Code, data: Values, image: Sequence[int]) -> Dataset:
+def coordinates(name: Code, data: Values, image: tuple[int, ...]) -> Item:
     """A point or a polyline on the library image at the path `image`."""
     shape = "POINT" if len(data) == 1 else "POLYLINE"
-    item = hd.sr.ScoordContentItem(_concept(name), shape, data, relationship_type=PROPERTIES)
-    return with_children(item, [by_reference(SELECTED_FROM, image)])
+    located = hd.sr.ScoordContentItem(_concept(name), shape, data, relationship_type=PROPERTIES)
+    return item(located, [by_reference(SELECTED_FROM, image)])
