@@ -1,0 +1,1 @@
+"""Arrays in, assessment out: landmarks, asymmetry, colour and the grade. Importing this loads nothing."""

@@ -1,0 +1,21 @@
+"""The points that all measures derive from. Points are (row, column) pixels, and sides are the patient's."""
+
+from dataclasses import dataclass
+
+Point = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Breast:
+    nipple: Point
+    contour: tuple[Point, ...]
+    """From lateral to medial."""
+
+
+@dataclass(frozen=True)
+class Landmarks:
+    notch: Point
+    scale_mark: Point | None
+    """Drawn 25 cm below the notch."""
+    right: Breast
+    left: Breast
