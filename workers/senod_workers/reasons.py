@@ -49,6 +49,32 @@ class Reason(StrEnum):
     BIOPSY = "biopsy", "biopsy images are not searched"
     QUALITY_CONTROL = "quality_control", "quality-control images are not searched"
 
+    # The photograph plainly shows no torso, so nothing goes to the PACS.
+    NO_TORSO = "no_torso", "the picture shows no torso"
+
+    # The photograph may show a torso, and waits for landmarks placed by a person.
+    NOT_FRONTAL = "not_frontal", "the photograph is not an upright frontal view of both breasts"
+    NO_NIPPLE = "no_nipple", "a nipple was not found"
+    NO_CONTOUR = "no_contour", "the contour of a breast was not found"
+    CUT_OFF = "cut_off", "a breast or the sternal notch lies outside the photograph"
+    COVERED = "covered", "something covers part of a breast"
+    TILTED = "tilted", "the patient leans or the camera is tilted"
+    LOW_RESOLUTION = "low_resolution", "the torso is too small in the photograph"
+
+
+AWAITS_LANDMARKS = frozenset(
+    {
+        Reason.NOT_FRONTAL,
+        Reason.NO_NIPPLE,
+        Reason.NO_CONTOUR,
+        Reason.CUT_OFF,
+        Reason.COVERED,
+        Reason.TILTED,
+        Reason.LOW_RESOLUTION,
+    }
+)
+"""A photograph that is declined for one of these can still be graded from a person's landmarks."""
+
 
 class NotSearchedError(Exception):
     """An image cannot be searched, for a reason that its reader will be told."""
