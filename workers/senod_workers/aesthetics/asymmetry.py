@@ -1,0 +1,111 @@
+"""The seven asymmetry measures of Cardoso and Cardoso (2007) and their dimensionless versions. NumPy only."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from senod_workers.aesthetics.landmarks import Breast, Landmarks, Point
+from senod_workers.arrays import Points
+
+SCALE_CM = 25.0
+"""How far below the notch the scale mark is drawn."""
+
+_SCAN_LINES = 500
+
+
+@dataclass(frozen=True)
+class Shape:
+    """One breast in pixels, with the sternal notch as the origin."""
+
+    curve: Points
+    nipple: Point
+
+    @property
+    def low(self) -> float:
+        return float(self.curve[:, 0].max())
+
+    @property
+    def nipple_to_fold(self) -> float:
+        return self.low - self.nipple[0]
+
+    @property
+    def length(self) -> float:
+        return float(np.hypot(*np.diff(self.curve, axis=0).T).sum())
+
+    @property
+    def area(self) -> float:
+        return abs(signed_area(self.curve))
+
+
+def spline(contour: Sequence[Point] | Points, samples: int = 400) -> Points:
+    """Return (samples, 2) points on the natural cubic spline through `contour`, with a uniform parameter."""
+    knots = np.asarray(contour, dtype=float)
+    inner = len(knots) - 2
+    bends = np.zeros_like(knots)
+    if inner > 0:
+        system = 4 * np.eye(inner) + np.eye(inner, k=1) + np.eye(inner, k=-1)
+        bends[1:-1] = np.linalg.solve(system, np.diff(knots, 2, axis=0))
+    place = np.linspace(0, len(knots) - 1, samples)
+    piece = np.minimum(place.astype(int), inner)
+    after = (place - piece)[:, None]
+    before = 1 - after
+    line = before * knots[piece] + after * knots[piece + 1]
+    curve: Points = line + (before**3 - before) * bends[piece] + (after**3 - after) * bends[piece + 1]
+    return curve
+
+
+def signed_area(curve: Points) -> float:
+    """Return the area closed by the chord: positive if the curve runs from the left, below the chord, to the right."""
+    rows, columns = (curve - curve[0]).T
+    return float(rows @ np.roll(columns, -1) - columns @ np.roll(rows, -1)) / 2
+
+
+def cm_per_px(landmarks: Landmarks) -> float | None:
+    return None if landmarks.scale_mark is None else SCALE_CM / (landmarks.scale_mark[0] - landmarks.notch[0])
+
+
+def shape(breast: Breast, notch: Point) -> Shape:
+    return Shape(spline(breast.contour) - notch, (breast.nipple[0] - notch[0], breast.nipple[1] - notch[1]))
+
+
+def asymmetry(landmarks: Landmarks) -> dict[str, float]:
+    """Return `BRA` to `BOD` in cm and cm² if the scale is known, then `pBRA` to `pBOD`.
+
+    The axes are the picture's, as in the paper: a tilted camera reads as asymmetry.
+    """
+    a, b = shape(landmarks.right, landmarks.notch), shape(landmarks.left, landmarks.notch)
+    rise = a.nipple[0] - b.nipple[0]
+    mirrored = (b.curve - b.curve[-1]) * (1, -1) + a.curve[-1]
+    # Each has its difference, the two sides' sum that makes it dimensionless, and its power of length.
+    parts = {
+        "BRA": (
+            math.hypot(abs(a.nipple[1]) - abs(b.nipple[1]), rise),
+            math.hypot(*a.nipple) + math.hypot(*b.nipple),
+            1,
+        ),
+        "LBC": (abs(a.low - b.low), a.low + b.low, 1),
+        "UNR": (abs(rise), a.nipple[0] + b.nipple[0], 1),
+        "BCE": (abs(a.nipple_to_fold - b.nipple_to_fold), abs(a.nipple_to_fold) + abs(b.nipple_to_fold), 1),
+        "BCD": (abs(a.length - b.length), a.length + b.length, 1),
+        "BAD": (abs(a.area - b.area), a.area + b.area, 2),
+        "BOD": (_area_in_just_one(a.curve, mirrored), a.area + b.area, 2),
+    }
+    ratios = {f"p{name}": 2 * gap / total if gap else 0.0 for name, (gap, total, _) in parts.items()}
+    if (scale := cm_per_px(landmarks)) is None:
+        return ratios
+    return {name: gap * scale**power for name, (gap, _, power) in parts.items()} | ratios
+
+
+def _area_in_just_one(first: Points, second: Points) -> float:
+    """Along a scan line, each edge of either polygon enters or leaves their symmetric difference."""
+    starts = np.vstack([first, second])
+    ends = np.vstack([np.roll(first, -1, axis=0), np.roll(second, -1, axis=0)])
+    step = np.ptp(starts[:, 0]) / _SCAN_LINES
+    rows = starts[:, 0].min() + step * (np.arange(_SCAN_LINES) + 0.5)
+    line, edge = np.nonzero((starts[:, 0] <= rows[:, None]) != (ends[:, 0] <= rows[:, None]))
+    along = (ends - starts)[edge]
+    columns = starts[edge, 1] + (rows[line] - starts[edge, 0]) * along[:, 1] / along[:, 0]
+    columns = columns[np.lexsort((columns, line))]
+    return float((columns[1::2] - columns[::2]).sum() * step)
