@@ -12,8 +12,6 @@ from senod_workers.arrays import Points
 SCALE_CM = 25.0
 """How far below the notch the scale mark is drawn."""
 
-_SCAN_LINES = 500
-
 
 @dataclass(frozen=True)
 class Shape:
@@ -77,14 +75,11 @@ def asymmetry(landmarks: Landmarks) -> dict[str, float]:
     """
     a, b = shape(landmarks.right, landmarks.notch), shape(landmarks.left, landmarks.notch)
     rise = a.nipple[0] - b.nipple[0]
+    retraction = math.hypot(abs(a.nipple[1]) - abs(b.nipple[1]), rise)
     mirrored = (b.curve - b.curve[-1]) * (1, -1) + a.curve[-1]
     # Each has its difference, the two sides' sum that makes it dimensionless, and its power of length.
     parts = {
-        "BRA": (
-            math.hypot(abs(a.nipple[1]) - abs(b.nipple[1]), rise),
-            math.hypot(*a.nipple) + math.hypot(*b.nipple),
-            1,
-        ),
+        "BRA": (retraction, math.hypot(*a.nipple) + math.hypot(*b.nipple), 1),
         "LBC": (abs(a.low - b.low), a.low + b.low, 1),
         "UNR": (abs(rise), a.nipple[0] + b.nipple[0], 1),
         "BCE": (abs(a.nipple_to_fold - b.nipple_to_fold), abs(a.nipple_to_fold) + abs(b.nipple_to_fold), 1),
@@ -99,13 +94,13 @@ def asymmetry(landmarks: Landmarks) -> dict[str, float]:
 
 
 def _area_in_just_one(first: Points, second: Points) -> float:
-    """Along a scan line, each edge of either polygon enters or leaves their symmetric difference."""
+    """Along a row between two vertices, each edge of either polygon enters or leaves their symmetric difference."""
     starts = np.vstack([first, second])
     ends = np.vstack([np.roll(first, -1, axis=0), np.roll(second, -1, axis=0)])
-    step = np.ptp(starts[:, 0]) / _SCAN_LINES
-    rows = starts[:, 0].min() + step * (np.arange(_SCAN_LINES) + 0.5)
+    levels = np.unique(starts[:, 0])
+    rows = (levels[:-1] + levels[1:]) / 2
     line, edge = np.nonzero((starts[:, 0] <= rows[:, None]) != (ends[:, 0] <= rows[:, None]))
     along = (ends - starts)[edge]
     columns = starts[edge, 1] + (rows[line] - starts[edge, 0]) * along[:, 1] / along[:, 0]
     columns = columns[np.lexsort((columns, line))]
-    return float((columns[1::2] - columns[::2]).sum() * step)
+    return float((columns[1::2] - columns[::2]) @ np.diff(levels)[line[::2]])

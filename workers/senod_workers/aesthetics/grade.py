@@ -1,0 +1,83 @@
+"""From landmarks or measures to the Harris grade. NumPy and pydantic only."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+
+import numpy as np
+
+from senod_workers.aesthetics.asymmetry import asymmetry
+from senod_workers.aesthetics.landmarks import Landmarks
+from senod_workers.aesthetics.measures import DIMENSIONLESS, SCALED, Measure, describe
+from senod_workers.aesthetics.model import GradeModel, shipped_model
+from senod_workers.aesthetics.plausibility import check_landmarks
+
+_LEAST_SHARE = 0.05
+
+
+class Grade(StrEnum):
+    EXCELLENT = "EXCELLENT"
+    GOOD = "GOOD"
+    FAIR = "FAIR"
+    POOR = "POOR"
+
+    @property
+    def number(self) -> int:
+        """From 1, excellent, to 4, poor."""
+        return list(Grade).index(self) + 1
+
+
+@dataclass(frozen=True)
+class Driver:
+    measure: Measure
+    share: float
+    """Its part of the score's distance from perfect symmetry."""
+
+
+@dataclass(frozen=True)
+class Grading:
+    grade: Grade
+    """The most probable of the four."""
+    probabilities: tuple[float, float, float, float]
+    """From excellent to poor."""
+    drivers: tuple[Driver, ...]
+    """The largest first."""
+    beyond_training: tuple[Measure, ...]
+    """Larger than in any training case. If there is one, the grade is fair at best and the landmarks need a look."""
+    uses_colour: bool
+    """False if the grade leaves colour and scar out."""
+    model_version: str
+
+    @property
+    def explanation(self) -> tuple[str, ...]:
+        """Up to three lines of ASCII on what drove the grade, for an overlay."""
+        lines = [f"{measure.text}: beyond the training cases" for measure in self.beyond_training]
+        lines += [driver.measure.text for driver in self.drivers if driver.measure not in self.beyond_training]
+        return tuple(lines[:3]) or ("No difference in the measures that the grade weighs",)
+
+
+def grade_landmarks(landmarks: Landmarks, model: GradeModel | None = None) -> Grading:
+    """Grade by geometry, with the shipped model unless one is given. Impossible landmarks raise `LandmarkError`."""
+    check_landmarks(landmarks)
+    return grade_measures(asymmetry(landmarks), model or shipped_model())
+
+
+def grade_measures(measures: Mapping[str, float], model: GradeModel) -> Grading:
+    fit = model.fit_for(measures)
+    for name in fit.measures:
+        if not 0 <= measures.get(name, math.nan) < math.inf:
+            raise ValueError(f"{name} is missing, negative or not finite")
+    used = [describe(name, float(measures[name])) for name in fit.measures]
+    values = np.array([[measure.value for measure in used]])
+    probabilities = fit.probabilities(values)[0]
+    parts = fit.contributions(values)[0]
+    shares = parts / max(parts.sum(), 1e-3)  # rounding errors in a symmetric torso drive nothing
+    return Grading(
+        grade=list(Grade)[probabilities.argmax()],
+        probabilities=tuple(probabilities.tolist()),
+        drivers=tuple(Driver(used[at], float(shares[at])) for at in np.argsort(-shares) if shares[at] >= _LEAST_SHARE),
+        beyond_training=tuple(each for each, term in zip(used, fit.terms, strict=True) if each.value > term.limit),
+        uses_colour=not set(fit.measures) <= {*SCALED, *DIMENSIONLESS},
+        model_version=model.version,
+    )

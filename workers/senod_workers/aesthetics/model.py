@@ -1,0 +1,123 @@
+"""The fitted grade model and its file format: plain JSON, so loading runs no code. NumPy and pydantic only."""
+
+import hashlib
+from collections.abc import Mapping
+from functools import cache, cached_property
+from importlib.resources import files
+from pathlib import Path
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+
+from senod_workers.aesthetics.measures import ALL, COLOUR, DIMENSIONLESS, EXTRACTOR, FOREIGN, SCAR
+from senod_workers.arrays import Values
+
+_STRICT = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+_KNOWN = {*ALL, *(FOREIGN + name for name in COLOUR + SCAR)}
+
+
+class ModelError(Exception):
+    """The message names the file and the field."""
+
+
+class Term(BaseModel):
+    model_config = _STRICT
+
+    measure: str
+    weight: float = Field(ge=0, le=1e12)
+    """Never negative, so a larger difference cannot earn a better grade."""
+    limit: float = Field(gt=0)
+    """No training case exceeds this."""
+
+    @field_validator("measure")
+    @classmethod
+    def _is_known(cls, measure: str) -> str:
+        if measure not in _KNOWN:
+            raise ValueError("is not one of the 30 measures")
+        return measure
+
+
+class Fit(BaseModel):
+    """Proportional odds: P(grade > k) = logistic(sum(weight * measure ** power) - thresholds[k])."""
+
+    model_config = _STRICT
+
+    terms: tuple[Term, ...] = Field(min_length=1)
+    power: float = Field(gt=0, le=2)
+    thresholds: tuple[float, float, float]
+
+    @model_validator(mode="after")
+    def _is_ordered(self) -> Self:
+        if not self.thresholds[0] < self.thresholds[1] < self.thresholds[2]:
+            raise ValueError("thresholds must rise")
+        if len(set(self.measures)) < len(self.terms):
+            raise ValueError("a measure has two terms")
+        return self
+
+    @property
+    def measures(self) -> tuple[str, ...]:
+        return tuple(term.measure for term in self.terms)
+
+    def contributions(self, values: Values) -> Values:
+        """Return each term's part of the score, for (n, terms) values."""
+        parts: Values = values**self.power * [term.weight for term in self.terms]
+        return parts
+
+    def probabilities(self, values: Values) -> Values:
+        """Return (n, 4) probabilities, from excellent to poor.
+
+        A difference beyond every training case is "clearly different" on Harris's scale whatever its weight,
+        so the score is then at least that of a typical fair result.
+        """
+        scores = self.contributions(values).sum(axis=1)
+        beyond = (values > [term.limit for term in self.terms]).any(axis=1)
+        scores[beyond] = np.maximum(scores[beyond], np.mean(self.thresholds[1:]))
+        at_most = (1 + np.tanh((self.thresholds - scores[:, None]) / 2)) / 2
+        return np.diff(at_most, axis=1, prepend=0, append=1)
+
+
+class GradeModel(BaseModel):
+    model_config = _STRICT
+
+    format: Literal[1]
+    kind: Literal["aesthetics"]
+    name: str = Field(min_length=1)
+    extractor: str | None = None
+    """What measured the colour and scar of the training photographs, if senod did."""
+    fits: tuple[Fit, ...] = Field(min_length=1)
+    """The first whose measures are all at hand gives the grade. The last needs only landmarks, with no scale."""
+
+    @model_validator(mode="after")
+    def _can_be_fed(self) -> Self:
+        if not set(self.fits[-1].measures) <= set(DIMENSIONLESS):
+            raise ValueError("the last of the fits must use dimensionless geometry only")
+        if self.extractor != EXTRACTOR and any(name in COLOUR + SCAR for fit in self.fits for name in fit.measures):
+            raise ValueError(f"its colour and scar were not measured by {EXTRACTOR}; train it again on photographs")
+        return self
+
+    def fit_for(self, measures: Mapping[str, float]) -> Fit:
+        return next((fit for fit in self.fits if measures.keys() >= set(fit.measures)), self.fits[-1])
+
+    @cached_property
+    def version(self) -> str:
+        """The name, and the start of a hash of every coefficient."""
+        return f"{self.name} {hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:8]}"
+
+
+def load_model(path: Path) -> GradeModel:
+    try:
+        return GradeModel.model_validate_json(path.read_bytes().removeprefix(b"\xef\xbb\xbf"))
+    except OSError as error:
+        raise ModelError(f"{path}: {error.strerror}") from error
+    except ValidationError as error:
+        faults = {".".join(map(str, fault["loc"])): fault["msg"] for fault in error.errors()}
+        # A file of another kind or version is wrong everywhere; say that first.
+        field = next((key for key in ("kind", "format") if key in faults), next(iter(faults)))
+        cause = f"{field}: {faults[field]}" if field else faults[field]
+        raise ModelError(f"{path}: not a grade model: {cause.replace('Value error, ', '')}") from error
+
+
+@cache
+def shipped_model() -> GradeModel:
+    return GradeModel.model_validate_json((files("senod_workers") / "models/aesthetics.json").read_bytes())
