@@ -1,0 +1,56 @@
+"""Graded measurements, whatever they were read from, and their split by patient."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from senod_workers.arrays import Mask, Values
+
+GRADES = 4
+FOLDS = 5
+
+
+@dataclass(frozen=True)
+class Cases:
+    """A row is one measurement. A patient may have several: other annotators, other visits."""
+
+    measures: tuple[str, ...]
+    values: Values
+    """(rows, measures)."""
+    grades: Values
+    """From 0, excellent, to 3, poor."""
+    patients: Values
+    """Whole numbers."""
+
+    def rows(self, chosen: Mask) -> Self:
+        return type(self)(self.measures, self.values[chosen], self.grades[chosen], self.patients[chosen])
+
+    def columns(self, measures: Sequence[str]) -> Self:
+        values = self.values[:, [self.measures.index(name) for name in measures]]
+        return type(self)(tuple(measures), values, self.grades, self.patients)
+
+    def medians(self) -> Self:
+        """Return one row for each patient and grade."""
+        pairs, owners = np.unique(np.column_stack([self.patients, self.grades]), axis=0, return_inverse=True)
+        values = [np.median(self.values[owners.ravel() == index], axis=0) for index in range(len(pairs))]
+        return type(self)(self.measures, np.array(values), pairs[:, 1], pairs[:, 0])
+
+    @property
+    def weights(self) -> Values:
+        """Each patient's rows weigh 1 in all."""
+        weights: Values = 1 / np.bincount(self.patients)[self.patients]
+        return weights
+
+    def held_out(self, rng: np.random.Generator, folds: int = FOLDS) -> Iterator[Mask]:
+        """Yield the rows of each fold. Patients are dealt in order of grade, so every fold gets its share of each."""
+        _, first, owners = np.unique(self.patients, return_index=True, return_inverse=True)
+        order = np.lexsort((rng.random(len(first)), self.grades[first]))
+        fold_of_row = np.argsort(order)[owners] % folds
+        for fold in range(folds):
+            yield fold_of_row == fold
+
+
+def patient_numbers(ids: Sequence[str]) -> Values:
+    return np.unique(np.array(ids, dtype=str), return_inverse=True)[1]

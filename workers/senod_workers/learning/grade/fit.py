@@ -1,0 +1,105 @@
+"""Fit the grade: four candidates of proportional odds, chosen by cross-validation on the training patients."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit
+
+from senod_workers.aesthetics.model import Fit, Term
+from senod_workers.arrays import Values
+from senod_workers.learning.grade.cases import GRADES, Cases
+
+_RIDGE = 1.0
+"""A unit normal prior on the weight of each standardised measure."""
+_THRESHOLD_RIDGE = 0.01
+"""Keeps a threshold finite in a fold that lacks a grade."""
+_LIMIT_DEVIATIONS = 4
+
+
+@dataclass(frozen=True)
+class Candidate:
+    power: float
+    is_pruned: bool
+    """Drop the weakest measure for as long as the Bayesian information criterion improves."""
+
+    def __str__(self) -> str:
+        return f"{'linear' if self.power == 1 else 'square root'}, {'pruned' if self.is_pruned else 'unpruned'}"
+
+
+CANDIDATES = tuple(Candidate(power, is_pruned) for is_pruned in (True, False) for power in (0.5, 1.0))
+
+
+def choose_fit(cases: Cases, rng: np.random.Generator) -> tuple[Candidate, Fit]:
+    """Of the candidates that give the most different grades to `cases`, take the least held-out log loss."""
+    folds = list(cases.held_out(rng))
+    fits = {candidate: fit_candidate(cases, candidate) for candidate in CANDIDATES}
+
+    def rank(candidate: Candidate) -> tuple[int, float]:
+        given = fits[candidate].probabilities(cases.values).argmax(axis=1)
+        loss = sum(_log_loss(fit_candidate(cases.rows(~fold), candidate), cases.rows(fold)) for fold in folds)
+        return -len(set(given)), loss
+
+    best = min(CANDIDATES, key=rank)
+    return best, fits[best]
+
+
+def cross_validate(cases: Cases, rng: np.random.Generator) -> Values:
+    """Return (rows, 4) probabilities, each from a model that was chosen and fitted without that patient."""
+    probabilities = np.empty((len(cases.grades), GRADES))
+    for fold in cases.held_out(rng):
+        _, fit = choose_fit(cases.rows(~fold), rng)
+        probabilities[fold] = fit.probabilities(cases.values[fold])
+    return probabilities
+
+
+def fit_candidate(cases: Cases, candidate: Candidate) -> Fit:
+    inputs = cases.values**candidate.power
+    mean, spread = inputs.mean(axis=0), inputs.std(axis=0)
+    spread[spread < 1e-9] = np.inf  # a constant measure gets no weight
+    inputs = (inputs - mean) / spread
+    loss, weights, thresholds = _solve(inputs, cases, kept=np.isfinite(spread))
+    while candidate.is_pruned and np.count_nonzero(weights) > 1:
+        smaller = _solve(inputs, cases, kept=weights > weights[weights > 0].min())
+        if smaller[0] - loss > math.log(cases.weights.sum()) / 2:
+            break
+        loss, weights, thresholds = smaller
+    weights = weights / spread
+    reach = cases.values.mean(axis=0) + _LIMIT_DEVIATIONS * cases.values.std(axis=0)
+    limits = np.maximum(cases.values.max(axis=0), reach)
+    return Fit(
+        terms=tuple(
+            Term(measure=name, weight=float(f"{weight:.4g}"), limit=(math.floor(100 * limit) + 1) / 100)
+            for name, weight, limit in zip(cases.measures, weights, limits, strict=True)
+        ),
+        power=candidate.power,
+        thresholds=tuple((thresholds + weights @ mean).round(3).tolist()),
+    )
+
+
+def _solve(inputs: Values, cases: Cases, *, kept: Values) -> tuple[float, Values, Values]:
+    """Return the penalised loss, weights that are zero outside `kept` and never negative, and rising thresholds."""
+    grades, row_weights, cuts = cases.grades, cases.weights, GRADES - 1
+
+    def loss(parameters: Values) -> tuple[float, Values]:
+        thresholds, weights = parameters[:cuts].cumsum(), parameters[cuts:]
+        edges, scores = np.concatenate([[-np.inf], thresholds, [np.inf]]), inputs @ weights
+        upper, lower = expit(edges[grades + 1] - scores), expit(edges[grades] - scores)
+        likelihood = upper - lower + 1e-12
+        by_upper, by_lower = (row_weights * edge * (1 - edge) / likelihood for edge in (upper, lower))
+        by_edge = np.bincount(grades, by_lower, GRADES + 1) - np.bincount(grades + 1, by_upper, GRADES + 1)
+        by_step = (by_edge[1:-1] + _THRESHOLD_RIDGE * thresholds)[::-1].cumsum()[::-1]
+        penalty = (_RIDGE * weights @ weights + _THRESHOLD_RIDGE * thresholds @ thresholds) / 2
+        by_weight = (by_upper - by_lower) @ inputs + _RIDGE * weights
+        return penalty - row_weights @ np.log(likelihood), np.concatenate([by_step, by_weight])
+
+    start = np.concatenate([[-2.0, 2.5, 2.0], np.zeros(len(kept))])
+    bounds = [(-math.inf, math.inf), *[(0.05, math.inf)] * (cuts - 1), *((0, math.inf if k else 0) for k in kept)]
+    result = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds)
+    return float(result.fun), result.x[cuts:], result.x[:cuts].cumsum()
+
+
+def _log_loss(fit: Fit, cases: Cases) -> float:
+    given = fit.probabilities(cases.values)[np.arange(len(cases.grades)), cases.grades]
+    return float(-cases.weights @ np.log(given + 1e-12))
