@@ -16,6 +16,8 @@ _RIDGE = 1.0
 _THRESHOLD_RIDGE = 0.01
 """Keeps a threshold finite in a fold that lacks a grade."""
 _LIMIT_DEVIATIONS = 4
+_NEGLECTED = 0.25
+"""A grade is neglected if it is given less than this share as often as it occurs."""
 
 
 @dataclass(frozen=True)
@@ -32,14 +34,15 @@ CANDIDATES = tuple(Candidate(power, is_pruned) for is_pruned in (True, False) fo
 
 
 def choose_fit(cases: Cases, rng: np.random.Generator) -> tuple[Candidate, Fit]:
-    """Of the candidates that give the most different grades to `cases`, take the least held-out log loss."""
+    """Of the candidates that neglect the fewest grades in `cases`, take the one with the least held-out log loss."""
     folds = list(cases.held_out(rng))
     fits = {candidate: fit_candidate(cases, candidate) for candidate in CANDIDATES}
 
     def rank(candidate: Candidate) -> tuple[int, float]:
         given = fits[candidate].probabilities(cases.values).argmax(axis=1)
         loss = sum(_log_loss(fit_candidate(cases.rows(~fold), candidate), cases.rows(fold)) for fold in folds)
-        return -len(set(given)), loss
+        neglected = np.bincount(given, minlength=GRADES) < _NEGLECTED * np.bincount(cases.grades, minlength=GRADES)
+        return int(neglected.sum()), loss
 
     best = min(CANDIDATES, key=rank)
     return best, fits[best]
