@@ -94,7 +94,7 @@ def asymmetry(landmarks: Landmarks) -> dict[str, float]:
 
 
 def _area_in_just_one(first: Points, second: Points) -> float:
-    """Along a row between two vertices, each edge of either polygon enters or leaves their symmetric difference."""
+    """Scan one row between each two vertices. A sliver where a curve crosses its own chord is outside it."""
     starts = np.vstack([first, second])
     ends = np.vstack([np.roll(first, -1, axis=0), np.roll(second, -1, axis=0)])
     levels = np.unique(starts[:, 0])
@@ -102,5 +102,9 @@ def _area_in_just_one(first: Points, second: Points) -> float:
     line, edge = np.nonzero((starts[:, 0] <= rows[:, None]) != (ends[:, 0] <= rows[:, None]))
     along = (ends - starts)[edge]
     columns = starts[edge, 1] + (rows[line] - starts[edge, 0]) * along[:, 1] / along[:, 0]
-    columns = columns[np.lexsort((columns, line))]
-    return float((columns[1::2] - columns[::2]) @ np.diff(levels)[line[::2]])
+    order = np.lexsort((columns, line))
+    # Both curves run down their left side, so a downward edge enters. Every row ends outside both.
+    enters, is_first = np.sign(along[order, 0]), edge[order] < len(first)
+    in_just_one = ((enters * is_first).cumsum() > 0) != ((enters * ~is_first).cumsum() > 0)
+    areas = np.diff(columns[order]) * np.diff(levels)[line[order][:-1]]
+    return float(areas[in_just_one[:-1]].sum())
