@@ -1,0 +1,40 @@
+"""Everything that a photograph and its landmarks yield."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from senod_workers.aesthetics.asymmetry import asymmetry
+from senod_workers.aesthetics.colour import colour_measures
+from senod_workers.aesthetics.grade import Grading, grade_measures
+from senod_workers.aesthetics.landmarks import Landmarks
+from senod_workers.aesthetics.measures import Measure, describe
+from senod_workers.aesthetics.model import GradeModel
+from senod_workers.aesthetics.plausibility import check_landmarks
+from senod_workers.arrays import Image
+
+WORKING_PX = 1200
+"""The longer side at which colour is measured. Noise widens histograms, so training and grading share one size."""
+
+
+@dataclass(frozen=True)
+class Assessment(Grading):
+    measures: tuple[Measure, ...]
+    """All 30, or 23 without a scale mark."""
+
+
+def assess(rgb: Image, landmarks: Landmarks, model: GradeModel) -> Assessment:
+    """Grade an upright picture of (rows, columns, 3) sRGB bytes, with landmarks in its own pixels.
+
+    Impossible landmarks raise `LandmarkError`. Whether they lie on a torso is for the caller to know.
+    """
+    values = measure(rgb, landmarks)
+    measures = tuple(describe(name, value) for name, value in values.items())
+    return Assessment(**vars(grade_measures(values, model)), measures=measures)
+
+
+def measure(rgb: Image, landmarks: Landmarks) -> dict[str, float]:
+    if rgb.dtype != np.uint8 or rgb.ndim != 3 or rgb.shape[2] != 3:
+        raise ValueError(f"the picture must be (rows, columns, 3) bytes, not {rgb.shape} {rgb.dtype}")
+    check_landmarks(landmarks, rgb.shape)
+    return asymmetry(landmarks) | colour_measures(np.ascontiguousarray(rgb), landmarks)
