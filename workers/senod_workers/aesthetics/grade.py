@@ -43,6 +43,8 @@ class Grading:
     """From excellent to poor."""
     drivers: tuple[Driver, ...]
     """The largest first."""
+    held_back_by: tuple[Measure, ...]
+    """Too large for the grade that the drivers alone would give."""
     beyond_training: tuple[Measure, ...]
     """Larger than in any training case. If there is one, the grade is fair at best and the landmarks need a look."""
     uses_colour: bool
@@ -52,8 +54,10 @@ class Grading:
     @property
     def explanation(self) -> tuple[str, ...]:
         """Up to three lines of ASCII on what drove the grade, for an overlay."""
-        lines = [f"{measure.text}: beyond the training cases" for measure in self.beyond_training]
-        lines += [driver.measure.text for driver in self.drivers if driver.measure not in self.beyond_training]
+        measures = dict.fromkeys([*self.beyond_training, *self.held_back_by, *(each.measure for each in self.drivers)])
+        lines = [
+            each.text + (": beyond the training cases" if each in self.beyond_training else "") for each in measures
+        ]
         return tuple(lines[:3]) or ("No difference in the measures that the grade weighs",)
 
 
@@ -73,10 +77,12 @@ def grade_measures(measures: Mapping[str, float], model: GradeModel) -> Grading:
     probabilities = fit.probabilities(values)[0]
     parts = fit.contributions(values)[0]
     shares = parts / max(parts.sum(), 1e-3)  # rounding errors in a symmetric torso drive nothing
+    floors = fit.floors(values)[0]
     return Grading(
         grade=list(Grade)[probabilities.argmax()],
         probabilities=tuple(probabilities.tolist()),
         drivers=tuple(Driver(used[at], float(shares[at])) for at in np.argsort(-shares) if shares[at] >= _LEAST_SHARE),
+        held_back_by=tuple(used[at] for at in np.flatnonzero((floors > parts.sum()) & (floors == floors.max()))),
         beyond_training=tuple(each for each, term in zip(used, fit.terms, strict=True) if each.value > term.limit),
         uses_colour=not set(fit.measures) <= {*SCALED, *DIMENSIONLESS},
         model_version=model.version,

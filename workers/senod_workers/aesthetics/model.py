@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Literal, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, ValidationError, field_validator, model_validator
 
 from senod_workers.aesthetics.measures import ALL, COLOUR, DIMENSIONLESS, EXTRACTOR, FOREIGN, SCAR
 from senod_workers.arrays import Values
@@ -27,8 +27,12 @@ class Term(BaseModel):
     measure: str
     weight: float = Field(ge=0, le=1e12)
     """Never negative, so a larger difference cannot earn a better grade."""
-    limit: float = Field(gt=0)
-    """No training case exceeds this."""
+    excellent_limit: PositiveFloat
+    """No excellent training case exceeds this."""
+    good_limit: PositiveFloat
+    """No good or excellent one does."""
+    limit: PositiveFloat
+    """None at all does."""
 
     @field_validator("measure")
     @classmethod
@@ -64,15 +68,19 @@ class Fit(BaseModel):
         parts: Values = values**self.power * [term.weight for term in self.terms]
         return parts
 
-    def probabilities(self, values: Values) -> Values:
-        """Return (n, 4) probabilities, from excellent to poor.
+    def floors(self, values: Values) -> Values:
+        """Return the least score that each of (n, terms) values allows, whatever its weight.
 
-        A difference beyond every training case is "clearly different" on Harris's scale whatever its weight,
-        so the score is then at least that of a typical fair result.
+        A difference beyond every excellent case scores at least as a typical good one, and one beyond every good
+        case as a typical fair one. Otherwise a nipple far to one side, on even contours, would be excellent.
         """
-        scores = self.contributions(values).sum(axis=1)
-        beyond = (values > [term.limit for term in self.terms]).any(axis=1)
-        scores[beyond] = np.maximum(scores[beyond], np.mean(self.thresholds[1:]))
+        beyond_excellent = values > [term.excellent_limit for term in self.terms]
+        beyond_good = values > [min(term.good_limit, term.limit) for term in self.terms]
+        return np.select([beyond_good, beyond_excellent], [np.mean(self.thresholds[1:]), np.mean(self.thresholds[:2])])
+
+    def probabilities(self, values: Values) -> Values:
+        """Return (n, 4) probabilities, from excellent to poor."""
+        scores = np.maximum(self.contributions(values).sum(axis=1), self.floors(values).max(axis=1))
         at_most = (1 + np.tanh((self.thresholds - scores[:, None]) / 2)) / 2
         return np.diff(at_most, axis=1, prepend=0, append=1)
 

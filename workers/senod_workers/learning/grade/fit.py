@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import expit
+from scipy.special import expit, stdtrit
 
 from senod_workers.aesthetics.model import Fit, Term
 from senod_workers.arrays import Values
@@ -16,6 +16,7 @@ _RIDGE = 1.0
 _THRESHOLD_RIDGE = 0.01
 """Keeps a threshold finite in a fold that lacks a grade."""
 _LIMIT_DEVIATIONS = 4
+_LIMIT_QUANTILE = 0.9995
 _NEGLECTED = 0.25
 """A grade is neglected if it is given less than this share as often as it occurs."""
 
@@ -69,16 +70,38 @@ def fit_candidate(cases: Cases, candidate: Candidate) -> Fit:
             break
         loss, weights, thresholds = smaller
     weights = weights / spread
-    reach = cases.values.mean(axis=0) + _LIMIT_DEVIATIONS * cases.values.std(axis=0)
-    limits = np.maximum(cases.values.max(axis=0), reach)
+    limit = _reach(cases.values, _LIMIT_DEVIATIONS)
+    good = np.minimum(_reach_of_grade(cases, 1), limit)
+    excellent = np.minimum(_reach_of_grade(cases, 0), good)
     return Fit(
         terms=tuple(
-            Term(measure=name, weight=float(f"{weight:.4g}"), limit=(math.floor(100 * limit) + 1) / 100)
-            for name, weight, limit in zip(cases.measures, weights, limits, strict=True)
+            Term(
+                measure=name,
+                weight=float(f"{weights[at]:.4g}"),
+                excellent_limit=excellent[at],
+                good_limit=good[at],
+                limit=limit[at],
+            )
+            for at, name in enumerate(cases.measures)
         ),
         power=candidate.power,
         thresholds=tuple((thresholds + weights @ mean).round(3).tolist()),
     )
+
+
+def _reach(values: Values, deviations: float) -> Values:
+    """Return a round number above each column's largest value, and at least so many deviations above its mean."""
+    reach = np.maximum(values.max(axis=0), values.mean(axis=0) + deviations * values.std(axis=0))
+    rounded: Values = (np.floor(100 * reach) + 1) / 100
+    return rounded
+
+
+def _reach_of_grade(cases: Cases, worst: int) -> Values:
+    """Student's t leaves more room the fewer patients show how far a measure can go at this grade or better."""
+    part = cases.rows(cases.grades <= worst)
+    if (count := len(set(part.patients))) < 2:
+        return np.full(len(cases.measures), np.inf)
+    return _reach(part.values, float(stdtrit(count - 1, _LIMIT_QUANTILE)) * math.sqrt((count + 1) / (count - 1)))
 
 
 def _solve(inputs: Values, cases: Cases, *, kept: Values) -> tuple[float, Values, Values]:

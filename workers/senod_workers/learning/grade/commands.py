@@ -1,0 +1,122 @@
+"""`senod train aesthetics` and `senod evaluate aesthetics`, on a feature table or a folder of graded photographs."""
+
+from pathlib import Path
+
+import numpy as np
+from rich.progress import Progress
+from threadpoolctl import threadpool_limits
+
+from senod_workers.aesthetics.measures import COLOUR, DIMENSIONLESS, EXTRACTOR, FOREIGN, SCALED, SCAR
+from senod_workers.aesthetics.model import Fit, GradeModel, shipped_model
+from senod_workers.learning.grade.cases import Cases
+from senod_workers.learning.grade.experiments import BUDGET, run_experiments
+from senod_workers.learning.grade.feature_table import read_feature_table, write_feature_table
+from senod_workers.learning.grade.fit import choose_fit
+from senod_workers.learning.grade.photographs import TABLE, FindLandmarks, read_photographs
+from senod_workers.learning.grade.report import REPEATS, fixed_model_report, nested_report
+from senod_workers.learning.marked import DatasetError
+
+MODEL_FILE = "aesthetics.json"
+TABLE_MODEL_FILE = "aesthetics-table.json"
+REPORT_FILE = "aesthetics-report.md"
+MEASURES_FILE = "measures.csv"
+
+
+def train_aesthetics(
+    data: Path,
+    out: Path,
+    *,
+    name: str,
+    seed: int,
+    progress: Progress,
+    find: FindLandmarks | None = None,
+    repeats: int = REPEATS,
+) -> str:
+    """Write `aesthetics.json` to `out`, and return the held-out figures.
+
+    A fit on another program's colour columns goes to `aesthetics-table.json` instead, for use on such tables.
+    """
+    cases, summary = _read(data, out, progress=progress, find=find)
+    sets = _measure_sets(cases)
+    with threadpool_limits(1):  # sums in a fixed order make the fit repeatable
+        figures = nested_report(cases, sets, repeats=repeats, seed=seed, progress=progress)
+        chosen = {title: choose_fit(cases.columns(names), np.random.default_rng(seed)) for title, names in sets.items()}
+    fits = tuple(fit for _, fit in chosen.values())
+    is_ours = any(measure in COLOUR + SCAR for measure in cases.measures)
+    own_fits = tuple(fit for fit in fits if not any(measure.startswith(FOREIGN) for measure in fit.measures))
+    model = GradeModel(format=1, kind="aesthetics", name=name, extractor=EXTRACTOR if is_ours else None, fits=own_fits)
+    (out / MODEL_FILE).write_text(model.model_dump_json(indent=1) + "\n", encoding="utf-8")
+    parts = [f"Model {model.version}", summary, figures]
+    parts += [f"{title} ({candidate}) weighs {_weighed(fit)}." for title, (candidate, fit) in chosen.items()]
+    if own_fits == fits:
+        (out / TABLE_MODEL_FILE).unlink(missing_ok=True)  # an earlier run's would pass for this one's
+    else:
+        table_model = GradeModel(format=1, kind="aesthetics", name=name, fits=fits)
+        (out / TABLE_MODEL_FILE).write_text(table_model.model_dump_json(indent=1) + "\n", encoding="utf-8")
+        parts.append(
+            f"The table's colour and scar are not senod's own, so {MODEL_FILE} leaves them out."
+            f" {TABLE_MODEL_FILE} has the fit that uses them, which no photograph can feed."
+        )
+    return "\n\n".join(parts)
+
+
+def evaluate_aesthetics(
+    data: Path,
+    out: Path,
+    *,
+    seed: int,
+    progress: Progress,
+    find: FindLandmarks | None = None,
+    model: GradeModel | None = None,
+    repeats: int = REPEATS,
+    budget: int = BUDGET,
+) -> str:
+    """Score `model` or the shipped one, a refit and the paper's experiments. Save the report, and return it."""
+    cases, summary = _read(data, out, progress=progress, find=find)
+    with threadpool_limits(1):
+        parts = [
+            summary,
+            "## The fitted model",
+            fixed_model_report(cases, model or shipped_model(), seed=seed),
+            "## Fitted again on these patients",
+            nested_report(cases, _measure_sets(cases), repeats=repeats, seed=seed, progress=progress),
+            run_experiments(cases, seed=seed, progress=progress, budget=budget),
+        ]
+    report = "\n\n".join(parts)
+    (out / REPORT_FILE).write_text(report + "\n", encoding="utf-8")
+    return report
+
+
+def _read(data: Path, out: Path, *, progress: Progress, find: FindLandmarks | None) -> tuple[Cases, str]:
+    """The measures of photographs are saved as a feature table, so that a later run need not take them again."""
+    notes = []
+    if not data.is_dir():
+        cases = read_feature_table(data)
+    elif (data / TABLE).exists():
+        cases, note = read_photographs(data, progress=progress, find=find)
+        notes.append(note)
+    elif (data / "features.csv").exists():
+        cases = read_feature_table(data / "features.csv")
+    else:
+        raise DatasetError(f"{data}: not a data set, which has {TABLE} and photographs, or features.csv")
+    out.mkdir(parents=True, exist_ok=True)
+    if notes:
+        write_feature_table(cases, out / MEASURES_FILE)
+    if not set(SCALED) & set(cases.measures):
+        notes.append("Centimetres are left out, because not every row has a scale.")
+    size = f"Patients: {len(set(cases.patients))}. Rows: {len(cases.grades)}. Each patient counts once."
+    return cases, " ".join([size, *notes, "Brackets hold 95% intervals, bootstrapped by patient."])
+
+
+def _measure_sets(cases: Cases) -> dict[str, tuple[str, ...]]:
+    """All measures first, then what is left for a photograph without a scale mark, then for landmarks alone."""
+    sets = {f"All {len(cases.measures)} measures": cases.measures}
+    if set(cases.measures) & set(SCALED) and set(cases.measures) & set(COLOUR + SCAR):
+        sets["Without centimetres"] = tuple(name for name in cases.measures if name not in SCALED)
+    return {title: names for title, names in sets.items() if names != DIMENSIONLESS} | {
+        "Dimensionless geometry": DIMENSIONLESS
+    }
+
+
+def _weighed(fit: Fit) -> str:
+    return ", ".join(term.measure.removeprefix(FOREIGN) for term in fit.terms if term.weight) or "nothing"

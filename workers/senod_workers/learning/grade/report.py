@@ -1,0 +1,50 @@
+"""The grade model's figures, as Markdown."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from rich.progress import Progress
+
+from senod_workers.aesthetics.grade import Grade
+from senod_workers.aesthetics.model import GradeModel
+from senod_workers.arrays import Values
+from senod_workers.learning.grade.agreement import FIGURES, confusion_table, confusions, figure_cells, markdown
+from senod_workers.learning.grade.cases import FOLDS, GRADES, Cases
+from senod_workers.learning.grade.fit import cross_validate
+
+REPEATS = 10
+
+_HEADER = ("Model", *FIGURES, "Mean probability of the grade given")
+
+
+def nested_report(
+    cases: Cases, measure_sets: Mapping[str, Sequence[str]], *, repeats: int, seed: int, progress: Progress
+) -> str:
+    held_out = {}
+    for title, names in measure_sets.items():
+        rng = np.random.default_rng(seed)
+        rounds = progress.track(range(repeats), description=title)
+        held_out[title] = np.array([cross_validate(cases.columns(names), rng) for _ in rounds])
+    method = f"Nested {FOLDS}-fold cross-validation by patient. Repeats: {repeats}."
+    return f"{method}\n\n{_tables(cases, held_out, seed=seed)}"
+
+
+def fixed_model_report(cases: Cases, model: GradeModel, *, seed: int) -> str:
+    fit = model.fit_for(dict.fromkeys(cases.measures, 0.0))
+    probabilities = fit.probabilities(cases.columns(fit.measures).values)
+    caution = "These figures flatter the model if it was trained on any of these patients."
+    return f"{caution}\n\n{_tables(cases, {model.version: probabilities[None]}, seed=seed)}"
+
+
+def _tables(cases: Cases, probabilities: Mapping[str, Values], *, seed: int) -> str:
+    """`probabilities` are (repeats, rows, 4) by title."""
+    rows, matrices = [], []
+    for title, each in probabilities.items():
+        tables = confusions(cases, each.argmax(axis=2), GRADES)
+        confidence = np.average(each.max(axis=2).mean(axis=0), weights=cases.weights)
+        rows.append([title, *figure_cells(tables, seed=seed), f"{confidence:.3f}"])
+        matrices.append(f"{title}:\n\n{confusion_table(tables, [grade.capitalize() for grade in Grade])}")
+    commonest = np.bincount(cases.grades, cases.weights).argmax()
+    constant = confusions(cases, np.full((1, len(cases.grades)), commonest), GRADES)
+    rows.append([f"Always {list(Grade)[commonest].lower()}", *figure_cells(constant, seed=seed), ""])
+    return "\n\n".join([markdown(_HEADER, rows), *matrices])
