@@ -14,7 +14,7 @@ from senod_workers.aesthetics.plausibility import check_landmarks
 from senod_workers.arrays import Image
 
 WORKING_PX = 1200
-"""The longer side at which colour is measured. Noise widens histograms, so training and grading share one size."""
+"""Callers reduce the longer side to this. Noise widens histograms, so training and grading must share one size."""
 
 
 @dataclass(frozen=True)

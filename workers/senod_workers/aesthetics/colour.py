@@ -48,12 +48,13 @@ def equalisation(rgb: Image, patient: Mask, *, alpha: float = ALPHA) -> Values:
     shares = counts.ravel().astype(float) / counts.sum(dtype=float)
     target = (1 - alpha) * shares + alpha / 256
     edges = np.arange(257) - 0.5
-    return np.clip(np.interp(shares.cumsum() - shares / 2, np.append(0, target.cumsum()), edges), 0, 255)
+    levels: Values = np.interp(shares.cumsum() - shares / 2, np.append(0, target.cumsum()), edges)
+    return levels.clip(0, 255)
 
 
 def to_lab(colours: Values) -> Values:
     """Return CIE L*a*b* (D65) for (n, 3) sRGB values from 0 to 255."""
-    return cv2.cvtColor((colours[None] / 255).astype(np.float32), cv2.COLOR_RGB2Lab)[0]
+    return cv2.cvtColor((colours[None] / 255).astype(np.float32), cv2.COLOR_RGB2Lab).reshape(-1, 3)
 
 
 def distances(first: Values, second: Values) -> Values:

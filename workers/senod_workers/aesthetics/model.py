@@ -76,13 +76,16 @@ class Fit(BaseModel):
         """
         beyond_excellent = values > [term.excellent_limit for term in self.terms]
         beyond_good = values > [min(term.good_limit, term.limit) for term in self.terms]
-        return np.select([beyond_good, beyond_excellent], [np.mean(self.thresholds[1:]), np.mean(self.thresholds[:2])])
+        typical_good, typical_fair = sum(self.thresholds[:2]) / 2, sum(self.thresholds[1:]) / 2
+        floors: Values = np.select([beyond_good, beyond_excellent], [typical_fair, typical_good])
+        return floors
 
     def probabilities(self, values: Values) -> Values:
         """Return (n, 4) probabilities, from excellent to poor."""
         scores = np.maximum(self.contributions(values).sum(axis=1), self.floors(values).max(axis=1))
         at_most = (1 + np.tanh((self.thresholds - scores[:, None]) / 2)) / 2
-        return np.diff(at_most, axis=1, prepend=0, append=1)
+        probabilities: Values = np.diff(at_most, axis=1, prepend=0, append=1)
+        return probabilities
 
 
 class GradeModel(BaseModel):
@@ -90,7 +93,7 @@ class GradeModel(BaseModel):
 
     format: Literal[1]
     kind: Literal["aesthetics"]
-    name: str = Field(min_length=1)
+    name: str
     extractor: str | None = None
     """What measured the colour and scar of the training photographs, if senod did."""
     fits: tuple[Fit, ...] = Field(min_length=1)

@@ -38,7 +38,8 @@ def patient_mask(rgb: Image, landmarks: Landmarks) -> Mask:
     is_skin = from_skin < _MAX_DEVIATIONS
     if corners.sum() > 10:
         is_skin &= from_skin < _deviations(lab, lab[corners])
-    parts, _ = ndimage.label(ndimage.binary_opening(is_skin, np.ones((3, 3), dtype=bool), border_value=1) | chest)
+    opened = cv2.morphologyEx(is_skin.astype(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3), dtype=np.uint8))
+    parts, _ = ndimage.label(opened.astype(bool) | chest)
     patient = np.array(ndimage.binary_fill_holes(np.isin(parts, parts[chest])), dtype=np.uint8)
     return cv2.resize(patient, (columns, rows), interpolation=cv2.INTER_NEAREST_EXACT).astype(bool)
 

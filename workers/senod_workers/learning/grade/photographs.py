@@ -43,7 +43,7 @@ def read_photographs(folder: Path, *, progress: Progress, find: FindLandmarks | 
     first_with: dict[bytes, int] = {}
     for at, entry in enumerate(progress.track(entries, description="Photographs")):
         rgb, landmarks = _load(entry)
-        if patients[first := first_with.setdefault(hashlib.sha256(rgb).digest(), at)] != patients[at]:
+        if patients[first := first_with.setdefault(hashlib.sha256(rgb.data).digest(), at)] != patients[at]:
             raise entry.row.error(f"line {rows[first].line} has the same picture for another patient")
         if landmarks := landmarks or (find(rgb) if find else None):
             try:
