@@ -1,0 +1,177 @@
+"""Trace a breast's contour as the best path along edges and creases, near where the belief expects it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from senod_workers.aesthetics.asymmetry import spline
+from senod_workers.aesthetics.finding.picture import Chest, sample
+from senod_workers.aesthetics.finding.prior import ARMPITS, CONTOUR_POINTS, CONTOURS, DOWN, NIPPLES, POINTS, Belief
+from senod_workers.arrays import Mask, Points, Values
+
+SAMPLES = 49
+SUPPORTED = 0.35
+"""The evidence at which a point of a path counts as seen."""
+
+_SPLINE = spline(np.eye(CONTOUR_POINTS), SAMPLES)
+_STEPS = np.arange(-4, 5)
+_FAINT_SLOPE = np.array([0.006, 0.008, 0.008])
+_BEND_COST = 0.04
+_STRAY_COST = 0.035
+
+
+@dataclass(frozen=True)
+class Trace:
+    """A path from lateral to medial."""
+
+    points: Points
+    evidence: Values
+    prominence: Values
+    """How far the evidence stands above that a few pixels to either side."""
+    on_areola: Mask
+
+
+def evidence(chest: Chest, points: Points, outward: Points, areola: Mask | None = None) -> Values:
+    """Rate (..., 2) points from 0 to about 1.5 as part of a contour with these normals.
+
+    A breast ends in a crease, in a step down into its own shadow, or against another colour. A step up in brightness
+    counts for less, as it may be the far side of that shadow, and not at all at an areola's rim.
+    """
+    faint = _FAINT_SLOPE + 2 * chest.grain
+    edges = [sample(slope, points) for slope in chest.edges]
+    y, x = outward[..., 0], outward[..., 1]
+    across = (edges[0] * y[..., None] + edges[1] * x[..., None]) / faint
+    along = np.abs(edges[0][..., 0] * x - edges[1][..., 0] * y) / faint[0]
+    bends = sample(chest.creases, points)
+    crease = np.maximum(bends[..., 0] * y * y + 2 * bends[..., 1] * x * y + bends[..., 2] * x * x, 0) / faint[0]
+    other = 0.6 * np.maximum(across[..., 0], 0) + 0.6 * np.hypot(across[..., 1], across[..., 2])
+    if areola is not None:
+        other = other * ~areola
+    total = np.maximum(-across[..., 0], 0) + 1.2 * crease + other - 0.7 * along
+    return np.asarray(0.5 * np.log1p(np.clip(total - 0.3, 0, 20)))
+
+
+def normals(curve: Points, side: int) -> Points:
+    tangent = np.gradient(curve, axis=0)
+    outward: Points = (
+        tangent[:, ::-1] * (1, -1) * (1 - 2 * side) / (np.linalg.norm(tangent, axis=1, keepdims=True) + 1e-9)
+    )
+    return outward
+
+
+def trace(chest: Chest, belief: Belief, side: int, *, areola_px: float, reach_px: int) -> Trace:
+    curve = _SPLINE @ belief.points[CONTOURS[side]]
+    nipple = belief.points[NIPPLES[side]]
+    # Rays leave a vertical spine, so they never cross.
+    middle = curve[8:-8, 1].mean()
+    hub = curve[:, 0].max() - 0.55 * np.ptp(curve[:, 1])
+    rays = curve - np.column_stack([np.minimum(curve[:, 0], hub), np.full(SAMPLES, middle)])
+    lengths = np.linalg.norm(rays, axis=1, keepdims=True) + 1e-9
+    rays /= lengths
+    offsets = np.arange(-reach_px, reach_px + 1.0)
+    grid = curve[:, None] + offsets[:, None] * rays[:, None]
+
+    before = np.clip(np.arange(len(offsets)) + _STEPS[:, None], 0, len(offsets) - 1)
+    links = grid[1:, None] - grid[:-1, before]
+    outward = links[..., ::-1] * (1, -1) * (1 - 2 * side) / (np.linalg.norm(links, axis=-1, keepdims=True) + 1e-9)
+    middles = grid[1:, None] - links / 2
+    gain = evidence(chest, middles, outward, np.linalg.norm(middles - nipple, axis=-1) < 1.3 * areola_px + 2)
+
+    probes = _probes(side, rays)
+    spread = np.sqrt(np.einsum("ij,jk,ik->i", probes, belief.covariance, probes, optimize=True))[:, None] + 2
+    cost = _STRAY_COST * (offsets / spread) ** 2 + 5.0 * (offsets < -0.7 * lengths)
+    # The nipple lies within its contour.
+    toward = nipple - curve
+    beside = np.abs(toward[:, 0] * rays[:, 1] - toward[:, 1] * rays[:, 0]) < 5
+    cost += 2.0 * (beside[:, None] & (offsets < (toward * rays).sum(axis=1)[:, None] + 1))
+    # Beyond the first plain edge lie the arm, the wall or the far side of a shadow.
+    crossed = np.maximum.accumulate(gain[:, len(_STEPS) // 2 - 1 : len(_STEPS) // 2 + 2].max(axis=1) - 0.5, axis=1)
+    cost[1:, 6:] += np.interp(np.arange(1, SAMPLES), (14, 22), (0.9, 0.3))[:, None] * np.maximum(crossed[:, :-6], 0)
+    path = _best_path(gain - cost[1:, None], before)
+
+    points = grid[np.arange(SAMPLES), path]
+    outward = normals(_smooth(points), side)
+    on_areola = np.linalg.norm(points - nipple, axis=1) < 1.3 * areola_px + 2
+    shifts = np.array([-1, 0, 1, -9, -7, -5, 5, 7, 9])[:, None, None]
+    profile = evidence(chest, points + shifts * outward, outward, on_areola)
+    peak = profile[:3].max(axis=0)
+    return Trace(points, peak, peak - np.minimum(profile[3:6].mean(axis=0), profile[6:].mean(axis=0)), on_areola)
+
+
+def follow(belief: Belief, traces: list[Trace], *, error_px: float) -> Belief:
+    """Move the contours onto the paths, as far as the picture supports these. Points may slide along them."""
+    fitted = belief
+    for _ in range(3):
+        probes, values, errors = [], [], []
+        for side, path in enumerate(traces):
+            dense = spline(fitted.points[CONTOURS[side]], 4 * SAMPLES - 3)
+            nearest = np.linalg.norm(path.points[:, None] - dense, axis=-1).argmin(axis=1)
+            outward = normals(dense, side)[nearest]
+            seen = (path.evidence > SUPPORTED) & (nearest > 0) & (nearest < len(dense) - 1)
+            weights = spline(np.eye(CONTOUR_POINTS), len(dense))[nearest]
+            probes.append(_probes(side, outward, weights)[seen])
+            values.append((path.points * outward).sum(axis=1)[seen])
+            errors.append(error_px / np.minimum(path.evidence[seen], 1))
+        fitted = belief.given(np.vstack(probes), np.concatenate(values), np.concatenate(errors))
+    return fitted
+
+
+def armpit_row(chest: Chest, belief: Belief, side: int) -> float | None:
+    """Return the row at which the trunk's side edge stops, if it plainly does."""
+    contour = _SPLINE @ belief.points[CONTOURS[side]]
+    reach = 3 * belief.spread(ARMPITS[side], DOWN) + 8
+    rows = np.arange(contour[0, 0] + reach, contour[0, 0] - reach, -2.0)
+    flank = contour[: SAMPLES // 3]
+    columns = np.interp(rows, np.maximum.accumulate(flank[:, 0]), flank[:, 1])[:, None] + np.arange(-10, 11)
+    grid = np.stack(np.broadcast_arrays(rows[:, None], columns), axis=-1)
+    gain = evidence(chest, grid, np.array([0.0, 2.0 * side - 1]))
+    before = np.clip(np.arange(21) + _STEPS[3:-3, None], 0, 20)
+    near = gain - 0.002 * np.arange(-10, 11) ** 2
+    path = _best_path(np.repeat(near[1:, None], 3, axis=1), before)
+    along = gain[np.arange(len(rows)), path]
+    level = float(np.percentile(along, 85))
+    end = int(np.cumsum(along - 0.6 * level).argmax())
+    if (
+        level < 0.5
+        or not 3 <= end < len(rows) - 4
+        or along[end - 3 : end + 1].mean() - along[end + 2 : end + 7].mean() < 0.35 * level
+    ):
+        return None
+    # Above an armpit, chest and arm are one skin. Above a bend in the outline they are not.
+    inner, outer = sample(chest.smooth, grid[end, path[end]] + np.array([(-12, -12), (-12, 12)]))
+    joined = (
+        np.linalg.norm((inner - outer) * (0.3, 1, 1)) < 0.13
+        and sample(chest.unlike_skin, grid[end, path[end]] - (12, 0)) < 1
+    )
+    return float(rows[end]) if joined else None
+
+
+def _probes(side: int, directions: Points, weights: Values = _SPLINE) -> Values:
+    """Return the rows that take a shape to how far points of one contour lie along `directions`."""
+    probes = np.zeros((len(weights), POINTS, 2))
+    probes[:, CONTOURS[side]] = weights[:, :, None] * directions[:, None]
+    return probes.reshape(len(weights), -1)
+
+
+def _best_path(gain: Values, before: Values) -> Values:
+    """`gain` is (link, step, place), and `before` the place that each step comes from. A change of step costs."""
+    steps = np.arange(len(before))
+    bend = _BEND_COST * np.subtract.outer(steps, steps)[..., None] ** 2
+    total = np.zeros(before.shape)
+    choices = []
+    for link in gain:
+        options = total[:, before] - bend
+        choices.append(options.argmax(axis=0))
+        total = options.max(axis=0) + link
+    step, place = np.unravel_index(total.argmax(), total.shape)
+    path = [place]
+    for choice in reversed(choices):
+        step, place = choice[step, place], before[step, place]
+        path.append(place)
+    return np.array(path[::-1])
+
+
+def _smooth(points: Points) -> Points:
+    smooth = points.copy()
+    smooth[1:-1] = (points[:-2] + 2 * points[1:-1] + points[2:]) / 4
+    return smooth

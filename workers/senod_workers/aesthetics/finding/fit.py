@@ -1,0 +1,139 @@
+"""Build a whole torso around one pair of spots, cue by cue."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from senod_workers.aesthetics.asymmetry import spline
+from senod_workers.aesthetics.finding.areola import Areola, find_areola
+from senod_workers.aesthetics.finding.contours import SAMPLES, Trace, armpit_row, follow, trace
+from senod_workers.aesthetics.finding.marks import choose_scale_mark, find_hollow, find_ink
+from senod_workers.aesthetics.finding.nipples import Spot
+from senod_workers.aesthetics.finding.picture import NIPPLES_APART_PX, Chest
+from senod_workers.aesthetics.finding.prior import (
+    ARMPITS,
+    CONTOURS,
+    DOWN,
+    MEDIAL_ENDS,
+    NIPPLES,
+    NOTCH,
+    Belief,
+    belief_from_nipples,
+    probe,
+    shipped_prior,
+)
+from senod_workers.aesthetics.finding.trunk import Axis, find_axis, shoulder_heights
+from senod_workers.arrays import Image, Values
+
+_ROUGH_PX = 9.0
+
+LOWER = slice(SAMPLES * 2 // 9, SAMPLES * 13 // 18)
+"""The part of a trace that passes under the breast. Above it a contour fades into the chest."""
+
+
+@dataclass(frozen=True)
+class Sketch:
+    """A first tracing, enough to compare pairs of spots. Positions are in the chest's frame."""
+
+    spots: tuple[Spot, Spot]
+    chest: Chest
+    start: Belief
+    traces: list[Trace]
+
+    @property
+    def merit(self) -> float:
+        contours = [float(np.minimum(path.prominence[LOWER], 0.8).mean()) for path in self.traces]
+        return sum(contours) + min(contours) + sum(spot.roundness for spot in self.spots)
+
+
+@dataclass(frozen=True)
+class Fit:
+    areolae: list[Areola | None]
+    chest: Chest
+    belief: Belief
+    traces: list[Trace]
+    axis: Axis
+    shoulders: int
+    armpits: int
+    has_notch: bool
+    """A hollow or a mark shows it."""
+    scale_mark: Values | None
+
+
+def sketch(colour: Image, spots: tuple[Spot, Spot]) -> Sketch:
+    nipples = np.array([spot.centre for spot in spots])
+    chest = Chest.around(colour, nipples)
+    start = belief_from_nipples(shipped_prior(), chest.from_picture(nipples))
+    return Sketch(spots, chest, start, _trace_both(chest, start, spots, reach_px=28))
+
+
+def with_better_nipples(colour: Image, first: Sketch) -> Sketch:
+    """Look for each areola again within its contour, and trace afresh from what is found."""
+    chest = first.chest
+    areolae = [find_areola(chest, path.points) for path in first.traces]
+    right, left = (
+        spot if found is None else Spot(chest.to_picture(found.centre), found.radius / chest.zoom, found.support)
+        for spot, found in zip(first.spots, areolae, strict=True)
+    )
+    if (left.centre[1] - right.centre[1]) * chest.zoom < NIPPLES_APART_PX / 3:
+        return first
+    return sketch(colour, (right, left))
+
+
+def complete(first: Sketch) -> Fit:
+    chest, spots = first.chest, first.spots
+    belief = follow(first.start, first.traces, error_px=5)
+    traces = _trace_both(chest, belief, spots, reach_px=14)
+    belief = follow(first.start, traces, error_px=3)
+    width = belief.width
+    areolae = [find_areola(chest, spline(belief.points[contour], SAMPLES)) for contour in CONTOURS]
+    nipples = [
+        start if found is None else found.centre
+        for start, found in zip(belief.points[list(NIPPLES)], areolae, strict=True)
+    ]
+    start = belief_from_nipples(shipped_prior(), np.array(nipples))
+
+    # `frame` gathers all but the contours, so that tracing these again does not count them twice.
+    axis = find_axis(chest, belief)
+    midline = float(axis.point @ axis.across)
+    frame = _if_plausible(start, belief, NOTCH, axis.across, midline, 0.008 * width)
+    belief = follow(frame, traces, error_px=_ROUGH_PX)
+    shoulders = shoulder_heights(chest, belief, axis)
+    if shoulders:
+        # The notch is level with the shoulder's tip, about 2 cm below the middle of its slope.
+        frame = _if_plausible(frame, belief, NOTCH, axis.down, float(np.mean(shoulders)) + 0.07 * width, 0.04 * width)
+        belief = follow(frame, traces, error_px=_ROUGH_PX)
+    ink = find_ink(chest, axis, width)
+    has_scale = choose_scale_mark(ink, belief.points[NOTCH], axis, width) is not None
+    at_notch = ink[np.linalg.norm(ink - belief.points[NOTCH], axis=1) < 2 * belief.spread(NOTCH, DOWN)]
+    notch = at_notch[0] if has_scale and len(at_notch) == 1 else find_hollow(chest, belief, axis)
+    if notch is not None:
+        frame = frame.given_point(NOTCH, notch, 0.018 * width)
+    belief = follow(frame, traces, error_px=_ROUGH_PX)
+    rows = [armpit_row(chest, belief, side) for side in (0, 1)]
+    for index, row in zip(ARMPITS, rows, strict=True):
+        if row is not None:
+            frame = _if_plausible(frame, belief, index, DOWN, row, 0.015 * width)
+    traces = _trace_both(chest, follow(frame, traces, error_px=3), spots, reach_px=10)
+    # A close fit would let a contour's wiggles move its ends and the notch, so those are settled first.
+    rough = follow(frame, traces, error_px=_ROUGH_PX).points
+    frame = frame.given_point(NOTCH, rough[NOTCH], 0.1)
+    for index in (*ARMPITS, *MEDIAL_ENDS):
+        frame = frame.given_along(index, DOWN, rough[index, 0], 0.3)
+    belief = follow(frame, traces, error_px=1.2)
+    mark = choose_scale_mark(ink, belief.points[NOTCH], axis, width)
+    armpits = sum(row is not None for row in rows)
+    return Fit(areolae, chest, belief, traces, axis, len(shoulders), armpits, notch is not None, mark)
+
+
+def _trace_both(chest: Chest, belief: Belief, spots: tuple[Spot, Spot], *, reach_px: int) -> list[Trace]:
+    return [
+        trace(chest, belief, side, areola_px=spot.radius * chest.zoom, reach_px=reach_px)
+        for side, spot in enumerate(spots)
+    ]
+
+
+def _if_plausible(frame: Belief, current: Belief, index: int, direction: Values, value: float, error: float) -> Belief:
+    """Add a measurement to `frame`, unless it contradicts all that is known so far."""
+    surprise = abs(probe(index, direction) @ current.mean - value) / np.hypot(current.spread(index, direction), error)
+    return frame if surprise > 3 else frame.given_along(index, direction, value, error * max(1, surprise))

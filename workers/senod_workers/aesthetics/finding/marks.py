@@ -1,0 +1,61 @@
+"""Small features on the midline: the hollow of the sternal notch, and marks in ink."""
+
+import cv2
+import numpy as np
+
+from senod_workers.aesthetics.finding.picture import Chest, blur, sample, slopes
+from senod_workers.aesthetics.finding.prior import DOWN, NOTCH, Belief
+from senod_workers.aesthetics.finding.trunk import Axis
+from senod_workers.arrays import Points, Values
+
+_MIN_HOLLOW = 0.012
+_MARK_WIDTHS = (0.52, 1.02)
+"""25 cm, in the armpit widths of patients from 25 to 48 cm wide."""
+
+
+def find_hollow(chest: Chest, belief: Belief, axis: Axis) -> Values | None:
+    """Return the shaded dip between the collarbones, if one shows near where the notch is expected."""
+    # A median takes out chains and moles, which are thinner than the hollow.
+    brightness = cv2.medianBlur(cv2.medianBlur(chest.colour[..., 0].copy(), 5), 5)
+    sigma = 0.025 * belief.width
+    down, across = slopes(blur(brightness, sigma))
+    (downs, both), acrosses = slopes(down), slopes(across)[1]
+    least_bend = sigma**2 * ((downs + acrosses) / 2 - np.hypot((downs - acrosses) / 2, both))
+
+    expected, spread = belief.points[NOTCH], belief.spread(NOTCH, DOWN)
+    along = np.arange(-2.5 * spread, 2.5 * spread)[:, None]
+    aside = np.arange(-4.0, 5.0)
+    grid = expected + along[..., None] * axis.down + aside[:, None] * axis.across
+    depth = sample(least_bend, grid) * chest.shows(grid - (sigma, 0)) * (sample(chest.unlike_skin, grid) < 1)
+    best = np.unravel_index((depth * np.exp(-0.5 * (along / spread) ** 2 - aside**2 / 50)).argmax(), depth.shape)
+    return np.asarray(grid[best]) if depth[best] > _MIN_HOLLOW / 2 else None
+
+
+def find_ink(chest: Chest, axis: Axis, width: float) -> Points:
+    """Return compact marks near the midline that are no shade of the skin. Moles and the navel are browner."""
+    colour = chest.colour
+    around = cv2.resize(
+        cv2.medianBlur(cv2.resize(colour, None, fx=0.25, fy=0.25, interpolation=cv2.INTER_AREA), 5), colour.shape[1::-1]
+    )
+    change = colour - around
+    darker, bluer = -change[..., 0], -change[..., 1] - change[..., 2]
+    marked = (darker + np.maximum(bluer, 0) > 0.3) & (chest.seen > 0.99)
+    count, labels, boxes, centres = cv2.connectedComponentsWithStats(marked.astype(np.uint8))
+    marks = []
+    for label in range(1, count):
+        centre, (columns, rows, area) = centres[label, ::-1], boxes[label, 2:]
+        if abs((centre - axis.point) @ axis.across) > 0.08 * width or max(rows, columns) > 0.11 * width or area < 3:
+            continue
+        inside = labels == label
+        dark, blue = float(darker[inside].max()), float(bluer[inside].mean())
+        on_skin = np.abs(sample(around, centre) - chest.skin)[1:].max() < 0.15
+        if on_skin and (blue > 0.08 or (dark > 1.1 and blue > -0.03)):
+            marks.append(centre)
+    return np.reshape(marks, (-1, 2))
+
+
+def choose_scale_mark(ink: Points, notch: Values, axis: Axis, width: float) -> Values | None:
+    """Two candidates are no answer, since a wrong mark would scale every length."""
+    below = (ink - notch) @ axis.down / width
+    fitting = ink[(below > _MARK_WIDTHS[0]) & (below < _MARK_WIDTHS[1])]
+    return np.asarray(fitting[0]) if len(fitting) == 1 else None

@@ -1,0 +1,107 @@
+"""Find areolae: round patches that are darker or redder than the skin on most sides."""
+
+import math
+from dataclasses import dataclass
+from itertools import combinations
+
+import cv2
+import numpy as np
+
+from senod_workers.aesthetics.finding.picture import blur, may_be_skin, sample, slopes
+from senod_workers.arrays import Image, Points, Values
+
+PIGMENT = np.array([-1.0, 2.0, 0.0])
+"""Weights on a picture's channels: darker and redder."""
+
+_RADII = 0.008 * 1.22 ** np.arange(12)
+"""As shares of the picture's long side."""
+_RING_PX = 4.0
+DIRECTIONS = np.array([(np.sin(angle), np.cos(angle)) for angle in np.arange(16) * np.pi / 8])
+_FAINT_SLOPE = 0.012
+"""The rim of an areola 5% darker than the skin counts half."""
+_MIN_ROUNDNESS = 0.2
+_MAX_SPOTS = 24
+
+
+@dataclass(frozen=True)
+class Spot:
+    centre: Values
+    radius: float
+    roundness: float
+    """About the share of its rim that shows, and less if the step across the rim is faint."""
+
+
+def find_spots(colour: Image) -> list[Spot]:
+    """Return the roundest dark spots on skin, best first."""
+    pigment = cv2.transform(colour, PIGMENT[None])
+    peaks = [spot for radius in _RADII * max(pigment.shape) for spot in _spots_of_size(pigment, radius)]
+    spots: list[Spot] = []
+    for spot in sorted(peaks, key=lambda spot: -spot.roundness * spot.radius**0.1):
+        if any(math.dist(spot.centre, other.centre) < min(spot.radius, other.radius) + 2 for other in spots):
+            continue
+        if may_be_skin(sample(colour, spot.centre + 1.5 * spot.radius * DIRECTIONS)).mean() > 0.45:
+            spots.append(spot)
+        if len(spots) == _MAX_SPOTS:
+            break
+    return spots
+
+
+def likely_pairs(spots: list[Spot], colour: Image) -> list[tuple[Spot, Spot]]:
+    """Return pairs that could be a patient's right and left areola, best first."""
+    rated = []
+    for pair in combinations(spots, 2):
+        right, left = sorted(pair, key=lambda spot: spot.centre[1])
+        drop, gap = left.centre - right.centre
+        small, large = sorted((right.radius, left.radius))
+        if abs(drop) > 0.6 * gap or not 4.5 * large < gap < 50 * small or gap < 0.12 * min(colour.shape[:2]):
+            continue
+        line: Points = np.linspace(right.centre, left.centre, 16) - (0.25 * gap, 0)
+        if may_be_skin(sample(colour, line)).mean() > 0.6:
+            rating = right.roundness + left.roundness - 0.25 * np.log(large / small) - 0.5 * abs(drop) / gap
+            rated.append((rating - 0.3 * abs(np.log(13 * np.sqrt(small * large) / gap)), (right, left)))
+    return [pair for _, pair in sorted(rated, key=lambda item: -item[0])]
+
+
+def rim_votes(down: Image, across: Image, radius: float, *, faint: float) -> Image:
+    """Return the share of a circle around each pixel on which the slope points inward. Its strength hardly counts."""
+    strength = cv2.magnitude(down, across) + 1e-6
+    scale = np.cbrt(strength / (strength + faint)) / strength
+    down, across = down * scale, across * scale
+    pad, (rows, columns) = int(radius) + 1, down.shape
+    votes = np.zeros((rows + 2 * pad, columns + 2 * pad), np.float32)
+    for y, x in DIRECTIONS[: len(DIRECTIONS) // 2].tolist():
+        outward = down * y + across * x
+        vote = outward * outward * outward
+        for way in (1, -1):
+            row, column = pad - round(way * radius * y), pad - round(way * radius * x)
+            votes[row : row + rows, column : column + columns] += np.maximum(-way * vote, -0.1)
+    return votes[pad:-pad, pad:-pad] / len(DIRECTIONS)
+
+
+def summits(votes: Image, count: int) -> list[tuple[float, Values]]:
+    """Return the highest local maxima, each with its position to a fraction of a pixel."""
+    votes = votes.astype(np.float32)
+    tops = np.argwhere((votes > _MIN_ROUNDNESS) & (votes == cv2.dilate(votes, np.ones((5, 5), np.uint8))))
+    padded = np.pad(votes, 1, mode="edge")
+    found = []
+    for row, column in tops[np.argsort(-votes[tuple(tops.T)])[:count]]:
+        near = np.maximum(padded[row : row + 3, column : column + 3] - 0.6 * votes[row, column], 0)
+        shift = np.array([near.sum(axis=1) @ (-1, 0, 1), near.sum(axis=0) @ (-1, 0, 1)]) / near.sum()
+        found.append((float(votes[row, column]), shift + np.array([row, column])))
+    return found
+
+
+def _spots_of_size(pigment: Image, radius: float) -> list[Spot]:
+    size = np.rint(np.array(pigment.shape) * _RING_PX / radius).astype(int)
+    if size.min() < 16:
+        return []
+    small = blur(cv2.resize(pigment, size[::-1].tolist(), interpolation=cv2.INTER_AREA), 0.7)
+    down, across = (slope - 0.7 * cv2.blur(cv2.medianBlur(slope, 5), (7, 7)) for slope in slopes(small))
+    spots = []
+    for votes, centre in summits(rim_votes(down, across, _RING_PX, faint=_FAINT_SLOPE), 25):
+        rings = sample(small, centre + _RING_PX * np.array([0.2, 0.65, 1.35, 1.8])[:, None, None] * DIRECTIONS)
+        falls = -np.diff(rings, axis=0)
+        # A rim falls faster than what is on either side of it, and mere shading does not.
+        step = max(float(np.median(falls[1] - 0.5 * np.maximum(falls[0], 0) - 0.5 * np.maximum(falls[2], 0))), 0)
+        spots.append(Spot((centre + 0.5) * pigment.shape / size - 0.5, radius, votes * step / (step + 0.03)))
+    return spots

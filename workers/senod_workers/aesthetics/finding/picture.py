@@ -1,0 +1,133 @@
+"""A photograph in logarithms, where a change of light, exposure or skin tone is an offset that no edge sees."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from senod_workers.arrays import Image, Mask, Points, Values
+
+WORKING_PX = 900
+NIPPLES_APART_PX = 128
+"""In a chest's frame. A pixel is then about 2 mm."""
+
+_FLARE = 8.0
+"""Added to stored values, since the logarithm of black is all noise."""
+_FRAME_SHAPE = (300, 340)
+_FRAME_CENTRE = np.array([205.0, 170.0])
+
+
+def shrink(image: Image, long_side_px: int) -> Image:
+    """Never enlarge. Whole steps come first, because they are several times faster."""
+    ratio = max(image.shape[:2]) / long_side_px
+    if ratio <= 1:
+        return image
+    rows, columns = (max(1, round(side / ratio)) for side in image.shape[:2])
+    step = min(int(ratio), *image.shape[:2])
+    if step > 1:
+        image = cv2.resize(image, None, fx=1 / step, fy=1 / step, interpolation=cv2.INTER_AREA)
+    return cv2.resize(image, (columns, rows), interpolation=cv2.INTER_AREA)
+
+
+def log_colour(rgb: Image) -> Image:
+    """Return (rows, columns, 3): brightness, red over green, and green over blue."""
+    light = rgb.astype(np.float32) + _FLARE
+    mixed = cv2.transform(light, np.array([[0.3, 0.59, 0.11]]))
+    colour = cv2.transform(np.log(light), np.array([[0.0, 0, 0], [1, -1, 0], [0, 1, -1]]))
+    colour[..., 0] = np.log(mixed)
+    return colour
+
+
+def may_be_skin(colour: Values) -> Mask:
+    """Skin of any tone, under any light that a camera half corrects, is redder than it is green."""
+    red, yellow = colour[..., 1], colour[..., 2]
+    return np.asarray((red > 0.02) & (red < 0.8) & (yellow > -0.05 - 0.25 * red) & (yellow < 0.2 + 1.3 * red))
+
+
+def blur(image: Image, sigma_px: float) -> Image:
+    return cv2.GaussianBlur(image, (0, 0), sigma_px, borderType=cv2.BORDER_REPLICATE)
+
+
+def slopes(image: Image) -> tuple[Image, Image]:
+    """Return the change a pixel, downward and across."""
+    down, across = (cv2.Sobel(image, -1, x, 1 - x, scale=1 / 8, borderType=cv2.BORDER_REPLICATE) for x in (0, 1))
+    return down, across
+
+
+def sample(image: Image, points: Points) -> Values:
+    """Interpolate at (..., 2) points."""
+    rows, columns = (np.atleast_2d(points[..., axis]).astype(np.float32) for axis in (0, 1))
+    rows, columns = rows.reshape(len(rows), -1), columns.reshape(len(rows), -1)
+    values = cv2.remap(image, columns, rows, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    return values.reshape(points.shape[:-1] + image.shape[2:])
+
+
+@dataclass(frozen=True)
+class Chest:
+    """The picture around a pair of nipples, at a fixed scale and with the picture's own axes."""
+
+    colour: Image
+    seen: Image
+    """1 inside the photograph and 0 outside."""
+    zoom: float
+    origin: Values
+
+    @classmethod
+    def around(cls, colour: Image, nipples: Points) -> "Chest":
+        zoom = NIPPLES_APART_PX / float(np.linalg.norm(nipples[1] - nipples[0]))
+        origin = nipples.mean(axis=0) - _FRAME_CENTRE / zoom
+        warp = np.array([[zoom, 0, -zoom * origin[1]], [0, zoom, -zoom * origin[0]]])
+        smooth = blur(colour, 0.4 / zoom) if zoom < 0.8 else colour
+        framed = cv2.warpAffine(smooth, warp, _FRAME_SHAPE[::-1], borderMode=cv2.BORDER_REPLICATE)
+        return cls(
+            framed, cv2.warpAffine(np.ones(colour.shape[:2], np.float32), warp, _FRAME_SHAPE[::-1]), zoom, origin
+        )
+
+    def from_picture(self, points: Points) -> Points:
+        return np.asarray((points - self.origin) * self.zoom)
+
+    def to_picture(self, points: Points) -> Points:
+        return np.asarray(points / self.zoom + self.origin)
+
+    def shows(self, points: Points) -> Mask:
+        return np.asarray(sample(self.seen, points) > 0.5)
+
+    @cached_property
+    def smooth(self) -> Image:
+        return blur(self.colour, 2.0)
+
+    @cached_property
+    def skin(self) -> Values:
+        """The colour of the chest, between the nipples and above them."""
+        row, column = _FRAME_CENTRE.astype(int)
+        patch = self.smooth[row - 70 : row - 5 : 2, column - 45 : column + 46 : 2]
+        return np.asarray(np.median(patch.reshape(-1, 3), axis=0))
+
+    @cached_property
+    def unlike_skin(self) -> Image:
+        """Under about 1 on this patient's skin. Shade is allowed for more than a change of hue."""
+        change = self.smooth - self.skin
+        shade = np.where(change[..., 0] < 0, change[..., 0] / 0.9, change[..., 0] / 0.5)
+        room = 0.09 + 0.15 * float(self.skin[1])
+        return np.asarray(np.sqrt(shade**2 + (change[..., 1] ** 2 + change[..., 2] ** 2) / room**2), np.float32)
+
+    @cached_property
+    def edges(self) -> tuple[Image, Image]:
+        """Each channel's slope, down and across, less part of the broad shading."""
+        fine = blur(self.colour, 1.0) - 0.5 * blur(self.colour, 4.0)
+        down, across = slopes(fine)
+        return down * self.seen[..., None], across * self.seen[..., None]
+
+    @cached_property
+    def creases(self) -> Image:
+        """(rows, columns, 3): the second derivatives of brightness, as down², down by across, and across²."""
+        down, across = slopes(blur(self.colour[..., 0], 1.2))
+        return np.dstack([*slopes(down), slopes(across)[1]]) * self.seen[..., None]
+
+    @cached_property
+    def grain(self) -> Values:
+        """Each channel's usual slope on the chest, which noise and the skin's texture make."""
+        row, column = _FRAME_CENTRE.astype(int)
+        patch = [slope[row - 80 : row : 2, column - 60 : column + 61 : 2] for slope in self.edges]
+        return np.asarray(np.median(np.abs(patch).reshape(-1, 3), axis=0))

@@ -1,0 +1,93 @@
+"""From a photograph to its landmarks, or to the reason why it has none."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from senod_workers.aesthetics.finding.checks import reason_to_decline, turn
+from senod_workers.aesthetics.finding.fit import Fit, complete, sketch, with_better_nipples
+from senod_workers.aesthetics.finding.nipples import Spot, find_spots, likely_pairs
+from senod_workers.aesthetics.finding.picture import WORKING_PX, log_colour, shrink
+from senod_workers.aesthetics.finding.prior import NIPPLES, NOTCH, as_landmarks
+from senod_workers.aesthetics.finding.scene import has_mouth, reason_from_scene
+from senod_workers.aesthetics.finding.trunk import has_raised_arms
+from senod_workers.aesthetics.landmarks import Landmarks
+from senod_workers.aesthetics.plausibility import LandmarkError, check_landmarks
+from senod_workers.arrays import Image, Points
+from senod_workers.reasons import NotSearchedError, Reason
+
+_MAX_PAIRS = 5
+_MIN_SIDE_PX = 48
+_MIN_WIDTH_PX = 90
+"""Between the armpits. A pixel is then 3.5 mm."""
+_NECK_SHOWN = 0.08
+"""Above the notch, in armpit widths: about 2.5 cm."""
+
+
+@dataclass(frozen=True)
+class Found:
+    landmarks: Landmarks
+    arms_down: bool
+    """Hanging or on the hips."""
+    turn: float
+    """How far the chest's front lies off the body's axis, in armpit widths. 0 is frontal."""
+    tilt_degrees: float
+    """Of the body's axis, clockwise in the picture. The landmarks are not corrected for it."""
+    crop_row: int
+    """The first row that an overlay may show. It is on the neck, below the chin."""
+
+    @property
+    def preference(self) -> tuple[bool, float]:
+        """Of several views, the one to grade has the greatest."""
+        return self.arms_down, -self.turn - math.radians(abs(self.tilt_degrees))
+
+
+def find_landmarks(rgb: Image) -> Found:
+    """Search an upright picture of (rows, columns, 3) sRGB bytes. Raise `NotSearchedError` to decline it."""
+    if rgb.dtype != np.uint8 or rgb.ndim != 3 or rgb.shape[2] != 3:
+        raise ValueError(f"the picture must be (rows, columns, 3) bytes, not {rgb.shape} {rgb.dtype}")
+    if min(rgb.shape[:2]) < max(_MIN_SIDE_PX, max(rgb.shape[:2]) / 5):
+        raise NotSearchedError(Reason.NO_TORSO)
+    colour = log_colour(shrink(rgb, WORKING_PX))
+    spots = find_spots(colour)
+    fit = best_fit(colour, spots)
+    reason = Reason.NO_NIPPLE if fit is None else reason_to_decline(fit)
+    if fit is None or reason is not None:
+        raise NotSearchedError(_explain(reason or Reason.NO_NIPPLE, colour, spots))
+    if has_mouth(colour, *fit.chest.to_picture(fit.belief.points[list(NIPPLES)])):
+        raise NotSearchedError(reason_from_scene(colour, spots) or Reason.NOT_FRONTAL)
+    return _found(fit, rgb.shape, np.divide(rgb.shape[:2], colour.shape[:2]))
+
+
+def best_fit(colour: Image, spots: list[Spot]) -> Fit | None:
+    sketches = [sketch(colour, pair) for pair in likely_pairs(spots, colour)[:_MAX_PAIRS]]
+    if not sketches:
+        return None
+    return complete(with_better_nipples(colour, max(sketches, key=lambda item: item.merit)))
+
+
+def _explain(reason: Reason, colour: Image, spots: list[Spot]) -> Reason:
+    """Some reasons are reached only past two nipples and two contours. The others may be about any picture."""
+    if reason in (Reason.TILTED, Reason.COVERED):
+        return reason
+    return reason_from_scene(colour, spots) or reason
+
+
+def _found(fit: Fit, shape: tuple[int, ...], enlargement: Points) -> Found:
+    def stored(points: Points) -> Points:
+        return np.asarray((fit.chest.to_picture(points) + 0.5) * enlargement - 0.5)
+
+    points = stored(fit.belief.points)
+    width_px = fit.belief.width / fit.chest.zoom * float(enlargement.mean())
+    if width_px < _MIN_WIDTH_PX:
+        raise NotSearchedError(Reason.LOW_RESOLUTION)
+    landmarks = as_landmarks(points, None if fit.scale_mark is None else stored(fit.scale_mark))
+    try:
+        check_landmarks(landmarks, shape)
+    except LandmarkError:
+        raise NotSearchedError(Reason.NO_CONTOUR) from None
+    crop_row = max(0, round(points[NOTCH, 0] - _NECK_SHOWN * width_px))
+    return Found(
+        landmarks, not has_raised_arms(fit.chest, fit.belief, fit.axis), turn(fit), fit.axis.tilt_degrees, crop_row
+    )

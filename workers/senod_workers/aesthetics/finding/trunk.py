@@ -1,0 +1,121 @@
+"""What the body's outline tells, leaving the breasts out: its axis of symmetry and the height of its shoulders."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from senod_workers.aesthetics.finding.picture import Chest, blur, sample
+from senod_workers.aesthetics.finding.prior import ARMPITS, CONTOURS, NOTCH, Belief
+from senod_workers.arrays import Image, Points, Values
+
+_MAX_EDGES = 500
+
+
+@dataclass(frozen=True)
+class Axis:
+    point: Values
+    tilt_degrees: float
+    """Clockwise in the picture."""
+    mirrored: float
+    """The length of outline that has a mirror image, in armpit widths."""
+    share: float
+    """The same, as a share of all the outline that could have one."""
+
+    @property
+    def down(self) -> Values:
+        return np.array([np.cos(np.radians(self.tilt_degrees)), -np.sin(np.radians(self.tilt_degrees))])
+
+    @property
+    def across(self) -> Values:
+        return np.array([-self.down[1], self.down[0]])
+
+
+def find_axis(chest: Chest, belief: Belief) -> Axis:
+    """Return the line that best mirrors the neck, shoulders, arms and waist. Uneven breasts do not tilt it."""
+    strength, doubled = _outline(chest, belief)
+    points = np.argwhere(strength > 0)
+    centre = belief.points[list(ARMPITS)].mean(axis=0)
+    if len(points) == 0:
+        return Axis(centre, 0.0, 0.0, 0.0)
+    stride = -(-len(points) // _MAX_EDGES)
+    points = points[::stride]
+    own = doubled[tuple(points.T)]
+    weight = strength[tuple(points.T)]
+
+    def rate(tilts: Values, shifts: Values, field: Image) -> tuple[Axis, Points]:
+        best, best_images = Axis(centre, 0.0, -1.0, 0.0), points
+        for tilt in tilts:
+            across = Axis(centre, tilt, 0, 0).across
+            images = points - 2 * ((points - centre) @ across - shifts[:, None])[..., None] * across
+            theirs = sample(field, images)
+            turned = (own[:, 0] - 1j * own[:, 1]) * np.exp(4j * np.radians(tilt))
+            match = np.clip(theirs[..., 0] * turned.real + theirs[..., 1] * turned.imag, 0, 1) @ weight
+            if match.max() > best.mirrored:
+                best = Axis(centre + shifts[match.argmax()] * across, float(tilt), float(match.max()), 0.0)
+                best_images = images[match.argmax()]
+        return best, best_images
+
+    field = doubled * strength[..., None]
+    wide = blur(field, 3.0) * 7.5
+    coarse, _ = rate(np.arange(-16, 16.1, 2), np.arange(-24, 24.1, 2), wide)
+    shift = (coarse.point - centre) @ coarse.across
+    fine, images = rate(
+        coarse.tilt_degrees + np.arange(-2, 2.1, 0.25), shift + np.arange(-2, 2.1, 0.5), blur(field, 2.0) * 5
+    )
+    possible = float(weight @ chest.shows(images)) + 1e-6
+    return Axis(fine.point, fine.tilt_degrees, fine.mirrored * stride / belief.width, fine.mirrored / possible)
+
+
+def shoulder_heights(chest: Chest, belief: Belief, axis: Axis) -> list[float]:
+    """Return where the skin ends midway along each shoulder that is in view, as distances along the axis."""
+    heights = []
+    rises = np.arange(0.0, 0.65, 1 / belief.width) * belief.width
+    for out in (-1, 1):
+        starts = axis.point + out * np.array([0.28, 0.32, 0.36, 0.40])[:, None] * belief.width * axis.across
+        columns = starts[:, None] - rises[:, None] * axis.down
+        colours = sample(chest.smooth, columns)
+        change = np.linalg.norm((colours[:, 8:] - colours[:, :-8]) * (0.6, 2, 2), axis=-1) * chest.shows(columns[:, 8:])
+        first = (change > np.maximum(0.12, 0.6 * change.max(axis=1, keepdims=True))).argmax(axis=1)
+        ends = np.array([start + change[line, start : start + 8].argmax() for line, start in enumerate(first)])
+        if change.max(axis=1).min() > 0.12 and np.ptp(ends) < 0.12 * belief.width:
+            heights.append(float(axis.point @ axis.down - rises[ends + 4].mean()))
+    return heights
+
+
+def has_raised_arms(chest: Chest, belief: Belief, axis: Axis) -> bool:
+    """Above the tip of a shoulder is the wall, unless that arm is raised."""
+    for out in (-1, 1):
+        start = belief.points[NOTCH] + belief.width * (out * 0.42 * axis.across + 0.1 * axis.down)
+        for lean in (0.0, 0.15, 0.3):
+            line = np.linspace(start, start + belief.width * (out * lean * axis.across - 0.3 * axis.down), 24)
+            line = line[chest.shows(line)]
+            if len(line) >= 14:
+                colours = sample(chest.smooth, line)
+                if np.linalg.norm((colours[3:] - colours[:-3]) * (0.6, 2, 2), axis=1).max() < 0.1:
+                    return True
+    return False
+
+
+def _outline(chest: Chest, belief: Belief) -> tuple[Image, Image]:
+    """Return thin edges beside skin and away from the breasts: their weight, and their direction's doubled angle."""
+    down, across = (slope / (0.004 + 2 * chest.grain) for slope in chest.edges)
+    doubled = np.dstack([(across * across - down * down).sum(axis=2), 2 * (across * down).sum(axis=2)])
+    energy = cv2.magnitude(doubled[..., 0].copy(), doubled[..., 1].copy()) + 1e-6
+    size, angle = np.sqrt(energy), np.arctan2(doubled[..., 1], doubled[..., 0]) / 2
+    parts = (np.minimum(100 * size * part(angle), 20_000).clip(-20_000).astype(np.int16) for part in (np.cos, np.sin))
+    thin = cv2.Canny(*parts, 150, 300, L2gradient=True)
+    for contour in CONTOURS:
+        breast = np.rint(belief.points[contour][:, ::-1]).astype(np.int32)
+        cv2.fillPoly(thin, [breast], (0,))
+        cv2.polylines(thin, [breast[2:]], False, (0,), 16)
+    top = belief.points[NOTCH] - (0.02 * belief.width, 0)
+    cv2.fillPoly(thin, [np.rint(np.vstack([top, belief.points[list(ARMPITS)]])[:, ::-1]).astype(np.int32)], (0,))
+    near_skin = cv2.erode(chest.unlike_skin, np.ones((11, 11), np.uint8)) < 1.2
+    within = cv2.erode(chest.seen, np.ones((7, 7), np.uint8)) > 0.99
+    # Arms move, so what is below the armpits and beside the trunk counts less.
+    rows, columns = np.indices(thin.shape, sparse=True)
+    armpits = belief.points[list(ARMPITS)].mean(axis=0)
+    arms = (rows > armpits[0]) & (np.abs(columns - armpits[1]) > 0.56 * belief.width)
+    weight = ((thin > 0) & near_skin & within) * np.where(arms, 0.3, 1)
+    return weight.astype(np.float32), doubled / energy[..., None]
