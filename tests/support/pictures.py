@@ -1,9 +1,13 @@
 """Pictures that must get no grade. Each function takes a seed."""
 
 from dataclasses import replace
+from importlib.util import find_spec
+from pathlib import Path
 
 import cv2
 import numpy as np
+import pydicom
+from PIL import Image
 
 from senod_workers.learning.phantoms import draw_phantom
 from senod_workers.learning.torso import SKIN_TONES, draw_torso, random_look
@@ -160,3 +164,27 @@ FOR_A_PERSON = {
     "cut_off": cut_off,
     "tilted": lambda seed: torso(seed, tilt_degrees=(10, -12, 18, -25)[seed % 4]).rgb,
 }
+
+
+def bundled_photographs():
+    """Yield the real pictures that installed libraries bring, and close crops of the faces among them."""
+    folders = {"sklearn": "datasets/images", "matplotlib": "mpl-data/sample_data", "skimage": "data"}
+    faces = {"grace_hopper.jpg": np.s_[60:400, 130:400], "astronaut.png": np.s_[20:220, 140:320]}
+    for package, folder in folders.items():
+        spec = find_spec(package)
+        for path in sorted((Path(spec.origin).parent / folder).glob("*.[jp][pn]g")) if spec else ():
+            picture = np.asarray(Image.open(path).convert("RGB"))
+            yield path.name, picture
+            if path.name in faces:
+                yield f"the face in {path.name}", cv2.resize(picture[faces[path.name]], None, fx=3, fy=3)
+
+
+def bundled_dicom_images():
+    """Yield the first frame of each of pydicom's own test files that can be decoded."""
+    for path in sorted((Path(pydicom.__file__).parent / "data" / "test_files").glob("*.dcm")):
+        try:
+            pixels = pydicom.pixels.pixel_array(pydicom.dcmread(path, force=True), index=0).astype(np.float32)
+        except (AttributeError, ValueError, RuntimeError, NotImplementedError):
+            continue
+        pixels = (255 * (pixels - pixels.min()) / max(np.ptp(pixels), 1)).astype(np.uint8)
+        yield path.name, pixels if pixels.ndim == 3 else np.dstack([pixels] * 3)

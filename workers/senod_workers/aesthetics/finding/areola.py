@@ -1,5 +1,6 @@
 """Place a nipple within a traced breast. Only the breast's own skin votes, so no crease or armpit can pass for one."""
 
+import math
 from dataclasses import dataclass
 
 import cv2
@@ -9,9 +10,11 @@ from senod_workers.aesthetics.finding.nipples import DIRECTIONS, PIGMENT, rim_vo
 from senod_workers.aesthetics.finding.picture import Chest, blur, sample, slopes
 from senod_workers.arrays import Image, Points, Values
 
-_RADII_PX = (4, 5, 6, 7.5, 9, 11, 13, 15.5, 18)
+_RADII_PX = (5, 6, 7.5, 9, 11, 13, 15.5, 18)
+"""From about 1 to 3.5 cm."""
 _REDNESS = np.array([0.0, 3.0, 0.0])
-_MARGIN_PX = 24
+_MARGIN_PX = 8
+_CANDIDATES = 16
 
 
 @dataclass(frozen=True)
@@ -31,37 +34,36 @@ def find_areola(chest: Chest, contour: Points) -> Areola | None:
     end = np.maximum(contour.max(axis=0) + _MARGIN_PX, 0).astype(int)
     window = np.s_[corner[0] : end[0], corner[1] : end[1]]
     colour = chest.colour[window]
-    if min(colour.shape[:2]) < 2 * _MARGIN_PX:
+    if min(colour.shape[:2]) < 4 * _MARGIN_PX:
         return None
-    breast = cv2.fillPoly(
-        np.zeros(colour.shape[:2], np.uint8), [np.rint(contour - corner).astype(np.int32)[:, ::-1]], (1,)
-    )
+    outline = np.rint(contour - corner).astype(np.int32)[:, ::-1]
+    breast = cv2.fillPoly(np.zeros(colour.shape[:2], np.uint8), [outline], (1,))
     depth = cv2.distanceTransform(breast * (chest.seen[window] > 0.99), cv2.DIST_L2, 3)
     inside = (depth > 3).astype(np.float32)
     lower = np.arange(len(breast))[:, None] + corner[0] > contour[0, 0] + 0.2 * np.ptp(contour[:, 0])
-    shown = [_rim_shown(inside, radius) for radius in _RADII_PX]
-    smooth = blur(colour, 1.0)
 
-    found = []
-    for weights, faint in ((PIGMENT, 0.004), (_REDNESS, 0.006)):
-        down, across = (
-            _less_shading(slope, inside) for slope in slopes(_within(colour @ weights.astype(np.float32), inside, 1.4))
-        )
-        for radius, share in zip(_RADII_PX, shown, strict=True):
-            roundness = rim_votes(down, across, radius, faint=faint) / (np.maximum(share, 0.5) * 0.8 + 0.2)
-            for peak, centre in summits(roundness * (depth > 0) * lower, 3):
-                contrast = _contrast(smooth, inside, centre, radius)
-                step = max(float(contrast @ PIGMENT), 0)
-                found.append((peak * step / (step + 0.05), centre + corner, radius, contrast))
+    smooth, found = blur(colour, 1.0), []
+    for roundness, centre, radius in _circles(colour, inside, (depth > 0) & lower):
+        contrast, step = _contrast(smooth, inside, centre, radius)
+        found.append((roundness * step / (step + 0.04), centre, radius, contrast))
     if not found:
         return None
-    support, centre, radius, contrast = max(found, key=lambda item: item[0] * item[2] ** 0.15)
-    rivals = [item[0] for item in found if np.linalg.norm(item[1] - centre) > radius + item[2]]
-    return Areola(centre, radius, support, contrast, max(rivals, default=0.0))
+    support, centre, radius, contrast = max(found, key=lambda item: item[0] * item[2] ** 0.2)
+    rival = max((item[0] for item in found if math.dist(item[1], centre) > radius + item[2]), default=0.0)
+    return Areola(centre + corner, radius, support, contrast, rival)
 
 
-def _within(image: Image, inside: Image, sigma_px: float) -> Image:
-    return np.asarray(blur(image * inside, sigma_px) / (blur(inside, sigma_px) + 1e-6))
+def _circles(colour: Image, inside: Image, allowed: Image) -> list[tuple[float, Values, float]]:
+    """Return the roundest circles as (roundness, centre, radius). Redness has its own vote, as no shadow alters it."""
+    shown = [allowed / (0.8 * np.maximum(_rim_shown(inside, radius), 0.5) + 0.2) for radius in _RADII_PX]
+    cover, circles = blur(inside, 1.4) + 1e-6, []
+    for weights, faint in ((PIGMENT, 0.004), (_REDNESS, 0.006)):
+        within = blur(cv2.transform(colour, weights[None]) * inside, 1.4) / cover
+        down, across = (_less_shading(slope, inside) for slope in slopes(within))
+        for radius, gain in zip(_RADII_PX, shown, strict=True):
+            votes = rim_votes(down, across, radius, faint=faint) * gain
+            circles += [(roundness, centre, radius) for roundness, centre in summits(votes, 2)]
+    return sorted(circles, key=lambda circle: -circle[0])[:_CANDIDATES]
 
 
 def _less_shading(slope: Image, inside: Image) -> Image:
@@ -71,17 +73,22 @@ def _less_shading(slope: Image, inside: Image) -> Image:
 
 
 def _rim_shown(inside: Image, radius: float) -> Image:
-    pad = round(radius)
+    pad, (rows, columns) = round(radius), inside.shape
     padded = np.pad(inside, pad)
     corners = np.rint(radius * DIRECTIONS).astype(int) + pad
-    return np.asarray(np.mean([padded[y : y + inside.shape[0], x : x + inside.shape[1]] for y, x in corners], axis=0))
+    return np.asarray(sum(padded[y : y + rows, x : x + columns] for y, x in corners) / len(corners))
 
 
-def _contrast(colour: Image, inside: Image, centre: Values, radius: float) -> Values:
-    """Opposite sides are averaged, which cancels shading. The median then ignores a scar or a highlight."""
-    rings = centre + np.array([0.75 * radius - 0.5, 1.2 * radius + 1.5])[:, None, None] * DIRECTIONS
+def _contrast(colour: Image, inside: Image, centre: Values, radius: float) -> tuple[Values, float]:
+    """Return the change of colour across the rim, and the step in pigment that two thirds of the rim reach.
+
+    Opposite sides are averaged, which cancels shading. A mole, or a scar's line, leaves most of a rim without a step.
+    """
+    rings = centre + np.array([0.8 * radius - 0.5, 1.2 * radius + 1.5])[:, None, None] * DIRECTIONS
     steps = -np.diff(sample(colour, rings), axis=0)[0]
     shown = sample(inside, rings[1]) > 0.5
+    if shown.sum() < 4:
+        return np.zeros(3), 0.0
     both = (shown & np.roll(shown, len(shown) // 2))[:, None]
-    steps = np.where(both, (steps + np.roll(steps, len(steps) // 2, axis=0)) / 2, steps)
-    return np.asarray(np.median(steps[shown], axis=0)) if shown.sum() >= 4 else np.zeros(3)
+    steps = np.where(both, (steps + np.roll(steps, len(steps) // 2, axis=0)) / 2, steps)[shown]
+    return np.median(steps, axis=0), max(float(np.sort(steps @ PIGMENT)[len(steps) // 3]), 0)

@@ -3,32 +3,44 @@
 import cv2
 import numpy as np
 
-from senod_workers.aesthetics.finding.contours import SUPPORTED, Trace
+from senod_workers.aesthetics.finding.contours import SAMPLES, SUPPORTED, Trace, evidence
 from senod_workers.aesthetics.finding.fit import LOWER, Fit
+from senod_workers.aesthetics.finding.picture import Chest, sample
 from senod_workers.aesthetics.finding.prior import ARMPITS, CONTOURS, NIPPLES, NOTCH
+from senod_workers.arrays import Points
 from senod_workers.reasons import Reason
 
 MAX_TILT_DEGREES = 7.0
 """About the most that the photographs behind the grade show."""
 
-_MIN_AREOLA = 0.45
-_MIN_CONTOUR = 0.7
+_MEDIAL = slice(SAMPLES // 2, SAMPLES * 4 // 5)
+_MIN_AREOLA = 0.42
+_MAX_RIVAL = 0.85
+_MAX_AREOLA_RATIO = 1.9
+_MIN_CONTOUR = 0.6
 _MIN_BOTTOM = 0.5
 _MIN_PROMINENCE = 0.15
-_MIN_MIRRORED = 0.4
-_MIN_MIRRORED_SHARE = 0.3
-_MAX_TURN = 0.1
-_MAX_FOREIGN = 0.15
+_MAX_CLOSED = 0.8
+_MIN_OUTLINE = 0.25
+_MIN_MIRRORED = 0.6
+_MIN_MIRRORED_SHARE = 0.4
+_MAX_TURN = 0.075
+_MAX_FOREIGN = 0.2
 
 
 def reason_to_decline(fit: Fit) -> Reason | None:
-    if not _has_nipples(fit):
+    if not has_nipples(fit):
         return Reason.NO_NIPPLE
     if not _is_in_view(fit):
         return Reason.CUT_OFF
     if any(whole < _MIN_CONTOUR or bottom < _MIN_BOTTOM for whole, bottom in map(contour_support, fit.traces)):
         return Reason.NO_CONTOUR
-    if fit.axis.mirrored < _MIN_MIRRORED or fit.axis.share < _MIN_MIRRORED_SHARE or turn(fit) > _MAX_TURN:
+    if all(
+        max(closure(fit.chest, path.points[part]) for part in (LOWER, _MEDIAL)) > _MAX_CLOSED for path in fit.traces
+    ):
+        return Reason.NO_TORSO
+    mirrored = fit.axis.mirrored > _MIN_MIRRORED and fit.axis.share > _MIN_MIRRORED_SHARE
+    if not mirrored or outline_support(fit) < _MIN_OUTLINE or turn(fit) > _MAX_TURN:
         return Reason.NOT_FRONTAL
     if foreign(fit) > _MAX_FOREIGN:
         return Reason.COVERED
@@ -37,11 +49,60 @@ def reason_to_decline(fit: Fit) -> Reason | None:
     return None
 
 
+def has_nipples(fit: Fit) -> bool:
+    """Each areola must stand out on its breast, have a colour that skin can have, and resemble the other."""
+    right, left = fit.areolae
+    if right is None or left is None:
+        return False
+    for one, other in ((right, left), (left, right)):
+        if one.support < _MIN_AREOLA or one.rival > _MAX_RIVAL * one.support:
+            return False
+        brighter, redder, _ = one.contrast
+        if brighter < -1.2 or not 0.25 * other.contrast[1] - 0.02 < redder < 0.6:
+            return False
+        if one.radius > _MAX_AREOLA_RATIO * other.radius:
+            return False
+    return True
+
+
 def contour_support(path: Trace) -> tuple[float, float]:
     """Return the share that the picture shows of the lower contour, and of its lowest stretch."""
     seen = (path.evidence > SUPPORTED) & (path.prominence > _MIN_PROMINENCE)
     lowest = path.points[:, 0] > path.points[:, 0].max() - 6
     return float(seen[LOWER].mean()), float(seen[lowest].mean())
+
+
+def closure(chest: Chest, lower: Points) -> float:
+    """Return how much of an arch over the lower contour is an edge. A ball has a top, and a breast does not."""
+    *centre, constant = np.linalg.lstsq(np.column_stack([2 * lower, np.ones(len(lower))]), (lower**2).sum(axis=1))[0]
+    radius = np.sqrt(max(constant + np.dot(centre, centre), 1))
+    angles = np.radians(np.linspace(-65, 65, 20))
+    outward = np.column_stack([-np.cos(angles), np.sin(angles)])
+    # The circle's own place is uncertain, so arches are tried at several heights.
+    lifts = np.linspace(-0.4, 0.6, 11)[:, None, None, None] * np.array([radius, 0])
+    arches = np.array(centre) - lifts + (radius + np.arange(-6, 7, 2))[:, None, None] * outward
+    seen = evidence(chest, arches, outward).max(axis=1) > 0.6
+    # The shoulder is an arch too, but it does not come down toward the breastbone.
+    return float(np.minimum(seen[:, :10].mean(axis=1), seen[:, 10:].mean(axis=1)).max())
+
+
+def outline_support(fit: Fit) -> float:
+    """Return the share of lines, out through a shoulder or the waist, on which the skin gives way to something else.
+
+    It is that of the poorer side. Ink on paper has lines, but the same colour on both sides of them.
+    """
+    points, chest, axis, width = fit.belief.points, fit.chest, fit.axis, fit.belief.width
+    fold = float((points @ axis.down).max() - points[NOTCH] @ axis.down)
+    starts = points[NOTCH] + np.array([*[0.12 * width] * 6, *(fold + np.arange(4, 25, 7))])[:, None] * axis.down
+    rises = np.radians([0, 10, 20, 30, 40, 50, 0, 0, 0])[:, None]
+    shares = []
+    for out in (-1, 1):
+        headings = out * np.cos(rises) * axis.across - np.sin(rises) * axis.down
+        lines = starts[:, None] + np.arange(0.1 * width, 0.95 * width, 2)[:, None] * headings[:, None]
+        spans = np.median(np.lib.stride_tricks.sliding_window_view(sample(chest.colour, lines), 7, axis=1), axis=-1)
+        steps = np.linalg.norm((spans[:, 7:] - spans[:, :-7]) * (0.6, 2, 2), axis=-1) * chest.shows(lines[:, 10:-3])
+        shares.append(float((steps.max(axis=1) > 0.08).mean()))
+    return min(shares)
 
 
 def turn(fit: Fit) -> float:
@@ -65,12 +126,6 @@ def foreign(fit: Fit) -> float:
     return max(shares)
 
 
-def _has_nipples(fit: Fit) -> bool:
-    right, left = fit.areolae
-    return right is not None and left is not None and min(right.support, left.support) > _MIN_AREOLA
-
-
 def _is_in_view(fit: Fit) -> bool:
-    points = fit.belief.points
     margins = np.array([(0, 0), (3, 0), (0, 2), (0, -2)])[:, None]
-    return bool(fit.chest.shows(points + margins).all())
+    return bool(fit.chest.shows(fit.belief.points + margins).all())

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from senod_workers.aesthetics.asymmetry import spline
 from senod_workers.aesthetics.finding.picture import Chest, sample
@@ -14,6 +15,7 @@ SUPPORTED = 0.35
 """The evidence at which a point of a path counts as seen."""
 
 _SPLINE = spline(np.eye(CONTOUR_POINTS), SAMPLES)
+_DENSE = spline(np.eye(CONTOUR_POINTS), 4 * SAMPLES - 3)
 _STEPS = np.arange(-4, 5)
 _FAINT_SLOPE = np.array([0.006, 0.008, 0.008])
 _BEND_COST = 0.04
@@ -28,7 +30,6 @@ class Trace:
     evidence: Values
     prominence: Values
     """How far the evidence stands above that a few pixels to either side."""
-    on_areola: Mask
 
 
 def evidence(chest: Chest, points: Points, outward: Points, areola: Mask | None = None) -> Values:
@@ -79,7 +80,7 @@ def trace(chest: Chest, belief: Belief, side: int, *, areola_px: float, reach_px
 
     probes = _probes(side, rays)
     spread = np.sqrt(np.einsum("ij,jk,ik->i", probes, belief.covariance, probes, optimize=True))[:, None] + 2
-    cost = _STRAY_COST * (offsets / spread) ** 2 + 5.0 * (offsets < -0.7 * lengths)
+    cost = _STRAY_COST * 4 * np.log1p((offsets / spread) ** 2 / 4) + 5.0 * (offsets < -0.7 * lengths)
     # The nipple lies within its contour.
     toward = nipple - curve
     beside = np.abs(toward[:, 0] * rays[:, 1] - toward[:, 1] * rays[:, 0]) < 5
@@ -95,7 +96,7 @@ def trace(chest: Chest, belief: Belief, side: int, *, areola_px: float, reach_px
     shifts = np.array([-1, 0, 1, -9, -7, -5, 5, 7, 9])[:, None, None]
     profile = evidence(chest, points + shifts * outward, outward, on_areola)
     peak = profile[:3].max(axis=0)
-    return Trace(points, peak, peak - np.minimum(profile[3:6].mean(axis=0), profile[6:].mean(axis=0)), on_areola)
+    return Trace(points, peak, peak - np.minimum(profile[3:6].mean(axis=0), profile[6:].mean(axis=0)))
 
 
 def follow(belief: Belief, traces: list[Trace], *, error_px: float) -> Belief:
@@ -104,12 +105,11 @@ def follow(belief: Belief, traces: list[Trace], *, error_px: float) -> Belief:
     for _ in range(3):
         probes, values, errors = [], [], []
         for side, path in enumerate(traces):
-            dense = spline(fitted.points[CONTOURS[side]], 4 * SAMPLES - 3)
-            nearest = np.linalg.norm(path.points[:, None] - dense, axis=-1).argmin(axis=1)
+            dense = _DENSE @ fitted.points[CONTOURS[side]]
+            nearest = cdist(path.points, dense).argmin(axis=1)
             outward = normals(dense, side)[nearest]
             seen = (path.evidence > SUPPORTED) & (nearest > 0) & (nearest < len(dense) - 1)
-            weights = spline(np.eye(CONTOUR_POINTS), len(dense))[nearest]
-            probes.append(_probes(side, outward, weights)[seen])
+            probes.append(_probes(side, outward, _DENSE[nearest])[seen])
             values.append((path.points * outward).sum(axis=1)[seen])
             errors.append(error_px / np.minimum(path.evidence[seen], 1))
         fitted = belief.given(np.vstack(probes), np.concatenate(values), np.concatenate(errors))

@@ -1,5 +1,6 @@
 """Build a whole torso around one pair of spots, cue by cue."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -43,7 +44,9 @@ class Sketch:
     @property
     def merit(self) -> float:
         contours = [float(np.minimum(path.prominence[LOWER], 0.8).mean()) for path in self.traces]
-        return sum(contours) + min(contours) + sum(spot.roundness for spot in self.spots)
+        # Moles and a navel make small false torsos within a true one, and never larger ones.
+        size = -0.5 * math.log(self.chest.zoom)
+        return sum(contours) + min(contours) + sum(spot.roundness for spot in self.spots) + size
 
 
 @dataclass(frozen=True)
@@ -64,7 +67,7 @@ def sketch(colour: Image, spots: tuple[Spot, Spot]) -> Sketch:
     nipples = np.array([spot.centre for spot in spots])
     chest = Chest.around(colour, nipples)
     start = belief_from_nipples(shipped_prior(), chest.from_picture(nipples))
-    return Sketch(spots, chest, start, _trace_both(chest, start, spots, reach_px=28))
+    return Sketch(spots, chest, start, _trace_both(chest, start, spots, reach_px=38))
 
 
 def with_better_nipples(colour: Image, first: Sketch) -> Sketch:

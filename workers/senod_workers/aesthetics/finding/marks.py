@@ -8,7 +8,7 @@ from senod_workers.aesthetics.finding.prior import DOWN, NOTCH, Belief
 from senod_workers.aesthetics.finding.trunk import Axis
 from senod_workers.arrays import Points, Values
 
-_MIN_HOLLOW = 0.012
+_MIN_HOLLOW = 0.006
 _MARK_WIDTHS = (0.52, 1.02)
 """25 cm, in the armpit widths of patients from 25 to 48 cm wide."""
 
@@ -17,6 +17,8 @@ def find_hollow(chest: Chest, belief: Belief, axis: Axis) -> Values | None:
     """Return the shaded dip between the collarbones, if one shows near where the notch is expected."""
     # A median takes out chains and moles, which are thinner than the hollow.
     brightness = cv2.medianBlur(cv2.medianBlur(chest.colour[..., 0].copy(), 5), 5)
+    dark = cv2.morphologyEx(chest.colour[..., 0].copy(), cv2.MORPH_BLACKHAT, np.ones((15, 15), np.uint8))
+    pendant = cv2.dilate(dark, np.ones((13, 13), np.uint8)) > 0.7
     sigma = 0.025 * belief.width
     down, across = slopes(blur(brightness, sigma))
     (downs, both), acrosses = slopes(down), slopes(across)[1]
@@ -26,9 +28,9 @@ def find_hollow(chest: Chest, belief: Belief, axis: Axis) -> Values | None:
     along = np.arange(-2.5 * spread, 2.5 * spread)[:, None]
     aside = np.arange(-4.0, 5.0)
     grid = expected + along[..., None] * axis.down + aside[:, None] * axis.across
-    depth = sample(least_bend, grid) * chest.shows(grid - (sigma, 0)) * (sample(chest.unlike_skin, grid) < 1)
+    depth = sample(least_bend * ~pendant, grid) * chest.shows(grid - (sigma, 0)) * (sample(chest.unlike_skin, grid) < 1)
     best = np.unravel_index((depth * np.exp(-0.5 * (along / spread) ** 2 - aside**2 / 50)).argmax(), depth.shape)
-    return np.asarray(grid[best]) if depth[best] > _MIN_HOLLOW / 2 else None
+    return np.asarray(grid[best]) if depth[best] > _MIN_HOLLOW else None
 
 
 def find_ink(chest: Chest, axis: Axis, width: float) -> Points:

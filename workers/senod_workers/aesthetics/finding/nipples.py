@@ -57,8 +57,9 @@ def likely_pairs(spots: list[Spot], colour: Image) -> list[tuple[Spot, Spot]]:
             continue
         line: Points = np.linspace(right.centre, left.centre, 16) - (0.25 * gap, 0)
         if may_be_skin(sample(colour, line)).mean() > 0.6:
-            rating = right.roundness + left.roundness - 0.25 * np.log(large / small) - 0.5 * abs(drop) / gap
-            rated.append((rating - 0.3 * abs(np.log(13 * np.sqrt(small * large) / gap)), (right, left)))
+            # Nipples are about 13 areolar radii apart, and nearly level.
+            oddity = np.array([np.log(large / small), np.log(13 * np.sqrt(small * large) / gap), 2 * drop / gap])
+            rated.append((right.roundness + left.roundness + 0.1 * np.log(gap) - 0.2 * oddity @ oddity, (right, left)))
     return [pair for _, pair in sorted(rated, key=lambda item: -item[0])]
 
 

@@ -12,7 +12,8 @@ from senod_workers.reasons import Reason
 
 _SCENE_PX = 200
 _MIN_SKIN = 0.05
-_MAX_BUSY = 0.3
+_MAX_USUAL_SLOPE = 0.024
+"""Skin is smooth. Fur, print and gravel are not."""
 _MIN_MIRRORED = 0.8
 
 
@@ -24,13 +25,13 @@ def reason_from_scene(colour: Image, spots: list[Spot]) -> Reason | None:
         return Reason.NO_TORSO
     slope = cv2.magnitude(*slopes(small[..., 0].copy()))
     inner = cv2.erode(skin.astype(np.uint8), np.ones((5, 5), np.uint8)) > 0
-    if not inner.any() or (slope[inner] > 0.03).mean() > _MAX_BUSY or _is_portrait(colour, spots):
+    if not inner.any() or np.median(slope[inner]) > _MAX_USUAL_SLOPE or _is_portrait(colour, spots):
         return Reason.NO_TORSO
     if skin.mean() > 0.9:
         # Either a close-up, or a wall of the skin's own hue. Only the second has an outline that runs down it.
         upright = np.abs(slopes(blur(small, 1.0))[1]).sum(axis=2) > 0.015
         return None if upright.any(axis=1).mean() > 0.7 else Reason.NO_TORSO
-    if _is_simple(skin):
+    if not (skin[0].any() or skin[-1].any()) and _is_simple(skin):
         return Reason.NO_TORSO
     return None if _mirrored(skin) > _MIN_MIRRORED else Reason.NOT_FRONTAL
 

@@ -69,7 +69,7 @@ def best_fit(colour: Image, spots: list[Spot]) -> Fit | None:
 
 def _explain(reason: Reason, colour: Image, spots: list[Spot]) -> Reason:
     """Some reasons are reached only past two nipples and two contours. The others may be about any picture."""
-    if reason in (Reason.TILTED, Reason.COVERED):
+    if reason in (Reason.TILTED, Reason.NO_TORSO):
         return reason
     return reason_from_scene(colour, spots) or reason
 

@@ -63,8 +63,12 @@ def find_axis(chest: Chest, belief: Belief) -> Axis:
     fine, images = rate(
         coarse.tilt_degrees + np.arange(-2, 2.1, 0.25), shift + np.arange(-2, 2.1, 0.5), blur(field, 2.0) * 5
     )
+    # No one stands quite evenly, so the share is judged more loosely than the axis is placed.
+    loose, _ = rate(
+        np.array([fine.tilt_degrees]), np.array([(fine.point - centre) @ fine.across]), blur(field, 4.0) * 13
+    )
     possible = float(weight @ chest.shows(images)) + 1e-6
-    return Axis(fine.point, fine.tilt_degrees, fine.mirrored * stride / belief.width, fine.mirrored / possible)
+    return Axis(fine.point, fine.tilt_degrees, loose.mirrored * stride / belief.width, loose.mirrored / possible)
 
 
 def shoulder_heights(chest: Chest, belief: Belief, axis: Axis) -> list[float]:
@@ -98,7 +102,7 @@ def has_raised_arms(chest: Chest, belief: Belief, axis: Axis) -> bool:
 
 
 def _outline(chest: Chest, belief: Belief) -> tuple[Image, Image]:
-    """Return thin edges beside skin and away from the breasts: their weight, and their direction's doubled angle."""
+    """Return long, thin edges beside skin and away from the breasts: their weight, and their direction's doubled angle."""
     down, across = (slope / (0.004 + 2 * chest.grain) for slope in chest.edges)
     doubled = np.dstack([(across * across - down * down).sum(axis=2), 2 * (across * down).sum(axis=2)])
     energy = cv2.magnitude(doubled[..., 0].copy(), doubled[..., 1].copy()) + 1e-6
@@ -111,11 +115,16 @@ def _outline(chest: Chest, belief: Belief) -> tuple[Image, Image]:
         cv2.polylines(thin, [breast[2:]], False, (0,), 16)
     top = belief.points[NOTCH] - (0.02 * belief.width, 0)
     cv2.fillPoly(thin, [np.rint(np.vstack([top, belief.points[list(ARMPITS)]])[:, ::-1]).astype(np.int32)], (0,))
+    _, pieces, boxes, _ = cv2.connectedComponentsWithStats(thin)
+    long = np.maximum(boxes[:, cv2.CC_STAT_WIDTH], boxes[:, cv2.CC_STAT_HEIGHT]) > 0.12 * belief.width
     near_skin = cv2.erode(chest.unlike_skin, np.ones((11, 11), np.uint8)) < 1.2
     within = cv2.erode(chest.seen, np.ones((7, 7), np.uint8)) > 0.99
     # Arms move, so what is below the armpits and beside the trunk counts less.
     rows, columns = np.indices(thin.shape, sparse=True)
     armpits = belief.points[list(ARMPITS)].mean(axis=0)
     arms = (rows > armpits[0]) & (np.abs(columns - armpits[1]) > 0.56 * belief.width)
-    weight = ((thin > 0) & near_skin & within) * np.where(arms, 0.3, 1)
+    weight = ((thin > 0) & long[pieces] & near_skin & within) * np.where(arms, 0.3, 1)
+    # Highlights and shading make faint edges, which the light does not mirror.
+    if weight.any():
+        weight *= np.minimum(size / np.percentile(size[weight > 0], 60), 1)
     return weight.astype(np.float32), doubled / energy[..., None]
