@@ -50,7 +50,26 @@ def find_areola(chest: Chest, contour: Points) -> Areola | None:
         return None
     support, centre, radius, contrast = max(found, key=lambda item: item[0] * item[2] ** 0.2)
     rival = max((item[0] for item in found if math.dist(item[1], centre) > radius + item[2]), default=0.0)
-    return Areola(centre + corner, radius, support, contrast, rival)
+    return Areola(_centred(smooth, inside, centre, radius) + corner, radius, support, contrast, rival)
+
+
+def _centred(colour: Image, inside: Image, centre: Values, radius: float) -> Values:
+    """Return the centre of the ellipse through the steepest fall of pigment on each ray."""
+    angles = np.arange(32) * np.pi / 16
+    rays = np.column_stack([np.sin(angles), np.cos(angles)])
+    reaches = np.arange(0.6 * radius - 1, 1.4 * radius + 1, 0.25)
+    grid = centre + reaches[:, None] * rays[:, None]
+    pigment = sample(colour, grid) @ PIGMENT
+    falls = (pigment[:, :-8] - pigment[:, 8:]) * (sample(inside, grid[:, 8:]) > 0.9)
+    rim = reaches[falls.argmax(axis=1) + 4] - radius
+    plain = np.sqrt(np.clip(falls.max(axis=1) / (np.median(np.abs(falls).max(axis=1)) + 1e-6), 0, 1))
+    plain *= sample(inside, centre + (rim + radius + 2)[:, None] * rays) > 0.9
+    terms = np.column_stack([rays, np.ones(len(rays)), np.cos(2 * angles)])
+    weights, fitted = plain, np.zeros(4)
+    for _ in range(4):
+        fitted = np.linalg.solve((terms.T * weights) @ terms + np.diag([0.5, 0.5, 0.1, 1.5]), terms.T @ (weights * rim))
+        weights = plain / (1 + ((rim - terms @ fitted) / (0.08 * radius)) ** 2)
+    return np.asarray(centre + fitted[:2])
 
 
 def _circles(colour: Image, inside: Image, allowed: Image) -> list[tuple[float, Values, float]]:

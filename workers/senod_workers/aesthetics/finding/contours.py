@@ -49,7 +49,8 @@ def evidence(chest: Chest, points: Points, outward: Points, areola: Mask | None 
     if areola is not None:
         other = other * ~areola
     total = np.maximum(-across[..., 0], 0) + 1.2 * crease + other - 0.7 * along
-    return np.asarray(0.5 * np.log1p(np.clip(total - 0.3, 0, 20)))
+    excess = np.maximum(total - 0.3, 0)
+    return np.asarray(0.5 * np.log1p(excess / (1 + excess / 30)))
 
 
 def normals(curve: Points, side: int) -> Points:
