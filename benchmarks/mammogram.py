@@ -52,7 +52,7 @@ def write_phantom(path):
 
 
 def write_results(member):
-    for result in study_results([member], revision=1, predecessor=None):
+    for result in study_results([member], revision=1, predecessors={}):
         pipeline.write_result(result, member.file.with_name("result.dcm"))
 
 

@@ -5,12 +5,16 @@ import os
 import shutil
 
 import numpy as np
+import PIL.Image
+import pytest
 from pydicom import dcmread
 
 from senod.pool import Pool
+from senod_workers.aesthetics.landmark_file import format_landmarks
 from senod_workers.reasons import Reason
 from support.daemon import senod
 from support.images import SPACING_MM, mammogram, phantom, save, truncated
+from support.photographs import GradeReport, form, jpeg, photograph, torso
 from support.reading import CadReport, farthest
 
 
@@ -51,6 +55,50 @@ def test_a_failed_image_gives_status_1_and_never_empty_findings(tmp_path):
     assert CadReport(dcmread(next((tmp_path / "out").glob("*report.dcm")))).succeeded == {good.SOPInstanceUID}
 
 
+def test_plain_pictures_are_graded_and_their_landmark_file_gives_the_same_measures(tmp_path):
+    folder, out = tmp_path / "in", tmp_path / "out"
+    folder.mkdir()
+    (folder / "Jane Doe.jpg").write_bytes(jpeg(torso().rgb, orientation=8))
+    PIL.Image.fromarray(form()).save(folder / "form.png")
+    PIL.Image.fromarray(torso(defect="no nipple").rgb).save(folder / "declined.png")
+
+    done = senod("analyze", folder, "--out", out)
+
+    assert done.returncode == 0 and "1 analysed, 0 failed, 1 skipped\n1 declined" in done.stdout
+    images = summary_by_name(out)
+    first, (landmarks,) = images["Jane Doe.jpg"], out.glob("*.landmarks.json")
+    assert (images["form.png"]["reason"], images["form.png"]["outputs"]) == ("no_torso", {})
+    assert (images["declined.png"]["status"], images["declined.png"]["aesthetics"]) == ("declined", None)
+    assert first["outputs"]["landmarks"] == landmarks.name and list(out.glob("*Doe*")) == []
+
+    preview = out / first["outputs"]["preview"]
+    done = senod("analyze", folder / "Jane Doe.jpg", preview, "--landmarks", landmarks, "--out", tmp_path / "again")
+
+    images = summary_by_name(tmp_path / "again")
+    again = images["Jane Doe.jpg"]["aesthetics"]
+    assert done.returncode == 0 and images[preview.name]["reason"] == "own_result"
+    assert (again["grade"], again["landmarks"]) == (first["aesthetics"]["grade"], "supplied")
+    assert again["measures"] == pytest.approx(first["aesthetics"]["measures"], rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("change", "photographs", "message"),
+    [
+        (lambda points: points["left"].update(nipple=[5000, 10]), 1, "left.nipple is outside the picture"),
+        (lambda points: points.update(left=points["right"], right=points["left"]), 1, "right.nipple must be left of"),
+        (lambda points: None, 2, "exactly one photograph"),
+    ],
+)
+def test_landmarks_that_cannot_apply_are_refused_by_name(change, photographs, message, tmp_path):
+    for _ in range(photographs):
+        save(photograph(), tmp_path / "in")
+    points, file, out = json.loads(format_landmarks(torso().landmarks)), tmp_path / "points.json", tmp_path / "out"
+    change(points)
+    file.write_text(json.dumps(points))
+    done = senod("analyze", tmp_path / "in", "--landmarks", file, "--out", out)
+    assert done.returncode == 2 and message in done.stderr and not out.exists()
+
+
 def test_a_path_that_does_not_exist_is_named(tmp_path):
     done = senod("analyze", tmp_path / "missing", "--out", tmp_path / "out")
     assert done.returncode == 2 and "missing does not exist" in done.stderr
@@ -66,7 +114,8 @@ def test_the_demo_ignores_the_settings_of_the_site_and_names_its_pictures(tmp_pa
     done = senod("demo", cwd=tmp_path, env=os.environ | {"SENOD_DATA_DIR": str(tmp_path / "real")})
     assert done.returncode == 0, done.stderr
     pictures = list((tmp_path / "senod-demo").glob("*.png"))
-    assert len(pictures) == 4 and all(str(picture) in done.stdout for picture in pictures)
-    report = CadReport(dcmread(next((tmp_path / "senod-demo").glob("*report*.dcm"))))
+    assert len(pictures) == 5 and all(str(picture) in done.stdout for picture in pictures)
+    report = CadReport(dcmread(next((tmp_path / "senod-demo").glob("??????????-report*.dcm"))))
     assert "L CC: 1 cluster" in report.text and "R CC: No calcifications marked" in report.text
+    assert GradeReport(dcmread(next((tmp_path / "senod-demo").glob("*aesthetic-report*.dcm")))).grade
     assert not (tmp_path / "real").exists()

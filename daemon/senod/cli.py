@@ -28,7 +28,7 @@ def _print_version(asked: bool) -> None:
 def main(
     version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
 ) -> None:
-    """A DICOM daemon that finds calcifications in mammograms. Research use only."""
+    """A DICOM daemon that finds calcifications in mammograms and grades breast photographs. Research use only."""
 
 
 @app.command()
@@ -71,15 +71,18 @@ def status(
 
 @app.command()
 def analyze(
-    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="DICOM files, or folders of them.")],
+    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="DICOM, JPEG or PNG files, or folders.")],
     out: Out,
     config: Config = None,
+    landmarks: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Grade the one photograph from these points, as JSON.")
+    ] = None,
 ) -> None:
     """Analyse files with no daemon. Exits with 1 if an image failed."""
     with command(config) as settings:
         from senod.analyze import analyze
 
-        succeeded = analyze(paths, out, settings)
+        succeeded = analyze(paths, out, settings, landmarks)
     raise typer.Exit(0 if succeeded else 1)
 
 

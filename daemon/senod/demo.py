@@ -29,11 +29,14 @@ from senod_workers.batch import write_preview
 from senod_workers.contract import Kind
 from senod_workers.identity import identify
 from senod_workers.learning.phantoms import draw_phantom, phantom_dataset
+from senod_workers.learning.photograph_dataset import photograph_dataset
+from senod_workers.learning.torso import Look, draw_torso
 
 HOST = "127.0.0.1"
 PATIENCE_SECONDS = 180
 """How long the demo waits with nothing changing."""
 
+_TORSO_SEED = 3
 _KINDS = {"SR": Kind.REPORT, "OT": Kind.OVERLAY, "PR": Kind.PRESENTATION_STATE}
 
 
@@ -50,7 +53,7 @@ def run_demo(paths: Sequence[Path], out: Path) -> bool:
         settings = load_settings(config)
         with _daemon(config, out / "daemon.log") as daemon:
             if not paths:
-                typer.echo("Drawing a simulated four-view exam, with a cluster in the left breast")
+                typer.echo("Drawing a simulated four-view exam, with a cluster in the left breast, and a photograph")
                 files = _phantoms(Path(folder))
             _wait(daemon, out, lambda: (None, _is_listening(settings.receiver.port)))
             typer.echo(f"Sending to SENOD at {HOST}:{settings.receiver.port}")
@@ -78,6 +81,9 @@ def _phantoms(folder: Path) -> list[Path]:
         phantom = draw_phantom(side, view, seed=seed, singles=singles, cluster=cluster)
         files.append(folder / f"{seed}.dcm")
         phantom_dataset(phantom, study_uid=study_uid).save_as(files[-1], enforce_file_format=True)
+    torso = draw_torso(_TORSO_SEED, look=Look(scar=True), size=(1200, 1600))
+    files.append(folder / "photograph.dcm")
+    photograph_dataset(torso.rgb, study_uid=study_uid).save_as(files[-1], enforce_file_format=True)
     return files
 
 
@@ -86,7 +92,8 @@ def _stand_in_pacs(out: Path, pictures: list[Path]) -> Iterator[int]:
     def store(event: evt.Event) -> int:
         dataset: Dataset = event.dataset
         kind = _KINDS[dataset.Modality]
-        path = out / f"{identify(dataset).case_key[:10]}-{kind}-{dataset.InstanceNumber}.dcm"
+        topic = "aesthetic-" if "aesthetic" in dataset.SeriesDescription else ""
+        path = out / f"{identify(dataset).case_key[:10]}-{topic}{kind}-{dataset.InstanceNumber}.dcm"
         path.write_bytes(event.encoded_dataset())
         if kind is Kind.OVERLAY:
             pictures.append(write_preview(dcmread(path), path))

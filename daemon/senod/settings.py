@@ -22,6 +22,7 @@ from pydantic import (
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict, SettingsError
 
 from senod.errors import SetupError
+from senod_workers.aesthetics import model as grade_model
 from senod_workers.contract import Kind, Point
 from senod_workers.mammography.model import Detector, ModelError, load_model
 
@@ -130,6 +131,16 @@ class Calcifications(Section):
             raise _bad("calcifications.model", str(error)) from error
 
 
+class Aesthetics(Section):
+    model: Path | None = None
+
+    def load(self) -> grade_model.GradeModel:
+        try:
+            return grade_model.load_model(self.model) if self.model else grade_model.shipped_model()
+        except grade_model.ModelError as error:
+            raise _bad("aesthetics.model", str(error)) from error
+
+
 class Log(Section):
     level: Annotated[Literal["debug", "info", "warning", "error"], AnyCase] = "info"
 
@@ -151,6 +162,7 @@ class Settings(BaseSettings):
     broker: Broker = Broker()
     workers: Workers = Workers()
     calcifications: Calcifications = Calcifications()
+    aesthetics: Aesthetics = Aesthetics()
     log: Log = Log()
     destinations: list[Destination] = []
 

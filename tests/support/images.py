@@ -80,7 +80,7 @@ def results_of(files, folder):
         target = folder / f"analysis-{index}.zip"
         members.append(Member(pipeline.analyse_image(file, target, Detector(shipped_model())), target))
     results = []
-    for index, result in enumerate(study_results(members, revision=1, predecessor=None)):
+    for index, result in enumerate(study_results(members, revision=1, predecessors={})):
         pipeline.write_result(result, folder / f"result-{index}.dcm")
         results.append(dcmread(folder / f"result-{index}.dcm"))
     return results

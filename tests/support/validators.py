@@ -47,10 +47,11 @@ def dcmpschk(file):
     return [] if any("Test passed" in line for line in lines) else lines or ["no output"]
 
 
-def dicom_sr_validator(file):
+def dicom_sr_validator(file, template="4000"):
     _, lines = _run("DicomSRValidator", "-donotmatchcase", file, JAVA_TOOL_OPTIONS=_JAVA_OPTIONS)
-    required = ("Found Root Template TID_4000", "Root Template Validation Complete", "IOD validation complete")
+    required = (f"Found Root Template TID_{template}", "Root Template Validation Complete", "IOD validation complete")
     # The validator's own table misspells "Failed Detections" with two spaces.
-    harmless = (*required, "Found MammographyCADSR IOD", "Picked up", "Failed  Detections")
+    harmless = (*required, "Found MammographyCADSR IOD", "Found ComprehensiveSR IOD", "Picked up", "Failed  Detections")
+    harmless += ('(Harris scale)"): Content Item not in template',)  # its rule for TID 1501's evaluations is disabled
     missing = [f"missing: {words}" for words in required if not any(words in line for line in lines)]
     return missing + [line for line in lines if not any(words in line for words in harmless)]

@@ -11,6 +11,7 @@ import numpy as np
 import PIL.Image
 from pydantic import TypeAdapter
 
+from senod_workers.aesthetics.graded import Graded
 from senod_workers.arrays import Image
 from senod_workers.contract import ImageOutcome
 from senod_workers.images.display import Display
@@ -21,7 +22,7 @@ from senod_workers.reasons import Reason
 
 @dataclass(frozen=True)
 class Analysis:
-    """Either `findings` or `reason` is set. Without a header, no result can refer to the image."""
+    """One of `findings`, `graded` and `reason` is set. Without a header, no result can refer to the image."""
 
     digest: str
     """Of the received file."""
@@ -31,6 +32,8 @@ class Analysis:
     reason: Reason | None
     findings: Findings | None = None
     display: Display | None = None
+    is_photograph: bool = False
+    graded: Graded | None = None
     format: Literal[1] = 1
 
     @property
@@ -62,6 +65,12 @@ def save_analysis(path: Path, analysis: Analysis, picture: Image | None) -> None
 def load_analysis(path: Path) -> Analysis:
     with ZipFile(path) as bundle:
         return _JSON.validate_json(bundle.read("analysis.json"))
+
+
+def has_picture(path: Path) -> bool:
+    """Retention takes the picture out, and leaves the findings."""
+    with ZipFile(path) as bundle:
+        return "picture.png" in bundle.namelist()
 
 
 def load_picture(path: Path) -> Image:

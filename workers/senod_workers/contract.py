@@ -44,6 +44,13 @@ class Kind(StrEnum):
     PRESENTATION_STATE = "presentation_state"
 
 
+class Topic(StrEnum):
+    """What a result is about. Each topic has its own chain of reports."""
+
+    CALCIFICATIONS = "calcifications"
+    AESTHETICS = "aesthetics"
+
+
 class Point(StrEnum):
     """The operating points of a calcification model, from the fewest marks to the most."""
 

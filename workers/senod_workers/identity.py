@@ -5,6 +5,7 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from uuid import UUID
 
 from pydicom import Dataset
 from pydicom.filereader import read_partial
@@ -76,3 +77,8 @@ def read_identity(path: Path) -> Identity:
 def file_digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def derived_uid(parts: list[str]) -> str:
+    digest = hashlib.sha256("\n".join(parts).encode()).digest()
+    return f"2.25.{UUID(bytes=digest[:16], version=5).int}"

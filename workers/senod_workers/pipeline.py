@@ -9,12 +9,15 @@ from pydicom import Dataset
 from threadpoolctl import threadpool_limits
 
 from senod_workers import __version__
+from senod_workers.aesthetics.graded import Grader, facing, grade_photograph
 from senod_workers.analysis import Analysis, save_analysis
 from senod_workers.arrays import Image
 from senod_workers.contract import ResultEntry
 from senod_workers.identity import AFTER_IDENTITY, BEFORE_PIXELS, file_digest, identify, read_until
+from senod_workers.images.colour import is_photograph, read_photograph
 from senod_workers.images.display import read_display
 from senod_workers.images.header import Header, tidy_header
+from senod_workers.images.picture_files import is_picture_file, stand_in_header
 from senod_workers.images.pixels import read_mammogram
 from senod_workers.images.views import VIEWS_WITHOUT_MUSCLE, reason_to_skip
 from senod_workers.mammography.detect import detect
@@ -23,6 +26,7 @@ from senod_workers.mammography.prepare import prepare
 from senod_workers.reasons import NotSearchedError, Reason
 from senod_workers.reports.picture import draw_picture
 from senod_workers.reports.study import Result
+from senod_workers.reports.torso_picture import draw_torso_picture
 from senod_workers.reports.windowing import Shading
 
 
@@ -33,23 +37,30 @@ def use_one_core() -> None:
     threadpool_limits(1)
 
 
-def analyse_image(source: Path, target: Path, detector: Detector) -> Analysis:
-    """Search the DICOM file `source`, and write its analysis file to `target`."""
-    analysis, dataset = _examine(source, detector)
+def analyse_image(source: Path, target: Path, detector: Detector, grader: Grader | None = None) -> Analysis:
+    """Search a mammogram or grade a photograph, and write its analysis file to `target`.
+
+    Impossible landmarks in `grader` raise `LandmarkError`.
+    """
+    grader = grader or Grader()
+    analysis, dataset = _examine(source, detector, grader)
     picture = None
     if analysis.reason is None:
         assert analysis.header is not None
         try:
-            analysis, picture = _search(source, dataset, analysis.header, analysis, detector)
+            if analysis.is_photograph:
+                analysis, picture = _grade(source, dataset, analysis.header, analysis, grader)
+            else:
+                analysis, picture = _search(source, dataset, analysis.header, analysis, detector)
         except NotSearchedError as error:
             analysis = replace(analysis, reason=error.reason)
     save_analysis(target, analysis, picture)
     return analysis
 
 
-def unsearched(source: Path, reason: Reason, detector: Detector) -> Analysis:
+def unsearched(source: Path, reason: Reason, detector: Detector, grader: Grader | None = None) -> Analysis:
     """Describe an image whose own job gave no answer, from its header alone."""
-    analysis, _ = _examine(source, detector)
+    analysis, _ = _examine(source, detector, grader or Grader())
     return replace(analysis, reason=analysis.reason or reason)
 
 
@@ -64,21 +75,41 @@ def write_result(result: Result, path: Path) -> ResultEntry:
     )
 
 
-def _examine(source: Path, detector: Detector) -> tuple[Analysis, Dataset]:
+def _examine(source: Path, detector: Detector, grader: Grader) -> tuple[Analysis, Dataset]:
     """Read the header. The analysis has no reason yet if the pixels should be searched."""
     analysis = Analysis(file_digest(source), f"{__version__}, model {detector.version}", None, None)
-    damage = None
     try:
-        try:
-            dataset = read_until(source, BEFORE_PIXELS)
-            identity = identify(dataset)
-        except NotSearchedError:
-            dataset, damage = read_until(source, AFTER_IDENTITY), Reason.UNREADABLE
-            identity = identify(dataset)
+        dataset, damage = _read_header(source, analysis.digest)
+        analysis = replace(analysis, header=tidy_header(dataset))
     except NotSearchedError as error:
         return replace(analysis, reason=error.reason), Dataset()
-    reason = Reason.OWN_RESULT if identity.is_own_result else reason_to_skip(dataset) or damage
-    return replace(analysis, header=tidy_header(dataset), display=read_display(dataset), reason=reason), dataset
+    if identify(dataset).is_own_result:
+        return replace(analysis, reason=Reason.OWN_RESULT), dataset
+    if is_photograph(dataset):
+        algorithm = f"{__version__}, model {grader.model.version}"
+        reason = damage if grader.is_wanted else Reason.NOT_WANTED
+        return replace(analysis, algorithm=algorithm, is_photograph=True, reason=reason), dataset
+    return replace(analysis, display=read_display(dataset), reason=reason_to_skip(dataset) or damage), dataset
+
+
+def _read_header(source: Path, digest: str) -> tuple[Dataset, Reason | None]:
+    """Of a damaged header, return the part that identifies the image."""
+    if is_picture_file(source):
+        return stand_in_header(source, digest), None
+    try:
+        dataset = read_until(source, BEFORE_PIXELS)
+        identify(dataset)
+    except NotSearchedError:
+        return read_until(source, AFTER_IDENTITY), Reason.UNREADABLE
+    return dataset, None
+
+
+def _grade(
+    source: Path, dataset: Dataset, header: Header, analysis: Analysis, grader: Grader
+) -> tuple[Analysis, Image]:
+    photograph = read_photograph(source, dataset, header)
+    graded = grade_photograph(photograph, grader)
+    return replace(analysis, graded=graded), draw_torso_picture(facing(photograph, graded.landmarks), graded.landmarks)
 
 
 def _search(

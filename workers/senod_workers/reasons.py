@@ -22,6 +22,7 @@ class Reason(StrEnum):
     TRUNCATED = "truncated", "the pixel data is missing or cut short", True
     UNDECODABLE = "undecodable", "the pixel data cannot be decoded", True
     UNSUPPORTED_PIXELS = "unsupported_pixels", "the image is not a single grey frame", True
+    UNKNOWN_COLOUR = "unknown_colour", "the photograph is not a single frame in a known colour space", True
     TOO_LARGE = "too_large", "the image has more than 100 million pixels", True
     BLANK = "blank", "the image is blank", True
     NO_SPACING = "no_spacing", "the header gives no pixel spacing", True
@@ -34,7 +35,7 @@ class Reason(StrEnum):
 
     # The image is of a kind that senod does not search.
     NOT_A_MAMMOGRAM = "not_a_mammogram", "the image is not a mammogram"
-    NOT_DICOM = "not_dicom", "the file is not DICOM"
+    NOT_DICOM = "not_dicom", "the file is not DICOM, JPEG or PNG"
     DUPLICATE = "duplicate", "another file has the same content"
     OWN_RESULT = "own_result", "the object is a result of senod"
     TWIN = "twin", "its For Presentation twin stands for it"
@@ -49,6 +50,11 @@ class Reason(StrEnum):
     BIOPSY = "biopsy", "biopsy images are not searched"
     QUALITY_CONTROL = "quality_control", "quality-control images are not searched"
 
+    # The photograph is of a kind that senod does not grade.
+    NOT_IN_COLOUR = "not_in_colour", "the picture is not in colour"
+    NOT_WANTED = "not_wanted", "the settings do not choose its sender or called AE title for grading"
+    OTHER_VIEW = "other_view", "another view is better suited, and gives the grade"
+
     # The photograph plainly shows no torso, so nothing goes to the PACS.
     NO_TORSO = "no_torso", "the picture shows no torso"
 
@@ -59,6 +65,7 @@ class Reason(StrEnum):
     CUT_OFF = "cut_off", "a breast or the sternal notch lies outside the photograph"
     COVERED = "covered", "something covers part of a breast"
     TILTED = "tilted", "the patient leans or the camera is tilted"
+    MIRRORED = "mirrored", "the photograph is tagged as mirrored, so its sides are uncertain"
     LOW_RESOLUTION = "low_resolution", "the torso is too small in the photograph"
 
 
@@ -70,6 +77,7 @@ AWAITS_LANDMARKS = frozenset(
         Reason.CUT_OFF,
         Reason.COVERED,
         Reason.TILTED,
+        Reason.MIRRORED,
         Reason.LOW_RESOLUTION,
     }
 )

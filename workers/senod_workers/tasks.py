@@ -10,10 +10,10 @@ from celery import Celery
 from senod_workers import pipeline
 from senod_workers.analysis import load_analysis
 from senod_workers.client import ClaimedJob, JobTakenError, connect
-from senod_workers.contract import TASK_NAME, Commit, ImageOutcome, StudyJob, StudyOutcome
+from senod_workers.contract import TASK_NAME, Commit, ImageOutcome, StudyJob, StudyOutcome, Topic
 from senod_workers.mammography.model import Detector, Model
 from senod_workers.reasons import Reason
-from senod_workers.reports.study import Member, resolve_twins, study_results
+from senod_workers.reports.study import Member, set_aside, study_results
 
 log = structlog.get_logger()
 
@@ -74,8 +74,14 @@ def _study(job: ClaimedJob, order: StudyJob, scratch: Path) -> StudyOutcome:
         analysis = pipeline.unsearched(file, image.failure, _detector(job)) if image.failure else load_analysis(file)
         members.append(Member(analysis, file, image.is_new))
     entries = []
-    for index, result in enumerate(study_results(members, revision=order.revision, predecessor=order.predecessor)):
+    for index, result in enumerate(
+        study_results(
+            members,
+            revision=order.revision,
+            predecessors={Topic.CALCIFICATIONS: order.predecessor} if order.predecessor else {},
+        )
+    ):
         entries.append(pipeline.write_result(result, scratch / "result"))
         job.upload(index, scratch / "result")
-    twins = [i for i, member in enumerate(resolve_twins(members)) if member.analysis.reason is Reason.TWIN]
+    twins = [i for i, member in enumerate(set_aside(members)) if member.analysis.reason is Reason.TWIN]
     return StudyOutcome(results=entries, twins=twins)

@@ -6,7 +6,7 @@ from typing import Literal
 Unit = Literal["cm", "cm2", "1"]
 """UCUM codes. An earth mover's distance is in CIE L*a*b* units, which have no dimension."""
 
-_GEOMETRY = {
+GEOMETRY = {
     "BRA": "Nipple position",
     "LBC": "Lower contour level",
     "UNR": "Nipple level",
@@ -18,7 +18,7 @@ _GEOMETRY = {
 _CHANNELS = {"L": "lightness", "a": "redness", "b": "yellowness", "Lab": "colour"}
 _DISTANCES = {"X2": "chi-square", "EMD": "earth mover's distance"}
 
-SCALED = tuple(_GEOMETRY)
+SCALED = tuple(GEOMETRY)
 DIMENSIONLESS = tuple(f"p{name}" for name in SCALED)
 COLOUR = tuple(f"c{distance}{channel}" for distance in _DISTANCES for channel in _CHANNELS)
 SCAR = tuple(f"s{name[1:]}" for name in COLOUR)
@@ -31,8 +31,8 @@ FOREIGN = "table:"
 """Prefixes a colour or scar measure that other software took, so that none of ours can stand in for it."""
 
 WORDS = (
-    {name: f"{words} difference" for name, words in _GEOMETRY.items()}
-    | {f"p{name}": f"{words} difference, relative" for name, words in _GEOMETRY.items()}
+    {name: f"{words} difference" for name, words in GEOMETRY.items()}
+    | {f"p{name}": f"{words} difference, relative" for name, words in GEOMETRY.items()}
     | {
         f"{prefix}{distance}{channel}": f"{place} {quality} difference, {method}"
         for prefix, place in (("c", "Skin"), ("s", "Local (scar)"))
@@ -53,9 +53,9 @@ class Measure:
     def text(self) -> str:
         """One short line of ASCII, for an overlay."""
         if self.name in DIMENSIONLESS:
-            return f"{_GEOMETRY[self.name[1:]]} differs by {self.value:.0%} ({self.name})"
+            return f"{GEOMETRY[self.name[1:]]} differs by {self.value:.0%} ({self.name})"
         if self.name in SCALED:
-            return f"{_GEOMETRY[self.name]} differs by {self.value:.1f} {self.unit} ({self.name})"
+            return f"{GEOMETRY[self.name]} differs by {self.value:.1f} {self.unit} ({self.name})"
         return f"{self.words.rpartition(',')[0]} {self.value:.2f} ({self.name})"
 
 

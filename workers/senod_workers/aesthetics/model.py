@@ -111,9 +111,13 @@ class GradeModel(BaseModel):
         return next((fit for fit in self.fits if measures.keys() >= set(fit.measures)), self.fits[-1])
 
     @cached_property
+    def digest(self) -> str:
+        return hashlib.sha256(self.model_dump_json().encode()).hexdigest()
+
+    @property
     def version(self) -> str:
         """The name, and the start of a hash of every coefficient."""
-        return f"{self.name} {hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:8]}"
+        return f"{self.name} {self.digest[:8]}"
 
 
 def load_model(path: Path) -> GradeModel:

@@ -42,6 +42,7 @@ class Header:
     acquisition_time: str
     source_uids: tuple[str, ...]
     is_lossy: bool
+    instance_number: int | None = None
 
     @property
     def for_processing(self) -> bool:
@@ -84,6 +85,7 @@ def tidy_header(dataset: Dataset) -> Header:
         is_lossy=lossy == "01"
         or syntax == uid.JPEGBaseline8Bit
         or (lossy != "00" and syntax not in (*LOSSLESS_SYNTAXES, "")),
+        instance_number=next(map(int, numbers(dataset, "InstanceNumber")), None),
     )
 
 

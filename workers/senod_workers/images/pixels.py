@@ -1,12 +1,14 @@
 """Decode a mammogram into values that rise with the density of the tissue."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 from pydicom import Dataset, dcmread, uid
-from pydicom.pixels.utils import get_expected_length, pixel_array
+from pydicom.pixels.decoders.base import get_decoder
+from pydicom.pixels.utils import get_expected_length
 
 from senod_workers.arrays import Image, Mask
 from senod_workers.identity import text
@@ -38,7 +40,7 @@ class Mammogram:
 def read_mammogram(path: Path, dataset: Dataset, header: Header) -> Mammogram:
     """`dataset` and `header` describe the file at `path`. Raises `NotSearchedError` for unusable pixels."""
     spacing_mm = _check_geometry(dataset, header)
-    stored = _decode(path)
+    stored, _ = decode(path)
     if stored.ndim != 2 or stored.dtype.kind not in "iu" or stored.dtype.itemsize > 2:
         raise NotSearchedError(Reason.UNSUPPORTED_PIXELS)
     display = read_display(dataset)
@@ -81,25 +83,35 @@ def _check_geometry(dataset: Dataset, header: Header) -> tuple[float, float]:
     return header.spacing_mm
 
 
-def _decode(path: Path) -> Image:
+@contextmanager
+def decoding() -> Iterator[None]:
+    """Turn whatever a decoder raises into a reason."""
     try:
-        dataset = dcmread(path, force=True)
-        if not text(dataset.file_meta, "TransferSyntaxUID"):
-            is_implicit, _ = dataset.original_encoding
-            dataset.file_meta.TransferSyntaxUID = (
-                uid.ImplicitVRLittleEndian if is_implicit else uid.ExplicitVRLittleEndian
-            )
-        syntax = dataset.file_meta.TransferSyntaxUID
-        stored = None
-        if _is_whole(dataset, syntax):
-            stored = pixel_array(dataset, decoding_plugin=_BY_PREFERRED_DECODER.get(syntax, ""))
-    except MemoryError:
+        yield
+    except (MemoryError, NotSearchedError):
         raise
     except Exception as error:  # each decoder has its own exceptions
         raise NotSearchedError(Reason.UNDECODABLE) from error
-    if stored is None:
-        raise NotSearchedError(Reason.TRUNCATED)
-    return stored.astype(stored.dtype.newbyteorder("="), copy=False)
+
+
+def read_whole(path: Path) -> Dataset:
+    dataset = dcmread(path, force=True)
+    if not text(dataset.file_meta, "TransferSyntaxUID"):
+        is_implicit, _ = dataset.original_encoding
+        dataset.file_meta.TransferSyntaxUID = uid.ImplicitVRLittleEndian if is_implicit else uid.ExplicitVRLittleEndian
+    return dataset
+
+
+def decode(path: Path) -> tuple[Image, str]:
+    """Return the stored values, and their Photometric Interpretation once decoded."""
+    with decoding():
+        dataset = read_whole(path)
+        syntax = dataset.file_meta.TransferSyntaxUID
+        if not _is_whole(dataset, syntax):
+            raise NotSearchedError(Reason.TRUNCATED)
+        plugin = _BY_PREFERRED_DECODER.get(syntax, "")
+        stored, properties = get_decoder(syntax).as_array(dataset, raw=True, decoding_plugin=plugin)
+    return stored.astype(stored.dtype.newbyteorder("="), copy=False), str(properties["photometric_interpretation"])
 
 
 def _is_whole(dataset: Dataset, syntax: uid.UID) -> bool:

@@ -78,14 +78,12 @@ def draw_phantom(
     return Phantom(side, view, spacing_mm, stored, breast, muscle, *points)
 
 
-def mammogram_dataset(
-    pixels: Image, *, side: str, view: str, spacing_mm: float, study_uid: str, patient_id: str = "PHANTOM"
-) -> Dataset:
-    """Wrap 8- or 12-bit pixels as a For Presentation mammogram."""
+def simulated_dataset(sop_class_uid: str, modality: str, *, study_uid: str, patient_id: str) -> Dataset:
+    """Return the header that every simulated image has."""
     dataset = Dataset()
     dataset.file_meta = FileMetaDataset()
     dataset.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
-    dataset.SOPClassUID = uid.DigitalMammographyXRayImageStorageForPresentation
+    dataset.SOPClassUID = sop_class_uid
     dataset.SOPInstanceUID, dataset.SeriesInstanceUID = uid.generate_uid(None), uid.generate_uid(None)
     dataset.StudyInstanceUID = study_uid
     dataset.PatientID, dataset.PatientName = patient_id, f"{patient_id}^Simulated"
@@ -93,8 +91,19 @@ def mammogram_dataset(
     dataset.StudyDate = dataset.ContentDate = datetime.now(UTC).strftime("%Y%m%d")
     dataset.StudyTime = dataset.ContentTime = "120000"
     dataset.AccessionNumber, dataset.StudyID, dataset.ReferringPhysicianName = "", "1", ""
-    dataset.Modality, dataset.Manufacturer = "MG", "Simulated"
+    dataset.Modality, dataset.Manufacturer = modality, "Simulated"
     dataset.SeriesNumber = dataset.InstanceNumber = 1
+    dataset.AcquisitionContextSequence = []
+    dataset.BurnedInAnnotation, dataset.LossyImageCompression = "NO", "00"
+    return dataset
+
+
+def mammogram_dataset(
+    pixels: Image, *, side: str, view: str, spacing_mm: float, study_uid: str, patient_id: str = "PHANTOM"
+) -> Dataset:
+    """Wrap 8- or 12-bit pixels as a For Presentation mammogram."""
+    sop_class_uid = uid.DigitalMammographyXRayImageStorageForPresentation
+    dataset = simulated_dataset(sop_class_uid, "MG", study_uid=study_uid, patient_id=patient_id)
     dataset.ImageType = ["DERIVED", "PRIMARY", ""]
     dataset.PresentationIntentType = "FOR PRESENTATION"
     dataset.BodyPartExamined = dataset.OrganExposed = "BREAST"
@@ -105,8 +114,6 @@ def mammogram_dataset(
     dataset.PatientOrientation = _ORIENTATIONS[f"{side} {view}"]
     dataset.ImagerPixelSpacing = [round(spacing_mm, 6)] * 2
     dataset.PositionerType, dataset.DetectorType = "MAMMOGRAPHIC", "DIRECT"
-    dataset.AcquisitionContextSequence = []
-    dataset.BurnedInAnnotation, dataset.LossyImageCompression = "NO", "00"
     dataset.PixelIntensityRelationship, dataset.PixelIntensityRelationshipSign = "LOG", -1
     dataset.RescaleIntercept, dataset.RescaleSlope, dataset.RescaleType = 0, 1, "US"
     dataset.PresentationLUTShape = "IDENTITY"

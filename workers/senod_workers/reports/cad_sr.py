@@ -1,7 +1,6 @@
 """The Mammography CAD structured report of a study (TID 4000)."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import highdicom as hd
 from pydicom import Dataset
@@ -16,7 +15,8 @@ from senod_workers.images.views import VIEWS
 from senod_workers.mammography.findings import Calcification, Cluster, Findings
 from senod_workers.reports import sr_items as sr
 from senod_workers.reports import wording
-from senod_workers.reports.common import Placement, file_with_source, graphic_data, reference, study_uid
+from senod_workers.reports.common import Placement, file_with_source, graphic_data, reference
+from senod_workers.reports.sr_document import sr_document
 
 DCM = codes.DCM
 ALGORITHM_NAME = "senod calcification detection"
@@ -52,22 +52,7 @@ def cad_report(analyses: Sequence[Analysis], placement: Placement, predecessor: 
     library = [(analysis, analysis.header) for analysis in analyses if analysis.header]
     headers = [header for _, header in library]
     located = [(analysis, (1, 2, n)) for n, (analysis, _) in enumerate(library, start=1)]
-    study = study_uid(headers[0])
-
-    report = hd.SOPClass(
-        study_instance_uid=study, sop_class_uid=MammographyCADSRStorage, modality="SR", **placement.arguments()
-    )
-    report.CompletionFlag = "COMPLETE"
-    report.VerificationFlag = "UNVERIFIED"
-    report.PerformedProcedureCodeSequence = []
-    report.ReferencedPerformedProcedureStepSequence = []
-    report.CurrentRequestedProcedureEvidenceSequence = _hierarchy(
-        study, ((h.series_instance_uid, h.sop_class_uid, h.sop_instance_uid) for h in headers)
-    )
-    if predecessor is not None:
-        report.PredecessorDocumentsSequence = _hierarchy(
-            study, [(predecessor.series_instance_uid, MammographyCADSRStorage, predecessor.sop_instance_uid)]
-        )
+    report = sr_document(MammographyCADSRStorage, headers, placement, predecessor)
     template = Dataset()
     template.MappingResource, template.TemplateIdentifier = "DCMR", "4000"
     report.ContentTemplateSequence = [template]
@@ -80,19 +65,6 @@ def cad_report(analyses: Sequence[Analysis], placement: Placement, predecessor: 
     ]
     report.update(hd.sr.ContainerContentItem(DCM.MammographyCADReport, is_content_continuous=False))
     return sr.adopt(file_with_source(report, headers[0]), content)
-
-
-def _hierarchy(study_instance_uid: str, instances: Iterable[tuple[str, str, str]]) -> list[Dataset]:
-    by_series = defaultdict(list)
-    for series_uid, sop_class_uid, sop_instance_uid in instances:
-        by_series[series_uid].append(reference(sop_class_uid, sop_instance_uid))
-    study = Dataset()
-    study.StudyInstanceUID, study.ReferencedSeriesSequence = study_instance_uid, []
-    for series_uid, references in by_series.items():
-        series = Dataset()
-        series.SeriesInstanceUID, series.ReferencedSOPSequence = series_uid, references
-        study.ReferencedSeriesSequence.append(series)
-    return [study]
 
 
 def _library_entry(header: Header) -> sr.Item:

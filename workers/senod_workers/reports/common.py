@@ -1,10 +1,8 @@
 """What every result object shares: its UIDs, series, equipment, patient and study."""
 
-import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
-from uuid import UUID
 
 import numpy as np
 from pydicom import Dataset
@@ -12,14 +10,16 @@ from pydicom.uid import ExplicitVRLittleEndian
 
 from senod_workers import __version__
 from senod_workers.arrays import Points, Values
-from senod_workers.contract import Kind
-from senod_workers.identity import MANUFACTURER
+from senod_workers.contract import Kind, Topic
+from senod_workers.identity import MANUFACTURER, derived_uid
 from senod_workers.images.header import Header
 
 _SERIES = {
-    Kind.OVERLAY: (1, "senod CAD overlay, research use only"),
-    Kind.REPORT: (2, "senod CAD report, research use only"),
-    Kind.PRESENTATION_STATE: (3, "senod CAD marks, research use only"),
+    (Topic.CALCIFICATIONS, Kind.OVERLAY): (1, "senod CAD overlay, research use only"),
+    (Topic.CALCIFICATIONS, Kind.REPORT): (2, "senod CAD report, research use only"),
+    (Topic.CALCIFICATIONS, Kind.PRESENTATION_STATE): (3, "senod CAD marks, research use only"),
+    (Topic.AESTHETICS, Kind.OVERLAY): (11, "senod aesthetic overlay, research use only"),
+    (Topic.AESTHETICS, Kind.REPORT): (12, "senod aesthetic report, research use only"),
 }
 _LAST_SERIES_BLOCK = 2_147_483_600
 
@@ -52,20 +52,28 @@ def series_block(originals: Iterable[int]) -> int:
     return next((block for n in range(4, 10) if (block := 10**n - 100) > highest), _LAST_SERIES_BLOCK)
 
 
-def place(kind: Kind, header: Header, *, block: int, instance_number: int, made_from: list[str]) -> Placement:
+def place(
+    kind: Kind,
+    header: Header,
+    *,
+    block: int,
+    instance_number: int,
+    made_from: list[str],
+    topic: Topic = Topic.CALCIFICATIONS,
+) -> Placement:
     """Derive the UIDs from all that decides the result, so that the same work gives the same UIDs."""
-    offset, description = _SERIES[kind]
+    offset, description = _SERIES[topic, kind]
     # Laterality belongs to a series. Overlays state theirs image by image, unless it is unknown.
     if kind is Kind.PRESENTATION_STATE:
         offset += ["R", "L", header.side].index(header.side)
-    elif kind is Kind.OVERLAY and header.side is None:
+    elif (topic, kind) == (Topic.CALCIFICATIONS, Kind.OVERLAY) and header.side is None:
         offset = 0
     series = [header.case_key, kind.value, str(block + offset)]
     return Placement(
-        series_instance_uid=_derived_uid(series),
+        series_instance_uid=derived_uid(series),
         series_number=block + offset,
         series_description=description,
-        sop_instance_uid=_derived_uid(series + made_from),
+        sop_instance_uid=derived_uid(series + made_from),
         instance_number=instance_number,
     )
 
@@ -91,8 +99,3 @@ def graphic_data(points: Points | Iterable[tuple[float, float]], *, closed: bool
     """Turn (row, column) into DICOM's (column, row), whose origin is the first pixel's outer corner."""
     pairs = np.array(points, dtype=np.float64)[:, ::-1] + 0.5
     return np.vstack([pairs, pairs[:1]]) if closed else pairs
-
-
-def _derived_uid(parts: list[str]) -> str:
-    digest = hashlib.sha256("\n".join(parts).encode()).digest()
-    return f"2.25.{UUID(bytes=digest[:16], version=5).int}"

@@ -1,4 +1,4 @@
-"""Colours, lettering and mark sizes that the overlay and the presentation state share."""
+"""Colours, lettering and mark sizes that the overlays and the presentation state share."""
 
 from functools import cache
 
@@ -11,6 +11,8 @@ Colour = tuple[int, int, int]
 CLUSTER: Colour = (255, 200, 0)
 SINGLE: Colour = (40, 175, 235)
 ANATOMY: Colour = (95, 150, 110)
+RIGHT: Colour = (70, 215, 255)
+LEFT: Colour = (255, 225, 60)
 TEXT: Colour = (240, 240, 240)
 QUIET: Colour = (165, 165, 165)
 ALERT: Colour = (255, 125, 100)

@@ -7,14 +7,14 @@ import numpy as np
 import PIL.Image
 from PIL.ImageDraw import Draw, ImageDraw
 from pydicom import Dataset
-from pydicom.sr.codedict import codes
 
 from senod_workers.analysis import Analysis
 from senod_workers.arrays import Image
 from senod_workers.images.header import Header
 from senod_workers.images.views import VIEWS
 from senod_workers.reports import drawing, wording
-from senod_workers.reports.common import Placement, file_with_source, reference, study_uid
+from senod_workers.reports.capture import secondary_capture
+from senod_workers.reports.common import Placement
 from senod_workers.reports.drawing import font
 from senod_workers.reports.picture import HEIGHT_PX, MAX_INSETS, WIDTH_PX
 
@@ -27,35 +27,17 @@ def overlay(
     analysis: Analysis, header: Header, picture: Image | None, partial_exam: str | None, placement: Placement
 ) -> Dataset:
     """`picture` is None for an image that failed."""
-    capture = hd.sc.SCImage(
-        pixel_array=_compose(analysis, picture, partial_exam),
-        photometric_interpretation="RGB",
-        bits_allocated=8,
-        coordinate_system="PATIENT",
-        patient_orientation=("A", "F"),  # highdicom refuses the usual two-letter values
-        study_instance_uid=study_uid(header),
-        **placement.arguments(),
-    )
+    capture = secondary_capture(_compose(analysis, picture, partial_exam), header, placement)
     capture.PatientOrientation = list(header.orientation or ())
-    capture.ConversionType = "WSD"
-    capture.BodyPartExamined = "BREAST"
-    capture.BurnedInAnnotation = "NO"  # the text names no patient and no date
     if header.side:
         capture.ImageLaterality = header.side
     else:
         capture.Laterality = ""
     if header.view:
         capture.ViewCodeSequence = [hd.sr.CodedConcept.from_code(VIEWS[header.view])]
-    if header.is_lossy:
-        capture.LossyImageCompression = "01"
-    source = reference(header.sop_class_uid, header.sop_instance_uid)
-    purpose = codes.DCM.SourceImageForImageProcessingOperation
-    source.PurposeOfReferenceCodeSequence = [hd.sr.CodedConcept.from_code(purpose)]
-    source.SpatialLocationsPreserved = "NO"
-    capture.SourceImageSequence = [source]
     capture.DerivationDescription = f"Calcification marks by senod {analysis.algorithm}"
     capture.ImageComments = " ".join(wording.statement(analysis, partial_exam))
-    return file_with_source(capture, header)
+    return capture
 
 
 def _compose(analysis: Analysis, picture: Image | None, partial_exam: str | None) -> Image:

@@ -6,19 +6,20 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from PIL import ExifTags, ImageOps
-from PIL import Image as Pillow
 from rich.progress import Progress
 
 from senod_workers.aesthetics.assessment import WORKING_PX, measure
+from senod_workers.aesthetics.graded import facing
 from senod_workers.aesthetics.landmark_file import SUFFIX, read_landmarks
-from senod_workers.aesthetics.landmarks import Breast, Landmarks, Point
+from senod_workers.aesthetics.landmarks import Landmarks
 from senod_workers.aesthetics.measures import ALL
-from senod_workers.aesthetics.plausibility import LandmarkError, check_points
+from senod_workers.aesthetics.plausibility import LandmarkError
 from senod_workers.arrays import Image
+from senod_workers.images.picture_files import read_picture
 from senod_workers.learning.grade.cases import Cases, patient_numbers
 from senod_workers.learning.grade.feature_table import PATIENT_COLUMNS, check_enough, read_labels
 from senod_workers.learning.tables import Row, read_table
+from senod_workers.reasons import NotSearchedError, Reason
 
 TABLE = "grades.csv"
 
@@ -83,29 +84,14 @@ def _entry(folder: Path, row: Row, *, needs_landmarks: bool) -> _Entry:
 def _load(entry: _Entry) -> tuple[Image, Landmarks | None]:
     """Return the picture and its landmarks, upright and at the working size."""
     try:
-        with Pillow.open(entry.picture, formats=["JPEG", "PNG"]) as stored:
-            if stored.mode not in ("RGB", "RGBA", "P", "CMYK"):
-                raise entry.row.error("the picture is not in colour")
-            shape, orientation = stored.size[::-1], stored.getexif().get(ExifTags.Base.Orientation, 1)
-            upright = ImageOps.exif_transpose(stored).convert("RGB")
-    except (OSError, SyntaxError, ValueError, Pillow.DecompressionBombError) as error:
-        raise entry.row.error("the picture cannot be read as JPEG or PNG") from error
-    upright.thumbnail((WORKING_PX, WORKING_PX), Pillow.Resampling.BOX, reducing_gap=None)
-    if (landmarks := entry.landmarks) is None:
-        return np.array(upright), None
+        photograph = read_picture(entry.picture).reduced(WORKING_PX)
+    except NotSearchedError as error:
+        fault = "is not in colour" if error.reason is Reason.NOT_IN_COLOUR else "cannot be read as JPEG or PNG"
+        raise entry.row.error(f"the picture {fault}") from error
+    if entry.landmarks is None:
+        return photograph.rgb, None
     try:
-        check_points(landmarks, shape)
+        photograph = facing(photograph, entry.landmarks)
     except LandmarkError as error:
         raise entry.row.error(f"in its landmarks, {error}") from error
-
-    def move(point: Point) -> Point:
-        down, across = ((value + 0.5) / size for value, size in zip(point, shape, strict=True))
-        if orientation in (5, 6, 7, 8):
-            down, across = across, down
-        down = 1 - down if orientation in (3, 4, 7, 8) else down
-        across = 1 - across if orientation in (2, 3, 6, 7) else across
-        return min(max(down, 0), 1) * upright.height - 0.5, min(max(across, 0), 1) * upright.width - 0.5
-
-    right, left = (Breast(move(b.nipple), tuple(map(move, b.contour))) for b in (landmarks.right, landmarks.left))
-    mark = landmarks.scale_mark and move(landmarks.scale_mark)
-    return np.array(upright), Landmarks(move(landmarks.notch), mark, right, left)
+    return photograph.rgb, entry.landmarks.moved(photograph.from_stored)

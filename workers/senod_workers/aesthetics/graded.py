@@ -1,0 +1,71 @@
+"""Grade one photograph, from the landmarks that senod finds or from a person's."""
+
+from dataclasses import dataclass, field
+
+from senod_workers.aesthetics.assessment import WORKING_PX, Assessment, assess
+from senod_workers.aesthetics.finding import find_landmarks
+from senod_workers.aesthetics.landmarks import Landmarks
+from senod_workers.aesthetics.model import GradeModel, shipped_model
+from senod_workers.aesthetics.plausibility import check_landmarks, check_points
+from senod_workers.images.photograph import Photograph
+from senod_workers.reasons import NotSearchedError, Reason
+
+
+@dataclass(frozen=True)
+class Grader:
+    """How to treat a photograph."""
+
+    model: GradeModel = field(default_factory=shipped_model)
+    landmarks: Landmarks | None = None
+    """A person's, in stored pixels. Without them, senod searches."""
+    is_wanted: bool = True
+
+
+@dataclass(frozen=True)
+class Graded:
+    assessment: Assessment
+    landmarks: Landmarks
+    """In stored pixels."""
+    is_automatic: bool
+    arms_down: bool = True
+    frontality: float = 0.0
+    """The greater, the more squarely the patient faces the camera."""
+    tilt_degrees: float = 0.0
+
+    @property
+    def preference(self) -> tuple[bool, bool, float]:
+        """Of several views, the one to report has the greatest."""
+        return not self.is_automatic, self.arms_down, self.frontality
+
+
+def grade_photograph(photograph: Photograph, grader: Grader) -> Graded:
+    """Raise `NotSearchedError` to decline, and `LandmarkError` if a person's landmarks are impossible."""
+    if grader.landmarks is not None:
+        working = facing(photograph, grader.landmarks).reduced(WORKING_PX)
+        upright = grader.landmarks.moved(working.from_stored)
+        return Graded(assess(working.rgb, upright, grader.model), grader.landmarks, is_automatic=False)
+    working = photograph.reduced(WORKING_PX)
+    found = find_landmarks(working.rgb)
+    if photograph.may_be_mirrored:
+        raise NotSearchedError(Reason.MIRRORED)
+    return Graded(
+        assess(working.rgb, found.landmarks, grader.model),
+        found.landmarks.moved(working.to_stored),
+        is_automatic=True,
+        arms_down=bool(found.arms_down),
+        frontality=float(found.preference[1]),
+        tilt_degrees=float(found.tilt_degrees),
+    )
+
+
+def facing(photograph: Photograph, stored: Landmarks) -> Photograph:
+    """Return the photograph with the patient's right on its left, or raise `LandmarkError`.
+
+    Only where a tag leaves the sides in doubt do the landmarks decide them.
+    """
+    check_points(stored, photograph.stored_shape)
+    right, left = (photograph.from_stored(breast.nipple) for breast in (stored.right, stored.left))
+    if photograph.may_be_mirrored and right[1] > left[1]:
+        photograph = photograph.mirrored()
+    check_landmarks(stored.moved(photograph.from_stored), photograph.rgb.shape)
+    return photograph

@@ -1,0 +1,87 @@
+"""Which DICOM objects may be photographs, and how to decode them."""
+
+from dataclasses import replace
+from io import BytesIO
+from pathlib import Path
+
+import numpy as np
+from pydicom import Dataset, uid
+from pydicom.encaps import get_frame
+from pydicom.pixels.processing import apply_color_lut, convert_color_space
+
+from senod_workers.arrays import Image
+from senod_workers.identity import text, values
+from senod_workers.images.attributes import number, word
+from senod_workers.images.header import Header
+from senod_workers.images.orientation import Orientation
+from senod_workers.images.photograph import DETAIL_PX, Photograph, reduce
+from senod_workers.images.picture_files import is_picture_file, read_picture, to_srgb
+from senod_workers.images.pixels import MAX_PIXELS, decode, decoding, read_whole
+from senod_workers.reasons import NotSearchedError, Reason
+
+_NO_CAMERA = {"CR", "CT", "DX", "MG", "MR", "NM", "PT", "RF", "US", "XA"}
+"""Their colour captures are screens and renderings, and a rendered CT can look like a torso."""
+
+
+def is_photograph(dataset: Dataset) -> bool:
+    sop_class = text(dataset, "SOPClassUID")
+    if sop_class != uid.SecondaryCaptureImageStorage:
+        return sop_class == uid.VLPhotographicImageStorage
+    is_colour = word(dataset, "PhotometricInterpretation").startswith(("RGB", "YBR", "PALETTE"))
+    return is_colour and word(dataset, "Modality") not in _NO_CAMERA
+
+
+def read_photograph(path: Path, dataset: Dataset, header: Header) -> Photograph:
+    """`dataset` and `header` describe the file at `path`. Raises `NotSearchedError` for unusable pixels."""
+    if is_picture_file(path):
+        return read_picture(path)
+    interpretation = word(dataset, "PhotometricInterpretation")
+    if header.shape is None:
+        raise NotSearchedError(Reason.TRUNCATED)
+    if interpretation.startswith("MONOCHROME"):
+        raise NotSearchedError(Reason.NOT_IN_COLOUR)
+    if (number(dataset, "NumberOfFrames") or 1) > 1:
+        raise NotSearchedError(Reason.UNKNOWN_COLOUR)
+    if header.shape[0] * header.shape[1] > MAX_PIXELS:
+        raise NotSearchedError(Reason.TOO_LARGE)
+    profile = next((value for value in values(dataset, "ICCProfile") if isinstance(value, bytes)), None)
+    if text(dataset.file_meta, "TransferSyntaxUID") == uid.JPEGBaseline8Bit:
+        photograph = read_picture(_stream(path), may_be_rgb=interpretation == "RGB", profile=profile)
+    else:
+        photograph = Photograph(to_srgb(_rgb(path, dataset), profile), header.shape, Orientation(), False)
+    if photograph.stored_shape != header.shape:
+        raise NotSearchedError(Reason.UNDECODABLE)
+    return _as_stated(photograph, Orientation.from_patient(header.orientation))
+
+
+def _as_stated(photograph: Photograph, stated: Orientation) -> Photograph:
+    """EXIF comes first: programs that wrap a camera's JPEG write the same Patient Orientation for every one."""
+    if photograph.orientation == Orientation():
+        photograph = replace(photograph, rgb=stated.set_upright(photograph.rgb), orientation=stated)
+    return replace(photograph, may_be_mirrored=photograph.may_be_mirrored or stated.mirrors)
+
+
+def _stream(path: Path) -> BytesIO:
+    with decoding():
+        data = read_whole(path).get("PixelData")
+        if not data:
+            raise NotSearchedError(Reason.TRUNCATED)
+        return BytesIO(get_frame(data, 0, number_of_frames=1))
+
+
+def _rgb(path: Path, dataset: Dataset) -> Image:
+    """Channels are reduced one by one and converted afterwards, which keeps a large picture within memory."""
+    stored, interpretation = decode(path)
+    if stored.dtype.kind != "u" or stored.dtype.itemsize > 2:
+        raise NotSearchedError(Reason.UNKNOWN_COLOUR)
+    if interpretation == "PALETTE COLOR" and stored.ndim == 2:
+        with decoding():
+            table = apply_color_lut(np.arange(256**stored.dtype.itemsize, dtype=stored.dtype), dataset)
+        table = (table >> 8 if table.max() > 255 else table).astype(np.uint8)
+        return np.dstack([reduce(table[:, channel][stored], DETAIL_PX) for channel in range(3)])
+    if stored.shape[2:] != (3,) or interpretation not in ("RGB", "YBR_FULL", "YBR_FULL_422", "YBR_ICT", "YBR_RCT"):
+        raise NotSearchedError(Reason.UNKNOWN_COLOUR)
+    small = np.dstack([reduce(stored[..., channel], DETAIL_PX) for channel in range(3)])
+    small = (small >> max(int(number(dataset, "BitsStored") or 8) - 8, 0)).astype(np.uint8)
+    # JPEG 2000 decoders undo their own two transforms.
+    return convert_color_space(small, "YBR_FULL", "RGB") if interpretation.startswith("YBR_FULL") else small

@@ -1,0 +1,56 @@
+"""A photograph as senod works on it: upright, reduced and in sRGB, with the way back to its stored pixels."""
+
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+
+from senod_workers.arrays import Image
+from senod_workers.images.orientation import Orientation
+
+DETAIL_PX = 2000
+"""The longer side at which a photograph is kept in memory."""
+
+Point = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Photograph:
+    rgb: Image
+    """(rows, columns, 3) bytes."""
+    stored_shape: tuple[int, int]
+    orientation: Orientation
+    may_be_mirrored: bool
+    """A tag speaks of mirroring. Front cameras write one to make a mirror image, and editors to undo one."""
+
+    def reduced(self, long_side_px: int) -> "Photograph":
+        return replace(self, rgb=reduce(self.rgb, long_side_px))
+
+    def mirrored(self) -> "Photograph":
+        return replace(self, rgb=self.rgb[:, ::-1].copy(), orientation=self.orientation.mirrored)
+
+    def from_stored(self, point: Point) -> Point:
+        return _pixel(self.orientation.to_upright(*_share(point, self.stored_shape)), self.rgb.shape)
+
+    def to_stored(self, point: Point) -> Point:
+        return _pixel(self.orientation.to_stored(*_share(point, self.rgb.shape)), self.stored_shape)
+
+
+def reduced_shape(shape: tuple[int, ...], long_side_px: int) -> tuple[int, int]:
+    ratio = min(1, long_side_px / max(shape[:2]))
+    return max(1, round(shape[0] * ratio)), max(1, round(shape[1] * ratio))
+
+
+def reduce(image: Image, long_side_px: int) -> Image:
+    """Never enlarge."""
+    size = reduced_shape(image.shape, long_side_px)[::-1]
+    return cv2.resize(np.ascontiguousarray(image), size, interpolation=cv2.INTER_AREA)
+
+
+def _share(point: Point, shape: tuple[int, ...]) -> Point:
+    down, across = (min(max((value + 0.5) / size, 0.0), 1.0) for value, size in zip(point, shape[:2], strict=True))
+    return down, across
+
+
+def _pixel(share: Point, shape: tuple[int, ...]) -> Point:
+    return float(share[0] * shape[0] - 0.5), float(share[1] * shape[1] - 0.5)

@@ -1,0 +1,103 @@
+"""Decode JPEG and PNG, as files of their own or as the stream inside a DICOM file."""
+
+from contextlib import suppress
+from io import BytesIO
+from pathlib import Path
+
+import numpy as np
+import PIL.Image
+from PIL import ExifTags, ImageCms
+from PIL.JpegImagePlugin import JpegImageFile
+from pydicom import Dataset, FileMetaDataset, uid
+from pydicom.misc import is_dicom
+
+from senod_workers.arrays import Image
+from senod_workers.identity import MANUFACTURER, derived_uid
+from senod_workers.images.orientation import Orientation
+from senod_workers.images.photograph import DETAIL_PX, Photograph, reduce, reduced_shape
+from senod_workers.images.pixels import MAX_PIXELS
+from senod_workers.reasons import NotSearchedError, Reason
+
+_JPEG, _PNG = b"\xff\xd8\xff", b"\x89PNG\r\n\x1a\n"
+
+OWN_MARK = ("Software", MANUFACTURER)
+"""The text chunk of a preview, which keeps it from being taken for a photograph."""
+
+
+def is_picture_file(path: Path) -> bool:
+    return _start(path).startswith((_JPEG, _PNG)) and not is_dicom(path)
+
+
+def stand_in_header(path: Path, digest: str) -> Dataset:
+    """Describe a JPEG or PNG as the one image of a study of its own, which names no patient."""
+    dataset, start = Dataset(), _start(path)
+    dataset.file_meta = FileMetaDataset()
+    dataset.SOPClassUID = uid.VLPhotographicImageStorage
+    for keyword in ("StudyInstanceUID", "SeriesInstanceUID", "SOPInstanceUID"):
+        setattr(dataset, keyword, derived_uid([digest, keyword]))
+    dataset.LossyImageCompression = "01" if start.startswith(_JPEG) else "00"
+    if "\0".join(OWN_MARK).encode() in start:
+        dataset.Manufacturer = MANUFACTURER
+    return dataset
+
+
+def read_picture(source: Path | BytesIO, *, may_be_rgb: bool = False, profile: bytes | None = None) -> Photograph:
+    """Raise `NotSearchedError` for unusable pixels. `may_be_rgb` and `profile` are what a DICOM header says."""
+    try:
+        with PIL.Image.open(source, formats=["JPEG", "PNG"]) as stored:
+            shape = stored.height, stored.width
+            if shape[0] * shape[1] > MAX_PIXELS:
+                raise NotSearchedError(Reason.TOO_LARGE)
+            if PIL.Image.getmodebase(stored.mode) == "L" and stored.mode != "P":
+                raise NotSearchedError(Reason.NOT_IN_COLOUR)
+            rgb = _jpeg(stored, may_be_rgb) if isinstance(stored, JpegImageFile) else _png(stored)
+            orientation = Orientation.from_exif(stored.getexif().get(ExifTags.Base.Orientation))
+            rgb = to_srgb(rgb, profile or stored.info.get("icc_profile"))
+    except (NotSearchedError, MemoryError):
+        raise
+    except PIL.Image.DecompressionBombError as error:
+        raise NotSearchedError(Reason.TOO_LARGE) from error
+    except Exception as error:  # Pillow meets damaged bytes with many kinds of exception
+        raise NotSearchedError(Reason.TRUNCATED if "truncated" in str(error).lower() else Reason.UNDECODABLE) from error
+    return Photograph(orientation.set_upright(rgb), shape, orientation, orientation.mirrors)
+
+
+def to_srgb(rgb: Image, profile: bytes | None) -> Image:
+    """Phones write Display P3. A profile that cannot be used is ignored, as viewers do."""
+    if profile:
+        with suppress(ImageCms.PyCMSError):
+            picture = PIL.Image.fromarray(rgb)
+            return np.asarray(ImageCms.profileToProfile(picture, BytesIO(profile), ImageCms.createProfile("sRGB")))
+    return rgb
+
+
+def _start(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(80)
+
+
+def _jpeg(stored: JpegImageFile, may_be_rgb: bool) -> Image:
+    """The decoder itself does most of the reduction, so a large picture is never whole in memory."""
+    size = reduced_shape(stored.size, DETAIL_PX)
+    is_unmarked = (
+        may_be_rgb
+        and not stored.info.keys() & {"jfif", "adobe"}
+        and len({layer[1:3] for layer in stored.layer}) == 1  # only YCbCr is subsampled
+        and bytes(layer[0] for layer in stored.layer).upper() != b"RGB"
+    )
+    drafted = stored.draft("YCbCr" if is_unmarked else "RGB", size)
+    small = stored.resize(size, PIL.Image.Resampling.BOX, box=drafted and drafted[1])
+    return np.asarray(small if is_unmarked and _looks_rgb(np.asarray(small)) else small.convert("RGB"))
+
+
+def _looks_rgb(components: Image) -> bool:
+    """Shading moves red, green and blue the same way. It moves Cb and Cr in opposite ways, or not at all."""
+    steps = np.sign(np.diff(reduce(components, 128).astype(int), axis=0))
+    return bool((np.abs(steps.sum(axis=2)) == 3).sum() > 0.35 * np.count_nonzero(steps[..., 0]))
+
+
+def _png(stored: PIL.Image.Image) -> Image:
+    """What is transparent turns black, so that nothing hidden comes to light."""
+    picture = stored.convert("RGBA" if stored.has_transparency_data else "RGB") if stored.mode != "RGB" else stored
+    small = picture.resize(reduced_shape(picture.size, DETAIL_PX), PIL.Image.Resampling.BOX).convert("RGBA")
+    return np.asarray(PIL.Image.alpha_composite(PIL.Image.new("RGBA", small.size, "black"), small).convert("RGB"))

@@ -1,0 +1,66 @@
+"""The sentences that the results of photographs share. All are ASCII."""
+
+from collections.abc import Sequence
+
+from senod_workers.aesthetics.graded import Graded
+from senod_workers.analysis import Analysis
+from senod_workers.reasons import AWAITS_LANDMARKS
+
+NOTICE = "Research use only."
+ASSUMPTION = "The grade assumes that one breast was treated and that the other is the reference."
+AWAITING = "It can be graded from landmarks placed by a person."
+
+_TILT_TO_MENTION_DEGREES = 3
+
+
+def origin(graded: Graded) -> str:
+    if graded.is_automatic:
+        return "Preliminary: the landmarks are automatic, and no person has checked them."
+    return "The landmarks were supplied by a person. The grade is not signed."
+
+
+def scope(graded: Graded) -> str:
+    if graded.assessment.uses_colour:
+        return "It rests on shape, colour and scar."
+    return "It rests on shape alone, and leaves colour and scar out."
+
+
+def caveats(graded: Graded) -> list[str]:
+    """Return what should make a reader look twice."""
+    tilt = abs(graded.tilt_degrees)
+    notes = {
+        "A difference is larger than in any training case: check the landmarks.": graded.assessment.beyond_training,
+        "The arms are raised, which changes the shape of the breasts.": not graded.arms_down,
+        f"The body leans by {tilt:.0f} degrees, which reads as asymmetry.": tilt >= _TILT_TO_MENTION_DEGREES,
+    }
+    return [note for note, applies in notes.items() if applies]
+
+
+def statement(graded: Graded) -> list[str]:
+    """Return all that a result says of its grade in words."""
+    assessment = graded.assessment
+    return [
+        f"Harris grade: {assessment.grade.lower()}. {'. '.join(assessment.explanation)}.",
+        origin(graded),
+        *caveats(graded),
+        f"{ASSUMPTION} {scope(graded)}",
+    ]
+
+
+def refusal(analyses: Sequence[Analysis]) -> str:
+    """For a study with no grade."""
+    awaits = any(analysis.reason in AWAITS_LANDMARKS for analysis in analyses)
+    return "This study has no aesthetic grade." + (f" {AWAITING}" if awaits else "")
+
+
+def not_graded(analyses: Sequence[Analysis]) -> list[str]:
+    """Return a line for each photograph that gave no grade."""
+    return [f"{label(each)} not graded: {each.reason.sentence}." for each in analyses if each.reason]
+
+
+def label(analysis: Analysis) -> str:
+    """Name a photograph as a viewer does."""
+    header = analysis.header
+    if header is None or header.instance_number is None:
+        return "Photograph"
+    return f"Series {header.series_number}, image {header.instance_number}"

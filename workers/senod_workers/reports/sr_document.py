@@ -1,0 +1,44 @@
+"""The header that both structured reports have."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+import highdicom as hd
+from pydicom import Dataset
+
+from senod_workers.contract import Reference
+from senod_workers.images.header import Header
+from senod_workers.reports.common import Placement, reference, study_uid
+
+
+def sr_document(
+    sop_class_uid: str, evidence: Sequence[Header], placement: Placement, predecessor: Reference | None
+) -> Dataset:
+    """Return a complete, unverified document with no content yet. Its predecessor is of the same class."""
+    study = study_uid(evidence[0])
+    report = hd.SOPClass(study_instance_uid=study, sop_class_uid=sop_class_uid, modality="SR", **placement.arguments())
+    report.CompletionFlag = "COMPLETE"
+    report.VerificationFlag = "UNVERIFIED"
+    report.PerformedProcedureCodeSequence = []
+    report.ReferencedPerformedProcedureStepSequence = []
+    report.CurrentRequestedProcedureEvidenceSequence = _hierarchy(
+        study, ((h.series_instance_uid, h.sop_class_uid, h.sop_instance_uid) for h in evidence)
+    )
+    if predecessor is not None:
+        report.PredecessorDocumentsSequence = _hierarchy(
+            study, [(predecessor.series_instance_uid, sop_class_uid, predecessor.sop_instance_uid)]
+        )
+    return report
+
+
+def _hierarchy(study_instance_uid: str, instances: Iterable[tuple[str, str, str]]) -> list[Dataset]:
+    by_series = defaultdict(list)
+    for series_uid, sop_class_uid, sop_instance_uid in instances:
+        by_series[series_uid].append(reference(sop_class_uid, sop_instance_uid))
+    study = Dataset()
+    study.StudyInstanceUID, study.ReferencedSeriesSequence = study_instance_uid, []
+    for series_uid, references in by_series.items():
+        series = Dataset()
+        series.SeriesInstanceUID, series.ReferencedSOPSequence = series_uid, references
+        study.ReferencedSeriesSequence.append(series)
+    return [study]
