@@ -10,6 +10,7 @@ from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, Settings
 
 from senod.endpoints import AnyCase, Broker, DaemonUrl, Destination, Http, Receiver, Section
 from senod.errors import SetupError
+from senod_workers.aesthetics import model as grade_model
 from senod_workers.contract import MAX_OBJECT_MB, Point
 from senod_workers.mammography.model import Detector, ModelError, load_model
 
@@ -55,6 +56,16 @@ class Calcifications(Section):
             raise _bad("calcifications.model", str(error)) from error
 
 
+class Aesthetics(Section):
+    model: Path | None = None
+
+    def load(self) -> grade_model.GradeModel:
+        try:
+            return grade_model.load_model(self.model) if self.model else grade_model.shipped_model()
+        except grade_model.ModelError as error:
+            raise _bad("aesthetics.model", str(error)) from error
+
+
 class Log(Section):
     level: Annotated[Literal["debug", "info", "warning", "error"], AnyCase] = "info"
 
@@ -71,6 +82,7 @@ class Settings(BaseSettings):
     retention: Retention = Retention()
     alerts: Alerts = Alerts()
     calcifications: Calcifications = Calcifications()
+    aesthetics: Aesthetics = Aesthetics()
     log: Log = Log()
     destinations: list[Destination] = []
 
