@@ -12,8 +12,10 @@ import PIL.Image
 from pydantic import TypeAdapter
 
 from senod_workers.aesthetics.graded import Graded
+from senod_workers.aesthetics.measures import EXTRACTOR
+from senod_workers.aesthetics.review import Review
 from senod_workers.arrays import Image
-from senod_workers.contract import ImageOutcome
+from senod_workers.contract import ImageOutcome, Measured, Topic
 from senod_workers.images.display import Display
 from senod_workers.images.header import Header
 from senod_workers.mammography.findings import Findings
@@ -34,6 +36,7 @@ class Analysis:
     display: Display | None = None
     is_photograph: bool = False
     graded: Graded | None = None
+    review: Review | None = None
     format: Literal[1] = 1
 
     @property
@@ -48,6 +51,27 @@ class Analysis:
             view=self.header.side_and_view if self.header else None,
             clusters=len(clusters),
             calcifications=len(self.findings.calcifications) if self.findings else 0,
+            topic=self.topic,
+            measured=self.measured,
+        )
+
+    @property
+    def topic(self) -> Topic | None:
+        if self.header is None or self.reason in (Reason.NOT_A_MAMMOGRAM, Reason.OWN_RESULT):
+            return None
+        return Topic.AESTHETICS if self.is_photograph else Topic.CALCIFICATIONS
+
+    @property
+    def measured(self) -> Measured | None:
+        if self.graded is None:
+            return None
+        assessment = self.graded.assessment
+        return Measured(
+            grade=assessment.grade,
+            probabilities=assessment.probabilities,
+            model=assessment.model_version,
+            measures={measure.name: measure.value for measure in assessment.measures},
+            extractor=EXTRACTOR,
         )
 
 

@@ -1,11 +1,15 @@
 """What the daemon and its workers say to each other. Importing this loads no image code."""
 
+from datetime import date
 from enum import StrEnum
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 from pydicom import uid
 
+from senod_workers.aesthetics.grade import Grade
+from senod_workers.aesthetics.landmarks import Landmarks
+from senod_workers.aesthetics.review import Review
 from senod_workers.reasons import Reason
 
 TASK_NAME = "senod.run_job"
@@ -34,6 +38,8 @@ DECODABLE_SYNTAXES = (*LOSSLESS_SYNTAXES, uid.JPEGBaseline8Bit, uid.JPEGLSNearLo
 
 STANDARD_VIEWS = ("R CC", "L CC", "R MLO", "L MLO")
 MAX_OBJECT_MB = 500
+UPLOAD_SENDER = "SENOD_CONSOLE"
+"""The AE title that stands for the console, as the sender of what is uploaded there."""
 
 
 class Kind(StrEnum):
@@ -42,6 +48,8 @@ class Kind(StrEnum):
     REPORT = "report"
     OVERLAY = "overlay"
     PRESENTATION_STATE = "presentation_state"
+    PHOTOGRAPH = "photograph"
+    """One that was uploaded in the console, so that the destination does not have it."""
 
 
 class Topic(StrEnum):
@@ -74,6 +82,14 @@ class ImageJob(Message):
     """Analyse input 0. The one output is the image's analysis file."""
 
     kind: Literal["image"] = "image"
+    sender: str
+    called_title: str
+
+
+class PreviewJob(Message):
+    """Draw input 0, whose analysis file is input 1. The one output is the picture, if there can be one."""
+
+    kind: Literal["preview"] = "preview"
 
 
 class CopyJob(Message):
@@ -87,6 +103,14 @@ class StudyImage(Message):
     """False if an earlier revision already dealt with this image."""
     failure: Reason | None = None
     """Set if no analysis exists. The input is then the received file, not an analysis file."""
+    was_set_aside: bool = False
+    """An earlier revision graded another view in its place."""
+
+
+class Signing(Message):
+    review: Review
+    image: int
+    """Its place among the study's images. The received file is the input after theirs."""
 
 
 class StudyJob(Message):
@@ -94,8 +118,11 @@ class StudyJob(Message):
 
     kind: Literal["study"] = "study"
     revision: int
-    predecessor: Reference | None
+    predecessors: dict[Topic, Reference]
     images: list[StudyImage]
+    signing: Signing | None = None
+    is_signed: bool = False
+    """An earlier revision has a signed grade, which only another signature replaces."""
 
 
 class Setup(Message):
@@ -103,9 +130,19 @@ class Setup(Message):
 
     calcification_model: str = Field(pattern="^[0-9a-f]{64}$")
     operating_point: Point
+    grade_model: str = Field(pattern="^[0-9a-f]{64}$")
+    assumed_spacing_mm: dict[str, float] = {}
+    graded_senders: list[str] | None = None
+    graded_called_titles: list[str] | None = None
+
+    def grades(self, job: ImageJob) -> bool:
+        if self.graded_senders is None and self.graded_called_titles is None:
+            return True
+        senders, titles = (UPLOAD_SENDER, *(self.graded_senders or ())), self.graded_called_titles or ()
+        return job.sender in senders or job.called_title in titles
 
 
-Job = ImageJob | CopyJob | StudyJob
+Job = ImageJob | CopyJob | StudyJob | PreviewJob
 
 
 class Claim(Message):
@@ -117,6 +154,16 @@ class Claim(Message):
     job: Annotated[Job, Field(discriminator="kind")]
 
 
+class Measured(Message):
+    """What the ledger keeps of a graded photograph."""
+
+    grade: Grade
+    probabilities: tuple[float, float, float, float]
+    model: str
+    measures: dict[str, float]
+    extractor: str
+
+
 class ImageOutcome(Message):
     kind: Literal["image"] = "image"
     reason: Reason | None
@@ -125,11 +172,15 @@ class ImageOutcome(Message):
     """Side and view, such as `L MLO`, if the header gives both."""
     clusters: int = 0
     calcifications: int = 0
+    topic: Topic | None = None
+    measured: Measured | None = None
     fingerprint: str | None = None
 
     @property
     def findings(self) -> dict[str, object]:
         """What logs and `senod status` say of an image that was searched."""
+        if self.measured:
+            return {"grade": self.measured.grade.lower()}
         return {} if self.reason else self.model_dump(include={"clusters", "calcifications"})
 
 
@@ -138,8 +189,29 @@ class CopyOutcome(Message):
     fingerprint: str | None
 
 
+class Mark(Message):
+    points: list[tuple[float, float]]
+    """The (row, column) corners of a cluster's outline, or the centre of one calcification."""
+    radius_mm: float | None = None
+    label: str
+
+
+class PreviewOutcome(Message):
+    """Positions are in the preview's own pixels."""
+
+    kind: Literal["preview"] = "preview"
+    reason: Reason | None = None
+    """Why there is no picture."""
+    shape: tuple[int, int] | None = None
+    px_per_mm: float | None = None
+    marks: list[Mark] = []
+    landmarks: Landmarks | None = None
+    notes: list[str] = []
+
+
 class ResultEntry(Reference):
     kind: Kind
+    topic: Topic = Topic.CALCIFICATIONS
     sop_class_uid: str
 
 
@@ -150,10 +222,27 @@ class StudyOutcome(Message):
     results: list[ResultEntry]
     twins: list[int]
     """The inputs that were set aside for their For Presentation twins."""
+    other_views: list[int] = []
+    """The photographs that were set aside for a better view."""
+    signed: Measured | None = None
+    """Of the photograph that was signed with landmarks."""
 
 
-Outcome = ImageOutcome | CopyOutcome | StudyOutcome
+Outcome = ImageOutcome | CopyOutcome | StudyOutcome | PreviewOutcome
 
 
 class Commit(Message):
     outcome: Annotated[Outcome, Field(discriminator="kind")]
+
+
+class Upload(Reference):
+    """The header of a photograph that is uploaded in the console."""
+
+    study_instance_uid: str
+    patient_id: str
+    patient_name: str
+    issuer: str
+    birth_date: date | None
+    sex: Literal["F", "M", "O", ""]
+    study_date: date
+    accession: str

@@ -38,6 +38,9 @@ class Identity:
     accession: str
     study_date: str
     is_own_result: bool
+    patient_id: str
+    patient_name: str
+    issuer: str
 
 
 def read_until(path: Path, tag: int, *, only: Sequence[str] = ()) -> Dataset:
@@ -96,6 +99,9 @@ def identify(dataset: Dataset) -> Identity:
         accession=text(dataset, "AccessionNumber"),
         study_date=text(dataset, "StudyDate"),
         is_own_result=text(dataset, "Manufacturer") == MANUFACTURER,
+        patient_id=text(dataset, "PatientID"),
+        patient_name=text(dataset, "PatientName"),
+        issuer=text(dataset, "IssuerOfPatientID"),
     )
 
 

@@ -69,6 +69,7 @@ def write_result(result: Result, path: Path) -> ResultEntry:
     dataset.save_as(path, enforce_file_format=True)
     return ResultEntry(
         kind=result.kind,
+        topic=result.topic,
         sop_class_uid=dataset.SOPClassUID,
         sop_instance_uid=dataset.SOPInstanceUID,
         series_instance_uid=dataset.SeriesInstanceUID,

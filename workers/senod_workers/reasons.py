@@ -54,6 +54,7 @@ class Reason(StrEnum):
     NOT_IN_COLOUR = "not_in_colour", "the picture is not in colour"
     NOT_WANTED = "not_wanted", "the settings do not choose its sender or called AE title for grading"
     OTHER_VIEW = "other_view", "another view is better suited, and gives the grade"
+    NO_LANDMARKS = "no_landmarks", "the reviewer could not place the landmarks"
 
     # The photograph plainly shows no torso, so nothing goes to the PACS.
     NO_TORSO = "no_torso", "the picture shows no torso"

@@ -7,12 +7,15 @@ from functools import cache
 from http import HTTPStatus
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TypeVar
 
 import httpx
 import structlog
 from celery import Celery
 
 from senod_workers import pipeline
+from senod_workers.aesthetics.graded import Grader
+from senod_workers.aesthetics.model import GradeModel
 from senod_workers.analysis import load_analysis
 from senod_workers.client import ClaimedJob, JobTakenError, claim_next
 from senod_workers.contract import (
@@ -20,22 +23,29 @@ from senod_workers.contract import (
     Commit,
     CopyJob,
     CopyOutcome,
+    ImageJob,
     ImageOutcome,
     Outcome,
+    PreviewJob,
+    PreviewOutcome,
+    StudyImage,
     StudyJob,
     StudyOutcome,
-    Topic,
 )
 from senod_workers.fingerprint import fingerprint
 from senod_workers.mammography.model import Detector, Model
+from senod_workers.previews import write_preview
 from senod_workers.reasons import Reason
 from senod_workers.reports.study import Member, set_aside, study_results
+from senod_workers.signing import analyse_signed
 
 log = structlog.get_logger()
 
 PAUSE_AFTER_ERROR_SECONDS = 2.0
 
-_models: dict[str, Model] = {}
+AnyModel = TypeVar("AnyModel", Model, GradeModel)
+
+_models: dict[str, Model | GradeModel] = {}
 
 
 def register(app: Celery, connect: Callable[[], httpx.Client]) -> None:
@@ -84,47 +94,73 @@ def _is_disk_full(error: Exception) -> bool:
 
 
 def _work(job: ClaimedJob, scratch: Path) -> Outcome:
-    order = job.claim.job
-    if isinstance(order, StudyJob):
-        return _study(job, order, scratch)
-    if isinstance(order, CopyJob):
-        return CopyOutcome(fingerprint=fingerprint(job.fetch(0, scratch / "input")))
-    return _image(job, scratch)
+    match order := job.claim.job:
+        case StudyJob():
+            return _study(job, order, scratch)
+        case CopyJob():
+            return CopyOutcome(fingerprint=fingerprint(job.fetch(0, scratch / "input")))
+        case PreviewJob():
+            return _preview(job, scratch)
+        case ImageJob():
+            return _image(job, order, scratch)
+
+
+def _model(job: ClaimedJob, kind: type[AnyModel], digest: str) -> AnyModel:
+    """Workers use the daemon's models, whichever they were installed with."""
+    if not isinstance(model := _models.get(digest), kind):
+        _models[digest] = model = kind.model_validate_json(job.model(digest))
+    if model.digest != digest:
+        del _models[digest]
+        raise ValueError("the model does not have the hash that it was asked for by")
+    return model
 
 
 def _detector(job: ClaimedJob) -> Detector:
-    """Workers use the daemon's model, whichever they were installed with."""
-    setup = job.claim.setup
-    if setup.calcification_model not in _models:
-        model = Model.model_validate_json(job.model(setup.calcification_model))
-        if model.digest != setup.calcification_model:
-            raise ValueError("the model does not have the hash that it was asked for by")
-        _models[model.digest] = model
-    return Detector(_models[setup.calcification_model], setup.operating_point)
+    return Detector(_model(job, Model, job.claim.setup.calcification_model), job.claim.setup.operating_point)
 
 
-def _image(job: ClaimedJob, scratch: Path) -> ImageOutcome:
-    source = job.fetch(0, scratch / "input")
-    analysis = pipeline.analyse_image(source, scratch / "analysis", _detector(job))
+def _grader(job: ClaimedJob, *, is_wanted: bool = True) -> Grader:
+    return Grader(_model(job, GradeModel, job.claim.setup.grade_model), is_wanted=is_wanted)
+
+
+def _image(job: ClaimedJob, order: ImageJob, scratch: Path) -> ImageOutcome:
+    source, setup = job.fetch(0, scratch / "input"), job.claim.setup
+    grader = _grader(job, is_wanted=setup.grades(order))
+    analysis = pipeline.analyse_image(source, scratch / "analysis", _detector(job), grader)
     job.upload(0, scratch / "analysis")
     return analysis.outcome.model_copy(update={"fingerprint": fingerprint(source)})
 
 
+def _preview(job: ClaimedJob, scratch: Path) -> PreviewOutcome:
+    analysis = load_analysis(job.fetch(1, scratch / "analysis"))
+    outcome = write_preview(job.fetch(0, scratch / "input"), analysis, scratch / "picture")
+    if outcome.reason is None:
+        job.upload(0, scratch / "picture")
+    return outcome
+
+
 def _study(job: ClaimedJob, order: StudyJob, scratch: Path) -> StudyOutcome:
-    members = []
-    for index, image in enumerate(order.images):
-        file = job.fetch(index, scratch / str(index))
-        analysis = pipeline.unsearched(file, image.failure, _detector(job)) if image.failure else load_analysis(file)
-        members.append(Member(analysis, file, image.is_new))
+    members = [_member(job, image, job.fetch(i, scratch / str(i))) for i, image in enumerate(order.images)]
+    reasons, signed = [member.analysis.reason for member in set_aside(members)], None
+    if order.signing:
+        source, place = job.fetch(len(members), scratch / "input"), order.signing.image
+        signed = analyse_signed(source, scratch / "signed", members[place].analysis, order.signing.review)
+        members[place] = Member(signed, scratch / "signed")
+    elif order.is_signed:
+        members = [member for member in members if not member.analysis.is_photograph]
     entries = []
-    for index, result in enumerate(
-        study_results(
-            members,
-            revision=order.revision,
-            predecessors={Topic.CALCIFICATIONS: order.predecessor} if order.predecessor else {},
-        )
-    ):
+    for index, result in enumerate(study_results(members, revision=order.revision, predecessors=order.predecessors)):
         entries.append(pipeline.write_result(result, scratch / "result"))
         job.upload(index, scratch / "result")
-    twins = [i for i, member in enumerate(set_aside(members)) if member.analysis.reason is Reason.TWIN]
-    return StudyOutcome(results=entries, twins=twins)
+    return StudyOutcome(
+        results=entries,
+        twins=[index for index, reason in enumerate(reasons) if reason is Reason.TWIN],
+        other_views=[index for index, reason in enumerate(reasons) if reason is Reason.OTHER_VIEW],
+        signed=signed.measured if signed else None,
+    )
+
+
+def _member(job: ClaimedJob, image: StudyImage, file: Path) -> Member:
+    if image.failure:
+        return Member(pipeline.unsearched(file, image.failure, _detector(job), _grader(job)), file, image.is_new)
+    return Member(load_analysis(file), file, image.is_new, image.was_set_aside)

@@ -32,11 +32,26 @@ def grade_overlay(subject: Analysis, picture: Image, placement: Placement) -> Da
     rows, columns = picture.shape[:2]
     canvas.paste(PIL.Image.fromarray(picture), ((WIDTH_PX - columns) // 2, (HEIGHT_PX - rows) // 2))
     pen = Draw(canvas)
-    _panel(pen, subject.graded)
+    _panel(pen, subject, subject.graded)
     terms = f"{grade_wording.ASSUMPTION} {grade_wording.scope(subject.graded)}"
     pen.text((14, HEIGHT_PX + 28), terms, drawing.TEXT, font(20), "ls")
     _sign(pen, canvas.size, subject, f"{grade_wording.label(subject)}. ")
-    return _capture(canvas, subject, grade_wording.statement(subject.graded), placement)
+    return _capture(canvas, subject, grade_wording.statement(subject), placement)
+
+
+def own_grade_overlay(subject: Analysis, placement: Placement) -> Dataset:
+    """For a signature without landmarks. Like a refusal, it shows no photograph."""
+    assert subject.review is not None and subject.review.opinion.own_grade is not None
+    grade = subject.review.opinion.own_grade
+    canvas = PIL.Image.new("RGB", (1160, 400))
+    pen = Draw(canvas)
+    pen.text((60, 66), "Aesthetic outcome, Harris scale: the reviewer's own grade", drawing.QUIET, font(24), "ls")
+    pen.text((57, 146), grade.value, _GRADE_COLOURS[grade], font(66), "ls")
+    _paragraph(
+        pen, (60, 180), f"{grade_wording.origin(subject)} {grade_wording.NO_MACHINE_GRADE}", drawing.TEXT, 24, 1040
+    )
+    _sign(pen, canvas.size, subject, f"{grade_wording.label(subject)}. ")
+    return _capture(canvas, subject, grade_wording.statement(subject), placement)
 
 
 def refusal_overlay(subject: Analysis, analyses: Sequence[Analysis], placement: Placement) -> Dataset:
@@ -69,12 +84,12 @@ def _sign(pen: ImageDraw, size: tuple[int, int], subject: Analysis, source: str)
     pen.text((size[0] - 14, size[1] - 14), f"{source}senod {subject.algorithm}", drawing.QUIET, font(15), "rs")
 
 
-def _panel(pen: ImageDraw, graded: Graded) -> None:
+def _panel(pen: ImageDraw, subject: Analysis, graded: Graded) -> None:
     assessment, width_px = graded.assessment, _RIGHT_PX - _LEFT_PX
     colour = _GRADE_COLOURS[assessment.grade]
-    pen.text((_LEFT_PX, 36), "Aesthetic outcome, Harris scale", drawing.QUIET, font(19), "ls")
+    pen.text((_LEFT_PX, 36), "Aesthetic outcome, Harris scale: machine grade", drawing.QUIET, font(19), "ls")
     pen.text((_LEFT_PX - 3, 100), assessment.grade.value, colour, font(66), "ls")
-    top = _paragraph(pen, (_LEFT_PX, 114), grade_wording.origin(graded), drawing.TEXT, 18, width_px) + 12
+    top = _paragraph(pen, (_LEFT_PX, 114), grade_wording.origin(subject), drawing.TEXT, 18, width_px) + 12
     for grade, probability in zip(Grade, assessment.probabilities, strict=True):
         shade = colour if grade is assessment.grade else drawing.QUIET
         pen.text((_LEFT_PX, top + 12), grade.title(), shade, font(19), "lm")
@@ -82,11 +97,13 @@ def _panel(pen: ImageDraw, graded: Graded) -> None:
         pen.rectangle((_LEFT_PX + 100, top + 5, _LEFT_PX + 100 + probability * (width_px - 164), top + 19), shade)
         pen.text((_RIGHT_PX, top + 12), _percent(probability), shade, font(19), "rm")
         top += 27
+    for line in grade_wording.own_grade(subject.review) if subject.review else ():
+        top = _paragraph(pen, (_LEFT_PX, _heading(pen, top, "") - 22), line, drawing.TEXT, 22, width_px)
     top = _heading(pen, top, "What drove it")
     for line in assessment.explanation:
         top = _paragraph(pen, (_LEFT_PX, top), line, drawing.TEXT, 19, width_px) + 2
     top = _table(pen, _heading(pen, top, "Difference between the sides"), graded) + 12
-    for caveat in grade_wording.caveats(graded):
+    for caveat in grade_wording.caveats(graded, subject.review):
         top = _paragraph(pen, (_LEFT_PX, top), caveat, drawing.ALERT, 17, width_px) + 3
 
 

@@ -11,6 +11,7 @@ from pydicom.uid import ComprehensiveSRStorage
 from senod_workers.aesthetics.grade import Grade
 from senod_workers.aesthetics.graded import Graded
 from senod_workers.aesthetics.landmarks import Landmarks, Point
+from senod_workers.aesthetics.review import Review
 from senod_workers.analysis import Analysis
 from senod_workers.contract import Reference
 from senod_workers.identity import derived_uid
@@ -25,6 +26,7 @@ ALGORITHM_NAME = "senod aesthetic grading"
 
 _PROCEDURE = Code("363679005", "SCT", "Imaging procedure")
 _EVALUATIONS = Code("C0034375", "UMLS", "Qualitative Evaluations")
+_SIDES = {"right": codes.SCT.Right, "left": codes.SCT.Left, "both": codes.SCT.Bilateral}
 _UNITS = {
     "cm": Code("cm", "UCUM", "centimeter"),
     "cm2": Code("cm2", "UCUM", "square centimeter"),
@@ -39,7 +41,9 @@ def grade_report(
     assert subject.header is not None
     headers, graded = [analysis.header for analysis in analyses if analysis.header], subject.graded
     report = sr_document(ComprehensiveSRStorage, headers, placement, predecessor)
-    if graded is None or graded.is_automatic:
+    if subject.review:
+        _verify(report, subject.review)
+    elif graded is None or graded.is_automatic:
         report.PreliminaryFlag = "PRELIMINARY"
     report.CodingSchemeIdentificationSequence = [
         hd.coding_schemes.CodingSchemeIdentificationItem(SCHEME, name="senod", responsible_organization="senod")
@@ -51,21 +55,56 @@ def grade_report(
     content = [
         *hd.sr.LanguageOfContentItemAndDescendants(hd.sr.CodedConcept("en", "RFC5646", "English")),
         *hd.sr.ObserverContext(codes.DCM.Device, device),
+        *(_person(subject.review) if subject.review else ()),
         hd.sr.CodeContentItem(codes.DCM.ProcedureReported, _PROCEDURE, CONCEPT_MOD),
         _container(codes.DCM.ImageLibrary, [_container(codes.DCM.ImageLibraryGroup, library)]),
     ]
     if graded:
         group = _group(graded, subject.header, subject.algorithm, placement)
         content.append(_container(codes.DCM.ImagingMeasurements, [group]))
-    comments = grade_wording.statement(graded) if graded else [grade_wording.refusal(analyses)]
+    comments = grade_wording.statement(subject) if graded or subject.review else [grade_wording.refusal(analyses)]
     texts = [
         *((codes.DCM.Comment, comment) for comment in (*comments, grade_wording.NOTICE)),
         *((_own("NOT_GRADED", "Photograph not graded"), line) for line in grade_wording.not_graded(analyses)),
     ]
-    content.append(_container(_EVALUATIONS, [hd.sr.TextContentItem(name, text, CONTAINS) for name, text in texts]))
+    evaluations = [hd.sr.TextContentItem(name, text, CONTAINS) for name, text in texts]
+    content.append(_container(_EVALUATIONS, [*(_opinion(subject.review) if subject.review else ()), *evaluations]))
     report.update(hd.sr.ContainerContentItem(codes.DCM.ImagingMeasurementReport, False, template_id="1500"))
     report.ContentSequence = content
     return file_with_source(report, subject.header)
+
+
+def _person_name(review: Review) -> str:
+    """The whole name stands as the family name, since an account does not tell its parts apart."""
+    return f"{review.reviewer}^"
+
+
+def _verify(report: Dataset, review: Review) -> None:
+    observer = Dataset()
+    observer.VerifyingObserverName, observer.VerifyingOrganization = _person_name(review), review.organization
+    observer.VerifyingObserverIdentificationCodeSequence = []
+    observer.VerificationDateTime = review.signed_at.strftime("%Y%m%d%H%M%S%z")
+    report.VerifyingObserverSequence = [observer]
+    report.VerificationFlag, report.PreliminaryFlag = "VERIFIED", "FINAL"
+
+
+def _person(review: Review) -> Sequence[Dataset]:
+    person = hd.sr.PersonObserverIdentifyingAttributes(_person_name(review), login_name=review.account)
+    return list(hd.sr.ObserverContext(codes.DCM.Person, person))
+
+
+def _opinion(review: Review) -> Iterator[Dataset]:
+    opinion = review.opinion
+    if grade := opinion.own_grade:
+        name = _own("REVIEWER_GRADE", "Reviewer's own grade (Harris scale)")
+        yield hd.sr.CodeContentItem(name, _own(grade.value, grade.title()), CONTAINS)
+    if opinion.treated_side:
+        yield hd.sr.CodeContentItem(_own("TREATED_SIDE", "Treated side"), _SIDES[opinion.treated_side], CONTAINS)
+    if opinion.surgery_date:
+        yield hd.sr.TextContentItem(_own("SURGERY_DATE", "Date of surgery"), str(opinion.surgery_date), CONTAINS)
+    if opinion.radiotherapy is not None:
+        answer = codes.SCT.Yes if opinion.radiotherapy else codes.SCT.No
+        yield hd.sr.CodeContentItem(_own("RADIOTHERAPY", "Radiotherapy"), answer, CONTAINS)
 
 
 def _own(value: str, meaning: str) -> Code:

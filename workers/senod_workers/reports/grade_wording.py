@@ -3,18 +3,24 @@
 from collections.abc import Sequence
 
 from senod_workers.aesthetics.graded import Graded
+from senod_workers.aesthetics.review import Review
 from senod_workers.analysis import Analysis
 from senod_workers.reasons import AWAITS_LANDMARKS
 
 NOTICE = "Research use only."
 ASSUMPTION = "The grade assumes that one breast was treated and that the other is the reference."
 AWAITING = "It can be graded from landmarks placed by a person."
+NO_MACHINE_GRADE = "There is no machine grade: the reviewer could not place the landmarks."
 
 _TILT_TO_MENTION_DEGREES = 3
 
 
-def origin(graded: Graded) -> str:
-    if graded.is_automatic:
+def origin(subject: Analysis) -> str:
+    """A picture names the account of a reviewer whose name its lettering cannot spell."""
+    if review := subject.review:
+        signed = f"Signed by {review.reviewer if review.reviewer.isascii() else review.account}"
+        return f"{signed}, who checked the landmarks." if subject.graded else f"{signed}."
+    if subject.graded and subject.graded.is_automatic:
         return "Preliminary: the landmarks are automatic, and no person has checked them."
     return "The landmarks were supplied by a person. The grade is not signed."
 
@@ -25,10 +31,19 @@ def scope(graded: Graded) -> str:
     return "It rests on shape alone, and leaves colour and scar out."
 
 
-def caveats(graded: Graded) -> list[str]:
+def own_grade(review: Review) -> list[str]:
+    opinion = review.opinion
+    if opinion.own_grade is None:
+        return []
+    when = ", given before seeing the machine's" if opinion.was_blind and review.grading else ""
+    return [f"Reviewer's own grade: {opinion.own_grade.lower()}{when}."]
+
+
+def caveats(graded: Graded, review: Review | None) -> list[str]:
     """Return what should make a reader look twice."""
     tilt = abs(graded.tilt_degrees)
     notes = {
+        "Both breasts were treated, so neither is a reference.": review and review.opinion.treated_side == "both",
         "A difference is larger than in any training case: check the landmarks.": graded.assessment.beyond_training,
         "The arms are raised, which changes the shape of the breasts.": not graded.arms_down,
         f"The body leans by {tilt:.0f} degrees, which reads as asymmetry.": tilt >= _TILT_TO_MENTION_DEGREES,
@@ -36,13 +51,17 @@ def caveats(graded: Graded) -> list[str]:
     return [note for note, applies in notes.items() if applies]
 
 
-def statement(graded: Graded) -> list[str]:
-    """Return all that a result says of its grade in words."""
+def statement(subject: Analysis) -> list[str]:
+    """Return all that a result says in words of a photograph that is graded or signed."""
+    graded, own = subject.graded, own_grade(subject.review) if subject.review else []
+    if graded is None:
+        return [*own, NO_MACHINE_GRADE, origin(subject)]
     assessment = graded.assessment
     return [
-        f"Harris grade: {assessment.grade.lower()}. {'. '.join(assessment.explanation)}.",
-        origin(graded),
-        *caveats(graded),
+        f"Harris grade by the machine: {assessment.grade.lower()}. {'. '.join(assessment.explanation)}.",
+        *own,
+        origin(subject),
+        *caveats(graded, subject.review),
         f"{ASSUMPTION} {scope(graded)}",
     ]
 
@@ -55,7 +74,9 @@ def refusal(analyses: Sequence[Analysis]) -> str:
 
 def not_graded(analyses: Sequence[Analysis]) -> list[str]:
     """Return a line for each photograph that gave no grade."""
-    return [f"{label(each)} not graded: {each.reason.sentence}." for each in analyses if each.reason]
+    return [
+        f"{label(each)} not graded: {each.reason.sentence}." for each in analyses if each.reason and not each.review
+    ]
 
 
 def label(analysis: Analysis) -> str:

@@ -9,14 +9,14 @@ from senod_workers.analysis import Analysis, has_picture, load_picture
 from senod_workers.contract import Kind, Reference, Topic
 from senod_workers.reasons import AWAITS_LANDMARKS, Reason
 from senod_workers.reports.common import Placement, place, series_block
-from senod_workers.reports.grade_overlay import grade_overlay, refusal_overlay
+from senod_workers.reports.grade_overlay import grade_overlay, own_grade_overlay, refusal_overlay
 from senod_workers.reports.grade_sr import grade_report
 from senod_workers.reports.members import Member, Result
 
 
 def choose_view(members: Sequence[Member]) -> list[Member]:
     """Set aside each graded photograph but the best. The choice does not depend on the order of arrival."""
-    ranks = [(a.graded.preference, a.digest) if (a := member.analysis).graded else None for member in members]
+    ranks = [_rank(member.analysis) for member in members]
     best = max(filter(None, ranks), default=None)
     return [
         member
@@ -24,6 +24,12 @@ def choose_view(members: Sequence[Member]) -> list[Member]:
         else replace(member, analysis=replace(member.analysis, reason=Reason.OTHER_VIEW, graded=None))
         for member, rank in zip(members, ranks, strict=True)
     ]
+
+
+def _rank(analysis: Analysis) -> tuple[bool, tuple[float, ...], str] | None:
+    if analysis.review:
+        return True, (), analysis.digest
+    return (False, analysis.graded.preference, analysis.digest) if analysis.graded else None
 
 
 def photograph_results(members: Sequence[Member], *, revision: int, predecessor: Reference | None) -> Iterator[Result]:
@@ -34,7 +40,7 @@ def photograph_results(members: Sequence[Member], *, revision: int, predecessor:
     photographs = sorted((m for m in choose_view(members) if m.analysis.is_photograph), key=_viewing_order)
     analyses = [member.analysis for member in photographs]
     news = [member for member in photographs if member.is_new and _is_news(member.analysis)]
-    graded = next((member for member in photographs if member.analysis.graded), None)
+    graded = next((member for member in photographs if _rank(member.analysis)), None)
     if graded and graded.was_set_aside:
         news.append(graded)
     if not news:
@@ -49,7 +55,9 @@ def photograph_results(members: Sequence[Member], *, revision: int, predecessor:
             kind, subject.header, block=block, instance_number=revision, made_from=made_from, topic=Topic.AESTHETICS
         )
 
-    if graded is None:
+    if subject.review and not subject.graded:
+        yield Result(Kind.OVERLAY, own_grade_overlay(subject, placed(Kind.OVERLAY)), graded, Topic.AESTHETICS)
+    elif graded is None:
         yield Result(Kind.OVERLAY, refusal_overlay(subject, analyses, placed(Kind.OVERLAY)), news[0], Topic.AESTHETICS)
     elif graded in news and has_picture(graded.file):
         overlay = grade_overlay(subject, load_picture(graded.file), placed(Kind.OVERLAY))
@@ -61,13 +69,13 @@ def _is_news(analysis: Analysis) -> bool:
     """A damaged secondary capture could be any screenshot, so only the operator hears of it."""
     if analysis.failed:
         return analysis.header is not None and analysis.header.sop_class_uid == VLPhotographicImageStorage
-    return analysis.reason in (None, Reason.OTHER_VIEW, *AWAITS_LANDMARKS)
+    return analysis.reason in (None, Reason.OTHER_VIEW, Reason.NO_LANDMARKS, *AWAITS_LANDMARKS)
 
 
 def _fingerprint(analysis: Analysis) -> str:
     """Corrected landmarks give new UIDs."""
     landmarks = analysis.graded and (analysis.graded.is_automatic, analysis.graded.landmarks)
-    return f"{analysis.digest} {analysis.algorithm} {analysis.reason} {landmarks}"
+    return f"{analysis.digest} {analysis.algorithm} {analysis.reason} {landmarks} {analysis.review}"
 
 
 def _viewing_order(member: Member) -> tuple[int, int, str]:

@@ -1,0 +1,44 @@
+"""A photograph as its reviewer turned it, with the way back to its stored pixels."""
+
+from dataclasses import dataclass
+from itertools import product
+
+import cv2
+import numpy as np
+
+from senod_workers.aesthetics.review import Pose
+from senod_workers.arrays import Points
+from senod_workers.images.orientation import Orientation
+from senod_workers.images.photograph import Photograph, Point
+
+_PROBE = (0.125, 0.25)
+"""Each of the eight orientations takes this point somewhere else."""
+
+
+@dataclass(frozen=True)
+class Tilted(Photograph):
+    tilt_degrees: float = 0.0
+
+    def from_stored(self, point: Point) -> Point:
+        return self._rotated(super().from_stored(point), self.tilt_degrees)
+
+    def to_stored(self, point: Point) -> Point:
+        return super().to_stored(self._rotated(point, -self.tilt_degrees))
+
+    def _rotated(self, point: Point, degrees: float) -> Point:
+        column, row = _rotation(self.rgb.shape, degrees) @ (point[1], point[0], 1)
+        return float(row), float(column)
+
+
+def posed(photograph: Photograph, pose: Pose) -> Photograph:
+    """The reviewer has settled the sides, whatever the file's tags say."""
+    target = pose.turn.to_upright(*photograph.orientation.to_upright(*_PROBE))
+    every = (Orientation(*steps) for steps in product((False, True), repeat=3))
+    both = next(each for each in every if each.to_upright(*_PROBE) == target)
+    turned = pose.turn.set_upright(photograph.rgb)
+    rgb = cv2.warpAffine(turned, _rotation(turned.shape, pose.tilt_degrees), turned.shape[1::-1])
+    return Tilted(rgb, photograph.stored_shape, both, may_be_mirrored=False, tilt_degrees=pose.tilt_degrees)
+
+
+def _rotation(shape: tuple[int, ...], clockwise_degrees: float) -> Points:
+    return np.asarray(cv2.getRotationMatrix2D(((shape[1] - 1) / 2, (shape[0] - 1) / 2), -clockwise_degrees, 1))

@@ -1,0 +1,109 @@
+"""The pictures that the console shows, and where the marks lie on them."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import cv2
+import numpy as np
+import PIL.Image
+
+from senod_workers.aesthetics.assessment import WORKING_PX
+from senod_workers.analysis import Analysis
+from senod_workers.arrays import Image
+from senod_workers.contract import Mark, PreviewOutcome
+from senod_workers.identity import BEFORE_PIXELS, read_until
+from senod_workers.images.colour import read_photograph
+from senod_workers.images.header import Header
+from senod_workers.images.orientation import Orientation
+from senod_workers.images.pixels import read_mammogram
+from senod_workers.mammography.findings import Findings, Point
+from senod_workers.reasons import NotSearchedError, Reason
+from senod_workers.reports import drawing, wording
+from senod_workers.reports.windowing import Shading
+
+LONGEST_SIDE_PX = 5000
+
+_MARGIN_MM = 8
+
+
+def write_preview(source: Path, analysis: Analysis, target: Path) -> PreviewOutcome:
+    """Write a JPEG of a photograph, or a PNG of a mammogram, since compression would invent specks."""
+    if analysis.header is None:
+        return PreviewOutcome(reason=analysis.reason or Reason.UNREADABLE)
+    try:
+        return (_photograph if analysis.is_photograph else _mammogram)(source, analysis, analysis.header, target)
+    except NotSearchedError as error:
+        return PreviewOutcome(reason=error.reason)
+
+
+def _photograph(source: Path, analysis: Analysis, header: Header, target: Path) -> PreviewOutcome:
+    working = read_photograph(source, read_until(source, BEFORE_PIXELS), header).reduced(WORKING_PX)
+    PIL.Image.fromarray(working.rgb).save(target, "JPEG", quality=93, subsampling=0)
+    return PreviewOutcome(
+        shape=working.rgb.shape[:2],
+        landmarks=analysis.graded.landmarks.moved(working.from_stored) if analysis.graded else None,
+        notes=[Reason.MIRRORED.sentence.capitalize()] if working.may_be_mirrored else [],
+    )
+
+
+def _mammogram(source: Path, analysis: Analysis, header: Header, target: Path) -> PreviewOutcome:
+    mammogram, findings = read_mammogram(source, read_until(source, BEFORE_PIXELS), header), analysis.findings
+    spacing_mm, (rows, columns) = np.array(mammogram.spacing_mm), mammogram.density.shape
+    breast = findings.breast if findings else ((0, 0), (0, columns - 1), (rows - 1, columns - 1), (rows - 1, 0))
+    start = np.maximum(np.min(breast, axis=0) - _MARGIN_MM / spacing_mm, 0).astype(int)
+    stop = np.minimum(np.max(breast, axis=0) + _MARGIN_MM / spacing_mm, (rows, columns)).astype(int)
+    size_mm = (stop - start) * spacing_mm
+    px_per_mm = min(1 / spacing_mm.min(), LONGEST_SIDE_PX / size_mm.max())
+    part = mammogram.density[start[0] : stop[0], start[1] : stop[1]]
+    grey = np.rint(255 * np.clip(Shading(mammogram, breast).shade(part), 0, 1)).astype(np.uint8)
+    grey = cv2.resize(grey, np.rint(size_mm * px_per_mm).astype(int)[::-1].tolist(), interpolation=cv2.INTER_AREA)
+    hanging = _hanging(header, grey)
+    hung = hanging.set_upright(grey)
+    target.write_bytes(cv2.imencode(".png", hung)[1].tobytes())
+
+    def place(points: Sequence[Point]) -> list[Point]:
+        shares = [hanging.to_upright(*share) for share in (np.array(points) - start + 0.5) / (stop - start)]
+        return [(row, column) for row, column in np.round(np.multiply(shares, hung.shape) - 0.5, 1).tolist()]
+
+    marks = [mark.model_copy(update={"points": place(mark.points)}) for mark in _marks(findings)] if findings else []
+    return PreviewOutcome(
+        shape=hung.shape[:2],
+        px_per_mm=px_per_mm,
+        marks=marks,
+        notes=[wording.verdict(analysis), *wording.caveats(analysis)],
+    )
+
+
+def _marks(findings: Findings) -> list[Mark]:
+    clusters = [
+        Mark(
+            points=list(cluster.outline),
+            label=f"Cluster of {len(cluster.members)}, {cluster.long_axis_mm:.0f} mm, certainty {cluster.certainty:.0%}",
+        )
+        for cluster in findings.clusters
+    ]
+    return clusters + [
+        Mark(
+            points=[speck.centre],
+            radius_mm=drawing.ring_radius_mm(speck),
+            label=f"Calcification, {speck.long_axis_mm:.1f} mm, certainty {speck.certainty:.0%}",
+        )
+        for speck in findings.calcifications
+    ]
+
+
+def _hanging(header: Header, grey: Image) -> Orientation:
+    """Put the head, or else the lateral side, at the top, and the chest wall where the two sides meet.
+
+    The pixels say where the chest wall is. An image of unknown side stays as it is stored.
+    """
+    if header.side is None:
+        return Orientation()
+    along, down = header.orientation or ("A", "F")
+    swaps_axes = down[0] in "AP" and along[0] not in "AP"
+    downward = along if swaps_axes else down
+    is_upside_down = "H" in downward or ("F" not in downward and header.side in downward)
+    edge = (grey.T if swaps_axes else grey).mean(axis=0)
+    strip = max(1, len(edge) // 5)
+    wall_is_right = edge[-strip:].mean() > edge[:strip].mean()
+    return Orientation(swaps_axes, is_upside_down, bool(wall_is_right) != (header.side == "R"))

@@ -1,0 +1,59 @@
+"""Wrap a camera's JPEG as a DICOM photograph. The console runs this in a process of its own."""
+
+import sys
+from pathlib import Path
+
+import highdicom as hd
+import PIL.Image
+from pydicom import Dataset, FileMetaDataset, uid
+from pydicom.sr.codedict import codes
+
+from senod_workers.arrays import Image
+from senod_workers.contract import Upload
+from senod_workers.images.picture_files import read_picture
+from senod_workers.reasons import NotSearchedError, Reason
+
+MANUFACTURER = "senod upload"
+"""Not the name that marks a result, which is never analysed."""
+
+
+def wrap(picture: Path, upload: Upload, dicom: Path, preview: Path) -> None:
+    """The pixels are set upright and in sRGB. Nothing else of the file is kept, its EXIF least of all."""
+    photograph = read_picture(picture)
+    if photograph.may_be_mirrored:
+        raise NotSearchedError(Reason.MIRRORED)
+    _dataset(photograph.rgb, upload).save_as(dicom, enforce_file_format=True)
+    PIL.Image.fromarray(photograph.reduced(900).rgb).save(preview, "JPEG", quality=90)
+
+
+def _dataset(rgb: Image, upload: Upload) -> Dataset:
+    dataset = Dataset()
+    dataset.file_meta = FileMetaDataset()
+    dataset.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
+    dataset.SpecificCharacterSet = "ISO_IR 192"
+    dataset.SOPClassUID, dataset.SOPInstanceUID = uid.VLPhotographicImageStorage, upload.sop_instance_uid
+    dataset.StudyInstanceUID, dataset.SeriesInstanceUID = upload.study_instance_uid, upload.series_instance_uid
+    dataset.PatientID, dataset.PatientName, dataset.PatientSex = upload.patient_id, upload.patient_name, upload.sex
+    if upload.issuer:
+        dataset.IssuerOfPatientID = upload.issuer
+    dataset.PatientBirthDate = upload.birth_date.isoformat().replace("-", "") if upload.birth_date else ""
+    dataset.StudyDate = dataset.ContentDate = upload.study_date.isoformat().replace("-", "")
+    dataset.StudyTime = dataset.ContentTime = dataset.StudyID = dataset.ReferringPhysicianName = ""
+    dataset.AccessionNumber, dataset.StudyDescription = upload.accession, "Breast photographs"
+    dataset.Modality, dataset.Manufacturer = "XC", MANUFACTURER
+    dataset.SeriesNumber, dataset.InstanceNumber = 1, None
+    dataset.ImageType, dataset.PatientOrientation = ["DERIVED", "PRIMARY"], []
+    dataset.BodyPartExamined, dataset.ImageLaterality = "BREAST", "B"
+    dataset.AnatomicRegionSequence = [hd.sr.CodedConcept.from_code(codes.SCT.Breast)]
+    dataset.AcquisitionContextSequence = []
+    dataset.RecognizableVisualFeatures, dataset.LossyImageCompression = "YES", "01"
+    dataset.set_pixel_data(rgb, "RGB", 8, generate_instance_uid=False)
+    return dataset
+
+
+if __name__ == "__main__":
+    source, first, second = map(Path, sys.argv[1:])
+    try:
+        wrap(source, Upload.model_validate_json(sys.stdin.buffer.read()), first, second)
+    except NotSearchedError as error:
+        sys.stdout.write(error.reason)
