@@ -26,7 +26,7 @@ PACS = Destination(name="pacs", ae_title="PACS", host="localhost", port=104)
 IDLE = Traffic()
 serial = count()
 
-SETUP = Setup(calcification_model="0" * 64, operating_point="balanced")
+SETUP = Setup(calcification_model="0" * 64, operating_point="balanced", grade_model="0" * 64)
 
 
 @pytest.fixture
@@ -127,7 +127,7 @@ def test_a_late_view_yields_one_report_that_names_its_predecessor(db):
     assert not is_complete(db, 500)
     analysed(db, "R CC", 500)
     order = report(db, 560)
-    assert (order.revision, order.predecessor.sop_instance_uid) == (2, "report 1")
+    assert (order.revision, order.predecessors["calcifications"].sop_instance_uid) == (2, "report 1")
     assert [image.is_new for image in order.images] == [False, True]
 
 

@@ -14,8 +14,12 @@ log = structlog.get_logger()
 
 def overdue_cases(db: Db, settings: Settings, now: float) -> list[str]:
     """With no destination at all, results are meant to stay unsent."""
-    holds = [hold for hold in retention.NEEDS_A_PERSON if settings.destinations or hold is not Hold.UNSENT]
+    holds = [Hold.UNDELIVERED, Hold.CONFLICT, Hold.FAILED, *([Hold.UNSENT] if settings.destinations else [])]
     return [case for hold in holds for case in retention.held_since(db, hold, now - settings.alerts.case_hours * 3600)]
+
+
+def overdue_reviews(db: Db, settings: Settings, now: float) -> list[str]:
+    return retention.held_since(db, Hold.REVIEW, now - settings.alerts.review_days * 86_400)
 
 
 def stored_alerts(db: Db, settings: Settings, now: float) -> list[Alert]:
@@ -34,6 +38,7 @@ def stored_alerts(db: Db, settings: Settings, now: float) -> list[Alert]:
             _is_over(q.oldest_s, limits.delivery_seconds) for q in outgoing if not q.is_paused
         ),
         Alert.CASES_WAITING: bool(overdue_cases(db, settings, now)),
+        Alert.REVIEWS_WAITING: bool(overdue_reviews(db, settings, now)),
     }
     return [alert for alert, is_raised in found.items() if is_raised]
 

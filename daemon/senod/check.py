@@ -24,12 +24,15 @@ from senod.spool import Spool
 from senod.tls import server_context
 from senod.worker_access import daemon_client
 from senod_workers import __version__
-from senod_workers.contract import Kind
+from senod_workers.contract import Kind, Topic
 
 RESULT_CLASSES = {
-    Kind.REPORT: uid.MammographyCADSRStorage,
-    Kind.OVERLAY: uid.SecondaryCaptureImageStorage,
-    Kind.PRESENTATION_STATE: uid.GrayscaleSoftcopyPresentationStateStorage,
+    (Kind.REPORT, Topic.CALCIFICATIONS): uid.MammographyCADSRStorage,
+    (Kind.OVERLAY, Topic.CALCIFICATIONS): uid.SecondaryCaptureImageStorage,
+    (Kind.PRESENTATION_STATE, Topic.CALCIFICATIONS): uid.GrayscaleSoftcopyPresentationStateStorage,
+    (Kind.REPORT, Topic.AESTHETICS): uid.ComprehensiveSRStorage,
+    (Kind.OVERLAY, Topic.AESTHETICS): uid.SecondaryCaptureImageStorage,
+    (Kind.PHOTOGRAPH, Topic.AESTHETICS): uid.VLPhotographicImageStorage,
 }
 
 Check = Callable[[Settings], str]
@@ -53,7 +56,7 @@ def run_checks(settings: Settings, say: Callable[[str], None]) -> bool:
 
 
 def _model(settings: Settings) -> str:
-    return settings.calcifications.load().version
+    return f"{settings.calcifications.load().version} and {settings.aesthetics.load().version}"
 
 
 def _certificates(settings: Settings) -> str:
@@ -125,15 +128,16 @@ def _job_api(settings: Settings) -> str:
 
 def _destination(settings: Settings, destination: Destination) -> str:
     """Nothing is stored. A destination need not answer echoes, so long as it takes the results."""
-    wanted = {kind: sop_class for kind, sop_class in RESULT_CLASSES.items() if kind in destination.results}
+    wanted = {what: sop_class for what, sop_class in RESULT_CLASSES.items() if destination.takes(*what, is_signed=True)}
     association = Link(settings.receiver.ae_title, destination).associate([Verification, *wanted.values()])
     if isinstance(association, Undelivered):
         raise SetupError(association.sentence)
     try:
         accepted = {context.abstract_syntax for context in association.accepted_contexts}
-        if refused := [kind for kind, sop_class in wanted.items() if sop_class not in accepted]:
+        if refused := [f"{kind} ({topic})" for (kind, topic), sop_class in wanted.items() if sop_class not in accepted]:
             raise SetupError(f"it does not accept: {', '.join(refused)}")
         is_echoed = Verification in accepted and association.send_c_echo().get("Status") == 0
     finally:
         association.release()
-    return f"{'answers an echo, and ' if is_echoed else ''}accepts {', '.join(wanted)}"
+    kinds = dict.fromkeys(kind for kind, _ in wanted)
+    return f"{'answers an echo, and ' if is_echoed else ''}accepts {', '.join(kinds)}"

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from senod import operate
+from senod import operate, users
 from senod.command import Config, Out, command
 from senod.learn import evaluate, train
 from senod.logs import log_uncaught_exceptions
@@ -14,6 +14,7 @@ from senod_workers import __version__
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.add_typer(operate.app)
+app.add_typer(users.app, name="user")
 app.add_typer(train, name="train")
 app.add_typer(evaluate, name="evaluate")
 
@@ -71,10 +72,11 @@ def analyze(
 def demo(
     paths: Annotated[list[Path] | None, typer.Argument(metavar="[PATH...]", help="Send these, not phantoms.")] = None,
     out: Out = Path("senod-demo"),
+    console: Annotated[bool, typer.Option("--console", help="Keep running, and say how to log in.")] = False,
 ) -> None:
     """Send phantoms through a real daemon to a stand-in PACS, and save what comes back."""
     with command():
         from senod.demo import run_demo
 
-        succeeded = run_demo(paths or [], out)
+        succeeded = run_demo(paths or [], out, keeps_running=console)
     raise typer.Exit(0 if succeeded else 1)

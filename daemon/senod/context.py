@@ -10,6 +10,7 @@ import structlog
 from senod.ledger.database import Ledger
 from senod.settings import Settings
 from senod.spool import Spool
+from senod_workers.aesthetics.model import GradeModel
 from senod_workers.mammography.model import Detector
 
 log = structlog.get_logger()
@@ -23,11 +24,14 @@ class Context:
     spool: Spool
     ledger: Ledger
     detector: Detector = field(repr=False)
+    grade_model: GradeModel = field(repr=False)
     token: str = field(repr=False)
     clock: Callable[[], float] = time.time
     stopping: threading.Event = field(default_factory=threading.Event)
     broker_down: threading.Event = field(default_factory=threading.Event)
     failing_steps: set[str] = field(default_factory=set)
+    workers_seen: dict[str, float] = field(default_factory=dict)
+    """When workers at each address last spoke to the daemon."""
 
     def has_room(self) -> bool:
         """Whether another image may be taken."""

@@ -9,6 +9,7 @@ from http import HTTPStatus
 import httpx
 
 from senod.errors import SetupError
+from senod.ledger.accounts import AccountOrder
 from senod.ledger.database import Ledger, read_only
 from senod.lock import InUseError, locked
 from senod.orders import Order, carry_out
@@ -19,11 +20,14 @@ from senod_workers.client import connect
 
 
 @contextmanager
-def control(settings: Settings) -> Iterator[Callable[[Order], str]]:
+def control(settings: Settings, *, may_create: bool = False) -> Iterator[Callable[[Order | AccountOrder], str]]:
     """Yield a function that has an order carried out, and returns what was done or raises `SetupError`."""
     spool = Spool(settings.data_dir)
-    with read_only(spool.ledger):  # says so if there is none
-        pass
+    if may_create and not spool.ledger.exists():
+        spool.make_private()
+    else:
+        with read_only(spool.ledger):  # says so if there is none
+            pass
     with ExitStack() as stack:
         try:
             stack.enter_context(locked(spool.root, patience_seconds=0.1))
@@ -32,16 +36,16 @@ def control(settings: Settings) -> Iterator[Callable[[Order], str]]:
             http = stack.enter_context(connect(settings.http.url, token, tls))
             yield lambda order: _ask(http, order)
             return
-        if spool.ledger.stat().st_uid != os.geteuid():
+        if (spool.ledger if spool.ledger.exists() else spool.root).stat().st_uid != os.geteuid():
             raise SetupError(f"the daemon is stopped, so run this as the owner of {spool.root}")
         stack.callback(os.umask, os.umask(0o077))
         ledger = stack.enter_context(closing(Ledger(spool.ledger)))
         yield lambda order: carry_out(order, ledger, settings, time.time())
 
 
-def _ask(http: httpx.Client, order: Order) -> str:
+def _ask(http: httpx.Client, order: Order | AccountOrder) -> str:
     try:
-        response = http.post("/operator/orders", json=order.model_dump())
+        response = http.post("/operator/orders", json=order.model_dump(mode="json"))
     except httpx.HTTPError as error:
         raise SetupError(f"the daemon does not answer at {http.base_url}: check http.host and http.port") from error
     if response.status_code == HTTPStatus.OK:

@@ -16,7 +16,7 @@ from senod.context import Context
 from senod.deliver import Sender
 from senod.dispatch import Publisher, Timers
 from senod.errors import SetupError
-from senod.ledger import cases, deliveries, jobs
+from senod.ledger import cases, deliveries, jobs, previews
 from senod.ledger.database import Ledger
 from senod.lock import locked
 from senod.receive.scp import Receiver
@@ -59,6 +59,7 @@ def running(settings: Settings, clock: Callable[[], float] = time.time) -> Itera
             "daemon_started",
             version=__version__,
             model=context.detector.version,
+            grade_model=context.grade_model.version,
             ae_title=settings.receiver.ae_title,
             host=settings.receiver.host,
             port=settings.receiver.port,
@@ -70,6 +71,7 @@ def running(settings: Settings, clock: Callable[[], float] = time.time) -> Itera
 
 def _open(stack: ExitStack, settings: Settings, clock: Callable[[], float]) -> Context:
     spool, detector = Spool(settings.data_dir), settings.calcifications.load()
+    grade_model = settings.aesthetics.load()
     try:
         spool.make_private()
         stack.enter_context(locked(spool.root, patience_seconds=1))
@@ -81,8 +83,9 @@ def _open(stack: ExitStack, settings: Settings, clock: Callable[[], float]) -> C
     with ledger.transaction() as db:
         cases.resume(db, clock())
         deliveries.resume(db, clock())
+        previews.clear(db)
         jobs.resume(db, clock())
-    return Context(settings, spool, ledger, detector, job_token(settings), clock)
+    return Context(settings, spool, ledger, detector, grade_model, job_token(settings), clock)
 
 
 def _serve_http(stack: ExitStack, context: Context) -> threading.Thread:
@@ -101,6 +104,7 @@ def _serve_http(stack: ExitStack, context: Context) -> threading.Thread:
         lifespan="off",
         ws="none",
         server_header=False,
+        proxy_headers=False,
         timeout_graceful_shutdown=STOP_SECONDS,
         ssl_context_factory=(lambda _config, _default: tls) if tls else None,
     )

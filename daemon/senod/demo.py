@@ -37,7 +37,7 @@ PATIENCE_SECONDS = 180
 """How long the demo waits with nothing changing."""
 
 _TORSO_SEED = 3
-_KINDS = {"SR": Kind.REPORT, "OT": Kind.OVERLAY, "PR": Kind.PRESENTATION_STATE}
+_KINDS = {"SR": Kind.REPORT, "OT": Kind.OVERLAY, "PR": Kind.PRESENTATION_STATE, "XC": Kind.PHOTOGRAPH}
 
 
 def run_demo(paths: Sequence[Path], out: Path) -> bool:
@@ -92,7 +92,7 @@ def _stand_in_pacs(out: Path, pictures: list[Path]) -> Iterator[int]:
     def store(event: evt.Event) -> int:
         dataset: Dataset = event.dataset
         kind = _KINDS[dataset.Modality]
-        topic = "aesthetic-" if "aesthetic" in dataset.SeriesDescription else ""
+        topic = "aesthetic-" if "aesthetic" in dataset.get("SeriesDescription", "") else ""
         path = out / f"{identify(dataset).case_key[:10]}-{topic}{kind}-{dataset.InstanceNumber}.dcm"
         path.write_bytes(event.encoded_dataset())
         if kind is Kind.OVERLAY:

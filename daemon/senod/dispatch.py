@@ -24,6 +24,8 @@ WINDOW = 64
 """At most this many messages wait in the broker, however long the backlog."""
 
 PROBE_SECONDS = 5.0
+ROLL_CALL_SECONDS = 30.0
+"""Idle workers are woken this often, so that the console can say that they are there."""
 RECONNECT_SECONDS = 1.0
 BROKER_ERRORS = (KombuError, RedisError, OSError)
 
@@ -63,7 +65,7 @@ class Publisher:
         self._context = context
         self._app = broker_app(context.settings, context.token, is_publisher=True)
         self._connection: Connection | None = None
-        self._probe_at = 0.0
+        self._probe_at = self._roll_call_at = 0.0
 
     def wake_workers(self) -> None:
         context = self._context
@@ -71,6 +73,8 @@ class Publisher:
             ready = len(jobs.next_in_line(db, context.clock(), limit=WINDOW)) if context.has_room_to_work() else 0
         if not ready and time.monotonic() < self._probe_at:
             return
+        if time.monotonic() >= self._roll_call_at:
+            ready, self._roll_call_at = max(ready, 1), time.monotonic() + ROLL_CALL_SECONDS
         try:
             if self._connection is None:
                 self._connection = self._app.connection_for_write(transport_options={"max_retries": 0})

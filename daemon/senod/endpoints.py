@@ -18,7 +18,7 @@ from pydantic import (
     model_validator,
 )
 
-from senod_workers.contract import Kind
+from senod_workers.contract import Kind, Topic
 
 
 def is_loopback(host: str) -> bool:
@@ -158,9 +158,15 @@ class Destination(Section):
     ae_title: AeTitle
     host: Host
     port: Port
-    results: list[Annotated[Kind, AnyCase]] = Field([Kind.REPORT, Kind.OVERLAY], min_length=1)
+    results: list[Annotated[Kind, AnyCase]] = Field([Kind.REPORT, Kind.OVERLAY, Kind.PHOTOGRAPH], min_length=1)
+    topics: list[Annotated[Topic, AnyCase]] = Field(list(Topic), min_length=1)
+    signed_grades_only: bool = False
     senders: Annotated[list[AeTitle], Field(min_length=1)] | None = None
     tls: ClientTls | None = None
+
+    def takes(self, kind: str, topic: str, *, is_signed: bool) -> bool:
+        is_preliminary = topic == Topic.AESTHETICS and kind != Kind.PHOTOGRAPH and not is_signed
+        return kind in self.results and topic in self.topics and not (is_preliminary and self.signed_grades_only)
 
     def serves(self, senders: Set[str]) -> bool:
         """Whether a study with images from these AE titles has its results sent here."""

@@ -106,11 +106,13 @@ def resolve(
 @app.command()
 def dismiss(
     cases: Cases = None,
-    every: Annotated[bool, typer.Option("--all", help="Every case that waits for a person.")] = False,
+    every: Annotated[
+        bool, typer.Option("--all", help="Every case that waits for an operator, and overdue reviews.")
+    ] = False,
     yes: Yes = False,
     config: Config = None,
 ) -> None:
-    """Give up on what has failed or is undelivered, so that the case stops alerting and can expire."""
+    """Give up on what has failed, is undelivered or awaits review, so that the case stops alerting and can expire."""
     from senod.ledger.retention import NEEDS_A_PERSON
 
     with command(config) as settings:
@@ -176,7 +178,7 @@ def _chosen(settings: Settings, cases: list[str] | None, every: bool, holds: Seq
 
     if bool(cases) == every:
         raise SetupError("give either cases or --all")
-    return held_cases(settings, holds) if every else [_one(settings, case) for case in cases or ()]
+    return held_cases(settings, holds, time.time()) if every else [_one(settings, case) for case in cases or ()]
 
 
 def _order(settings: Settings, action: "Action", cases: Sequence[str | None], destination: str | None = None) -> None:

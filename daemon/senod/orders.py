@@ -8,7 +8,8 @@ from pydantic import BaseModel
 from senod.endpoints import Destination
 from senod.errors import SetupError
 from senod.housekeeping import empty_trash
-from senod.ledger import deliveries, mending, retention
+from senod.ledger import accounts, audit, deliveries, mending, retention
+from senod.ledger.accounts import AccountOrder
 from senod.ledger.database import Db, Ledger, Row
 from senod.settings import Settings
 from senod.spool import Spool
@@ -26,13 +27,21 @@ class Order(BaseModel, frozen=True, extra="forbid"):
     destination: str | None = None
 
 
-def carry_out(order: Order, ledger: Ledger, settings: Settings, now: float) -> str:
-    """Return what was done, or raise `SetupError` with nothing changed."""
+def carry_out(
+    order: Order | AccountOrder, ledger: Ledger, settings: Settings, now: float, account: str | None = None
+) -> str:
+    """Return what was done, or raise `SetupError` with nothing changed. `account` gave the order in the console."""
+    if isinstance(order, AccountOrder):
+        with ledger.transaction() as db:
+            answer = accounts.carry_out(db, order)
+            audit.record(db, account, order.action, now, subject=order.name)
+        return answer
     spool = Spool(settings.data_dir)
     with ledger.transaction() as db:
         jobs = [job_id for (job_id,) in db.execute("SELECT id FROM jobs WHERE case_id = ?", (order.case_id,))]
         on_queue = order.action in ("pause", "resume")
         answer = (_on_destination if on_queue else _on_case)(db, order, settings, now)
+        audit.record(db, account, order.action, now, case_id=order.case_id, subject=order.destination)
     log.info("operator_acted", **order.model_dump(exclude_none=True))
     if order.action == "withdraw":
         spool.discard_uploads(jobs)
@@ -55,7 +64,6 @@ def _on_case(db: Db, order: Order, settings: Settings, now: float) -> str:
     if case is None:
         raise SetupError("no such case")
     answer = _mend(db, case, order, settings, now)
-    db.execute("INSERT INTO actions VALUES (?, ?, ?)", (case["id"], order.action, now))
     retention.review(db, case["id"], now)
     return answer
 

@@ -56,6 +56,7 @@ class Hold(Explained):
     UNDELIVERED = "undelivered", "a destination has not acknowledged its results"
     CONFLICT = "conflict", "it has a conflict to resolve"
     FAILED = "failed", "an image or the report failed"
+    REVIEW = "review", "a photograph awaits review"
     UNSENT = "unsent", "no destination was set to get its results"
 
 
@@ -67,6 +68,7 @@ class Alert(Explained):
     JOBS_WAITING = "jobs_waiting", "a job has waited longer than alerts.job_seconds: check the workers"
     DELIVERIES_WAITING = "deliveries_waiting", "a result has waited longer than alerts.delivery_seconds"
     CASES_WAITING = "cases_waiting", "a case has waited longer than alerts.case_hours: mend or dismiss it"
+    REVIEWS_WAITING = "reviews_waiting", "a photograph has awaited review for longer than alerts.review_days"
     STEP_FAILING = "step_failing", "a part of the daemon meets an error each time it runs: see the log"
 
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, ValidationError, field_validator
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict, SettingsError
 
-from senod.endpoints import AnyCase, Broker, DaemonUrl, Destination, Http, Receiver, Section
+from senod.endpoints import AeTitle, AnyCase, Broker, DaemonUrl, Destination, Http, Receiver, Section
 from senod.errors import SetupError
 from senod_workers.aesthetics import model as grade_model
 from senod_workers.contract import MAX_OBJECT_MB, Point
@@ -17,6 +17,9 @@ from senod_workers.mammography.model import Detector, ModelError, load_model
 CONFIG_VARIABLE = "SENOD_CONFIG"
 
 _FILE_KEYS = ("model", "certificate", "key", "ca", "client_ca", "daemon_ca")
+
+
+SpacingMm = Annotated[float, Field(ge=0.02, le=0.3)]
 
 
 class Limits(Section):
@@ -36,6 +39,7 @@ class Alerts(Section):
     job_seconds: float = Field(300, gt=0)
     delivery_seconds: float = Field(900, gt=0)
     case_hours: float = Field(24, gt=0)
+    review_days: float = Field(30, gt=0)
 
 
 class Workers(Section):
@@ -48,6 +52,7 @@ class Workers(Section):
 class Calcifications(Section):
     model: Path | None = None
     operating_point: Annotated[Point, AnyCase] = Point.BALANCED
+    assumed_spacing_mm: dict[AeTitle, SpacingMm] = Field(default_factory=dict)
 
     def load(self) -> Detector:
         try:
@@ -58,12 +63,19 @@ class Calcifications(Section):
 
 class Aesthetics(Section):
     model: Path | None = None
+    senders: list[AeTitle] | None = None
+    called_titles: list[AeTitle] | None = None
 
     def load(self) -> grade_model.GradeModel:
         try:
             return grade_model.load_model(self.model) if self.model else grade_model.shipped_model()
         except grade_model.ModelError as error:
             raise _bad("aesthetics.model", str(error)) from error
+
+
+class Console(Section):
+    organization: str = Field("Breast unit", min_length=1, max_length=64, pattern=r"^[^\\\x00-\x1f]+$")
+    idle_minutes: float = Field(30, gt=0, le=720)
 
 
 class Log(Section):
@@ -83,6 +95,7 @@ class Settings(BaseSettings):
     alerts: Alerts = Alerts()
     calcifications: Calcifications = Calcifications()
     aesthetics: Aesthetics = Aesthetics()
+    console: Console = Console()
     log: Log = Log()
     destinations: list[Destination] = []
 

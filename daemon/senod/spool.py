@@ -17,6 +17,7 @@ JOB_TOKEN, OPERATOR_TOKEN = "job-token", "operator-token"
 BACKUP_MARK = "is-a-backup"
 """Only a folder with this file is ever updated as a backup. A daemon that starts on the folder removes it."""
 INPUTS, ANALYSES, RESULTS = "inputs", "analyses", "results"
+PREVIEWS = "previews"
 
 
 @dataclass(frozen=True)
@@ -68,9 +69,9 @@ class Spool:
 
     def prepare(self) -> None:
         """Create what is missing and clear what was temporary. Call this with the lock held."""
-        for folder in (self.incoming, self.scratch, self.queue, self.outbox, self.returned):
+        self.scratch.mkdir(parents=True, exist_ok=True)
+        for folder in (self.incoming, self.queue, self.outbox, self.returned, self.root / PREVIEWS):
             folder.mkdir(parents=True, exist_ok=True)
-        for folder in (self.incoming, self.queue, self.outbox, self.returned):
             remove_older(folder, than=float("inf"))
         for name in (INPUTS, ANALYSES, RESULTS):
             (self.root / name).mkdir(exist_ok=True)

@@ -1,13 +1,13 @@
 """What `senod status` knows: a read-only summary of the ledger, or the story of one case."""
 
 import json
-import sys
+import math
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-from senod.alerts import stored_alerts
-from senod.ledger import queues, retention
+from senod.alerts import overdue_reviews, stored_alerts
+from senod.ledger import audit, queues, retention
 from senod.ledger.database import Db, Row, read_only
 from senod.lock import is_locked
 from senod.reasons import Hold, explain
@@ -48,7 +48,7 @@ def read_status(settings: Settings, now: float, *, limit: int) -> Report:
             },
             "jobs": _jobs(db, now),
             "destinations": _destinations(db, settings, now),
-            "cases": [_case(db, row, settings) for row in latest],
+            "cases": [case_summary(db, row, settings) for row in latest],
             "failures": [_failure(row) for row in db.execute(f"{_FAILURES} ORDER BY time DESC LIMIT ?", (limit,))],
         }
 
@@ -58,13 +58,22 @@ def read_cases(settings: Settings, asked: str) -> Report:
     with read_only(Spool(settings.data_dir).ledger) as db:
         query = "SELECT * FROM cases WHERE id = :asked OR accession = :asked ORDER BY created_at"
         found = db.execute(query, {"asked": asked}).fetchall() if asked and asked.isprintable() else []
-        return {"cases": [_case(db, case, settings) | _history(db, case["id"]) for case in found]}
+        return {"cases": [case_story(db, case, settings) for case in found]}
 
 
-def held_cases(settings: Settings, holds: Sequence[str]) -> list[str]:
+def case_story(db: Db, case: Row, settings: Settings) -> Report:
+    return case_summary(db, case, settings) | _history(db, case["id"])
+
+
+def held_cases(settings: Settings, holds: Sequence[str], now: float) -> list[str]:
+    """Of the cases that await review, only those that are overdue."""
     with read_only(Spool(settings.data_dir).ledger) as db:
         return [
-            case_id for hold in holds for case_id in retention.held_since(db, Hold(hold), before=sys.float_info.max)
+            case_id
+            for hold in map(Hold, holds)
+            for case_id in (
+                overdue_reviews(db, settings, now) if hold is Hold.REVIEW else retention.held_since(db, hold, math.inf)
+            )
         ]
 
 
@@ -102,7 +111,7 @@ def _destinations(db: Db, settings: Settings, now: float) -> list[Report]:
     ]
 
 
-def _case(db: Db, case: Row, settings: Settings) -> Report:
+def case_summary(db: Db, case: Row, settings: Settings) -> Report:
     images = db.execute("SELECT * FROM images WHERE case_id = ? ORDER BY id", (case["id"],)).fetchall()
     results, on_disk, undelivered = db.execute(
         """SELECT count(*), count(file),
@@ -116,7 +125,7 @@ def _case(db: Db, case: Row, settings: Settings) -> Report:
         "accession": case["accession"],
         "sender": case["sender"],
         "received": _moment(case["created_at"]),
-        "state": _state(case, {image["state"] for image in images}, undelivered),
+        "state": _state(case, {"analysed" if image["is_kept"] else image["state"] for image in images}, undelivered),
         **_why(case["reason"]),
         "revision": case["revision"],
         "images": [_image(image) for image in images],
@@ -126,11 +135,15 @@ def _case(db: Db, case: Row, settings: Settings) -> Report:
         "hold": case["hold"],
         "expires": _moment(case["hold_since"] + settings.retention.days * 86_400) if is_counting_down else None,
         "expired": _moment(case["expired_at"]),
+        "awaits_review": any(image["needs_review"] for image in images),
+        "is_signed": any(image["is_kept"] for image in images),
     }
 
 
 def _image(image: Row) -> Report:
     return {
+        "id": image["id"],
+        "topic": image["topic"],
         "view": image["view"],
         "state": image["state"],
         **_why(image["reason"]),
@@ -141,11 +154,11 @@ def _image(image: Row) -> Report:
 
 def _history(db: Db, case_id: str) -> Report:
     deliveries = db.execute(
-        """SELECT revision, kind, sop_instance_uid, destination, state, attempts, reason, delivered_at
+        """SELECT revision, kind, topic, is_signed, sop_instance_uid, created_at, destination, state, attempts, reason,
+               delivered_at
            FROM results LEFT JOIN deliveries ON result_id = results.id WHERE case_id = ? ORDER BY results.id""",
         (case_id,),
     )
-    actions = db.execute("SELECT action, time FROM actions WHERE case_id = ? ORDER BY rowid", (case_id,)).fetchall()
     rivals = db.execute(
         """SELECT DISTINCT other.case_id FROM images AS own CROSS JOIN images AS other USING (sop_instance_uid)
            WHERE own.case_id = :id AND other.case_id != :id""",
@@ -153,9 +166,13 @@ def _history(db: Db, case_id: str) -> Report:
     ).fetchall()
     return {
         "deliveries": [
-            {**row, **_why(row["reason"]), "delivered_at": _moment(row["delivered_at"])} for row in deliveries
+            {**row, **_why(row["reason"]), **{name: _moment(row[name]) for name in ("created_at", "delivered_at")}}
+            for row in deliveries
         ],
-        "actions": [{"action": action, "time": _moment(time)} for action, time in actions],
+        "actions": [
+            {"action": row["action"], "account": row["account"], "time": _moment(row["time"])}
+            for row in audit.of_case(db, case_id)
+        ],
         "shares_images_with": [other for (other,) in rivals],
     }
 

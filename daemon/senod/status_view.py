@@ -68,11 +68,15 @@ def _story(case: Report) -> Iterator[str]:
     for result in case["deliveries"]:
         yield f"Revision {result['revision']} {result['kind']} {result['sop_instance_uid']}: {_fate(result)}"
     for action in case["actions"]:
-        yield f"Operator: {action['action']} at {_long(action['time'])}"
+        yield f"{action['account'] or 'Operator'}: {action['action']} at {_long(action['time'])}"
     if case["hold"]:
         yield f"Kept, since {Hold(case['hold']).sentence}"
-    else:
-        yield f"Pixels kept until {_long(case['expires'])}" if case["expires"] else "No pixels are kept"
+    elif case["expires"]:
+        yield f"Pixels kept until {_long(case['expires'])}"
+    if case["is_signed"]:
+        yield "The signed photograph and its reports are kept for good"
+    elif case["expired"]:
+        yield "No pixels are kept"
 
 
 def _fate(result: Report) -> str:

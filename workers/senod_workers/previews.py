@@ -78,7 +78,7 @@ def _marks(findings: Findings) -> list[Mark]:
     clusters = [
         Mark(
             points=list(cluster.outline),
-            label=f"Cluster of {len(cluster.members)}, {cluster.long_axis_mm:.0f} mm, certainty {cluster.certainty:.0%}",
+            label=f"Cluster of {len(cluster.members)}, {cluster.long_axis_mm:.0f} mm",
         )
         for cluster in findings.clusters
     ]
@@ -86,7 +86,7 @@ def _marks(findings: Findings) -> list[Mark]:
         Mark(
             points=[speck.centre],
             radius_mm=drawing.ring_radius_mm(speck),
-            label=f"Calcification, {speck.long_axis_mm:.1f} mm, certainty {speck.certainty:.0%}",
+            label=f"Calcification, {speck.long_axis_mm:.1f} mm",
         )
         for speck in findings.calcifications
     ]

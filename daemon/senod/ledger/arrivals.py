@@ -1,11 +1,12 @@
 """Enter what senders have sent."""
 
 import secrets
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, auto
 
-from senod.ledger import images, retention
+from senod.ledger import images, patients, retention
 from senod.ledger.database import Db, Row
+from senod.ledger.patients import Patient
 from senod.reasons import Dropped
 
 
@@ -29,21 +30,24 @@ class Arrival:
     file: str
     is_bulk: bool = False
     is_too_old: bool = False
+    called_title: str = ""
+    patient: Patient = field(default_factory=Patient)
+    upload: str | None = None
+    upload_digest: str | None = None
 
 
 def enter(db: Db, arrival: Arrival, now: float, *, most_images: int) -> tuple[str, Intake]:
     """Return the image's case and how it was taken. The ledger names the file only if it is new or a copy."""
     case = db.execute(
         """INSERT INTO cases (id, key, accession, sender, state, created_at, last_received_at, hold_since)
-           VALUES (:id, :case_key, :accession, :sender, 'closed', :now, :now, :now)
-           ON CONFLICT (key) DO UPDATE SET last_received_at = :now,
-               accession = iif(accession = '' AND state != 'withdrawn', :accession, accession)
-           RETURNING id, state""",
+           VALUES (:id, :case_key, '', :sender, 'closed', :now, :now, :now)
+           ON CONFLICT (key) DO UPDATE SET last_received_at = :now RETURNING *""",
         vars(arrival) | {"id": secrets.token_hex(6), "now": now},
     ).fetchone()
     if case["state"] == "withdrawn":
         count_dropped(db, Dropped.WITHDRAWN)
         return case["id"], Intake.WITHDRAWN
+    patients.describe(db, case, arrival.accession, arrival.patient)
     return case["id"], _add(db, case["id"], arrival, now, most_images)
 
 
@@ -84,8 +88,10 @@ def _add(db: Db, case_id: str, arrival: Arrival, now: float, most_images: int) -
 
 def _insert(db: Db, case_id: str, arrival: Arrival, now: float, **columns: str | None) -> Row:
     image: Row = db.execute(
-        """INSERT INTO images (case_id, sop_instance_uid, digest, sender, is_bulk, file, state, reason, received_at)
-           VALUES (:case_id, :sop_instance_uid, :digest, :sender, :is_bulk, :file, :state, :reason, :now)
+        """INSERT INTO images (case_id, sop_instance_uid, digest, sender, called_title, upload, upload_digest,
+                               is_bulk, file, state, reason, received_at)
+           VALUES (:case_id, :sop_instance_uid, :digest, :sender, :called_title, :upload, :upload_digest,
+                   :is_bulk, :file, :state, :reason, :now)
            RETURNING *""",
         vars(arrival) | columns | {"case_id": case_id, "now": now},
     ).fetchone()

@@ -1,15 +1,13 @@
-"""Decide when a study is complete, and freeze its results."""
+"""Decide when a study is complete, and when its case is finished."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import structlog
 
 from senod import metrics
-from senod.endpoints import Destination
-from senod.ledger import deliveries, images, retention
+from senod.ledger import images, retention, reviews
 from senod.ledger.database import Db
-from senod_workers.contract import STANDARD_VIEWS, Kind, Reference, StudyImage, StudyJob, StudyOutcome
+from senod_workers.contract import STANDARD_VIEWS
 from senod_workers.reasons import Reason
 
 log = structlog.get_logger()
@@ -37,6 +35,8 @@ def complete_studies(db: Db, traffic: Traffic, now: float, *, quiet_seconds: flo
         may_be_arriving = any(now - LONGEST_TRANSFER_SECONDS < start <= quiet_at for start in traffic.transfer_starts)
         if views >= set(STANDARD_VIEWS) and case["key"] not in traffic.connected_keys:
             trigger = "four_views"
+        elif reviews.unreported(db, case["id"]) and case["key"] not in traffic.connected_keys:
+            trigger = "signed"
         elif now >= quiet_at and not may_be_arriving:
             trigger = "quiet"
         else:
@@ -59,49 +59,6 @@ def resume(db: Db, now: float) -> None:
         images.reopen(db, case_id, now)
 
 
-def study_job(db: Db, case_id: str) -> StudyJob:
-    """The answer holds for as long as the job does, since any change to the study cancels it."""
-    report = db.execute(
-        """SELECT series_instance_uid, sop_instance_uid FROM results JOIN cases ON cases.id = case_id
-           WHERE case_id = ? AND kind = ? AND results.revision > withdrawn_revision ORDER BY results.id DESC""",
-        (case_id, Kind.REPORT),
-    ).fetchone()
-    return StudyJob(
-        revision=_revision(db, case_id) + 1,
-        predecessor=Reference(**report) if report else None,
-        images=[
-            StudyImage(is_new=not image["is_reported"], failure=None if image["analysis_file"] else image["reason"])
-            for image in images.of_study(db, case_id)
-        ],
-    )
-
-
-def freeze(
-    db: Db, case_id: str, outcome: StudyOutcome, files: Sequence[str], destinations: Sequence[Destination], now: float
-) -> int:
-    """Enter a result set and its deliveries, close the case, and return its revision."""
-    revision = _revision(db, case_id) + bool(outcome.results)
-    results = [
-        db.execute(
-            """INSERT INTO results
-               (case_id, revision, kind, sop_class_uid, series_instance_uid, sop_instance_uid, file, created_at)
-               VALUES (:case_id, :revision, :kind, :sop_class_uid, :series_instance_uid, :sop_instance_uid,
-                       :file, :now) RETURNING *""",
-            result.model_dump() | {"case_id": case_id, "revision": revision, "file": file, "now": now},
-        ).fetchone()
-        for result, file in zip(outcome.results, files, strict=True)
-    ]
-    members = images.of_study(db, case_id)
-    is_bulk = all(image["is_bulk"] for image in members)
-    deliveries.enqueue(db, results, deliveries.routes(db, case_id, destinations), now, is_bulk=is_bulk)
-    for index, image in enumerate(members):
-        db.execute("UPDATE images SET is_reported = 1 WHERE id = ?", (image["id"],))
-        if index in outcome.twins and image["analysis_file"]:
-            db.execute("UPDATE images SET state = 'skipped', reason = ? WHERE id = ?", (Reason.TWIN, image["id"]))
-    db.execute("UPDATE cases SET state = 'closed', revision = ? WHERE id = ?", (revision, case_id))
-    return revision
-
-
 def fail(db: Db, case_id: str, reason: Reason, now: float) -> None:
     db.execute("UPDATE cases SET state = 'failed', reason = ? WHERE id = ?", (reason, case_id))
     retention.review(db, case_id, now)
@@ -119,8 +76,3 @@ def wrap_up(db: Db, case_id: str, now: float) -> None:
     if case:
         log.info("case_finished", case_id=case_id, revision=case["revision"], duration_s=now - case["created_at"])
         metrics.STAGE_SECONDS.labels("turnaround").observe(now - case["last_received_at"])
-
-
-def _revision(db: Db, case_id: str) -> int:
-    revision: int = db.execute("SELECT revision FROM cases WHERE id = ?", (case_id,)).fetchone()[0]
-    return revision

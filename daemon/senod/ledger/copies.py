@@ -48,7 +48,7 @@ def prefer(db: Db, copy: Row, now: float) -> None:
 
 def set_aside(db: Db, image: Row) -> None:
     """Its file stays until its case expires, and its digest recognises it if it comes again."""
-    db.execute("UPDATE images SET state = 'replaced', reason = NULL WHERE id = ?", (image["id"],))
+    db.execute("UPDATE images SET state = 'replaced', reason = NULL, needs_review = 0 WHERE id = ?", (image["id"],))
     db.execute("DELETE FROM jobs WHERE image_id = ?", (image["id"],))
 
 

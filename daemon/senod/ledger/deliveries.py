@@ -21,8 +21,13 @@ def routes(db: Db, case_id: str, destinations: Sequence[Destination]) -> list[De
 
 
 def enqueue(db: Db, results: Sequence[Row], destinations: Sequence[Destination], now: float, *, is_bulk: bool) -> int:
-    """Queue each result, again if need be, for the destinations that take its kind. Return how many were queued."""
-    pairs = [(result["id"], d.name) for result in results for d in destinations if result["kind"] in d.results]
+    """Queue each result, again if need be, for the destinations that take it. Return how many were queued."""
+    pairs = [
+        (result["id"], destination.name)
+        for result in results
+        for destination in destinations
+        if destination.takes(result["kind"], result["topic"], is_signed=result["is_signed"])
+    ]
     db.executemany(
         """INSERT INTO deliveries (result_id, destination, is_bulk, queued_at, due_at) VALUES (?, ?, ?, ?, ?)
            ON CONFLICT DO UPDATE SET state = 'waiting', attempts = 0, reason = NULL,

@@ -4,7 +4,8 @@ import json
 
 from senod.ledger import retention, trash
 from senod.ledger.database import Db, Row
-from senod_workers.contract import ImageOutcome
+from senod_workers.contract import ImageOutcome, Topic
+from senod_workers.reasons import AWAITS_LANDMARKS
 
 IN_STUDY = "state IN ('pending', 'analysed', 'skipped', 'failed')"
 
@@ -21,6 +22,7 @@ def of_study(db: Db, case_id: str) -> list[Row]:
 def admit(db: Db, image: Row, now: float) -> None:
     """Make the image part of its study, and have it analysed afresh."""
     trash.add(db, image["analysis_file"])
+    trash.preview_of(db, image["id"])
     db.execute(
         """UPDATE images SET state = 'pending', reason = NULL, analysis_file = NULL, is_reported = 0, is_dismissed = 0
            WHERE id = ?""",
@@ -42,10 +44,18 @@ def settle(db: Db, image_id: int, outcome: ImageOutcome, file: str | None, now: 
     reason = outcome.reason
     state = "analysed" if reason is None else "failed" if reason.is_failure else "skipped"
     image: Row = db.execute(
-        """UPDATE images SET state = ?, reason = ?, view = ?, fingerprint = ?, findings = ?, analysis_file = ?
-           WHERE id = ? RETURNING *""",
-        (state, reason, outcome.view, outcome.fingerprint, json.dumps(outcome.findings), file, image_id),
+        """UPDATE images SET state = :state, reason = :reason, view = :view, fingerprint = :fingerprint,
+               findings = :findings, topic = :topic, measured = :measured, needs_review = :needs_review,
+               analysis_file = :file
+           WHERE id = :id RETURNING *""",
+        outcome.model_dump()
+        | {"id": image_id, "state": state, "file": file, "findings": json.dumps(outcome.findings)}
+        | {"measured": outcome.measured and outcome.measured.model_dump_json()}
+        | {"needs_review": outcome.measured is not None or reason in AWAITS_LANDMARKS},
     ).fetchone()
+    if outcome.topic:
+        column = "has_photographs" if outcome.topic is Topic.AESTHETICS else "has_mammograms"
+        db.execute(f"UPDATE cases SET {column} = 1 WHERE id = ?", (image["case_id"],))
     reopen(db, image["case_id"], now)
     return image
 

@@ -6,9 +6,19 @@ import structlog
 
 from senod import metrics
 from senod.endpoints import Destination
-from senod.ledger import cases, copies, images
+from senod.ledger import cases, copies, images, previews, revisions
 from senod.ledger.database import Db, Row
-from senod_workers.contract import Claim, CopyJob, ImageJob, ImageOutcome, Job, Setup, StudyOutcome
+from senod_workers.contract import (
+    Claim,
+    CopyJob,
+    ImageJob,
+    ImageOutcome,
+    Job,
+    PreviewJob,
+    PreviewOutcome,
+    Setup,
+    StudyOutcome,
+)
 from senod_workers.reasons import Reason
 
 log = structlog.get_logger()
@@ -24,10 +34,10 @@ class StaleAttemptError(Exception):
 
 
 def next_in_line(db: Db, now: float, *, limit: int) -> list[Row]:
-    """Fresh studies go before bulk. Within each, assembly goes first: it is short, and a reader is waiting for it."""
+    """Fresh studies go before bulk. Within each, reports and previews go first: a reader is waiting for them."""
     return db.execute(
         """SELECT * FROM jobs INDEXED BY jobs_in_order WHERE state = 'ready' AND due_at <= ?
-           ORDER BY is_bulk, kind != 'study', id LIMIT ?""",
+           ORDER BY is_bulk, kind IN ('image', 'copy'), id LIMIT ?""",
         (now, limit),
     ).fetchall()
 
@@ -73,9 +83,10 @@ def renew_all(db: Db, until: float) -> None:
 
 
 def inputs(db: Db, job: Row) -> list[str]:
-    if job["image_id"]:
-        return [db.execute("SELECT file FROM images WHERE id = ?", (job["image_id"],)).fetchone()["file"]]
-    return [image["analysis_file"] or image["file"] for image in images.of_study(db, job["case_id"])]
+    if job["kind"] == "study":
+        return revisions.inputs(db, job["case_id"])
+    image = _image(db, job)
+    return [image["file"], image["analysis_file"]] if job["kind"] == "preview" else [image["file"]]
 
 
 def finish_image(db: Db, job: Row, outcome: ImageOutcome, file: str | None, now: float) -> None:
@@ -92,11 +103,16 @@ def finish_copy(db: Db, job: Row, fingerprint: str | None, now: float) -> None:
     copies.judge(db, db.execute(query, (fingerprint, job["image_id"])).fetchone()[0], now)
 
 
+def finish_preview(db: Db, job: Row, outcome: PreviewOutcome, file: str | None, now: float) -> None:
+    log.info("preview_made", **_end(db, job, now, "done"), reason=outcome.reason)
+    previews.enter(db, job["image_id"], outcome, file)
+
+
 def finish_study(
     db: Db, job: Row, outcome: StudyOutcome, files: Sequence[str], destinations: Sequence[Destination], now: float
 ) -> None:
     fields = _end(db, job, now, "done")
-    revision = cases.freeze(db, job["case_id"], outcome, files, destinations, now)
+    revision = revisions.freeze(db, job["case_id"], outcome, files, destinations, now)
     log.info("study_reported", **fields, revision=revision, results=len(files))
     cases.wrap_up(db, job["case_id"], now)
 
@@ -131,6 +147,8 @@ def retry_or_fail(db: Db, job: Row, reason: Reason, now: float) -> None:
         finish_image(db, job, ImageOutcome(reason=reason, view=None), None, now)
     elif job["kind"] == "copy":
         finish_copy(db, job, None, now)
+    elif job["kind"] == "preview":
+        finish_preview(db, job, PreviewOutcome(reason=reason), None, now)
     else:
         log.error("study_failed", **_end(db, job, now, "failed"), reason=reason)
         cases.fail(db, job["case_id"], reason, now)
@@ -138,8 +156,16 @@ def retry_or_fail(db: Db, job: Row, reason: Reason, now: float) -> None:
 
 def _order(db: Db, job: Row) -> Job:
     if job["kind"] == "study":
-        return cases.study_job(db, job["case_id"])
-    return ImageJob() if job["kind"] == "image" else CopyJob()
+        return revisions.study_job(db, job["case_id"])
+    if job["kind"] == "image":
+        image = _image(db, job)
+        return ImageJob(sender=image["sender"], called_title=image["called_title"])
+    return PreviewJob() if job["kind"] == "preview" else CopyJob()
+
+
+def _image(db: Db, job: Row) -> Row:
+    image: Row = db.execute("SELECT * FROM images WHERE id = ?", (job["image_id"],)).fetchone()
+    return image
 
 
 def _end(db: Db, job: Row, now: float, outcome: str) -> dict[str, object]:

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 from senod.endpoints import Destination
 from senod.errors import SetupError
-from senod.ledger import copies, deliveries, images, retention, trash
+from senod.ledger import copies, deliveries, images, patients, retention, trash
 from senod.ledger.database import Db, Row
+from senod.reasons import Hold
 
 
 def retry(db: Db, case: Row, now: float) -> str:
@@ -41,14 +42,17 @@ def resend(db: Db, case: Row, destinations: Sequence[Destination], now: float) -
 
 
 def dismiss(db: Db, case: Row) -> str:
-    """Give up on what failed or waits, so that the case can expire."""
+    """Give up on what failed or waits. A review is given up only once nothing else holds the case."""
     reason = retention.hold(db, case["id"])
     if reason not in retention.NEEDS_A_PERSON:
         raise SetupError(reason.sentence if reason else "nothing in it has failed or waits")
     db.execute("UPDATE cases SET is_dismissed = 1 WHERE id = ?", (case["id"],))
     db.execute("UPDATE images SET is_dismissed = 1 WHERE case_id = ?", (case["id"],))
+    if reason is Hold.REVIEW:
+        db.execute("UPDATE images SET needs_review = 0 WHERE case_id = ?", (case["id"],))
     stopped = deliveries.stop(db, case["id"])
-    return "dismissed, and free to expire" + (f"; {stopped} result(s) will not be sent" if stopped else "")
+    fate = "but kept for review" if retention.hold(db, case["id"]) is Hold.REVIEW else "and free to expire"
+    return f"dismissed, {fate}" + (f"; {stopped} result(s) will not be sent" if stopped else "")
 
 
 def resolve(db: Db, case: Row, now: float, *, keep_new: bool) -> str:
@@ -71,12 +75,17 @@ def withdraw(db: Db, case: Row, now: float) -> str:
     case_id = case["id"]
     stopped = deliveries.stop(db, case_id)
     db.execute("DELETE FROM jobs WHERE case_id = ?", (case_id,))
+    db.execute("DELETE FROM reviews WHERE case_id = ?", (case_id,))
+    for (image_id,) in db.execute("SELECT id FROM images WHERE case_id = ?", (case_id,)).fetchall():
+        trash.preview_of(db, image_id)
     gone = db.execute("DELETE FROM images WHERE case_id = ? RETURNING *", (case_id,)).fetchall()
     trash.add(db, *(image[column] for image in gone for column in ("file", "analysis_file")))
+    db.execute("UPDATE results SET is_kept = 0 WHERE case_id = ?", (case_id,))
     trash.pixels_of(db, case_id)
+    patients.forget(db, case)
     db.execute(
-        """UPDATE cases SET state = 'withdrawn', accession = '', reason = NULL, is_dismissed = 0,
-           withdrawn_revision = revision WHERE id = ?""",
+        """UPDATE cases SET state = 'withdrawn', reason = NULL, is_dismissed = 0, has_mammograms = 0,
+           has_photographs = 0, withdrawn_revision = revision WHERE id = ?""",
         (case_id,),
     )
     for image in gone:  # the same images under the right patient are in conflict with nothing now

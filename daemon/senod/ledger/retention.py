@@ -17,13 +17,14 @@ _HOLDS = {
     Hold.UNDELIVERED: f"{_RESULTS} AND +state = 'waiting'",
     Hold.CONFLICT: f"{_IMAGES} = 'conflict'",
     Hold.FAILED: f"{_CASE} AND state = 'failed' AND NOT is_dismissed UNION {_IMAGES} = 'failed'",
+    Hold.REVIEW: "SELECT 1 FROM images WHERE case_id = :id AND +needs_review",
     Hold.UNSENT: f"""{_CASE} AND NOT is_dismissed
         AND EXISTS (SELECT 1 FROM results WHERE case_id = :id AND +file IS NOT NULL)
         AND NOT EXISTS ({_RESULTS} AND revision = cases.revision AND state = 'delivered')""",
 }
 """Each reason to keep a case, with a query that finds a row while it applies. The first that applies is shown."""
 
-NEEDS_A_PERSON = (Hold.UNDELIVERED, Hold.CONFLICT, Hold.FAILED, Hold.UNSENT)
+NEEDS_A_PERSON = (Hold.UNDELIVERED, Hold.CONFLICT, Hold.FAILED, Hold.REVIEW, Hold.UNSENT)
 """The holds that raise an alert when they last, and that `senod dismiss` lifts."""
 
 
@@ -38,8 +39,8 @@ def review(db: Db, case_id: str, now: float) -> None:
         """UPDATE cases SET hold = :hold, hold_since = iif(hold IS :hold, hold_since, :now),
                expired_at = iif(
                    :hold IS NOT NULL
-                   OR EXISTS (SELECT 1 FROM images WHERE case_id = :id AND +file IS NOT NULL)
-                   OR EXISTS (SELECT 1 FROM results WHERE case_id = :id AND +file IS NOT NULL),
+                   OR EXISTS (SELECT 1 FROM images WHERE case_id = :id AND +file IS NOT NULL AND NOT is_kept)
+                   OR EXISTS (SELECT 1 FROM results WHERE case_id = :id AND +file IS NOT NULL AND NOT is_kept),
                    NULL, coalesce(expired_at, :now))
            WHERE id = :id""",
         {"id": case_id, "hold": hold(db, case_id), "now": now},

@@ -5,7 +5,13 @@ CREATE TABLE cases (
     id TEXT PRIMARY KEY,                -- random, so that logs can name it
     key TEXT NOT NULL UNIQUE,           -- a hash of the study and the patient
     accession TEXT NOT NULL,
+    patient_id TEXT NOT NULL DEFAULT '',
+    issuer TEXT NOT NULL DEFAULT '',
+    patient_name TEXT NOT NULL DEFAULT '',
+    study_date TEXT NOT NULL DEFAULT '', -- YYYY-MM-DD
     sender TEXT NOT NULL,
+    has_mammograms INTEGER NOT NULL DEFAULT 0,
+    has_photographs INTEGER NOT NULL DEFAULT 0,
     state TEXT NOT NULL CHECK (state IN ('analysing', 'receiving', 'reporting', 'closed', 'failed', 'withdrawn')),
     reason TEXT,
     revision INTEGER NOT NULL DEFAULT 0, -- how many result sets are frozen
@@ -21,6 +27,10 @@ CREATE INDEX cases_by_state ON cases (state);
 CREATE INDEX cases_by_time ON cases (last_received_at);
 CREATE INDEX cases_by_accession ON cases (accession);
 CREATE INDEX cases_by_hold ON cases (hold, hold_since) WHERE expired_at IS NULL;
+CREATE INDEX cases_by_patient ON cases (patient_id, issuer);
+
+-- The words by which the console finds a case.
+CREATE TABLE terms (term TEXT, case_id TEXT REFERENCES cases, PRIMARY KEY (term, case_id)) WITHOUT ROWID;
 
 CREATE TABLE images (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -29,6 +39,9 @@ CREATE TABLE images (
     digest TEXT NOT NULL,               -- of the bytes
     fingerprint TEXT,                   -- of the decoded pixels and the patient, from a worker
     sender TEXT NOT NULL,
+    called_title TEXT NOT NULL,
+    upload TEXT,                        -- for a photograph from the console: its header, as JSON
+    upload_digest TEXT,                 -- and the hash of the camera's file
     is_bulk INTEGER NOT NULL,
     file TEXT,
     -- The first four make up the study. copies.py explains the next four. A dropped image was never kept.
@@ -37,6 +50,10 @@ CREATE TABLE images (
     reason TEXT,
     view TEXT,
     findings TEXT,                      -- counts, as JSON; the analysis file has the rest
+    topic TEXT,
+    measured TEXT,                      -- the automatic grade and measures, as JSON
+    needs_review INTEGER NOT NULL DEFAULT 0,
+    is_kept INTEGER NOT NULL DEFAULT 0, -- signed, so it outlives its case
     analysis_file TEXT,
     is_reported INTEGER NOT NULL DEFAULT 0,
     is_dismissed INTEGER NOT NULL DEFAULT 0,
@@ -47,11 +64,27 @@ CREATE INDEX images_by_uid ON images (sop_instance_uid);
 CREATE INDEX images_by_file ON images (file) WHERE file IS NOT NULL;
 CREATE INDEX images_by_analysis ON images (analysis_file) WHERE analysis_file IS NOT NULL;
 CREATE INDEX images_in_trouble ON images (received_at) WHERE state IN ('failed', 'conflict') AND NOT is_dismissed;
+CREATE INDEX images_to_review ON images (id, case_id, needs_review) WHERE needs_review;
+CREATE INDEX images_by_upload ON images (upload_digest) WHERE upload_digest IS NOT NULL;
+
+CREATE TABLE reviews (
+    case_id TEXT NOT NULL REFERENCES cases,
+    version INTEGER NOT NULL,
+    image_id INTEGER NOT NULL REFERENCES images,
+    review TEXT NOT NULL,               -- JSON
+    measured TEXT,                      -- from its landmarks, as JSON, once a worker has taken colour and scar
+    revision INTEGER,                   -- the result set that holds it: NULL until then, 0 if none ever will
+    PRIMARY KEY (case_id, version)
+);
+CREATE INDEX reviews_by_image ON reviews (image_id);
+
+-- The console's pictures, drawn when first asked for. They are cleared at each start.
+CREATE TABLE previews (image_id INTEGER PRIMARY KEY REFERENCES images, outcome TEXT NOT NULL, file TEXT);
 
 -- Only jobs that are still to be done.
 CREATE TABLE jobs (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
-    kind TEXT NOT NULL CHECK (kind IN ('image', 'study', 'copy')),
+    kind TEXT NOT NULL CHECK (kind IN ('image', 'study', 'copy', 'preview')),
     case_id TEXT NOT NULL REFERENCES cases,
     image_id INTEGER REFERENCES images,
     is_bulk INTEGER NOT NULL,
@@ -63,7 +96,7 @@ CREATE TABLE jobs (
     started_at REAL,
     lease_until REAL
 );
-CREATE INDEX jobs_in_order ON jobs (state, is_bulk, kind != 'study', id);
+CREATE INDEX jobs_in_order ON jobs (state, is_bulk, kind IN ('image', 'copy'), id);
 CREATE INDEX jobs_by_age ON jobs (state, is_bulk, created_at);
 CREATE INDEX jobs_by_case ON jobs (case_id);
 CREATE INDEX jobs_by_image ON jobs (image_id);
@@ -73,6 +106,9 @@ CREATE TABLE results (
     case_id TEXT NOT NULL REFERENCES cases,
     revision INTEGER NOT NULL,
     kind TEXT NOT NULL,
+    topic TEXT NOT NULL,
+    is_signed INTEGER NOT NULL,
+    is_kept INTEGER NOT NULL DEFAULT 0,
     sop_class_uid TEXT NOT NULL,
     series_instance_uid TEXT NOT NULL,
     sop_instance_uid TEXT NOT NULL UNIQUE,
@@ -96,15 +132,27 @@ CREATE TABLE deliveries (
     PRIMARY KEY (result_id, destination)
 ) WITHOUT ROWID;
 CREATE INDEX deliveries_waiting ON deliveries (destination, is_bulk, due_at) WHERE state = 'waiting';
+CREATE INDEX deliveries_done ON deliveries (destination, delivered_at) WHERE delivered_at IS NOT NULL;
 
 CREATE TABLE paused (destination TEXT PRIMARY KEY);
 
-CREATE TABLE actions (                  -- what operators did
-    case_id TEXT NOT NULL REFERENCES cases,
+CREATE TABLE accounts (
+    name TEXT PRIMARY KEY,
+    full_name TEXT NOT NULL,
+    roles TEXT NOT NULL,                -- separated by spaces
+    password_hash TEXT NOT NULL
+);
+
+CREATE TABLE actions (                  -- who did what
+    id INTEGER PRIMARY KEY,
+    account TEXT,                       -- NULL for the command line
     action TEXT NOT NULL,
+    case_id TEXT REFERENCES cases,
+    subject TEXT,                       -- a destination or an account
     time REAL NOT NULL
 );
-CREATE INDEX actions_by_case ON actions (case_id);
+CREATE INDEX actions_by_case ON actions (case_id, account, action);
+CREATE INDEX actions_by_account ON actions (account);
 
 CREATE TABLE trash (                    -- files to delete, so that a crash cannot leave them behind
     id INTEGER PRIMARY KEY AUTOINCREMENT,

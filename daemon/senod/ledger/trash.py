@@ -7,11 +7,19 @@ def add(db: Db, *files: str | None) -> None:
     db.executemany("INSERT INTO trash (file, keeps_findings) VALUES (?, 0)", [(file,) for file in files if file])
 
 
+def preview_of(db: Db, image_id: int) -> None:
+    db.execute("DELETE FROM jobs WHERE image_id = ? AND kind = 'preview'", (image_id,))
+    add(db, *(file for (file,) in db.execute("DELETE FROM previews WHERE image_id = ? RETURNING file", (image_id,))))
+
+
 def pixels_of(db: Db, case_id: str) -> None:
-    """Give up a case's inputs and results, and the pictures in its analysis files."""
+    """Give up a case's inputs and results unless they are kept, and the pictures in its analysis files."""
+    for (image_id,) in db.execute("SELECT id FROM images WHERE case_id = ?", (case_id,)).fetchall():
+        preview_of(db, image_id)
     for table in ("images", "results"):
-        add(db, *(file for (file,) in db.execute(f"SELECT file FROM {table} WHERE case_id = ?", (case_id,))))
-        db.execute(f"UPDATE {table} SET file = NULL WHERE case_id = ?", (case_id,))
+        expiring = "case_id = ? AND NOT is_kept"
+        add(db, *(file for (file,) in db.execute(f"SELECT file FROM {table} WHERE {expiring}", (case_id,))))
+        db.execute(f"UPDATE {table} SET file = NULL WHERE {expiring}", (case_id,))
     db.execute(
         """INSERT INTO trash (file, keeps_findings)
            SELECT analysis_file, 1 FROM images WHERE case_id = ? AND +analysis_file IS NOT NULL""",

@@ -12,6 +12,7 @@ from pydicom.uid import UID
 from senod.context import Context
 from senod.ledger import arrivals
 from senod.ledger.arrivals import Arrival, Intake
+from senod.ledger.patients import Patient
 from senod.reasons import Dropped, Refusal
 from senod.receive.incoming import Incoming
 from senod.spool import INPUTS, is_disk_full, random_name
@@ -78,28 +79,22 @@ def take_in(context: Context, incoming: Incoming, peer: Peer, on_case: Callable[
 
 
 def _keep(context: Context, incoming: Incoming, peer: Peer, identity: Identity | None) -> Receipt:
-    receiver, limits = context.settings.receiver, context.settings.limits
+    receiver = context.settings.receiver
     is_asked_for = peer.called_title in receiver.bulk_called_titles
     # A file that names no study is a case of its own, whose job records the failure.
     arrival = Arrival(
         case_key=identity.case_key if identity else incoming.digest,
         accession=identity.accession[:64] if identity else "",
+        patient=patient_of(identity) if identity else Patient(),
         sender=peer.ae_title,
+        called_title=peer.called_title,
         sop_instance_uid=identity.sop_instance_uid if identity else incoming.sop_instance_uid,
         digest=incoming.digest,
         is_bulk=is_asked_for or any(sender.matches(peer.ae_title, peer.address) for sender in receiver.bulk_senders),
         is_too_old=bool(identity and not is_asked_for and _is_too_old(identity.study_date, context)),
         file=context.spool.keep(incoming.file, random_name(INPUTS, ".dcm")),
     )
-    try:
-        with context.ledger.transaction() as db:
-            case_id, intake = arrivals.enter(db, arrival, context.clock(), most_images=limits.images_a_study)
-    except Exception as error:
-        if is_disk_full(error):  # after any other error, the entry may have reached the disk
-            context.spool.discard(arrival.file)
-        raise
-    if intake not in (Intake.NEW, Intake.COPY):
-        context.spool.discard(arrival.file)
+    case_id, intake = enter(context, arrival)
     fields: dict[str, object] = {"case_id": case_id, "bytes": incoming.size}
     return {
         Intake.NEW: Receipt("image_received", None, fields),
@@ -111,12 +106,37 @@ def _keep(context: Context, incoming: Incoming, peer: Peer, identity: Identity |
     }[intake]
 
 
+def enter(context: Context, arrival: Arrival) -> tuple[str, Intake]:
+    """Enter a file that is in the spool, and delete it if the ledger does not want it."""
+    most_images = context.settings.limits.images_a_study
+    try:
+        with context.ledger.transaction() as db:
+            case_id, intake = arrivals.enter(db, arrival, context.clock(), most_images=most_images)
+    except Exception as error:
+        if is_disk_full(error):  # after any other error, the entry may have reached the disk
+            context.spool.discard(arrival.file)
+        raise
+    if intake not in (Intake.NEW, Intake.COPY):
+        context.spool.discard(arrival.file)
+    return case_id, intake
+
+
+def patient_of(identity: Identity) -> Patient:
+    taken = _date(identity.study_date)
+    return Patient(
+        identity.patient_id[:256], identity.issuer[:256], identity.patient_name[:256], str(taken) if taken else ""
+    )
+
+
+def _date(written: str) -> date | None:
+    try:
+        return date.fromisoformat(re.sub(r"\D", "", written))
+    except ValueError:
+        return None
+
+
 def _is_too_old(study_date: str, context: Context) -> bool:
     """A study with no usable date is never too old."""
-    limit = context.settings.limits.study_age_days
-    try:
-        taken = date.fromisoformat(re.sub(r"\D", "", study_date))
-    except ValueError:
-        return False
+    limit, taken = context.settings.limits.study_age_days, _date(study_date)
     today = datetime.fromtimestamp(context.clock(), UTC).astimezone().date()
-    return limit is not None and (today - taken).days > limit
+    return limit is not None and taken is not None and (today - taken).days > limit

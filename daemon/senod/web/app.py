@@ -1,4 +1,4 @@
-"""Put the HTTP routes together, each behind the token that it needs."""
+"""Put the HTTP routes together, each behind the token or the login that it needs."""
 
 import secrets
 from http import HTTPStatus
@@ -9,8 +9,10 @@ from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from senod.console.app import console_app
 from senod.context import Context
 from senod.errors import SetupError
+from senod.ledger.accounts import AccountOrder
 from senod.ledger.jobs import StaleAttemptError
 from senod.orders import Order, carry_out
 from senod.spool import OPERATOR_TOKEN, is_disk_full
@@ -30,10 +32,11 @@ def web_app(context: Context) -> ASGIApp:
     app.include_router(monitoring_routes(context))
 
     @app.post("/operator/orders")
-    def order(order: Order) -> str:
+    def order(order: Order | AccountOrder) -> str:
         return carry_out(order, context.ledger, context.settings, context.clock())
 
-    return _guarded(app, job_token=context.token, operator_token=context.spool.token(OPERATOR_TOKEN))
+    tokens = {"jobs": context.token, "models": context.token, "operator": context.spool.token(OPERATOR_TOKEN)}
+    return _guarded(app, console_app(context), tokens)
 
 
 def _on_error(_request: Request, error: Exception) -> Response:
@@ -42,14 +45,18 @@ def _on_error(_request: Request, error: Exception) -> Response:
     return Response(status_code=status, headers={"Connection": "close"})
 
 
-def _guarded(app: ASGIApp, *, job_token: str, operator_token: str) -> ASGIApp:
-    """The check comes before any body is read, and a path that nobody has listed needs a token too."""
+def _guarded(app: ASGIApp, console: ASGIApp, tokens: dict[str, str]) -> ASGIApp:
+    """The check comes before any body is read. A path that nobody has listed is the console's, and needs a login."""
 
     async def guard(scope: Scope, receive: Receive, send: Send) -> None:
-        token = operator_token if scope["path"].startswith("/operator") else job_token
+        token = tokens.get(scope["path"].removeprefix("/").partition("/")[0])
         given = Headers(scope=scope).get("Authorization", "")
-        if scope["path"] in OPEN_PATHS or secrets.compare_digest(given.encode(), f"Bearer {token}".encode()):
+        if scope["path"] in OPEN_PATHS or (
+            token and secrets.compare_digest(given.encode(), f"Bearer {token}".encode())
+        ):
             await app(scope, receive, send)
+        elif token is None:
+            await console(scope, receive, send)
         else:
             refusal = JSONResponse({"detail": "token needed"}, HTTPStatus.UNAUTHORIZED, {"WWW-Authenticate": "Bearer"})
             await refusal(scope, receive, send)

@@ -12,9 +12,9 @@ from fastapi.responses import FileResponse, PlainTextResponse
 from senod.context import Context
 from senod.ledger import jobs
 from senod.ledger.database import Row
-from senod.spool import ANALYSES, RESULTS, is_disk_full, random_name
+from senod.spool import ANALYSES, PREVIEWS, RESULTS, is_disk_full, random_name
 from senod_workers import __version__
-from senod_workers.contract import Commit, CopyOutcome, ImageOutcome, Outcome, Setup
+from senod_workers.contract import Commit, CopyOutcome, ImageOutcome, Outcome, PreviewOutcome, Setup
 from senod_workers.reasons import Reason
 
 MAX_OUTPUT_BYTES = 100_000_000
@@ -24,12 +24,15 @@ Number = Annotated[int, InPath(ge=0, lt=2**63)]
 
 
 def job_routes(context: Context) -> APIRouter:
-    app = APIRouter()
+    def note_worker(request: Request) -> None:
+        context.workers_seen[request.client.host if request.client else ""] = context.clock()
+
+    app, seen = APIRouter(), [Depends(note_worker)]
     routes, attempt = _Routes(context), "/jobs/{job_id}/attempts/{attempt}"
     app.get("/jobs/version")(lambda: PlainTextResponse(__version__))
-    app.post("/jobs/claim")(routes.claim)
+    app.post("/jobs/claim", dependencies=seen)(routes.claim)
     app.get("/models/{digest}")(routes.model)
-    app.post(f"{attempt}/renew")(routes.renew)
+    app.post(f"{attempt}/renew", dependencies=seen)(routes.renew)
     app.get(f"{attempt}/inputs/{{index}}")(routes.download)
     app.put(f"{attempt}/outputs/{{index}}", dependencies=[Depends(routes.current)])(routes.upload)
     app.post(f"{attempt}/commit")(routes.commit)
@@ -42,7 +45,14 @@ class _Routes:
         self._context = context
         self._ledger, self._spool, self._clock = context.ledger, context.spool, context.clock
         self._lease_seconds = context.settings.workers.lease_seconds
-        self._setup = Setup(calcification_model=context.detector.model.digest, operating_point=context.detector.point)
+        self._setup = Setup(
+            calcification_model=context.detector.model.digest,
+            operating_point=context.detector.point,
+            grade_model=context.grade_model.digest,
+            assumed_spacing_mm=context.settings.calcifications.assumed_spacing_mm,
+            graded_senders=context.settings.aesthetics.senders,
+            graded_called_titles=context.settings.aesthetics.called_titles,
+        )
 
     def current(self, job_id: Number, attempt: Number) -> Row:
         with self._ledger.transaction() as db:
@@ -61,10 +71,10 @@ class _Routes:
         return Response(claim.model_dump_json(), media_type="application/json")
 
     def model(self, digest: str) -> Response:
-        model = self._context.detector.model
-        if digest != model.digest:
-            raise HTTPException(HTTPStatus.NOT_FOUND)
-        return Response(model.model_dump_json(), media_type="application/json")
+        for model in (self._context.detector.model, self._context.grade_model):
+            if digest == model.digest:
+                return Response(model.model_dump_json(), media_type="application/json")
+        raise HTTPException(HTTPStatus.NOT_FOUND)
 
     def renew(self, job_id: Number, attempt: Number) -> None:
         with self._ledger.transaction() as db:
@@ -127,6 +137,8 @@ class _Routes:
                 jobs.finish_image(db, job, outcome, names[0], now)
             elif isinstance(outcome, CopyOutcome):
                 jobs.finish_copy(db, job, outcome.fingerprint, now)
+            elif isinstance(outcome, PreviewOutcome):
+                jobs.finish_preview(db, job, outcome, next(iter(names), None), now)
             else:
                 jobs.finish_study(db, job, outcome, names, self._context.settings.destinations, now)
 
@@ -136,4 +148,6 @@ def _output_names(job: Row, outcome: Outcome) -> list[str]:
         return [random_name(ANALYSES, ".zip")]
     if isinstance(outcome, CopyOutcome):
         return []
+    if isinstance(outcome, PreviewOutcome):
+        return [] if outcome.reason else [random_name(PREVIEWS, "")]
     return [f"{RESULTS}/{job['case_id']}/{result.kind}-{secrets.token_hex(6)}.dcm" for result in outcome.results]

@@ -75,8 +75,9 @@ def grade_report(
 
 
 def _person_name(review: Review) -> str:
-    """The whole name stands as the family name, since an account does not tell its parts apart."""
-    return f"{review.reviewer}^"
+    """Without a comma to tell its parts apart, the whole name stands as the family name."""
+    family, _, given = review.reviewer.partition(",")
+    return f"{family.strip()}^{given.strip()}"
 
 
 def _verify(report: Dataset, review: Review) -> None:

@@ -1,0 +1,66 @@
+"""Put the console's pages together."""
+
+from http import HTTPStatus
+
+from fastapi import Depends, FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from fastapi.staticfiles import StaticFiles
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp
+
+from senod.console.guard import guarded, to_login, wants_page
+from senod.console.pages import (
+    case,
+    case_list,
+    editor,
+    export,
+    login,
+    overview,
+    patient,
+    review_list,
+    signing,
+    trail,
+    upload,
+    viewer,
+)
+from senod.console.rendering import render
+from senod.console.sessions import Sessions
+from senod.console.throttle import Throttle
+from senod.console.visit import current_visit
+from senod.context import Context
+from senod.spool import is_disk_full
+
+
+def console_app(context: Context) -> ASGIApp:
+    app, sessions = FastAPI(openapi_url=None), Sessions(context.settings.console.idle_minutes * 60)
+    app.state.context, app.state.sessions, app.state.throttle = context, sessions, Throttle()
+    for kind in (HTTPException, RequestValidationError, ClientDisconnect, Exception):
+        app.add_exception_handler(kind, _explain)
+    app.mount("/static", StaticFiles(packages=[("senod.console", "static")]))
+    app.include_router(login.router)
+    for page in (overview, case_list, case, viewer, review_list, editor, signing, patient, export, upload, trail):
+        app.include_router(page.router, dependencies=[Depends(current_visit)])
+    return guarded(app, context, sessions)
+
+
+def _explain(request: Request, error: Exception) -> Response:
+    status, detail = _status_and_words(error)
+    if status == HTTPStatus.UNAUTHORIZED:
+        return to_login(request)
+    if not wants_page(request):
+        return JSONResponse({"detail": detail}, status)
+    visit = getattr(request.state, "visit", None)
+    return render("error", status, visit=visit, notice=None, title=HTTPStatus(status).phrase, detail=detail)
+
+
+def _status_and_words(error: Exception) -> tuple[int, str]:
+    if isinstance(error, HTTPException):
+        return error.status_code, error.detail
+    if isinstance(error, RequestValidationError):
+        fault = error.errors()[0]
+        return HTTPStatus.UNPROCESSABLE_ENTITY, f"{fault['loc'][-1]}: {fault['msg']}."
+    if is_disk_full(error):
+        return HTTPStatus.INSUFFICIENT_STORAGE, "The daemon's disk is full. Nothing was changed."
+    return HTTPStatus.INTERNAL_SERVER_ERROR, "The daemon met an error. Its log says where."

@@ -1,0 +1,66 @@
+"""What every request to the console passes before its body is read. A path that is not listed needs a session."""
+
+from http import HTTPStatus
+from urllib.parse import urlencode
+
+from fastapi import Request, Response
+from fastapi.responses import JSONResponse, RedirectResponse
+from starlette.datastructures import MutableHeaders
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from senod.console.sessions import Sessions
+from senod.console.wrapping import MOST_FILE_MB, MOST_FILES
+from senod.context import Context
+
+_MOST_BYTES = {"/login": 16_000, "/upload": (MOST_FILES * MOST_FILE_MB + 1) * 10**6}
+_MOST_OTHER_BYTES = 100_000
+
+_HEADERS = {
+    "Cache-Control": "no-store",
+    "Content-Security-Policy": "default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+def cookie_name(context: Context, purpose: str) -> str:
+    """Browsers share cookies between ports, and two daemons may share a host."""
+    return f"senod-{purpose}-{context.settings.http.port}"
+
+
+def wants_page(request: Request) -> bool:
+    return "text/html" in request.headers.get("Accept", "")
+
+
+def to_login(request: Request) -> Response:
+    if not wants_page(request):
+        return JSONResponse({"detail": "Your session has ended. Log in again."}, HTTPStatus.UNAUTHORIZED)
+    back = f"?{urlencode({'next': request.url.path})}" if request.method == "GET" and request.url.path != "/" else ""
+    return RedirectResponse(f"/login{back}", HTTPStatus.SEE_OTHER)
+
+
+def guarded(app: ASGIApp, context: Context, sessions: Sessions) -> ASGIApp:
+    async def guard(scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(_HEADERS)
+            await send(message)
+
+        request = Request(scope)
+        request.state.session = sessions.find(request.cookies.get(cookie_name(context, "session"), ""), context.clock())
+        await (_refusal(request) or app)(scope, receive, send_with_headers)
+
+    return guard
+
+
+def _refusal(request: Request) -> Response | None:
+    path = request.scope["path"]
+    if request.state.session is None and path != "/login" and not path.startswith("/static/"):
+        return to_login(request)
+    if "Transfer-Encoding" in request.headers:
+        return Response("The request must state its length.", HTTPStatus.LENGTH_REQUIRED)
+    limit = _MOST_BYTES.get(path, _MOST_OTHER_BYTES)
+    if int(request.headers.get("Content-Length", 0)) > limit:
+        return Response(f"The request is larger than {limit:,} bytes.", HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
+    return None

@@ -1,0 +1,93 @@
+"""Log in and out."""
+
+import math
+import re
+import secrets
+import threading
+from http import HTTPStatus
+from typing import Annotated
+
+import structlog
+from fastapi import APIRouter, Form, Query, Request, Response
+from fastapi.responses import RedirectResponse
+
+from senod import passwords
+from senod.console.guard import cookie_name
+from senod.console.rendering import render, span
+from senod.console.visit import Anyone
+from senod.context import Context
+from senod.ledger import accounts, audit
+from senod.ledger.accounts import Account
+
+log = structlog.get_logger()
+router = APIRouter()
+
+Field = Annotated[str, Form()]
+
+_hashing = threading.Semaphore(2)
+
+
+@router.get("/login")
+def login_form(request: Request, back: Annotated[str, Query(alias="next")] = "/") -> Response:
+    return _form(request, back)
+
+
+@router.post("/login")
+def log_in(request: Request, name: Field = "", password: Field = "", csrf: Field = "", back: Field = "/") -> Response:
+    state, name = request.app.state, name.strip().casefold()[:100]
+    context, address = state.context, request.client.host if request.client else ""
+    if not csrf or not secrets.compare_digest(csrf.encode(), _form_token(request).encode()):
+        return _form(request, back, "The form had expired. Try again.", HTTPStatus.FORBIDDEN)
+    if wait := math.ceil(state.throttle.begin(name, address, context.clock())):
+        response = _form(request, back, f"Too many tries. Wait {span(wait)}.", HTTPStatus.TOO_MANY_REQUESTS)
+        response.headers["Retry-After"] = str(wait)
+        return response
+    account = _verify(context, name, password)
+    if account is None:
+        log.warning("login_failed", address=address)
+        return _form(request, back, "The name or the password is wrong.", HTTPStatus.UNAUTHORIZED)
+    state.throttle.succeed(name, address)
+    response = RedirectResponse(back if re.fullmatch(r"(/[\w-]+)+", back) else "/", HTTPStatus.SEE_OTHER)
+    _set_cookie(response, context, "session", state.sessions.start(account, context.clock()).token)
+    return response
+
+
+@router.post("/logout")
+def log_out(request: Request, visit: Anyone) -> Response:
+    request.app.state.sessions.end(visit.session)
+    if visit.session.batch:
+        visit.session.batch.discard()
+    response = RedirectResponse("/login", HTTPStatus.SEE_OTHER, {"Clear-Site-Data": '"storage"'})
+    response.delete_cookie(cookie_name(visit.context, "session"))
+    return response
+
+
+def _verify(context: Context, name: str, password: str) -> Account | None:
+    """A name that is no account's is never recorded: it may be a password, typed in the wrong box."""
+    with context.ledger.transaction() as db:
+        account = accounts.find(db, name)
+    with _hashing:
+        is_right = passwords.is_right(password, account.password_hash if account else None)
+    if account:
+        with context.ledger.transaction() as db:
+            audit.record(db, account.name, "logged_in" if is_right else "login_failed", context.clock())
+    return account if is_right else None
+
+
+def _form_token(request: Request) -> str:
+    return request.cookies.get(cookie_name(request.app.state.context, "login"), "")
+
+
+def _form(request: Request, back: str, problem: str | None = None, status: int = HTTPStatus.OK) -> Response:
+    context, token = request.app.state.context, _form_token(request) or secrets.token_urlsafe(32)
+    with context.ledger.transaction() as db:
+        has_accounts = bool(accounts.every(db))
+    notice = ("bad", problem) if problem else None
+    response = render("login", status, csrf=token, back=back, notice=notice, has_accounts=has_accounts)
+    _set_cookie(response, context, "login", token)
+    return response
+
+
+def _set_cookie(response: Response, context: Context, purpose: str, value: str) -> None:
+    is_tls = context.settings.http.tls is not None
+    response.set_cookie(cookie_name(context, purpose), value, httponly=True, samesite="lax", secure=is_tls)

@@ -1,0 +1,60 @@
+"""One screen that answers "is it working?"."""
+
+import shutil
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Form, Response
+
+from senod.alerts import current_alerts
+from senod.console.visit import Anyone, Operator
+from senod.dispatch import ROLL_CALL_SECONDS
+from senod.errors import SetupError
+from senod.ledger import reviews
+from senod.orders import Order, carry_out
+from senod.status import read_status
+
+router = APIRouter()
+
+_SILENT_SECONDS = 3 * ROLL_CALL_SECONDS
+_FORGOTTEN_SECONDS = 86_400
+
+
+@router.get("/")
+def home(visit: Anyone) -> Response:
+    return visit.go("/review" if not visit.is_operator else "/overview")
+
+
+@router.get("/overview")
+def overview(visit: Anyone) -> Response:
+    context, now = visit.context, visit.context.clock()
+    silences = {address: now - seen for address, seen in context.workers_seen.copy().items()}
+    with visit.read() as db:
+        to_review = reviews.count_awaited(db)
+        last_delivery = {
+            destination.name: db.execute(
+                "SELECT max(delivered_at) FROM deliveries WHERE destination = ? AND delivered_at IS NOT NULL",
+                (destination.name,),
+            ).fetchone()[0]
+            for destination in context.settings.destinations
+        }
+    return visit.page(
+        "overview",
+        status=read_status(context.settings, now, limit=10),
+        alerts=current_alerts(context),
+        workers={address: silence for address, silence in silences.items() if silence < _FORGOTTEN_SECONDS},
+        has_workers=any(silence < _SILENT_SECONDS for silence in silences.values()),
+        to_review=to_review,
+        last_delivery=last_delivery,
+        free_gb=shutil.disk_usage(context.spool.root).free / 1e9,
+        settings=context.settings,
+    )
+
+
+@router.post("/destinations/{action}")
+def hold_or_release(visit: Operator, action: Literal["pause", "resume"], name: Annotated[str, Form()]) -> Response:
+    context, order = visit.context, Order(action=action, destination=name)
+    try:
+        answer = carry_out(order, context.ledger, context.settings, context.clock(), visit.account.name)
+    except SetupError as error:
+        return visit.go("/overview", f"Nothing was done: {error}.", tone="bad")
+    return visit.go("/overview", f"{name} is {answer}.")

@@ -1,0 +1,144 @@
+"""Measure the editor's landmarks, and sign them. Grading is by the pipeline's own functions."""
+
+import re
+from datetime import UTC, date, datetime
+from http import HTTPStatus
+
+import structlog
+from fastapi import APIRouter, HTTPException, Response
+from fastapi.responses import JSONResponse
+from pydantic import BaseModel, Field
+
+from senod.console import starting_points
+from senod.console.rendering import moment, words
+from senod.console.visit import LAST_ID, Clinician, ImageId, find_image
+from senod.ledger import audit, previews, reviews
+from senod.ledger.database import Db
+from senod_workers.aesthetics.asymmetry import asymmetry
+from senod_workers.aesthetics.grade import Grade, grade_measures
+from senod_workers.aesthetics.landmarks import Landmarks
+from senod_workers.aesthetics.plausibility import LandmarkError, check_landmarks
+from senod_workers.aesthetics.review import Opinion, Pose, Review
+from senod_workers.contract import Topic
+
+log = structlog.get_logger()
+router = APIRouter(prefix="/cases/{case_id}/review/{image_id}")
+
+_EARLIEST_SURGERY = date(1930, 1, 1)
+_NAMES = {"notch": "the sternal notch", "scale_mark": "the scale mark"}
+
+
+class Placement(BaseModel, extra="forbid"):
+    pose: Pose
+    landmarks: Landmarks
+
+
+class BlindGrade(BaseModel, extra="forbid"):
+    own_grade: Grade
+
+
+class Signature(BaseModel, extra="forbid"):
+    version: int = Field(ge=0, le=LAST_ID)
+    """The latest that the reviewer knows of."""
+    last_image_id: int = Field(ge=0, le=LAST_ID)
+    pose: Pose
+    landmarks: Landmarks | None
+    opinion: Opinion
+
+
+@router.post("/measure")
+def measure(visit: Clinician, case_id: str, image_id: ImageId, placement: Placement, blind: bool = False) -> Response:
+    with visit.read() as db:
+        shape = _posed_shape(db, case_id, image_id, placement.pose)
+    try:
+        _check(placement.landmarks, shape)
+    except LandmarkError as error:
+        return JSONResponse({"problem": _in_words(error), "point": error.point})
+    if blind:
+        return JSONResponse({})
+    measures = asymmetry(placement.landmarks)
+    grading = grade_measures(measures, visit.context.grade_model)
+    answer = {name: getattr(grading, name) for name in ("grade", "probabilities", "explanation")}
+    return JSONResponse(answer | {"measures": measures})
+
+
+@router.post("/reveal")
+def reveal(visit: Clinician, case_id: str, image_id: ImageId, given: BlindGrade) -> None:
+    """A grade counts as blind only if the console has never shown this account the machine's."""
+    with visit.read() as db:
+        find_image(db, case_id, image_id)
+        if audit.last_time(db, visit.account.name, "viewed", case_id) is None:
+            visit.session.blind_grades[case_id] = given.own_grade
+
+
+@router.post("/sign")
+def sign(visit: Clinician, case_id: str, image_id: ImageId, signature: Signature) -> Response:
+    context, landmarks, now = visit.context, signature.landmarks, visit.context.clock()
+    signed_at, opinion = datetime.fromtimestamp(int(now), UTC).astimezone(), signature.opinion
+    _check_opinion(signature, signed_at.date())
+    was_blind = opinion.own_grade is not None and visit.session.blind_grades.get(case_id) is opinion.own_grade
+    with context.ledger.transaction() as db:
+        shape, latest = _posed_shape(db, case_id, image_id, signature.pose), reviews.latest(db, case_id)
+        if (version := latest.review.version if latest else 0) != signature.version:
+            return _overtaken(latest.review if latest else None)
+        try:
+            if landmarks:
+                _check(landmarks, shape)
+        except LandmarkError as error:
+            raise HTTPException(HTTPStatus.UNPROCESSABLE_ENTITY, _in_words(error)) from error
+        review = Review(
+            version=version + 1,
+            account=visit.account.name,
+            reviewer=visit.account.full_name,
+            organization=context.settings.console.organization,
+            signed_at=signed_at,
+            opinion=opinion.model_copy(update={"was_blind": was_blind}),
+            pose=signature.pose,
+            landmarks=landmarks,
+            grading=grade_measures(asymmetry(landmarks), context.grade_model) if landmarks else None,
+        )
+        reviews.sign(db, find_image(db, case_id, image_id), review, now, last_seen_image_id=signature.last_image_id)
+        audit.record(db, visit.account.name, "signed", now, case_id=case_id)
+    log.info("grade_signed", case_id=case_id, image_id=image_id, version=review.version)
+    visit.session.notice = "good", f"Signed as version {review.version}."
+    return JSONResponse({"version": review.version})
+
+
+def _posed_shape(db: Db, case_id: str, image_id: int, pose: Pose) -> tuple[int, int]:
+    image, preview = find_image(db, case_id, image_id), previews.find(db, image_id)
+    if image["topic"] != Topic.AESTHETICS or not previews.can_be_drawn(image):
+        raise HTTPException(HTTPStatus.GONE, "The photograph has been replaced or deleted.")
+    if preview is None or preview.outcome.shape is None:
+        raise HTTPException(HTTPStatus.GONE, "The picture is not ready. Reload the page: your points are kept.")
+    rows, columns = preview.outcome.shape
+    return (columns, rows) if pose.turn.swaps_axes else (rows, columns)
+
+
+def _check(landmarks: Landmarks, shape: tuple[int, int]) -> None:
+    for part in starting_points.unplaced(landmarks, shape):
+        raise LandmarkError(part, "has not been placed yet")
+    check_landmarks(landmarks, shape)
+
+
+def _check_opinion(signature: Signature, today: date) -> None:
+    if signature.landmarks is None and signature.opinion.own_grade is None:
+        raise HTTPException(HTTPStatus.UNPROCESSABLE_ENTITY, "Without landmarks, your own grade is needed.")
+    if not _EARLIEST_SURGERY <= (signature.opinion.surgery_date or today) <= today:
+        raise HTTPException(HTTPStatus.UNPROCESSABLE_ENTITY, "The date of surgery must lie between 1930 and today.")
+
+
+def _overtaken(by: Review | None) -> Response:
+    who = f"{by.reviewer} signed version {by.version} at {moment(by.signed_at)}" if by else "The case has changed"
+    answer = {
+        "detail": f"{who}, after you opened it. Nothing of yours is signed yet.",
+        "version": by.version if by else 0,
+    }
+    return JSONResponse(answer, HTTPStatus.CONFLICT)
+
+
+def _in_words(error: LandmarkError) -> str:
+    """The message names points as a landmark file does."""
+    text = re.sub(r"(right|left)\.contour\[\d+\]", r"a point of the \1 contour", str(error))
+    text = re.sub(r"(right|left)\.(nipple|contour)", r"the \1 \2", text)
+    text = re.sub(r"^(notch|scale_mark)", lambda found: _NAMES[found[0]], text)
+    return f"{words(re.sub(r' starts a stretch that crosses.*', ' makes it cross itself', text))}."

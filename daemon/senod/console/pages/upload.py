@@ -1,0 +1,143 @@
+"""Upload a camera's photographs with the patient's details, and confirm them before anything is sent."""
+
+from collections.abc import Mapping
+from datetime import UTC, date, datetime
+from http import HTTPStatus
+from typing import Annotated
+
+import structlog
+from fastapi import APIRouter, Depends, HTTPException, Request, Response
+from fastapi.responses import FileResponse
+from pydicom.uid import generate_uid
+from starlette.datastructures import FormData, UploadFile
+
+from senod.console import wrapping
+from senod.console.visit import Clinician, Visit
+from senod.console.wrapping import MOST_FILE_MB, MOST_FILES, Batch, UploadError
+from senod_workers.contract import Upload
+
+log = structlog.get_logger()
+router = APIRouter(prefix="/upload")
+
+_TEXTS = {
+    "patient_id": ("The patient ID", 64),
+    "issuer": ("The issuer", 64),
+    "family_name": ("The family name", 64),
+    "given_names": ("The given names", 64),
+    "accession": ("The accession number", 16),
+}
+_FIELDS = (*_TEXTS, "birth_date", "study_date", "sex")
+_AGAIN = "This file was uploaded before, as this case, so nothing new was made."
+
+
+async def _form(request: Request) -> FormData:
+    return await request.form()
+
+
+@router.get("")
+def upload_form(visit: Clinician) -> Response:
+    """After "Change details", the form holds what was typed."""
+    typed = dict.fromkeys(_FIELDS, "")
+    if batch := visit.session.batch:
+        family, _, given = batch.header.patient_name.partition("^")
+        typed |= {name: value or "" for name, value in batch.header.model_dump(mode="json").items()}
+        typed |= {"family_name": family, "given_names": given}
+        _drop_batch(visit)
+    return _form_page(visit, typed)
+
+
+@router.post("")
+def prepare(visit: Clinician, form: Annotated[FormData, Depends(_form)]) -> Response:
+    typed = {name: " ".join(str(form.get(name, "")).split()) for name in _FIELDS}
+    files = [each.file for each in form.getlist("files") if isinstance(each, UploadFile) and each.filename]
+    _drop_batch(visit)
+    try:
+        if not 1 <= len(files) <= MOST_FILES:
+            raise UploadError(f"Choose from 1 to {MOST_FILES} photographs.")
+        batch = wrapping.prepare(visit.context, _header(typed, _today(visit)), files)
+    except UploadError as error:
+        visit.session.notice = "bad", str(error)
+        return _form_page(visit, typed, HTTPStatus.UNPROCESSABLE_ENTITY)
+    if not batch.photographs:
+        return visit.go(f"/cases/{batch.earlier_cases[0]}", _AGAIN, tone="warn")
+    visit.session.batch = batch
+    return visit.go(f"/upload/{batch.key}")
+
+
+@router.get("/{key}")
+def confirmation(visit: Clinician, key: str) -> Response:
+    batch = _batch(visit, key)
+    with visit.read() as db:
+        query = "SELECT DISTINCT patient_name, issuer FROM cases WHERE patient_id = ? LIMIT 5"
+        known = db.execute(query, (batch.header.patient_id,)).fetchall()
+    return visit.page("confirm", batch=batch, known=known)
+
+
+@router.get("/{key}/{number}")
+def preview(visit: Clinician, key: str, number: int) -> Response:
+    files = {index: each.preview for index, each in enumerate(_batch(visit, key).photographs) if each.preview.exists()}
+    if number not in files:
+        raise HTTPException(HTTPStatus.NOT_FOUND, "The upload has no such photograph.")
+    return FileResponse(files[number], media_type="image/jpeg")
+
+
+@router.post("/{key}")
+def confirm(visit: Clinician, key: str) -> Response:
+    batch, visit.session.batch = _batch(visit, key), None
+    try:
+        case_id = wrapping.confirm(visit.context, batch)
+    except UploadError as error:
+        return visit.go("/upload", str(error), tone="bad")
+    visit.record("uploaded", case_id)
+    log.info("photographs_uploaded", case_id=case_id, count=len(batch.photographs))
+    return visit.go("/review", "Uploaded. The visit appears here as soon as its photographs are analysed.")
+
+
+def _today(visit: Visit) -> date:
+    return datetime.fromtimestamp(visit.context.clock(), UTC).astimezone().date()
+
+
+def _form_page(visit: Visit, typed: Mapping[str, str], status: int = HTTPStatus.OK) -> Response:
+    return visit.page("upload", status, typed=typed, today=_today(visit), most_files=MOST_FILES, most_mb=MOST_FILE_MB)
+
+
+def _batch(visit: Visit, key: str) -> Batch:
+    if visit.session.batch is None or visit.session.batch.key != key:
+        raise HTTPException(
+            HTTPStatus.NOT_FOUND, "This upload was sent already, cancelled, or replaced by a later one."
+        )
+    return visit.session.batch
+
+
+def _drop_batch(visit: Visit) -> None:
+    if batch := visit.session.batch:
+        visit.session.batch = None
+        batch.discard()
+
+
+def _header(typed: Mapping[str, str], today: date) -> Upload:
+    for name, (title, longest) in _TEXTS.items():
+        banned = "\\^=" if "name" in name else "\\"
+        if len(typed[name]) > longest or not typed[name].isprintable() or set(typed[name]) & set(banned):
+            raise UploadError(f"{title} may have up to {longest} characters, and none of {' '.join(banned)}")
+    if not (typed["patient_id"] and typed["family_name"] and typed["study_date"]):
+        raise UploadError("The patient ID, the family name and the date of the photographs are needed.")
+    if len(name := f"{typed['family_name']}^{typed['given_names']}") > 64:
+        raise UploadError("The whole name may have up to 63 characters.")
+    taken = _date(typed["study_date"], "The date of the photographs", today)
+    return Upload.model_validate(
+        {key: typed[key] for key in ("patient_id", "issuer", "accession")}
+        | {key: generate_uid(None) for key in ("study_instance_uid", "series_instance_uid", "sop_instance_uid")}
+        | {"patient_name": name, "study_date": taken, "sex": typed["sex"] if typed["sex"] in ("F", "M", "O") else ""}
+        | {"birth_date": _date(typed["birth_date"], "The date of birth", taken) if typed["birth_date"] else None}
+    )
+
+
+def _date(written: str, title: str, latest: date) -> date:
+    try:
+        day = date.fromisoformat(written)
+    except ValueError as error:
+        raise UploadError(f"{title} must be written as YYYY-MM-DD.") from error
+    if not date(1900, 1, 1) <= day <= latest:
+        raise UploadError(f"{title} must lie between 1900 and {latest}.")
+    return day

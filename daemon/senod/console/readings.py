@@ -1,0 +1,57 @@
+"""What is known of each photograph of a case: the automatic grade, and the signed one that takes its place."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from senod.ledger import images, reviews
+from senod.ledger.database import Db, Row
+from senod.ledger.reviews import Signed
+from senod_workers.aesthetics.asymmetry import asymmetry
+from senod_workers.contract import Measured, Topic
+
+
+@dataclass(frozen=True)
+class Reading:
+    image: Row
+    signed: Signed | None
+    """The case's latest review, if it is of this photograph."""
+
+    @property
+    def automatic(self) -> Measured | None:
+        return Measured.model_validate_json(self.image["measured"]) if self.image["measured"] else None
+
+    @property
+    def measured(self) -> Measured | None:
+        """Colour and scar are missing from a signed grade until a worker has taken them."""
+        if self.signed is None:
+            return self.automatic
+        landmarks, grading = self.signed.review.landmarks, self.signed.review.grading
+        if self.signed.measured or landmarks is None or grading is None:
+            return self.signed.measured
+        return Measured(
+            grade=grading.grade,
+            probabilities=grading.probabilities,
+            model=grading.model_version,
+            measures=asymmetry(landmarks),
+            extractor="",
+        )
+
+
+def of_case(db: Db, case_id: str) -> list[Reading]:
+    signed = reviews.latest(db, case_id)
+    return [
+        Reading(image, signed if signed and signed.image_id == image["id"] else None)
+        for image in db.execute(
+            f"SELECT * FROM images WHERE case_id = ? AND +topic = ? AND {images.IN_STUDY} ORDER BY id",
+            (case_id, Topic.AESTHETICS),
+        )
+    ]
+
+
+def standing(readings: Sequence[Reading]) -> Reading | None:
+    """Return the photograph that speaks for its case: the signed one, else the graded one, else one to review."""
+    return min(
+        readings,
+        key=lambda each: (not each.signed, each.image["state"] != "analysed", not each.image["needs_review"]),
+        default=None,
+    )

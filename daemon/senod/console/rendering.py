@@ -1,0 +1,53 @@
+"""Turn templates into pages. Every value is escaped."""
+
+from datetime import UTC, datetime
+from http import HTTPStatus
+
+from fastapi.responses import HTMLResponse
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from senod.reasons import explain
+from senod_workers import __version__
+from senod_workers.aesthetics.grade import Grade
+from senod_workers.aesthetics.measures import GEOMETRY
+
+
+def person(name: str) -> str:
+    """Return a DICOM name as `Family, Given`, in the first script that it is written in."""
+    family, *others = next(filter(None, name.split("=")), "").split("^")
+    return ", ".join(filter(None, (family, " ".join(filter(None, others)))))
+
+
+def moment(time: float | str | datetime) -> str:
+    """In the daemon's time zone."""
+    if isinstance(time, str):
+        time = datetime.fromisoformat(time)
+    return f"{(time if isinstance(time, datetime) else datetime.fromtimestamp(time, UTC)).astimezone():%Y-%m-%d %H:%M}"
+
+
+def span(seconds: float) -> str:
+    for unit, size in (("days", 86_400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:.0f} {unit}"
+    return f"{max(0, seconds):.0f} s"
+
+
+def words(code: str) -> str:
+    """Return a code, or a sentence, with a capital."""
+    text = code if " " in code else code.replace("_", " ")
+    return text.capitalize() if text.isupper() else text[:1].upper() + text[1:]
+
+
+_TEMPLATES = Environment(
+    loader=PackageLoader("senod.console"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.filters |= {"person": person, "moment": moment, "span": span, "words": words, "explain": explain}
+_TEMPLATES.globals |= {"version": __version__, "GRADES": list(Grade), "GEOMETRY": GEOMETRY}
+
+
+def render(template: str, status: int = HTTPStatus.OK, /, **values: object) -> HTMLResponse:
+    return HTMLResponse(_TEMPLATES.get_template(f"{template}.html").render({"visit": None} | values), status)

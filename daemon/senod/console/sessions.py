@@ -1,0 +1,62 @@
+"""Who is logged in. Sessions live in memory, so a restart ends them all."""
+
+import secrets
+import threading
+from dataclasses import dataclass, field
+
+from senod.console.wrapping import Batch
+from senod.ledger.accounts import Account
+from senod_workers.aesthetics.grade import Grade
+
+LONGEST_SECONDS = 12 * 3600
+MOST_OF_AN_ACCOUNT = 20
+_MOST_SEARCHES = 50
+
+
+@dataclass
+class Session:
+    account_name: str
+    password_hash: str = field(repr=False)
+    """As it was at login. A new password ends the session."""
+    started_at: float
+    used_at: float
+    token: str = field(default_factory=lambda: secrets.token_urlsafe(32), repr=False)
+    csrf: str = field(default_factory=lambda: secrets.token_urlsafe(32), repr=False)
+    notice: tuple[str, str] | None = None
+    """For the next page: its tone and its words."""
+    searches: dict[str, str] = field(default_factory=dict)
+    blind_grades: dict[str, Grade] = field(default_factory=dict)
+    """By case: the grade that the reviewer gave before the console had shown them the machine's."""
+    batch: Batch | None = None
+
+    def remember(self, search: str) -> str:
+        """Return a key for the address, so that no name reaches a browser's history."""
+        key = secrets.token_hex(4)
+        self.searches = dict([*self.searches.items(), (key, search)][-_MOST_SEARCHES:])
+        return key
+
+
+class Sessions:
+    def __init__(self, idle_seconds: float) -> None:
+        self._idle_seconds, self._lock = idle_seconds, threading.Lock()
+        self._open: dict[str, Session] = {}
+
+    def start(self, account: Account, now: float) -> Session:
+        session = Session(account.name, account.password_hash, now, now)
+        with self._lock:
+            own = [each for each in self._open.values() if each.account_name == account.name]
+            for old in own[: 1 - MOST_OF_AN_ACCOUNT]:
+                del self._open[old.token]
+            self._open[session.token] = session
+        return session
+
+    def find(self, token: str, now: float) -> Session | None:
+        session = self._open.get(token)
+        if session and (now - session.used_at > self._idle_seconds or now - session.started_at > LONGEST_SECONDS):
+            self.end(session)
+            return None
+        return session
+
+    def end(self, session: Session) -> None:
+        with self._lock:
+            self._open.pop(session.token, None)

@@ -1,0 +1,39 @@
+// The editor's side panel: the machine's grade and measures, and the reviewer's own answers.
+
+const $ = (selector) => document.querySelector(selector);
+const percent = (share) => `${Math.round(100 * share)}%`;
+
+export const form = $("#review");
+
+// `answer` is the daemon's, or just a problem. Nothing of an earlier answer stays.
+export function showAnswer({ problem, grade, probabilities, explanation, measures = {} }) {
+  Object.assign($("#problem"), { hidden: !problem, textContent: problem ?? "" });
+  for (const cell of document.querySelectorAll("[data-measure]")) {
+    const value = measures[cell.dataset.measure], { unit } = cell.dataset;
+    cell.textContent = value === undefined ? "–" : unit ? `${value.toFixed(1)} ${unit}` : `${(100 * value).toFixed(1)}%`;
+  }
+  if (!$("#graded")) return;
+  $("#graded").hidden = !grade;
+  if (!grade) return;
+  Object.assign($("#grade"), { className: `grade ${grade.toLowerCase()}`, textContent: grade[0] + grade.slice(1).toLowerCase() });
+  document.querySelectorAll(".chances label").forEach((row, index) => {
+    row.querySelector("progress").value = probabilities[index];
+    row.querySelector("output").value = percent(probabilities[index]);
+  });
+  $("#explanation").replaceChildren(...explanation.map((line) => Object.assign(document.createElement("li"), { textContent: line })));
+}
+
+export function showError(message) {
+  Object.assign($("#error"), { hidden: !message, textContent: message ?? "" });
+}
+
+const QUESTIONS = ["own_grade", "treated_side", "surgery_date", "radiotherapy"];
+
+export function readOpinion() {
+  const opinion = Object.fromEntries(QUESTIONS.map((name) => [name, form.elements[name].value || null]));
+  return { ...opinion, radiotherapy: JSON.parse(opinion.radiotherapy) };
+}
+
+export function writeOpinion(opinion) {
+  for (const name of QUESTIONS) form.elements[name].value = `${opinion[name] ?? ""}`;
+}

@@ -1,0 +1,44 @@
+"""The console's pictures. A worker draws each when it is first asked for."""
+
+from dataclasses import dataclass
+
+from senod.ledger.database import Db, Row
+from senod_workers.contract import PreviewOutcome
+
+
+@dataclass(frozen=True)
+class Preview:
+    outcome: PreviewOutcome
+    file: str | None
+
+
+def can_be_drawn(image: Row) -> bool:
+    return bool(image["file"] and image["analysis_file"] and image["state"] in ("analysed", "skipped", "failed"))
+
+
+def find(db: Db, image_id: int) -> Preview | None:
+    row = db.execute("SELECT * FROM previews WHERE image_id = ?", (image_id,)).fetchone()
+    return Preview(PreviewOutcome.model_validate_json(row["outcome"]), row["file"]) if row else None
+
+
+def ask_for(db: Db, image: Row, now: float) -> Preview | None:
+    """Return the preview, or None while a worker has yet to draw it."""
+    preview = find(db, image["id"])
+    if preview is None and can_be_drawn(image):
+        db.execute(
+            """INSERT INTO jobs (kind, case_id, image_id, is_bulk, created_at, due_at)
+               SELECT 'preview', :case_id, :id, 0, :now, :now
+               WHERE NOT EXISTS (SELECT 1 FROM jobs WHERE image_id = :id)""",
+            {**image, "now": now},
+        )
+    return preview
+
+
+def enter(db: Db, image_id: int, outcome: PreviewOutcome, file: str | None) -> None:
+    db.execute("INSERT INTO previews VALUES (?, ?, ?)", (image_id, outcome.model_dump_json(), file))
+
+
+def clear(db: Db) -> None:
+    """At start-up, when the spool has deleted their files."""
+    db.execute("DELETE FROM previews")
+    db.execute("DELETE FROM jobs WHERE kind = 'preview'")

@@ -1,0 +1,72 @@
+"""Signed reviews. Each is a new version of its case's grade, and none is ever changed."""
+
+from dataclasses import dataclass
+
+from senod.ledger import images
+from senod.ledger.database import Db, Row
+from senod_workers.aesthetics.review import Review
+from senod_workers.contract import Measured
+
+
+@dataclass(frozen=True)
+class Signed:
+    image_id: int
+    review: Review
+    measured: Measured | None
+    revision: int | None
+    """The result set that reports it: None until then, and 0 if a later version or image overtook it."""
+
+
+def history(db: Db, case_id: str) -> list[Signed]:
+    """The latest comes first."""
+    rows = db.execute("SELECT * FROM reviews WHERE case_id = ? ORDER BY version DESC", (case_id,))
+    return [
+        Signed(
+            row["image_id"],
+            Review.model_validate_json(row["review"]),
+            Measured.model_validate_json(row["measured"]) if row["measured"] else None,
+            row["revision"],
+        )
+        for row in rows
+    ]
+
+
+def latest(db: Db, case_id: str) -> Signed | None:
+    return next(iter(history(db, case_id)), None)
+
+
+def unreported(db: Db, case_id: str) -> Signed | None:
+    signed = latest(db, case_id)
+    return signed if signed and signed.revision is None else None
+
+
+def awaited(db: Db, *, after_image_id: int, limit: int) -> list[Row]:
+    """Return the cases that await review, each with its first such image, the longest waiting first."""
+    return db.execute(
+        """SELECT cases.*, images.id AS image_id, received_at FROM images INDEXED BY images_to_review
+           CROSS JOIN cases ON cases.id = case_id WHERE needs_review AND images.id > ? AND NOT EXISTS (
+               SELECT 1 FROM images AS other WHERE other.case_id = cases.id AND +other.needs_review
+               AND +other.id < images.id)
+           ORDER BY images.id LIMIT ?""",
+        (after_image_id, limit),
+    ).fetchall()
+
+
+def count_awaited(db: Db) -> int:
+    return int(db.execute("SELECT count(DISTINCT case_id) FROM images WHERE needs_review").fetchone()[0])
+
+
+def sign(db: Db, image: Row, review: Review, now: float, *, last_seen_image_id: int) -> None:
+    """Enter the review and have it reported. A photograph that came after the reviewer looked still awaits review."""
+    case_id = image["case_id"]
+    db.execute("UPDATE reviews SET revision = 0 WHERE case_id = ? AND revision IS NULL", (case_id,))
+    db.execute(
+        "INSERT INTO reviews (case_id, version, image_id, review) VALUES (?, ?, ?, ?)",
+        (case_id, review.version, image["id"], review.model_dump_json()),
+    )
+    db.execute(
+        """UPDATE images SET is_bulk = 0, is_kept = is_kept OR id = :id, needs_review = needs_review AND id > :seen
+           WHERE case_id = :case_id""",
+        {"case_id": case_id, "id": image["id"], "seen": last_seen_image_id},
+    )
+    images.reopen(db, case_id, now)

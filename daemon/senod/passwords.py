@@ -1,0 +1,28 @@
+"""Hash and check passwords with Argon2id."""
+
+from argon2 import PasswordHasher
+from argon2.exceptions import VerificationError
+
+from senod.errors import SetupError
+
+SHORTEST, LONGEST = 12, 200
+
+_HASHER = PasswordHasher(time_cost=2, memory_cost=19_456, parallelism=1)
+"""OWASP's smallest set, since the daemon's memory is for images."""
+
+
+def hash_password(password: str) -> str:
+    if not SHORTEST <= len(password) <= LONGEST:
+        raise SetupError(f"a password has {SHORTEST} to {LONGEST} characters")
+    return _HASHER.hash(password)
+
+
+def is_right(password: str, password_hash: str | None) -> bool:
+    """Take as long for an account that does not exist."""
+    if password_hash is None:
+        _HASHER.hash(password)
+        return False
+    try:
+        return _HASHER.verify(password_hash, password)
+    except VerificationError:
+        return False
