@@ -68,6 +68,13 @@ class Reason(StrEnum):
     MIRRORED = "mirrored", "the photograph is tagged as mirrored, so its sides are uncertain"
     LOW_RESOLUTION = "low_resolution", "the torso is too small in the photograph"
 
+    # What `senod analyze` meets in a folder.
+    CANNOT_OPEN = "cannot_open", "the file or folder cannot be opened or read", True
+    MISSING = "missing", "a DICOMDIR lists the image, and no readable file holds it", True
+    DICOMDIR = "dicomdir", "the file is the index of a disc"
+    NOT_A_FILE = "not_a_file", "it is a link that leads nowhere, a pipe or a device"
+    REPEATED_FOLDER = "repeated_folder", "the link leads back up, or to a folder that is read already"
+
 
 AWAITS_LANDMARKS = frozenset(
     {
