@@ -1,100 +1,111 @@
 """`senod analyze`: the daemon's pipeline, on files."""
 
-import json
-from collections import Counter
-from collections.abc import Iterable, Sequence
+import asyncio
+import signal
+from collections.abc import Sequence
+from contextlib import ExitStack
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import typer
+from rich.progress import Progress
 
 from senod.errors import SetupError
-from senod.files import list_files
-from senod.pool import Pool
+from senod.folders import store
+from senod.folders.entries import Entries
+from senod.folders.processes import Processes, usable_cores
+from senod.folders.studies import Done, Runner
+from senod.folders.survey import survey
+from senod.folders.telling import tell
 from senod.progress import progress_bars
 from senod.settings import Settings
-from senod_workers import __version__, batch
 from senod_workers.aesthetics.graded import Grader
 from senod_workers.aesthetics.landmark_file import read_landmarks
 from senod_workers.aesthetics.landmarks import Landmarks
 from senod_workers.aesthetics.plausibility import LandmarkError
-from senod_workers.batch import Source
+from senod_workers.batch.options import Options
+from senod_workers.batch.placed import objection
+from senod_workers.batch.sorting import File
+from senod_workers.batch.summary import write_summary
+from senod_workers.batch.tables import write_tables
 from senod_workers.reasons import Reason
-from senod_workers.reports.wording import NOTICE
-from senod_workers.summary import Entry
 
-SUMMARY_FORMAT = 1
+INTERRUPTED = 130
 
-
-def analyze(paths: Sequence[Path], out: Path, settings: Settings, landmarks: Path | None = None) -> bool:
-    """Write results, previews and `summary.json` to `out`. Return whether nothing failed."""
-    detector = settings.calcifications.load()
-    studies, entries = batch.sort_files(list_files(paths, leave_out=out), named=set(paths))
-    if not studies and all(entry.reason == Reason.NOT_DICOM for entry in entries):
-        raise SetupError(f"no DICOM, JPEG or PNG file in {', '.join(map(str, paths))}")
-    grader = Grader(settings.aesthetics.load(), landmarks and _placed(landmarks, studies.values()))
-    out.mkdir(parents=True, exist_ok=True)
-    reports = []
-    with (
-        TemporaryDirectory(prefix=".scratch-", dir=out) as scratch,
-        Pool(max(1, settings.workers.processes)) as pool,
-        progress_bars() as progress,
-    ):
-        sources = {
-            key: [Source(file, Path(scratch) / f"{key}-{index}") for index, file in enumerate(files)]
-            for key, files in studies.items()
-        }
-        images = [source for study in sources.values() for source in study]
-        analyse = partial(batch.analyse, detector=detector, grader=grader)
-        report = partial(batch.report, detector=detector, grader=grader)
-        answers = dict(progress.track(pool.map(analyse, images), len(images), description="Images "))
-        orders = [
-            batch.Study(key[:10], out, tuple((source, answers[source]) for source in study))
-            for key, study in sources.items()
-        ]
-        for study, answer in progress.track(pool.map(report, orders), len(orders), description="Studies"):
-            line, made = batch.unreported(study, answer) if isinstance(answer, Reason) else answer
-            reports.append(line)
-            entries += made
-
-    entries.sort(key=lambda entry: entry.path)
-    summary = {
-        "format": SUMMARY_FORMAT,
-        "notice": NOTICE,
-        "senod": __version__,
-        "model": detector.model.version,
-        "operating_point": detector.point,
-        "studies": sorted(reports, key=lambda report: report["id"]),
-        "images": [entry.as_json() for entry in entries],
-    }
-    (out / "summary.json").write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")
-    return _tell(entries, out)
+_STRAYS = (Reason.NOT_DICOM, Reason.NOT_A_FILE, Reason.REPEATED_FOLDER)
 
 
-def _placed(file: Path, studies: Iterable[list[Path]]) -> Landmarks:
-    photographs = batch.photographs_among(chain.from_iterable(studies))
-    if len(photographs) != 1:
-        raise SetupError(f"--landmarks needs exactly one photograph, and there are {len(photographs)}")
+def analyze(
+    paths: Sequence[Path], out: Path, settings: Settings, landmarks: Path | None = None, *, tables_only: bool = False
+) -> bool:
+    """Write results, previews, `summary.json` and the tables to `out`. Return whether nothing failed."""
+    options = Options(settings.calcifications.load(), Grader(settings.aesthetics.load(), _placed(landmarks)))
+    store.check_out(out, tables_only=tables_only)
     try:
-        landmarks = read_landmarks(file)
-        batch.check_placed(landmarks, photographs[0])
+        with ExitStack() as held:
+            work = _work(paths, out, options, held, processes=process_count(settings), tables_only=tables_only)
+            entries = asyncio.run(work)
+            _write(entries, options)
+            succeeded = tell(entries, with_paths=not tables_only)
+    except (KeyboardInterrupt, asyncio.CancelledError):
+        typer.echo("senod: interrupted. The same command goes on from the studies that are finished.", err=True)
+        raise typer.Exit(INTERRUPTED) from None
+    if kept := sum(done.was_finished for done in entries.done):
+        typer.echo(f"{kept} of {len(entries.done)} studies were finished already, and were not analysed again")
+    written = "The tables" if tables_only else f"Results, previews, tables and {store.SUMMARY}"
+    typer.echo(f"{written} are in {typer.format_filename(out)}")
+    return succeeded
+
+
+def process_count(settings: Settings) -> int:
+    """The setting's default leaves cores to the rest of a server. Here it counts only if it is given."""
+    given = settings.workers.processes if "processes" in settings.workers.model_fields_set else 0
+    return given or usable_cores()
+
+
+def _placed(file: Path | None) -> Landmarks | None:
+    try:
+        return read_landmarks(file) if file else None
     except LandmarkError as error:
-        raise SetupError(f"{typer.format_filename(file)}: {error}") from error
-    return landmarks
+        raise SetupError(f"{typer.format_filename(str(file))}: {error}") from error
 
 
-def _tell(entries: list[Entry], out: Path) -> bool:
-    for entry in entries:
-        if entry.reason is not None:
-            typer.echo(f"{entry.status}: {typer.format_filename(entry.path)}: {entry.reason.sentence}")
-        elif graded := entry.graded:
-            origin = "preliminary" if graded.is_automatic else "from the landmarks given"
-            typer.echo(f"graded: {typer.format_filename(entry.path)}: {graded.assessment.grade.lower()} ({origin})")
-    counts = Counter(entry.status for entry in entries)
-    typer.echo(", ".join(f"{counts[status]} {status}" for status in ("analysed", "failed", "skipped")))
-    if counts["declined"]:
-        typer.echo(f"{counts['declined']} declined: --landmarks grades a photograph from points placed by a person")
-    typer.echo(f"Results, previews and summary.json are in {out}")
-    return counts["failed"] == 0
+async def _work(
+    paths: Sequence[Path], out: Path, options: Options, held: ExitStack, *, processes: int, tables_only: bool
+) -> Entries:
+    """`out` is made only once the inputs are known to be usable, and is `held` until after the processes have ended."""
+    task = asyncio.current_task()
+    assert task is not None
+    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
+    with Processes(processes) as pool, progress_bars() as progress:
+        leave_out = out, out / store.RECORDS, out / store.TABLE_RECORDS
+        studies, others = await survey(paths, pool, progress, leave_out=leave_out)
+        if not studies and all(file.reason in _STRAYS for file in others):
+            raise SetupError(f"no DICOM, JPEG or PNG file in {', '.join(map(str, paths))}")
+        if landmarks := options.grader.landmarks:
+            answer = await pool.call(partial(objection, landmarks, list(chain.from_iterable(studies))))
+            if answer is not None:
+                raise SetupError(f"the landmarks cannot be used: {getattr(answer, 'sentence', answer)}")
+        runner = Runner(options, held.enter_context(store.open_store(out, tables_only=tables_only)), pool)
+        return Entries(runner.store, await _run_all(runner, studies, progress), others)
+
+
+async def _run_all(runner: Runner, studies: list[list[File]], progress: Progress) -> list[Done]:
+    bar = progress.add_task("Images", total=sum(map(len, studies)))
+
+    async def run(files: list[File]) -> Done:
+        done = await runner.run(files)
+        progress.advance(bar, len(files))
+        return done
+
+    return await runner.processes.each(run, studies)
+
+
+def _write(entries: Entries, options: Options) -> None:
+    kept = entries.store
+    with kept.writing(store.IMAGES) as images, kept.writing(store.FINDINGS) as findings:
+        write_tables(images, findings, entries, options, identifying=not kept.tables_only)
+    if not kept.tables_only:
+        with kept.writing(store.SUMMARY) as summary:
+            write_summary(summary, entries.studies(), entries, options)

@@ -58,12 +58,15 @@ def analyze(
     landmarks: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Grade the one photograph from these points, as JSON.")
     ] = None,
+    tables_only: Annotated[
+        bool, typer.Option("--tables-only", help="Write two CSV tables with no patient identifiers, and nothing else.")
+    ] = False,
 ) -> None:
     """Analyse files with no daemon. Exits with 1 if an image failed."""
     with command(config) as settings:
         from senod.analyze import analyze
 
-        succeeded = analyze(paths, out, settings, landmarks)
+        succeeded = analyze(paths, out, settings, landmarks, tables_only=tables_only)
     raise typer.Exit(0 if succeeded else 1)
 
 

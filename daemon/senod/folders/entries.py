@@ -1,0 +1,40 @@
+"""Join the files of this run to the records of their studies, one study at a time."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from senod.folders.store import Store
+from senod.folders.studies import Done, digest_of
+from senod_workers.batch.outcome import Entry, Outcome, Study, StudyOutcome
+from senod_workers.batch.sorting import File
+from senod_workers.reasons import Reason
+
+
+@dataclass(frozen=True)
+class Entries:
+    """Each pass reads the records anew, so that no findings pile up in memory."""
+
+    store: Store
+    done: Sequence[Done]
+    others: Sequence[File]
+
+    def __iter__(self) -> Iterator[Entry]:
+        for done, study, outcome in self._studies():
+            unclaimed = {image.digest: image for image in outcome.images}
+            for file, digest in zip(done.files, done.digests, strict=True):
+                other = Outcome(digest, Reason.DUPLICATE if digest else Reason.CANNOT_OPEN)
+                yield Entry(file.path, unclaimed.pop(digest, other), study, file.sop_instance_uid)
+        for file in self.others:
+            digest = digest_of(file) if file.reason and file.reason.is_failure else None
+            yield Entry(file.path, Outcome(digest, file.reason), None, file.sop_instance_uid or None)
+
+    def studies(self) -> Iterator[Study]:
+        return (study for _, study, _ in self._studies())
+
+    def _studies(self) -> Iterator[tuple[Done, Study, StudyOutcome]]:
+        """Patients get running numbers. A hash of an ID would give it away to anyone who tries all IDs."""
+        patients: dict[str, int] = {}
+        for number, done in enumerate(self.done, start=1):
+            outcome, patient = self.store.outcome(done.name), done.files[0].patient
+            patient_number = patients.setdefault(patient, len(patients) + 1) if patient else None
+            yield done, Study(done.name, number, patient_number, outcome.report, outcome.aesthetic_report), outcome

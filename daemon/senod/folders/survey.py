@@ -1,0 +1,39 @@
+"""Read the start of every file, on every core, and sort the images into studies."""
+
+from collections.abc import Sequence
+from functools import partial
+from itertools import chain
+from pathlib import Path
+
+from rich.progress import Progress
+
+from senod.folders.listing import walk
+from senod.folders.processes import Processes
+from senod_workers.batch.sorting import File, gather, look_at
+from senod_workers.reasons import Reason
+
+FILES_A_CALL = 256
+
+
+async def survey(
+    paths: Sequence[Path], processes: Processes, progress: Progress, *, leave_out: Sequence[Path]
+) -> tuple[list[list[File]], list[File]]:
+    """Return the images of each study, and everything else with its reason."""
+    unread, unreachable = [], []
+    for file in walk(paths, leave_out=leave_out):
+        if file.reason:
+            unreachable.append(file)
+        else:
+            unread.append(file.path)
+    named, bar = set(map(str, paths)), progress.add_task("Files ", total=len(unread))
+
+    async def look(some: list[str]) -> list[File]:
+        """If the call dies, halve it until the file that kills it stands alone."""
+        answer = await processes.call(partial(look_at, some, named=named.intersection(some)))
+        if isinstance(answer, Reason) and (half := len(some) // 2):
+            return await look(some[:half]) + await look(some[half:])
+        progress.advance(bar, len(some))
+        return [File(some[0], answer)] if isinstance(answer, Reason) else answer
+
+    batches = (unread[start : start + FILES_A_CALL] for start in range(0, len(unread), FILES_A_CALL))
+    return gather([*chain.from_iterable(await processes.each(look, batches)), *unreachable])

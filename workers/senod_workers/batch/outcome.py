@@ -1,0 +1,85 @@
+"""What became of each file, in the form that the summary, the tables and a later run all read."""
+
+from dataclasses import dataclass, field
+from typing import Self
+
+from senod_workers.aesthetics.graded import Graded
+from senod_workers.analysis import Analysis
+from senod_workers.mammography.findings import Findings
+from senod_workers.reasons import AWAITS_LANDMARKS, Reason
+from senod_workers.reports import grade_wording, wording
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """It holds nothing that names a patient, a study or a file."""
+
+    digest: str | None
+    reason: Reason | None
+    is_photograph: bool | None = None
+    """None if the file's header was not read."""
+    side: str | None = None
+    view: str | None = None
+    findings: Findings | None = None
+    graded: Graded | None = None
+    caveats: tuple[str, ...] = ()
+    outputs: dict[str, str] = field(default_factory=dict)
+    """The name of each file that was made of it, by kind."""
+
+    @classmethod
+    def of(cls, analysis: Analysis, outputs: dict[str, str]) -> Self:
+        header, graded = analysis.header, analysis.graded
+        return cls(
+            digest=analysis.digest,
+            reason=analysis.reason,
+            is_photograph=analysis.is_photograph if header else None,
+            side=header.side if header else None,
+            view=header.view if header else None,
+            findings=analysis.findings,
+            graded=graded,
+            caveats=tuple(grade_wording.caveats(graded) if graded else wording.caveats(analysis)),
+            outputs=outputs,
+        )
+
+    @property
+    def status(self) -> str:
+        if self.reason is None:
+            return "analysed"
+        return "failed" if self.reason.is_failure else "declined" if self.reason in AWAITS_LANDMARKS else "skipped"
+
+
+@dataclass(frozen=True)
+class StudyOutcome:
+    images: tuple[Outcome, ...]
+    report: str | None = None
+    aesthetic_report: str | None = None
+
+    @property
+    def file_names(self) -> list[str]:
+        made = (name for image in self.images for name in image.outputs.values())
+        return [*filter(None, (self.report, self.aesthetic_report)), *made]
+
+
+@dataclass(frozen=True)
+class Study:
+    id: str
+    """The start of the names of its results."""
+    number: int
+    patient_number: int | None
+    report: str | None
+    aesthetic_report: str | None
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One input of this run."""
+
+    path: str
+    outcome: Outcome
+    study: Study | None = None
+    sop_instance_uid: str | None = None
+
+    @property
+    def is_image(self) -> bool:
+        """What failed may have been one."""
+        return self.study is not None or self.outcome.status == "failed"

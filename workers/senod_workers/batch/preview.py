@@ -1,0 +1,16 @@
+"""An overlay as a PNG, for those who have no DICOM viewer at hand."""
+
+from pathlib import Path
+
+import PIL.Image
+from PIL.PngImagePlugin import PngInfo
+from pydicom import Dataset
+
+from senod_workers.images.picture_files import OWN_MARK
+
+
+def write_preview(overlay: Dataset, beside: Path) -> Path:
+    path, mark = beside.with_suffix(".png"), PngInfo()
+    mark.add_text(*OWN_MARK)
+    PIL.Image.fromarray(overlay.pixel_array).save(path, compress_level=1, pnginfo=mark)
+    return path

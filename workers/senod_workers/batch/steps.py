@@ -1,0 +1,75 @@
+"""The calls that `senod analyze` runs in other processes. They write to a scratch folder only."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from senod_workers import pipeline
+from senod_workers.aesthetics import landmark_file
+from senod_workers.analysis import Analysis, load_analysis
+from senod_workers.batch.options import Options
+from senod_workers.batch.outcome import Outcome, StudyOutcome
+from senod_workers.batch.preview import write_preview
+from senod_workers.contract import Kind, Topic
+from senod_workers.reasons import Reason
+from senod_workers.reports.study import Member, set_aside, study_results
+
+
+@dataclass(frozen=True)
+class Source:
+    file: Path
+    analysis_file: Path
+    lost: Reason | None = None
+    """Why there is no analysis file."""
+
+
+def analyse(source: Source, options: Options) -> None:
+    pipeline.use_one_core()
+    pipeline.analyse_image(source.file, source.analysis_file, options.detector, options.grader)
+
+
+def conclude(sources: Sequence[Source], options: Options) -> StudyOutcome:
+    """Say what became of each image, and write nothing."""
+    return StudyOutcome(tuple(Outcome.of(member.analysis, {}) for member in set_aside(_members(sources, options))))
+
+
+def report(sources: Sequence[Source], options: Options, study_id: str, folder: Path) -> StudyOutcome:
+    """Write a study's results, previews and landmarks. Their names hold hashes, sides and views only."""
+    members = _members(sources, options)
+    reports: dict[Topic, str] = {}
+    outputs: dict[Path, dict[str, str]] = defaultdict(dict)
+    for result in study_results(members, revision=1, predecessors={}):
+        member, is_aesthetic = result.member, result.topic is Topic.AESTHETICS
+        stem = "-".join([study_id, *["aesthetic"] * is_aesthetic, *(_image_name(member.analysis) if member else ())])
+        path = folder / f"{stem}-{result.kind}.dcm"
+        pipeline.write_result(result, path)
+        if member is None:
+            reports[result.topic] = path.name
+            continue
+        made = outputs[member.file]
+        made[result.kind.value] = path.name
+        if result.kind is Kind.OVERLAY:
+            made["preview"] = write_preview(result.dataset, path).name
+        if member.analysis.graded:
+            made["landmarks"] = stem + landmark_file.SUFFIX
+            landmark_file.write_landmarks(member.analysis.graded.landmarks, folder / made["landmarks"])
+    images = tuple(Outcome.of(member.analysis, outputs[member.file]) for member in set_aside(members))
+    return StudyOutcome(images, reports.get(Topic.CALCIFICATIONS), reports.get(Topic.AESTHETICS))
+
+
+def _members(sources: Sequence[Source], options: Options) -> list[Member]:
+    return [
+        Member(
+            pipeline.unsearched(source.file, source.lost, options.detector, options.grader)
+            if source.lost
+            else load_analysis(source.analysis_file),
+            source.analysis_file,
+        )
+        for source in sources
+    ]
+
+
+def _image_name(analysis: Analysis) -> list[str]:
+    header = analysis.header
+    return [*filter(None, (header.side, header.view) if header else ()), analysis.digest[:8]]

@@ -1,0 +1,73 @@
+"""`summary.json`: every study, and what became of every input. It is written an entry at a time."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import asdict
+from typing import Any, TextIO
+
+from senod_workers import __version__
+from senod_workers.aesthetics.grade import Grade
+from senod_workers.aesthetics.graded import Graded
+from senod_workers.batch.options import Options
+from senod_workers.batch.outcome import Entry, Study
+from senod_workers.reports import grade_wording
+from senod_workers.reports.wording import NOTICE
+
+FORMAT = 1
+
+
+def write_summary(file: TextIO, studies: Iterable[Study], entries: Iterable[Entry], options: Options) -> None:
+    head = {
+        "format": FORMAT,
+        "notice": NOTICE,
+        "senod": __version__,
+        "model": options.detector.model.version,
+        "operating_point": options.detector.point,
+    }
+    file.write("{\n" + "".join(f'  "{key}": {json.dumps(value)},\n' for key, value in head.items()))
+    _write_list(file, "studies", map(_study, studies))
+    file.write(",\n")
+    _write_list(file, "images", map(_image, entries))
+    file.write("\n}\n")
+
+
+def _write_list(file: TextIO, key: str, items: Iterable[dict[str, Any]]) -> None:
+    file.write(f'  "{key}": [')
+    for index, item in enumerate(items):
+        file.write(f"{',' if index else ''}\n    {json.dumps(item)}")
+    file.write("\n  ]")
+
+
+def _study(study: Study) -> dict[str, Any]:
+    return {"id": study.id, "report": study.report, "aesthetic_report": study.aesthetic_report}
+
+
+def _image(entry: Entry) -> dict[str, Any]:
+    """An image that was not searched has null findings, never empty ones."""
+    outcome = entry.outcome
+    return {
+        "path": entry.path,
+        "sha256": outcome.digest,
+        "study": entry.study and entry.study.id,
+        "sop_instance_uid": entry.sop_instance_uid,
+        "side": outcome.side,
+        "view": outcome.view,
+        "status": outcome.status,
+        "reason": outcome.reason,
+        "explanation": outcome.reason and outcome.reason.sentence,
+        "findings": outcome.findings and asdict(outcome.findings),
+        "aesthetics": outcome.graded and _aesthetics(outcome.graded),
+        "outputs": outcome.outputs,
+    }
+
+
+def _aesthetics(graded: Graded) -> dict[str, Any]:
+    assessment = graded.assessment
+    return {
+        "grade": assessment.grade,
+        "probabilities": dict(zip(Grade, assessment.probabilities, strict=True)),
+        "measures": {measure.name: measure.value for measure in assessment.measures},
+        "landmarks": "automatic" if graded.is_automatic else "supplied",
+        "model": assessment.model_version,
+        "statement": grade_wording.statement(graded),
+    }

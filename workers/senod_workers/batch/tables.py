@@ -1,0 +1,128 @@
+"""`images.csv` and `findings.csv`. What was not measured is blank, never zero."""
+
+import csv
+from collections.abc import Iterable, Iterator
+from typing import TextIO
+
+from senod_workers import __version__
+from senod_workers.aesthetics.grade import Grade
+from senod_workers.aesthetics.graded import Graded
+from senod_workers.aesthetics.measures import ALL
+from senod_workers.batch.options import Options
+from senod_workers.batch.outcome import Entry, Outcome
+from senod_workers.cells import as_text
+from senod_workers.mammography.findings import Calcification, Cluster, Findings
+from senod_workers.reports.common import graphic_data
+
+FORMAT = 1
+
+_CHANCES = tuple(f"probability_{grade.lower()}" for grade in Grade)
+_SHARED = ("format", "image", "patient", "study", "file_sha256", "side", "view", "senod", "model", "operating_point")
+IMAGE_COLUMNS = (
+    *_SHARED,
+    *("kind", "status", "reason", "caveats"),
+    *("clusters", "clustered_calcifications", "single_calcifications", "highest_cluster_certainty"),
+    *("grade", *_CHANCES, "landmarks", *ALL),
+)
+IDENTIFYING_COLUMNS = ("path", "sop_instance_uid", "report", "preview")
+"""The names of results count too: they hold a hash of the study's UID and the patient's ID."""
+FINDING_COLUMNS = (
+    *_SHARED,
+    *("finding", "kind", "x_px", "y_px", "long_axis_mm", "certainty", "calcifications"),
+    *("x0_px", "y0_px", "x1_px", "y1_px"),
+)
+
+Row = dict[str, str | float | None]
+
+
+def write_tables(
+    images: TextIO, findings: TextIO, entries: Iterable[Entry], options: Options, *, identifying: bool
+) -> None:
+    image_table = csv.DictWriter(images, IMAGE_COLUMNS + IDENTIFYING_COLUMNS * identifying)
+    finding_table = csv.DictWriter(findings, FINDING_COLUMNS)
+    image_table.writeheader()
+    finding_table.writeheader()
+    for number, entry in enumerate((entry for entry in entries if entry.is_image), start=1):
+        shared, outcome = _shared(number, entry, options), entry.outcome
+        image_table.writerow(_cells(shared | _image(outcome) | (_identifying(entry) if identifying else {})))
+        if outcome.findings:
+            finding_table.writerows(_cells(shared | row) for row in _findings(outcome.findings))
+
+
+def _cells(row: Row) -> Row:
+    return {
+        column: as_text(value) if isinstance(value, str) else f"{value:.6g}" if isinstance(value, float) else value
+        for column, value in row.items()
+    }
+
+
+def _shared(number: int, entry: Entry, options: Options) -> Row:
+    outcome, study = entry.outcome, entry.study
+    return {
+        "format": FORMAT,
+        "image": number,
+        "patient": study.patient_number if study else None,
+        "study": study.number if study else None,
+        "file_sha256": outcome.digest,
+        "side": outcome.side,
+        "view": outcome.view,
+        "senod": __version__,
+        "model": (options.grader if outcome.is_photograph else options.detector).model.version,
+        "operating_point": None if outcome.is_photograph else options.detector.point,
+    }
+
+
+def _image(outcome: Outcome) -> Row:
+    row: Row = {
+        "kind": {True: "photograph", False: "mammogram", None: None}[outcome.is_photograph],
+        "status": outcome.status,
+        "reason": outcome.reason,
+        "caveats": " ".join(f"{caveat.removesuffix('.')}." for caveat in outcome.caveats),
+    }
+    return row | (_counts(outcome.findings) if outcome.findings else _grade(outcome.graded) if outcome.graded else {})
+
+
+def _counts(findings: Findings) -> Row:
+    return {
+        "clusters": len(findings.clusters),
+        "clustered_calcifications": sum(len(cluster.members) for cluster in findings.clusters),
+        "single_calcifications": len(findings.calcifications),
+        "highest_cluster_certainty": max((cluster.certainty for cluster in findings.clusters), default=None),
+    }
+
+
+def _grade(graded: Graded) -> Row:
+    assessment = graded.assessment
+    return {
+        "grade": assessment.grade,
+        **dict(zip(_CHANCES, assessment.probabilities, strict=True)),
+        "landmarks": "automatic" if graded.is_automatic else "supplied",
+        **{measure.name: measure.value for measure in assessment.measures},
+    }
+
+
+def _identifying(entry: Entry) -> Row:
+    study, outcome = entry.study, entry.outcome
+    report = (study.aesthetic_report if outcome.is_photograph else study.report) if study else None
+    return {
+        "path": entry.path,
+        "sop_instance_uid": entry.sop_instance_uid,
+        "report": None if outcome.is_photograph is None else report,
+        "preview": outcome.outputs.get("preview"),
+    }
+
+
+def _findings(findings: Findings) -> Iterator[Row]:
+    """Positions are those of the report."""
+    marked: list[Cluster | Calcification] = [*findings.clusters, *findings.calcifications]
+    for number, finding in enumerate(marked, start=1):
+        ((x, y),) = graphic_data([finding.centre]).tolist()
+        row: Row = {"finding": number, "x_px": x, "y_px": y}
+        row |= {"long_axis_mm": finding.long_axis_mm, "certainty": finding.certainty}
+        if isinstance(finding, Cluster):
+            corners = graphic_data(finding.outline)
+            (x0, y0), (x1, y1) = corners.min(axis=0).tolist(), corners.max(axis=0).tolist()
+            row |= {"x0_px": x0, "y0_px": y0, "x1_px": x1, "y1_px": y1}
+            yield row | {"kind": "cluster", "calcifications": len(finding.members)}
+        else:
+            yield row | {"kind": "calcification", "calcifications": 1}
