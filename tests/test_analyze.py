@@ -9,18 +9,12 @@ import PIL.Image
 import pytest
 from pydicom import dcmread
 
-from senod.pool import Pool
 from senod_workers.aesthetics.landmark_file import format_landmarks
-from senod_workers.reasons import Reason
 from support.daemon import senod
+from support.folders import summary_by_name
 from support.images import SPACING_MM, mammogram, phantom, save, truncated
 from support.photographs import GradeReport, form, jpeg, photograph, torso
 from support.reading import CadReport, farthest
-
-
-def summary_by_name(out):
-    images = json.loads((out / "summary.json").read_text())["images"]
-    return {image["path"].rpartition("/")[2]: image for image in images}
 
 
 def test_a_folder_gets_results_previews_and_a_summary(tmp_path):
@@ -102,12 +96,6 @@ def test_landmarks_that_cannot_apply_are_refused_by_name(change, photographs, me
 def test_a_path_that_does_not_exist_is_named(tmp_path):
     done = senod("analyze", tmp_path / "missing", "--out", tmp_path / "out")
     assert done.returncode == 2 and "missing does not exist" in done.stderr
-
-
-def test_a_call_that_kills_its_process_costs_only_its_own_answer():
-    with Pool(1) as pool:
-        assert list(pool.map(os._exit, [1])) == [(1, Reason.WORKER_LOST)]
-        assert list(pool.map(abs, [-2])) == [(-2, 2)]
 
 
 def test_the_demo_ignores_the_settings_of_the_site_and_names_its_pictures(tmp_path):

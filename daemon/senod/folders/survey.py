@@ -28,10 +28,10 @@ async def survey(
     named, bar = set(map(str, paths)), progress.add_task("Files ", total=len(unread))
 
     async def look(some: list[str]) -> list[File]:
-        """If the call dies, halve it until the file that kills it stands alone."""
+        """If the call dies, its files are tried one by one."""
         answer = await processes.call(partial(look_at, some, named=named.intersection(some)))
-        if isinstance(answer, Reason) and (half := len(some) // 2):
-            return await look(some[:half]) + await look(some[half:])
+        if isinstance(answer, Reason) and len(some) > 1:
+            return [file for path in some for file in await look([path])]
         progress.advance(bar, len(some))
         return [File(some[0], answer)] if isinstance(answer, Reason) else answer
 
