@@ -8,6 +8,7 @@ from structlog.testing import capture_logs
 from senod.coordinator import running
 from senod.settings import load_settings
 from support.certificates import Certificates
+from support.console import Client, add_user
 from support.daemon import Clock, Coordinator, Daemon, write_settings
 from support.peers import Pacs
 from support.servers import Redis, orthanc_in
@@ -89,5 +90,18 @@ def coordinate(stack, tmp_path):
         logs = stack.enter_context(capture_logs())
         config, clock = write_settings(tmp_path / "daemon", **sections), Clock()
         return Coordinator(stack.enter_context(running(load_settings(config), clock)), config, logs)
+
+    return start
+
+
+@pytest.fixture
+def log_in(stack):
+    """Add an account to a daemon, and return a client that is logged in with it."""
+
+    def start(daemon, name="surgeon", roles=("clinician",), **options):
+        add_user(daemon.config, name, *roles, **options)
+        client = stack.enter_context(Client(daemon))
+        assert client.log_in(name).status_code == 303
+        return client
 
     return start

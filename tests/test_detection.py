@@ -104,7 +104,9 @@ def test_each_operating_point_keeps_the_marks_of_the_one_before():
 @pytest.mark.parametrize("diameter_mm", [1.5, 3, 4])
 def test_a_coarse_calcification_is_one_mark_of_its_size(diameter_mm):
     centre = (750, 300)
-    pixels = with_discs(phantom(singles=0, cluster=0).pixels, [centre], radius_px=diameter_mm / 2 / SPACING_MM, height=900)
+    pixels = with_discs(
+        phantom(singles=0, cluster=0).pixels, [centre], radius_px=diameter_mm / 2 / SPACING_MM, height=900
+    )
     findings = search(pixels, SPACING_MM)
     (speck,) = findings.specks
     assert np.hypot(*np.subtract(speck.centre, centre)) * SPACING_MM < 0.5

@@ -2,6 +2,7 @@
 
 import json
 import os
+import secrets
 import socket
 import subprocess
 import sys
@@ -15,32 +16,32 @@ import typer
 from pydicom import Dataset, dcmread
 from pydicom.errors import InvalidDicomError
 from pydicom.filereader import read_file_meta_info
-from pydicom.uid import generate_uid
 from pynetdicom import StoragePresentationContexts, _config, build_context, evt
 from rich.console import Console
 
+from senod.control import control
+from senod.demo_studies import first_study, further_visits
 from senod.errors import SetupError
 from senod.files import list_files
+from senod.ledger.accounts import AccountOrder, Role
 from senod.network import application_entity
-from senod.settings import load_settings
+from senod.passwords import hash_password
+from senod.settings import Settings, load_settings
+from senod.signals import StopRequest
 from senod.status import Report, read_status
 from senod.status_view import print_status
 from senod_workers.batch import write_preview
 from senod_workers.contract import Kind
 from senod_workers.identity import identify
-from senod_workers.learning.phantoms import draw_phantom, phantom_dataset
-from senod_workers.learning.photograph_dataset import photograph_dataset
-from senod_workers.learning.torso import Look, draw_torso
 
 HOST = "127.0.0.1"
 PATIENCE_SECONDS = 180
 """How long the demo waits with nothing changing."""
 
-_TORSO_SEED = 3
 _KINDS = {"SR": Kind.REPORT, "OT": Kind.OVERLAY, "PR": Kind.PRESENTATION_STATE, "XC": Kind.PHOTOGRAPH}
 
 
-def run_demo(paths: Sequence[Path], out: Path) -> bool:
+def run_demo(paths: Sequence[Path], out: Path, *, keeps_running: bool = False) -> bool:
     """Return whether every image was analysed or skipped, and every result came back."""
     # A site's own variables would point the demo at its real data directory and its real PACS.
     for name in [name for name in os.environ if name.upper().startswith("SENOD_")]:
@@ -54,37 +55,50 @@ def run_demo(paths: Sequence[Path], out: Path) -> bool:
         with _daemon(config, out / "daemon.log") as daemon:
             if not paths:
                 typer.echo("Drawing a simulated four-view exam, with a cluster in the left breast, and a photograph")
-                files = _phantoms(Path(folder))
-            _wait(daemon, out, lambda: (None, _is_listening(settings.receiver.port)))
-            typer.echo(f"Sending to SENOD at {HOST}:{settings.receiver.port}")
-            if sum(_send(file, settings.receiver.port) for file in files) == 0:
-                raise SetupError("no DICOM file could be sent")
-
-            def progress() -> tuple[object, bool]:
-                status = read_status(settings, 0, limit=1)
-                return status, _is_idle(status)
-
-            _wait(daemon, out, progress)
-            status = read_status(settings, time.time(), limit=20)
-    print_status(status, Console(highlight=False))
-    typer.echo(f"\nWhat the PACS received, and the daemon's log, are in {out.resolve()}")
-    typer.echo("The pictures:" if pictures else "No picture came back.")
-    for picture in pictures:
-        typer.echo(f"  {picture.resolve()}")
+                files = _save([*first_study(), *(further_visits() if keeps_running else ())], Path(folder))
+            status = _send_and_wait(files, daemon, settings, out)
+            print_status(status, Console(highlight=False))
+            typer.echo(f"\nWhat the PACS received, and the daemon's log, are in {out.resolve()}")
+            typer.echo("The pictures:" if pictures else "No picture came back.")
+            for picture in pictures:
+                typer.echo(f"  {picture.resolve()}")
+            if keeps_running:
+                _offer_console(settings)
     return bool(status["totals"]["failures"] == 0)
 
 
-def _phantoms(folder: Path) -> list[Path]:
-    study_uid, files = generate_uid(None), []
-    views = ("R", "CC", 0, 0), ("L", "CC", 2, 9), ("R", "MLO", 1, 0), ("L", "MLO", 2, 9)
-    for seed, (side, view, singles, cluster) in enumerate(views):
-        phantom = draw_phantom(side, view, seed=seed, singles=singles, cluster=cluster)
-        files.append(folder / f"{seed}.dcm")
-        phantom_dataset(phantom, study_uid=study_uid).save_as(files[-1], enforce_file_format=True)
-    torso = draw_torso(_TORSO_SEED, look=Look(scar=True), size=(1200, 1600))
-    files.append(folder / "photograph.dcm")
-    photograph_dataset(torso.rgb, study_uid=study_uid).save_as(files[-1], enforce_file_format=True)
+def _save(datasets: Sequence[Dataset], folder: Path) -> list[Path]:
+    files = [folder / f"{number}.dcm" for number in range(len(datasets))]
+    for dataset, file in zip(datasets, files, strict=True):
+        dataset.save_as(file, enforce_file_format=True)
     return files
+
+
+def _send_and_wait(files: Sequence[Path], daemon: subprocess.Popen[bytes], settings: Settings, out: Path) -> Report:
+    _wait(daemon, out, lambda: (None, _is_listening(settings.receiver.port)))
+    typer.echo(f"Sending to SENOD at {HOST}:{settings.receiver.port}")
+    if sum(_send(file, settings.receiver.port) for file in files) == 0:
+        raise SetupError("no DICOM file could be sent")
+
+    def progress() -> tuple[object, bool]:
+        status = read_status(settings, 0, limit=1)
+        return status, _is_idle(status)
+
+    _wait(daemon, out, progress)
+    return read_status(settings, time.time(), limit=20)
+
+
+def _offer_console(settings: Settings) -> None:
+    """The password is made for this run, and goes with the demo's data directory."""
+    stop, password = StopRequest(), secrets.token_urlsafe(12)
+    order = AccountOrder(
+        action="add_user", name="demo", full_name="Demo user", roles=list(Role), password_hash=hash_password(password)
+    )
+    with control(settings) as give:
+        give(order)
+    typer.echo(f"\nConsole:  {settings.http.url}/\nName:     demo\nPassword: {password}")
+    typer.echo("Press Ctrl-C to stop, which deletes the demo's cases.")
+    stop.wait()
 
 
 @contextmanager

@@ -81,5 +81,5 @@ class GradeReport:
             item.ContentSequence[0].ReferencedSOPSequence[0].ReferencedSOPInstanceUID for item in shapes.values()
         }
         (evaluations,) = named(dataset, "C0034375")
-        self.text = " ".join(item.TextValue for item in evaluations.ContentSequence)
+        self.text = " ".join(item.get("TextValue", "") for item in evaluations.ContentSequence)
         self.not_graded = [item.TextValue for item in named(evaluations, "NOT_GRADED")]

@@ -37,8 +37,8 @@ def _dataset(rgb: Image, upload: Upload) -> Dataset:
     if upload.issuer:
         dataset.IssuerOfPatientID = upload.issuer
     dataset.PatientBirthDate = upload.birth_date.isoformat().replace("-", "") if upload.birth_date else ""
-    dataset.StudyDate = dataset.ContentDate = upload.study_date.isoformat().replace("-", "")
-    dataset.StudyTime = dataset.ContentTime = dataset.StudyID = dataset.ReferringPhysicianName = ""
+    dataset.StudyDate = upload.study_date.isoformat().replace("-", "")
+    dataset.StudyTime = dataset.StudyID = dataset.ReferringPhysicianName = ""
     dataset.AccessionNumber, dataset.StudyDescription = upload.accession, "Breast photographs"
     dataset.Modality, dataset.Manufacturer = "XC", MANUFACTURER
     dataset.SeriesNumber, dataset.InstanceNumber = 1, None

@@ -36,7 +36,7 @@ def grade_overlay(subject: Analysis, picture: Image, placement: Placement) -> Da
     terms = f"{grade_wording.ASSUMPTION} {grade_wording.scope(subject.graded)}"
     pen.text((14, HEIGHT_PX + 28), terms, drawing.TEXT, font(20), "ls")
     _sign(pen, canvas.size, subject, f"{grade_wording.label(subject)}. ")
-    return _capture(canvas, subject, grade_wording.statement(subject), placement)
+    return _capture(canvas, subject, grade_wording.statement(subject.graded, subject.review), placement)
 
 
 def own_grade_overlay(subject: Analysis, placement: Placement) -> Dataset:
@@ -48,10 +48,15 @@ def own_grade_overlay(subject: Analysis, placement: Placement) -> Dataset:
     pen.text((60, 66), "Aesthetic outcome, Harris scale: the reviewer's own grade", drawing.QUIET, font(24), "ls")
     pen.text((57, 146), grade.value, _GRADE_COLOURS[grade], font(66), "ls")
     _paragraph(
-        pen, (60, 180), f"{grade_wording.origin(subject)} {grade_wording.NO_MACHINE_GRADE}", drawing.TEXT, 24, 1040
+        pen,
+        (60, 180),
+        f"{grade_wording.origin(subject.graded, subject.review)} {grade_wording.NO_MACHINE_GRADE}",
+        drawing.TEXT,
+        24,
+        1040,
     )
     _sign(pen, canvas.size, subject, f"{grade_wording.label(subject)}. ")
-    return _capture(canvas, subject, grade_wording.statement(subject), placement)
+    return _capture(canvas, subject, grade_wording.statement(subject.graded, subject.review), placement)
 
 
 def refusal_overlay(subject: Analysis, analyses: Sequence[Analysis], placement: Placement) -> Dataset:
@@ -89,7 +94,12 @@ def _panel(pen: ImageDraw, subject: Analysis, graded: Graded) -> None:
     colour = _GRADE_COLOURS[assessment.grade]
     pen.text((_LEFT_PX, 36), "Aesthetic outcome, Harris scale: machine grade", drawing.QUIET, font(19), "ls")
     pen.text((_LEFT_PX - 3, 100), assessment.grade.value, colour, font(66), "ls")
-    top = _paragraph(pen, (_LEFT_PX, 114), grade_wording.origin(subject), drawing.TEXT, 18, width_px) + 12
+    top = (
+        _paragraph(
+            pen, (_LEFT_PX, 114), grade_wording.origin(subject.graded, subject.review), drawing.TEXT, 18, width_px
+        )
+        + 12
+    )
     for grade, probability in zip(Grade, assessment.probabilities, strict=True):
         shade = colour if grade is assessment.grade else drawing.QUIET
         pen.text((_LEFT_PX, top + 12), grade.title(), shade, font(19), "lm")

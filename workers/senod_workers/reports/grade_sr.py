@@ -62,7 +62,11 @@ def grade_report(
     if graded:
         group = _group(graded, subject.header, subject.algorithm, placement)
         content.append(_container(codes.DCM.ImagingMeasurements, [group]))
-    comments = grade_wording.statement(subject) if graded or subject.review else [grade_wording.refusal(analyses)]
+    comments = (
+        grade_wording.statement(subject.graded, subject.review)
+        if graded or subject.review
+        else [grade_wording.refusal(analyses)]
+    )
     texts = [
         *((codes.DCM.Comment, comment) for comment in (*comments, grade_wording.NOTICE)),
         *((_own("NOT_GRADED", "Photograph not graded"), line) for line in grade_wording.not_graded(analyses)),

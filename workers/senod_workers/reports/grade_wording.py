@@ -15,12 +15,12 @@ NO_MACHINE_GRADE = "There is no machine grade: the reviewer could not place the 
 _TILT_TO_MENTION_DEGREES = 3
 
 
-def origin(subject: Analysis) -> str:
+def origin(graded: Graded | None, review: Review | None) -> str:
     """A picture names the account of a reviewer whose name its lettering cannot spell."""
-    if review := subject.review:
+    if review:
         signed = f"Signed by {review.reviewer if review.reviewer.isascii() else review.account}"
-        return f"{signed}, who checked the landmarks." if subject.graded else f"{signed}."
-    if subject.graded and subject.graded.is_automatic:
+        return f"{signed}, who checked the landmarks." if graded else f"{signed}."
+    if graded and graded.is_automatic:
         return "Preliminary: the landmarks are automatic, and no person has checked them."
     return "The landmarks were supplied by a person. The grade is not signed."
 
@@ -51,17 +51,17 @@ def caveats(graded: Graded, review: Review | None) -> list[str]:
     return [note for note, applies in notes.items() if applies]
 
 
-def statement(subject: Analysis) -> list[str]:
+def statement(graded: Graded | None, review: Review | None = None) -> list[str]:
     """Return all that a result says in words of a photograph that is graded or signed."""
-    graded, own = subject.graded, own_grade(subject.review) if subject.review else []
+    own = own_grade(review) if review else []
     if graded is None:
-        return [*own, NO_MACHINE_GRADE, origin(subject)]
+        return [*own, NO_MACHINE_GRADE, origin(graded, review)]
     assessment = graded.assessment
     return [
         f"Harris grade by the machine: {assessment.grade.lower()}. {'. '.join(assessment.explanation)}.",
         *own,
-        origin(subject),
-        *caveats(graded, subject.review),
+        origin(graded, review),
+        *caveats(graded, review),
         f"{ASSUMPTION} {scope(graded)}",
     ]
 

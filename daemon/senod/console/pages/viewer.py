@@ -71,14 +71,14 @@ def picture(visit: Clinician, case_id: str, image_id: ImageId) -> Response:
 
 
 def _hang(panes: list[Pane]) -> list[tuple[str, tuple[Pane | None, ...]]]:
-    """Return each view's right and left image. One whose side or view is unknown hangs alone."""
+    """Return each view's right and left image. Any other hangs alone."""
     sides: dict[str, dict[str, list[Pane]]] = {}
+    alone: list[Pane] = []
     for pane in panes:
-        if pane.image["view"]:
-            side, _, view = pane.image["view"].partition(" ")
-            sides.setdefault(view, {"R": [], "L": []})[side].append(pane)
+        side, _, view = (pane.image["view"] or "").partition(" ")
+        (sides.setdefault(view, {"R": [], "L": []})[side] if side in ("R", "L") else alone).append(pane)
     order = sorted(sides, key=lambda view: ([*_FIRST_VIEWS, view].index(view), view))
     pairs: list[tuple[str, tuple[Pane | None, ...]]] = [
         (view, pair) for view in order for pair in zip_longest(sides[view]["R"], sides[view]["L"])
     ]
-    return pairs + [("Unlabelled", (pane,)) for pane in panes if not pane.image["view"]]
+    return pairs + [("Other", (pane,)) for pane in alone]

@@ -1,0 +1,123 @@
+"""The operator's and the radiologist's pages."""
+
+import re
+from io import BytesIO
+
+import numpy as np
+import PIL.Image
+import pytest
+from pydicom.uid import generate_uid
+from scipy.ndimage import median_filter
+
+from support.images import exam, mammogram, miniature, stamp, truncated, with_pixels
+from support.needs import until
+from support.peers import send
+
+PEOPLE = {
+    "A-2024-17": ("O'Brien-Müller^Zoë", "MRN 0042"),
+    "B77": ("Yamada^Hanako=山田^花子", "9001"),
+    "C1": ("<script>alert(1)</script>^=1+1", "%_"),
+}
+
+
+def found(client, words="", **filters):
+    return {
+        accession for accession in PEOPLE if f">{accession}<" in client.submit("/cases", words=words, **filters).text
+    }
+
+
+def test_cases_are_found_as_people_type_and_names_stay_text_and_out_of_addresses(coordinate, log_in):
+    daemon = coordinate()
+    for accession, (name, number) in PEOPLE.items():
+        fields = {"SpecificCharacterSet": "ISO_IR 192", "PatientName": name, "PatientID": number}
+        send(daemon.port, stamp(AccessionNumber=accession, **fields))
+    client = log_in(daemon, "admin", ["operator"])
+    for words in ("obrien", "O'BRIEN, zoe", "muller", " Zoë Müller ", "a-2024-17", "a2024", "0042", "mrn 0042"):
+        assert found(client, words) == {"A-2024-17"}, words
+    assert found(client, "山田") == found(client, "b77") == found(client, "9001") == {"B77"}
+    assert found(client, "zoe yamada") == found(client, "%") == found(client, "' OR 1=1 --") == set()
+    assert found(client) == found(client, state="progress") == set(PEOPLE)
+    assert found(client, state="attention") == found(client, content="photographs") == set()
+    answer = client.submit("/cases", words="script")
+    assert "&lt;script&gt;alert(1)" in answer.text and "<script>alert" not in answer.text
+    assert "script" not in str(answer.url)
+
+    daemon.run("withdraw", "A-2024-17", "--yes")
+    assert found(client, "obrien") == set()
+    assert not re.search(b"(?i)brien", b"".join(file.read_bytes() for file in daemon.data_dir.glob("ledger*")))
+
+
+def test_the_pages_of_a_long_list_hold_each_case_once(coordinate, log_in):
+    daemon = coordinate()
+    send(daemon.port, *(stamp(AccessionNumber=f"N{number}") for number in range(53)))
+    client = log_in(daemon)
+    first = client.page("/cases")
+    second = client.page(re.search(r'href="([^"]*)" rel="next"', first)[1].replace("&amp;", "&"))
+    assert re.findall(r">N(\d+)<", first + second) == [str(number) for number in reversed(range(53))]
+    assert 'rel="next"' not in second
+
+
+def test_an_operator_sees_a_failure_mends_it_and_is_recorded(coordinate, new_pacs, log_in):
+    pacs = new_pacs()
+    daemon = coordinate(destinations=[pacs.destination])
+    client = log_in(daemon, "admin", ["operator"])
+    assert "No worker has been heard" in client.page("/")
+    assert "senod is working" in (daemon.work() and client.page("/"))
+
+    send(daemon.port, truncated(miniature()))
+    case = f"/cases/{daemon.work().case()['id']}"
+    until(lambda: "does not answer" in client.page("/overview"))
+    assert "cut short" in client.page("/overview") and "senod is working" not in client.page("/overview")
+    pacs.start()
+    assert "1 image(s) will be analysed again" in client.submit(f"{case}/retry").text
+    assert len(daemon.deliver().events("image_failed")) == 2
+    sent = len(pacs.stored)
+    client.submit(f"{case}/resend")
+    assert daemon.deliver() and len(pacs.stored) == 2 * sent
+    page = client.page(case)
+    assert all(dataset.SOPInstanceUID in page for dataset in pacs.stored) and "acknowledged by pacs" in page
+    assert "Paused" in client.submit("/destinations/pause", name="pacs").text
+    assert re.findall(r"<td>(Pause|Resend|Retry|Viewed|Logged in)</td>", client.page("/audit?account=admin")) == [
+        *("Pause", "Resend", "Viewed", "Retry", "Logged in")
+    ]
+
+
+def hung(daemon, client):
+    """Return each pane's label, picture and single marks as (column, row), in the order of the page."""
+    path = f"/cases/{daemon.work().case()['id']}/mammograms"
+    assert "preparing" in client.page(path)
+    panes = []
+    for pane in re.findall(r"<figure.*?</figure>", daemon.work() and client.page(path), re.DOTALL):
+        source, label = re.search(r'<image href="(.*?)"', pane), re.search(r"<strong>(.*?)<", pane)
+        picture = source and np.asarray(PIL.Image.open(BytesIO(client.get(source[1]).content)))
+        panes.append((label and label[1], picture, np.array(re.findall(r'cx="(.*?)" cy="(.*?)"', pane), float)))
+    return panes
+
+
+def assert_hung_right(label, picture, marks):
+    left, right = (half.mean() for half in np.array_split(picture, 2, axis=1))
+    assert (right > left) == label.startswith("R"), "the chest wall faces the other side"
+    assert len(marks)
+    for column, row in marks.round().astype(int):
+        patch = picture[row - 6 : row + 7, column - 6 : column + 7].astype(float)
+        assert np.abs(np.subtract(divmod((patch - median_filter(patch, 9)).argmax(), 13), 6)).max() <= 2
+
+
+def test_an_exam_hangs_back_to_back_with_each_mark_on_its_speck(coordinate, log_in):
+    daemon = coordinate()
+    send(daemon.port, *exam())
+    panes = hung(daemon, log_in(daemon))
+    assert [label for label, _, _ in panes] == ["R MLO", "L MLO", "R CC", "L CC"]
+    for pane in panes:
+        assert_hung_right(*pane)
+
+
+@pytest.mark.parametrize(("turn", "axes"), [(np.fliplr, ["P", "FR"]), (np.flipud, ["A", "HL"])])
+def test_an_image_that_is_stored_turned_hangs_upright_on_its_own_side(turn, axes, coordinate, log_in):
+    daemon, stored = coordinate(), mammogram("L", "MLO", study_uid=generate_uid())
+    send(daemon.port, with_pixels(stored, turn(stored.pixel_array), PatientOrientation=axes))
+    empty, (label, picture, marks) = hung(daemon, log_in(daemon))
+    assert empty[:2] == (None, None) and label == "L MLO"
+    assert_hung_right(label, picture, marks)
+    top, bottom = (half[:, :50].mean() for half in np.array_split(picture, 2))
+    assert top > bottom, "the muscle is at the top"
