@@ -10,6 +10,8 @@ import pytest
 from playwright.sync_api import expect
 
 from senod_workers.aesthetics.asymmetry import spline
+from senod_workers.aesthetics.finding.prior import shipped_prior
+from senod_workers.learning.torso import draw_torso
 from support.console import add_user, centre, chromium, drag, handle, window
 from support.daemon import SENOD
 from support.images import exam, save
@@ -48,8 +50,13 @@ def drag_to(page, name, point):
     drag(page, name, *(scale * (point - position(page, name)))[::-1])
 
 
+def even_torso():
+    prior = shipped_prior()
+    return draw_torso(0, shape_cm=prior.width_cm * np.reshape(prior.mean, (-1, 2))).rgb
+
+
 def test_a_surgeon_finds_a_case_drags_a_nipple_and_signs_into_orthanc(serve, orthanc, visit, tmp_path):
-    picture = photograph(PatientName="Ferreira^Marta", AccessionNumber="ACC1")
+    picture = photograph(even_torso(), PatientName="Ferreira^Marta", AccessionNumber="ACC1")
     orthanc.upload(save(picture, tmp_path))
     daemon = serve(destinations=[orthanc.destination])
     send(daemon.port, picture, photograph(PatientName="Other^Person"))

@@ -109,7 +109,7 @@ def _panel(pen: ImageDraw, subject: Analysis, graded: Graded) -> None:
         top += 27
     for line in grade_wording.own_grade(subject.review) if subject.review else ():
         top = _paragraph(pen, (_LEFT_PX, _heading(pen, top, "") - 22), line, drawing.TEXT, 22, width_px)
-    top = _heading(pen, top, "What drove it")
+    top = _heading(pen, top, "What drove the machine's grade")
     for line in assessment.explanation:
         top = _paragraph(pen, (_LEFT_PX, top), line, drawing.TEXT, 19, width_px) + 2
     top = _table(pen, _heading(pen, top, "Difference between the sides"), graded) + 12

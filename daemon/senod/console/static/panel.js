@@ -36,4 +36,5 @@ export function readOpinion() {
 
 export function writeOpinion(opinion) {
   for (const name of QUESTIONS) form.elements[name].value = `${opinion[name] ?? ""}`;
+  for (const none of form.querySelectorAll('[type=radio][value=""]')) none.checked = !opinion[none.name];
 }
