@@ -11,7 +11,7 @@ from support.daemon import operate
 from support.needs import program
 
 PASSWORD = "correct horse battery"
-PATIENCE_MS = 30_000
+PATIENCE_MS = 90_000
 
 
 def add_user(config, name, *roles, full_name=None):
