@@ -12,6 +12,7 @@ from rich.progress import Progress
 from senod.command import Out, command
 from senod.errors import SetupError
 from senod.progress import progress_bars
+from senod_workers.aesthetics import model as grade_model
 from senod_workers.learning.marked import DatasetError
 from senod_workers.mammography.model import MODEL_NAME, WORKING_RANGE_MM, ModelError, load_model
 
@@ -26,6 +27,7 @@ def _name(name: str) -> str:
 
 
 Mammograms = Annotated[Path, typer.Argument(help="A folder of marked mammograms.")]
+Grades = Annotated[Path, typer.Argument(help="A feature table, or a folder of graded photographs.")]
 Name = Annotated[str, typer.Option(callback=_name, help="The model's name, which every report states.")]
 Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1)]
 WorkingMm = Annotated[
@@ -39,7 +41,7 @@ def _learning() -> Iterator[Progress]:
     with command(), progress_bars() as progress:
         try:
             yield progress
-        except (DatasetError, ModelError) as error:
+        except (DatasetError, ModelError, grade_model.ModelError) as error:
             raise SetupError(str(error)) from error
 
 
@@ -96,3 +98,64 @@ def evaluate_outlines(data: Annotated[Path, typer.Argument(help="A folder with i
     with _learning():
         table = outlines.evaluate_outlines(data)
     typer.echo(table)
+
+
+@train.command("aesthetics")
+def train_aesthetics(data: Grades, out: Out, name: Name = "site", seed: Seed = 0) -> None:
+    """Fit a grade model, and measure it by nested cross-validation."""
+    from senod_workers.learning.grade import commands, photographs
+
+    with _learning() as progress:
+        figures = commands.train_aesthetics(
+            data, out, name=name, seed=seed, progress=progress, find=photographs.found_landmarks
+        )
+    typer.echo(f"{figures}\n\nThe model is {out / commands.MODEL_FILE}")
+
+
+@evaluate.command("aesthetics")
+def evaluate_aesthetics(
+    data: Grades,
+    out: Out,
+    model: Annotated[str, typer.Option(metavar="FILE|shipped", help="Measure this model.")] = "shipped",
+    seed: Seed = 0,
+) -> None:
+    """Score a grade model, a refit on these patients, and the paper's experiments."""
+    from senod_workers.learning.grade import commands, photographs
+
+    with _learning() as progress:
+        fitted = None if model == "shipped" else grade_model.load_model(Path(model))
+        report = commands.evaluate_aesthetics(
+            data, out, seed=seed, progress=progress, find=photographs.found_landmarks, model=fitted
+        )
+    typer.echo(f"{report}\n\nThis report is in {out}")
+
+
+@train.command("landmarks")
+def train_landmarks(
+    data: Annotated[Path, typer.Argument(help="A folder with keypoints.csv.")], out: Out, seed: Seed = 0
+) -> None:
+    """Rebuild the shape prior that senod ships."""
+    from senod_workers.learning import shape_prior
+
+    with _learning():
+        line = shape_prior.train_shape_prior(data, out, seed=seed)
+    typer.echo(line)
+
+
+@evaluate.command("landmarks")
+def evaluate_landmarks(
+    data: Annotated[
+        Path, typer.Argument(help="A folder of photographs with *.landmarks.json, or with keypoints.csv for phantoms.")
+    ],
+    out: Out,
+    phantoms: Annotated[
+        int | None, typer.Option(min=1, help="How many to draw. By default, each case in each skin tone.")
+    ] = None,
+    seed: Seed = 0,
+) -> None:
+    """Compare automatic landmarks, and the grades that they give, with known ones."""
+    from senod_workers.learning import landmark_evaluation
+
+    with _learning() as progress:
+        report = landmark_evaluation.evaluate_landmarks(data, out, seed=seed, progress=progress, phantoms=phantoms)
+    typer.echo(f"{report}\n\nThis report and a row for each picture are in {out}")

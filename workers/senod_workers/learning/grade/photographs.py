@@ -9,6 +9,7 @@ import numpy as np
 from rich.progress import Progress
 
 from senod_workers.aesthetics.assessment import WORKING_PX, measure
+from senod_workers.aesthetics.finding import find_landmarks
 from senod_workers.aesthetics.graded import facing
 from senod_workers.aesthetics.landmark_file import SUFFIX, read_landmarks
 from senod_workers.aesthetics.landmarks import Landmarks
@@ -32,6 +33,13 @@ class _Entry:
     row: Row
     picture: Path
     landmarks: Landmarks | None
+
+
+def found_landmarks(rgb: Image) -> Landmarks | None:
+    try:
+        return find_landmarks(rgb).landmarks
+    except NotSearchedError:
+        return None
 
 
 def read_photographs(folder: Path, *, progress: Progress, find: FindLandmarks | None = None) -> tuple[Cases, str]:

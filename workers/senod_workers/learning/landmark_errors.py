@@ -1,0 +1,49 @@
+"""How far found landmarks are from the true ones, and what that does to the measures and the grade."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from senod_workers.aesthetics.asymmetry import asymmetry, spline
+from senod_workers.aesthetics.grade import Grade, grade_measures
+from senod_workers.aesthetics.landmarks import Breast, Landmarks
+from senod_workers.aesthetics.measures import DIMENSIONLESS
+from senod_workers.aesthetics.model import shipped_model
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What one set of landmarks gives, by the shipped model."""
+
+    measures: dict[str, float]
+    grade: Grade
+    severity: float
+    """The expected grade, from 1 to 4."""
+
+    @classmethod
+    def of(cls, landmarks: Landmarks) -> "Verdict":
+        measures = {name: value for name, value in asymmetry(landmarks).items() if name in DIMENSIONLESS}
+        grading = grade_measures(measures, shipped_model())
+        return cls(measures, grading.grade, float(np.dot(grading.probabilities, (1, 2, 3, 4))))
+
+
+def landmark_errors(found: Landmarks, truth: Landmarks, shape: tuple[int, ...]) -> dict[str, float]:
+    """Return mean distances as shares of the picture's diagonal. The scale mark has one only if both sets hold it."""
+    sides = ((found.right, truth.right), (found.left, truth.left))
+    distances = {
+        "contours": [_between_curves(ours, true) for ours, true in sides],
+        "nipples": [math.dist(ours.nipple, true.nipple) for ours, true in sides],
+        "notch": [math.dist(found.notch, truth.notch)],
+        "contour ends": [math.dist(ours.contour[end], true.contour[end]) for ours, true in sides for end in (0, -1)],
+    }
+    if found.scale_mark and truth.scale_mark:
+        distances["scale mark"] = [math.dist(found.scale_mark, truth.scale_mark)]
+    return {name: float(np.mean(each)) / math.hypot(*shape[:2]) for name, each in distances.items()}
+
+
+def _between_curves(first: Breast, second: Breast) -> float:
+    """To the nearest point of the other curve, both ways, so that a contour which is too short errs too."""
+    distances = cdist(spline(first.contour), spline(second.contour))
+    return float(distances.min(axis=0).mean() + distances.min(axis=1).mean()) / 2
