@@ -27,16 +27,18 @@ def parse_landmarks(content: str | bytes) -> Landmarks:
     """Read UTF-8 or UTF-16, with keys in any letter case. Anatomy is for `check_landmarks`, once they are upright."""
     if len(content) > MAX_BYTES:
         raise LandmarkError(_FILE, "is larger than 1 MB")
+    if not content.strip():
+        raise LandmarkError(_FILE, "is empty")
     try:
         text = content.removeprefix("\ufeff") if isinstance(content, str) else content
         # Objects arrive as tuples of pairs, which keeps a repeated key in sight.
         document = json.loads(text, object_pairs_hook=tuple, parse_int=float)
     except json.JSONDecodeError as error:
-        raise LandmarkError(_FILE, f"is not JSON: see line {error.lineno}, column {error.colno}") from error
+        raise LandmarkError(_FILE, f"is not JSON: line {error.lineno}, column {error.colno}: {error.msg}") from error
     except (UnicodeDecodeError, RecursionError) as error:
         raise LandmarkError(_FILE, "is not JSON") from error
     fields = _fields(document, "", required=("notch", "right", "left"), optional=("scale_mark", "format"))
-    if fields.get("format", FORMAT) != FORMAT:
+    if fields.get("format", FORMAT) not in (FORMAT, str(FORMAT)):
         raise LandmarkError("format", f"must be {FORMAT}, the only one that this version reads")
     mark = fields.get("scale_mark")
     landmarks = Landmarks(
@@ -106,4 +108,6 @@ def _point(value: Any, name: str) -> Point:
     match value:
         case list([float(x), float(y)]):
             return y, x
+        case list([str(), _]) | list([_, str()]):
+            raise LandmarkError(name, "must be [x, y], two numbers without quotes")
     raise LandmarkError(name, "must be [x, y], two numbers")

@@ -14,7 +14,6 @@ from senod_workers.learning.marked import (
     Labels,
     MarkedImage,
     boxes_in_mm,
-    plain_id,
     without_patient,
 )
 from senod_workers.learning.tables import Row, read_table
@@ -31,7 +30,7 @@ def read_table_layout(folder: Path) -> list[MarkedImage]:
     listed = _image_rows(folder / "images.csv")
     marks: dict[str, list[Row]] = defaultdict(list)
     for mark in read_table(folder / "marks.csv", ("image_id", "kind", *_CORNERS), numeric=_CORNERS):
-        image_id = plain_id(mark.text("image_id"))
+        image_id = mark.identifier("image_id")
         if image_id not in listed:
             raise mark.error("image_id is not in images.csv")
         marks[image_id].append(mark)
@@ -57,14 +56,14 @@ def _image_rows(path: Path) -> dict[str, Row]:
         raise DatasetError(f"{path}: more than {MAX_IMAGES:,} images")
     listed: dict[str, Row] = {}
     for row in rows:
-        first = listed.setdefault(plain_id(row.text("image_id")), row)
+        first = listed.setdefault(row.identifier("image_id"), row)
         if first is not row:
             raise row.error(f"image_id repeats line {first.line}")
     return listed
 
 
 def _unmarked_image(row: Row, root: Path) -> tuple[MarkedImage, tuple[int, int]]:
-    patient_id, file = plain_id(row.text("patient_id")), row.text("file").replace("\\", "/")
+    patient_id, file = row.identifier("patient_id"), row.text("file").replace("\\", "/")
     labels: Labels = row.choice("labels", get_args(Labels))
     path = Path(os.path.realpath(root / file))  # unlike `resolve`, it bears a loop of links
     if not path.is_relative_to(root):

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from senod_workers.learning.marked import DatasetError
+from senod_workers.learning.marked import DatasetError, plain_id
 
 MAX_BYTES = 50_000_000
 MAX_ROWS = 500_000
@@ -18,6 +18,10 @@ MAX_TITLE_LINES = 50
 _DELIMITERS = ",;\t"
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.ASCII | re.IGNORECASE)
 _GROUPED_NUMBER = re.compile(r"\d{1,3}(?:(,)\d{3}\.|(\.)\d{3},)\d+", re.ASCII)
+_SPACED_NUMBER = re.compile(r"[1-9]\d{0,2}(?:[ '\xa0\u202f\u2019]\d{3})+(?:[.,]\d+)?", re.ASCII)
+_WHOLE_NUMBER = re.compile(r"(\d+)[.,]00?", re.ASCII)
+_ROUNDED_ID = re.compile(r"\d(?:[.,]\d+)?e\+\d+", re.ASCII)
+_REMARK = re.compile(r"[(\[].*")
 _MAY_BE_THOUSANDS = re.compile(r"[1-9]\d?([.,])\d{3}", re.ASCII)
 
 Choice = TypeVar("Choice", bound=str)
@@ -47,6 +51,13 @@ class Row:
             raise self.error(f"{column} is not UTF-8 text")
         return cell
 
+    def identifier(self, column: str) -> str:
+        """Return one form for all spellings, among them the `12.0` that a column of floats makes of `12`."""
+        plain = plain_id(self.text(column))
+        if _ROUNDED_ID.fullmatch(plain):
+            raise self.error(f"{column} was rounded by a spreadsheet: format the column as text, and enter it again")
+        return whole[1] if (whole := _WHOLE_NUMBER.fullmatch(plain)) else plain
+
     def choice(self, column: str, choices: Sequence[Choice]) -> Choice:
         cell = self.text(column).casefold()
         for choice in choices:
@@ -57,7 +68,8 @@ class Row:
     def number(self, column: str) -> float:
         cell = _ungrouped(self.text(column))
         if (doubt := _MAY_BE_THOUSANDS.fullmatch(cell)) and doubt[1] != self.decimal_mark:
-            raise self.error(f"{column} is ambiguous: its '{doubt[1]}' may mark decimals or thousands")
+            fix = "write it without thousands marks, or with a fourth decimal"
+            raise self.error(f"{column} is ambiguous: its '{doubt[1]}' may mark decimals or thousands; {fix}")
         if not _NUMBER.fullmatch(cell) or not math.isfinite(value := float(cell.replace(",", "."))):
             raise self.error(f"{column} is not a finite number")
         return value
@@ -68,11 +80,15 @@ def read_table(
 ) -> list[Row]:
     """Return the rows below the header that are not empty. The `numeric` columns show the decimal mark."""
     lines = io.StringIO(read_limited(path, MAX_BYTES).decode("utf-8-sig", errors="replace"), newline=None).readlines()
-    header_line, delimiter, header = _find_header(path, lines, required)
+    header_line, delimiter, names = _find_header(path, lines, required)
+    header, without_remarks = [*map(_column_key, names)], [_column_key(_REMARK.sub("", name)) for name in names]
     columns = [*required, *optional]
     for column in columns:
         if header.count(_column_key(column)) > 1:
             raise DatasetError(f"{path}, line {header_line}: two columns are named {column}")
+        # Ignoring `BRA (mm)` would drop a measure in silence, and reading it might take the wrong unit.
+        if _column_key(column) in without_remarks and _column_key(column) not in header:
+            raise DatasetError(f"{path}, line {header_line}: name the column {column}, with nothing in brackets")
     positions = {column: header.index(key) for column in columns if (key := _column_key(column)) in header}
     # An unquoted decimal comma shifts cells to the right, which an empty last column would hide.
     may_hide_shift = delimiter == "," and header[-1] not in map(_column_key, required)
@@ -115,7 +131,7 @@ def _find_header(path: Path, lines: list[str], required: Sequence[str]) -> tuple
             header = [_column_key(cell) for cell in cells]
             missing = [column for column in required if _column_key(column) not in header]
             if not missing:
-                return number, delimiter, header
+                return number, delimiter, cells
             fewest_missing = min(fewest_missing, missing, key=len)
     if len(fewest_missing) < len(required):
         raise DatasetError(f"{path}: the header lacks {', '.join(fewest_missing)}")
@@ -138,6 +154,8 @@ def _records(path: Path, lines: list[str], header_line: int, delimiter: str) -> 
 
 
 def _ungrouped(cell: str) -> str:
+    if _SPACED_NUMBER.fullmatch(cell):
+        return re.sub(r"[^\d.,]", "", cell)
     grouped = _GROUPED_NUMBER.fullmatch(cell)
     return cell.replace(grouped[1] or grouped[2], "") if grouped else cell
 

@@ -9,7 +9,7 @@ import numpy as np
 from senod_workers.aesthetics.grade import Grade
 from senod_workers.aesthetics.measures import ALL, COLOUR, DIMENSIONLESS, EXTRACTOR, FOREIGN, SCALED, SCAR
 from senod_workers.learning.grade.cases import GRADES, Cases, patient_numbers
-from senod_workers.learning.marked import DatasetError, plain_id
+from senod_workers.learning.marked import DatasetError
 from senod_workers.learning.tables import Row, read_table
 
 PATIENT_COLUMNS = ("cv_group", "patient", "patient_id", "case_id")
@@ -42,7 +42,7 @@ def read_labels(path: Path, rows: Sequence[Row]) -> tuple[list[str], list[int]]:
     column = next((name for name in PATIENT_COLUMNS if any(row.cells[name] for row in rows)), None)
     if column is None:
         raise DatasetError(f"{path}: no column names the patient; add one of {', '.join(PATIENT_COLUMNS)}")
-    patients = [plain_id(row.text(column)) for row in rows]
+    patients = [row.identifier(column) for row in rows]
     grades = [_grade(row) for row in rows]
     check_enough(path, patients, grades)
     return patients, grades
