@@ -1,5 +1,6 @@
 """Say how many pixels a file would decode to, without decoding it."""
 
+import math
 import os
 import struct
 from pathlib import Path
@@ -43,24 +44,29 @@ def _in_first_fragment(file: BinaryIO) -> int:
     length, table_bytes = struct.unpack("<8x4s4xI", file.read(20))
     if length != _UNDEFINED_LENGTH:
         return 0
-    start = file.seek(table_bytes + 8, os.SEEK_CUR)
-    head = file.read(4096)
+    file.seek(table_bytes + 8, os.SEEK_CUR)
+    return math.prod(stream_shape(file))
+
+
+def stream_shape(file: BinaryIO) -> tuple[int, int]:
+    """Return the rows and columns of the JPEG, JPEG-LS or JPEG 2000 stream that starts here, or zeros."""
+    start, head = file.tell(), file.read(4096)
     if head.startswith(b"\xff\xd8"):
         file.seek(start + 2)
         return _in_jpeg(file)
     if (at := head.find(_JPEG_2000)) < 0 or not head.startswith((_JPEG_2000, b"\0\0\0\x0cjP")):
-        return 0
+        return 0, 0
     right, bottom, left, top = struct.unpack_from(">4I", head, at + 8)
-    return int(max(0, right - left) * max(0, bottom - top))
+    return max(0, bottom - top), max(0, right - left)
 
 
-def _in_jpeg(file: BinaryIO) -> int:
+def _in_jpeg(file: BinaryIO) -> tuple[int, int]:
     for _ in range(_MOST_SEGMENTS):
         lead, marker, length = struct.unpack(">BBH", file.read(4))
         if lead != 0xFF:
             break
         if marker in _START_OF_FRAME:
             rows, columns = struct.unpack(">xHH", file.read(5))
-            return int(rows * columns)
+            return rows, columns
         file.seek(-3 if marker == 0xFF else length - 2, os.SEEK_CUR)  # a marker may be padded with FF
-    return 0
+    return 0, 0

@@ -5,11 +5,12 @@ import json
 from pathlib import Path
 
 import numpy as np
-from pydicom import dcmread
-from pydicom.pixels.utils import pixel_array
+from pydicom.pixels.processing import convert_color_space
 
-from senod_workers.identity import text
+from senod_workers.identity import BEFORE_PIXELS, read_until, text
+from senod_workers.images.decoding import decode, decoding
 from senod_workers.images.header import tidy_header
+from senod_workers.reasons import NotSearchedError
 
 _NAMING = ("SOPClassUID", "SeriesInstanceUID", "PatientName", "PatientBirthDate", "PatientSex", "AccessionNumber")
 
@@ -20,11 +21,12 @@ def fingerprint(path: Path) -> str | None:
     The ledger keeps these for good, so a change here turns every later resend into a conflict.
     """
     try:
-        dataset = dcmread(path, force=True)
-        header, pixels = tidy_header(dataset), pixel_array(dataset)
-    except MemoryError:
-        raise
-    except Exception:  # noqa: BLE001 - each decoder has its own exceptions
+        dataset = read_until(path, BEFORE_PIXELS)
+        header, (pixels, interpretation) = tidy_header(dataset), decode(path)
+        if interpretation.startswith("YBR_FULL"):
+            with decoding():
+                pixels = convert_color_space(pixels, "YBR_FULL", "RGB")
+    except NotSearchedError:
         return None
     shown = header.case_key, header.side, header.view, header.orientation, header.spacing_mm, pixels.shape
     modifiers = [code for code, _meaning in header.modifiers]

@@ -16,6 +16,7 @@ from pydicom.tag import Tag
 from pydicom.uid import DeflatedExplicitVRLittleEndian
 
 from senod_workers.contract import MAX_OBJECT_MB
+from senod_workers.images.character_sets import decode_text
 from senod_workers.reasons import NotSearchedError, Reason
 
 MANUFACTURER = "senod"
@@ -46,9 +47,10 @@ def read_until(path: Path, tag: int, *, only: Sequence[str] = ()) -> Dataset:
         try:
             if not _inflates_hugely(file):
                 file.seek(0)
-                return read_partial(
+                dataset = read_partial(
                     file, lambda found, _vr, _length: found >= tag, force=True, specific_tags=[*map(Tag, only)] or None
                 )
+                return decode_text(dataset)
         except Exception as error:  # pydicom meets damaged bytes with many kinds of exception
             raise NotSearchedError(Reason.UNREADABLE) from error
     raise NotSearchedError(Reason.TOO_LARGE)

@@ -37,13 +37,18 @@ def use_one_core() -> None:
     threadpool_limits(1)
 
 
-def analyse_image(source: Path, target: Path, detector: Detector, grader: Grader | None = None) -> Analysis:
+def analyse_image(
+    source: Path, target: Path, detector: Detector, grader: Grader | None = None, *, spacing_mm: float | None = None
+) -> Analysis:
     """Search a mammogram or grade a photograph, and write its analysis file to `target`.
 
-    Impossible landmarks in `grader` raise `LandmarkError`.
+    `spacing_mm` is for a mammogram whose header gives none. Impossible landmarks in `grader` raise `LandmarkError`.
     """
     grader = grader or Grader()
     analysis, dataset = _examine(source, detector, grader)
+    if spacing_mm and analysis.header and not (analysis.header.spacing_mm or analysis.is_photograph):
+        header = replace(analysis.header, spacing_mm=(spacing_mm, spacing_mm), is_spacing_assumed=True)
+        analysis = replace(analysis, header=header)
     picture = None
     if analysis.reason is None:
         assert analysis.header is not None
@@ -117,12 +122,12 @@ def _search(
 ) -> tuple[Analysis, Image]:
     mammogram = read_mammogram(source, dataset, header)
     prepared = prepare(
-        mammogram.density,
+        mammogram.density[:, mammogram.columns],
         spacing_mm=mammogram.spacing_mm,
         working_mm=detector.model.working_mm,
         may_show_muscle=header.view not in VIEWS_WITHOUT_MUSCLE,
         head=header.head,
     )
-    findings = detect(prepared, detector)
+    findings = detect(prepared, detector).shifted(mammogram.columns.start)
     shading = Shading(mammogram, findings.breast)
     return replace(analysis, findings=findings, display=shading.display), draw_picture(mammogram, findings, shading)

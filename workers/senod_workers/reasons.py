@@ -21,6 +21,7 @@ class Reason(StrEnum):
     NO_IDENTITY = "no_identity", "the file names no study, series or instance", True
     TRUNCATED = "truncated", "the pixel data is missing or cut short", True
     UNDECODABLE = "undecodable", "the pixel data cannot be decoded", True
+    DAMAGED = "damaged", "the pixel data is damaged or does not fit the header", True
     UNSUPPORTED_PIXELS = "unsupported_pixels", "the image is not a single grey frame", True
     UNKNOWN_COLOUR = "unknown_colour", "the photograph is not a single frame in a known colour space", True
     TOO_LARGE = "too_large", "the image has more than 100 million pixels", True

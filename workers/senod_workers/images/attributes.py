@@ -20,9 +20,9 @@ def word(dataset: Dataset, keyword: str) -> str:
 
 
 def numbers(dataset: Dataset, keyword: str) -> list[float]:
-    """Return every value, or none if one is not a finite number."""
+    """Return every value, or none if one is not a finite number. Some devices write a decimal comma."""
     try:
-        found = [float(value) for value in values(dataset, keyword)]
+        found = [float(str(value).replace(",", ".")) for value in values(dataset, keyword)]
     except (TypeError, ValueError):
         return []
     return found if all(map(math.isfinite, found)) else []
@@ -30,6 +30,11 @@ def numbers(dataset: Dataset, keyword: str) -> list[float]:
 
 def number(dataset: Dataset, keyword: str) -> float | None:
     return next(iter(numbers(dataset, keyword)), None)
+
+
+def stored_value(dataset: Dataset, value: float) -> float:
+    """Give a 16-bit value the sign of the pixels. Writers, and readers of implicit VR, confuse US and SS."""
+    return (value + 2**15) % 2**16 - 2**15 if number(dataset, "PixelRepresentation") == 1 else value % 2**16
 
 
 def items(dataset: Dataset, keyword: str) -> list[Dataset]:
@@ -55,8 +60,12 @@ def time(dataset: Dataset, keyword: str) -> str:
 
 
 def known_code(item: Dataset, known: list[Code]) -> Code | None:
-    """Find the SNOMED CT concept that `item` means, also by its retired SRT or SNM3 code."""
-    value, scheme = text(item, "CodeValue"), word(item, "CodingSchemeDesignator")
-    if scheme in ("SRT", "SNM3", "99SDM"):
-        value = snomed_mapping["SRT"].get(value, "")
-    return next((code for code in known if code.value == value), None)
+    """Find the SNOMED CT concept that `item` means: by its code, its retired SRT or SNM3 code, or else its words."""
+    value, meaning = word(item, "CodeValue"), letters(text(item, "CodeMeaning"))
+    value = snomed_mapping["SRT"].get(value, value)
+    by_words = next((code for code in known if letters(code.meaning) == meaning), None)
+    return next((code for code in known if code.value == value), by_words)
+
+
+def letters(phrase: str) -> str:
+    return re.sub("[^A-Z]", "", phrase.upper())

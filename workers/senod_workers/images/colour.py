@@ -6,21 +6,23 @@ from pathlib import Path
 
 import numpy as np
 from pydicom import Dataset, uid
-from pydicom.encaps import get_frame
 from pydicom.pixels.processing import apply_color_lut, convert_color_space
 
 from senod_workers.arrays import Image
 from senod_workers.identity import text, values
 from senod_workers.images.attributes import number, word
+from senod_workers.images.decoding import MAX_PIXELS, compressed_stream, decode, decoding, read_whole
 from senod_workers.images.header import Header
 from senod_workers.images.orientation import Orientation
 from senod_workers.images.photograph import DETAIL_PX, Photograph, reduce
 from senod_workers.images.picture_files import is_picture_file, read_picture, to_srgb
-from senod_workers.images.pixels import MAX_PIXELS, decode, decoding, read_whole
 from senod_workers.reasons import NotSearchedError, Reason
 
 _NO_CAMERA = {"CR", "CT", "DX", "MG", "MR", "NM", "PT", "RF", "US", "XA"}
 """Their colour captures are screens and renderings, and a rendered CT can look like a torso."""
+
+_CAMERA_SYNTAXES = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit, "1.2.840.10008.1.2.4.55")
+"""The last is progressive JPEG, which DICOM has retired."""
 
 
 def is_photograph(dataset: Dataset) -> bool:
@@ -45,7 +47,7 @@ def read_photograph(path: Path, dataset: Dataset, header: Header) -> Photograph:
     if header.shape[0] * header.shape[1] > MAX_PIXELS:
         raise NotSearchedError(Reason.TOO_LARGE)
     profile = next((value for value in values(dataset, "ICCProfile") if isinstance(value, bytes)), None)
-    if text(dataset.file_meta, "TransferSyntaxUID") == uid.JPEGBaseline8Bit:
+    if text(dataset.file_meta, "TransferSyntaxUID") in _CAMERA_SYNTAXES:
         photograph = read_picture(_stream(path), may_be_rgb=interpretation == "RGB", profile=profile)
     else:
         photograph = Photograph(to_srgb(_rgb(path, dataset), profile), header.shape, Orientation(), False)
@@ -63,10 +65,7 @@ def _as_stated(photograph: Photograph, stated: Orientation) -> Photograph:
 
 def _stream(path: Path) -> BytesIO:
     with decoding():
-        data = read_whole(path).get("PixelData")
-        if not data:
-            raise NotSearchedError(Reason.TRUNCATED)
-        return BytesIO(get_frame(data, 0, number_of_frames=1))
+        return BytesIO(compressed_stream(read_whole(path)))
 
 
 def _rgb(path: Path, dataset: Dataset) -> Image:

@@ -26,6 +26,10 @@ class Lut:
     entries: tuple[int, ...]
     """Scaled to 16 bits, whatever the source's depth."""
 
+    @property
+    def falls(self) -> bool:
+        return self.entries[-1] < self.entries[0]
+
 
 @dataclass(frozen=True)
 class Display:
@@ -54,15 +58,18 @@ class Display:
 
 def read_display(dataset: Dataset) -> Display:
     """Take the first table, else the first window: the one that viewers open with."""
-    # A window that follows a Modality LUT does not apply to the values that senod reads.
-    voi = None if items(dataset, "ModalityLUTSequence") else _lut(dataset) or _window(dataset)
-    return Display(
-        slope=number(dataset, "RescaleSlope") or 1.0,
-        intercept=number(dataset, "RescaleIntercept") or 0.0,
-        voi=voi,
-        inverted=word(dataset, "PhotometricInterpretation") == "MONOCHROME1"
-        or word(dataset, "PresentationLUTShape") == "INVERSE",
+    inverted = (
+        word(dataset, "PhotometricInterpretation") == "MONOCHROME1"
+        or word(dataset, "PresentationLUTShape") == "INVERSE"
     )
+    voi = _lut(dataset, "VOILUTSequence") or _window(dataset)
+    if isinstance(voi, Lut) and voi.falls:  # the same picture, with all inversion in one place
+        voi, inverted = Lut(voi.first, tuple(LUT_WHITE - entry for entry in voi.entries)), not inverted
+    if items(dataset, "ModalityLUTSequence"):
+        # A window that follows a Modality LUT does not apply to the stored values, which are what senod reads.
+        modality = _lut(dataset, "ModalityLUTSequence")
+        return Display(1.0, 0.0, None, inverted ^ (modality is not None and modality.falls))
+    return Display(number(dataset, "RescaleSlope") or 1.0, number(dataset, "RescaleIntercept") or 0.0, voi, inverted)
 
 
 def _window(dataset: Dataset) -> Window | None:
@@ -72,16 +79,22 @@ def _window(dataset: Dataset) -> Window | None:
     return Window(centre, width, "SIGMOID" if word(dataset, "VOILUTFunction") == "SIGMOID" else "LINEAR")
 
 
-def _lut(dataset: Dataset) -> Lut | None:
-    for item in items(dataset, "VOILUTSequence")[:1]:
+def _lut(dataset: Dataset, keyword: str) -> Lut | None:
+    for item in items(dataset, keyword)[:1]:
         descriptor, data = numbers(item, "LUTDescriptor"), values(item, "LUTData")
         if len(descriptor) != 3 or not data:
             return None
+        count, first, bits = map(int, descriptor)
+        count = count % 2**16 or 2**16
         if isinstance(data[0], bytes):
             is_big = text(dataset.file_meta, "TransferSyntaxUID") == uid.ExplicitVRBigEndian
-            data = np.frombuffer(data[0], ">u2" if is_big else "<u2", len(data[0]) // 2).tolist()
-        count, first, bits = map(int, descriptor)
-        if len(data) == (count or 65536) and 8 <= bits <= 16:
+            is_packed = bits == 8 and len(data[0]) - count in (0, 1)
+            entry = np.dtype("u1" if is_packed else ">u2" if is_big else "<u2")
+            data = np.frombuffer(data[0], entry, count if is_packed else len(data[0]) // 2).tolist()
+        if len(data) == count and 8 <= bits <= 16 and all(isinstance(entry, int) for entry in data):
+            data = [entry % 2**16 for entry in data]
             white = max(2**bits - 1, *data)
+            if number(dataset, "PixelRepresentation") == 1 or (number(dataset, "RescaleIntercept") or 0) < 0:
+                first = (first + 2**15) % 2**16 - 2**15
             return Lut(first, tuple(round(entry * LUT_WHITE / white) for entry in data))
     return None

@@ -12,7 +12,7 @@ from senod_workers.images import views
 from senod_workers.images.attributes import date, items, number, numbers, time, word, words
 
 _ALWAYS_COPIED = ("PatientName", "PatientID", "AccessionNumber", "StudyID", "ReferringPhysicianName")
-_COPIED_IF_PRESENT = ("IssuerOfPatientID", "StudyDescription")
+_LONG_STRING_BYTES = 64
 _ISSUERS = ("IssuerOfPatientIDQualifiersSequence", "IssuerOfAccessionNumberSequence")
 _ISSUER_PARTS = ("LocalNamespaceEntityID", "UniversalEntityID", "UniversalEntityIDType", "IdentifierTypeCode")
 
@@ -41,8 +41,11 @@ class Header:
     content_time: str
     acquisition_time: str
     source_uids: tuple[str, ...]
+    """Of the For Processing images that this one was made from."""
     is_lossy: bool
     instance_number: int | None = None
+    is_spacing_assumed: bool = False
+    """`spacing_mm` comes from the site's settings."""
 
     @property
     def for_processing(self) -> bool:
@@ -81,11 +84,20 @@ def tidy_header(dataset: Dataset) -> Header:
         content_date=date(dataset, "ContentDate"),
         content_time=time(dataset, "ContentTime"),
         acquisition_time=time(dataset, "AcquisitionTime"),
-        source_uids=tuple(text(i, "ReferencedSOPInstanceUID") for i in items(dataset, "SourceImageSequence")),
+        source_uids=_raw_sources(dataset),
         is_lossy=lossy == "01"
         or syntax == uid.JPEGBaseline8Bit
         or (lossy != "00" and syntax not in (*LOSSLESS_SYNTAXES, "")),
         instance_number=next(map(int, numbers(dataset, "InstanceNumber")), None),
+    )
+
+
+def _raw_sources(dataset: Dataset) -> tuple[str, ...]:
+    """An archive that compresses an image names the uncompressed one here too."""
+    return tuple(
+        text(source, "ReferencedSOPInstanceUID")
+        for source in items(dataset, "SourceImageSequence")
+        if text(source, "ReferencedSOPClassUID") in ("", uid.DigitalMammographyXRayImageStorageForProcessing)
     )
 
 
@@ -94,7 +106,9 @@ def _patient_and_study(source: Dataset) -> Dataset:
     tidy = Dataset()
     for keyword in (*_ALWAYS_COPIED, "StudyInstanceUID"):
         setattr(tidy, keyword, text(source, keyword))
-    _copy_present(source, tidy, _COPIED_IF_PRESENT)
+    _copy_present(source, tidy, ("IssuerOfPatientID",))
+    if description := re.sub(r"[\x00-\x1f\\]", " ", text(source, "StudyDescription")):
+        tidy.StudyDescription = description.encode()[:_LONG_STRING_BYTES].decode(errors="ignore")
     for keyword in _ISSUERS:
         for issuer in items(source, keyword)[:1]:
             setattr(tidy, keyword, [_copy_present(issuer, Dataset(), _ISSUER_PARTS)])
@@ -116,12 +130,15 @@ def _copy_present(source: Dataset, target: Dataset, keywords: tuple[str, ...]) -
 def _spacing_mm(dataset: Dataset) -> tuple[float, float] | None:
     """Pixel Spacing that differs from the detector's has been corrected for magnification already."""
     stated, detector = (_pair(dataset, keyword) for keyword in ("PixelSpacing", "ImagerPixelSpacing"))
-    if detector is None or stated not in (None, detector):
+    if detector is None:
+        return stated or _pair(dataset, "NominalScannedPixelSpacing")
+    if stated not in (None, detector):
         return stated
     magnification = max(1.0, number(dataset, "EstimatedRadiographicMagnificationFactor") or 1.0)
     return detector[0] / magnification, detector[1] / magnification
 
 
 def _pair(dataset: Dataset, keyword: str) -> tuple[float, float] | None:
+    """Converters write 0 or 1 mm where they know nothing."""
     found = numbers(dataset, keyword)
-    return (found[0], found[-1]) if found and min(found) > 0 else None
+    return (found[0], found[-1]) if found and min(found) > 0 and set(found) != {1} else None

@@ -4,6 +4,7 @@ from contextlib import suppress
 from io import BytesIO
 from pathlib import Path
 
+import cv2
 import numpy as np
 import PIL.Image
 from PIL import ExifTags, ImageCms
@@ -13,9 +14,10 @@ from pydicom.misc import is_dicom
 
 from senod_workers.arrays import Image
 from senod_workers.identity import MANUFACTURER, derived_uid
+from senod_workers.images.decoding import MAX_PIXELS, check_complaints
+from senod_workers.images.isolation import isolated
 from senod_workers.images.orientation import Orientation
 from senod_workers.images.photograph import DETAIL_PX, Photograph, reduce, reduced_shape
-from senod_workers.images.pixels import MAX_PIXELS
 from senod_workers.reasons import NotSearchedError, Reason
 
 _JPEG, _PNG = b"\xff\xd8\xff", b"\x89PNG\r\n\x1a\n"
@@ -50,7 +52,11 @@ def read_picture(source: Path | BytesIO, *, may_be_rgb: bool = False, profile: b
                 raise NotSearchedError(Reason.TOO_LARGE)
             if PIL.Image.getmodebase(stored.mode) == "L" and stored.mode != "P":
                 raise NotSearchedError(Reason.NOT_IN_COLOUR)
-            rgb = _jpeg(stored, may_be_rgb) if isinstance(stored, JpegImageFile) else _png(stored)
+            if isinstance(stored, JpegImageFile):
+                rgb = _jpeg(stored, may_be_rgb)
+                _check_jpeg(source.read_bytes() if isinstance(source, Path) else source.getvalue())
+            else:
+                rgb = _png(stored)
             orientation = Orientation.from_exif(stored.getexif().get(ExifTags.Base.Orientation))
             rgb = to_srgb(rgb, profile or stored.info.get("icc_profile"))
     except (NotSearchedError, MemoryError):
@@ -88,6 +94,13 @@ def _jpeg(stored: JpegImageFile, may_be_rgb: bool) -> Image:
     drafted = stored.draft("YCbCr" if is_unmarked else "RGB", size)
     small = stored.resize(size, PIL.Image.Resampling.BOX, box=drafted and drafted[1])
     return np.asarray(small if is_unmarked and _looks_rgb(np.asarray(small)) else small.convert("RGB"))
+
+
+def _check_jpeg(stream: bytes) -> None:
+    """Pillow hides libjpeg's complaints, and after one the rest of a picture may be shifted or tinted."""
+    flags = cv2.IMREAD_REDUCED_GRAYSCALE_8 | cv2.IMREAD_IGNORE_ORIENTATION
+    _, complaints = isolated(lambda: cv2.imdecode(np.frombuffer(stream, np.uint8), flags) is None)
+    check_complaints(complaints, stream)
 
 
 def _looks_rgb(components: Image) -> bool:

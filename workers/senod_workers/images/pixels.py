@@ -1,30 +1,24 @@
 """Decode a mammogram into values that rise with the density of the tissue."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-from pydicom import Dataset, dcmread, uid
-from pydicom.pixels.decoders.base import get_decoder
-from pydicom.pixels.utils import get_expected_length
+from pydicom import Dataset
 
 from senod_workers.arrays import Image, Mask
-from senod_workers.identity import text
-from senod_workers.images.attributes import number, word
+from senod_workers.images.attributes import number, stored_value, word
+from senod_workers.images.borders import blank_borders, columns_to_search
+from senod_workers.images.damage import check_rows
+from senod_workers.images.decoding import MAX_PIXELS, decode
 from senod_workers.images.display import Display, read_display
 from senod_workers.images.header import Header
+from senod_workers.images.lettering import erase_lettering
 from senod_workers.reasons import NotSearchedError, Reason
 
-MAX_PIXELS = 100_000_000
 SPACING_RANGE_MM = (0.02, 0.3)
 SIDE_RANGE_MM = (30.0, 500.0)
-
-_END_OF_IMAGE = b"\xff\xd9"
-_BY_PREFERRED_DECODER = {uid.JPEG2000: "pylibjpeg", uid.JPEG2000Lossless: "pylibjpeg"} | dict.fromkeys(
-    uid.JPEGLSTransferSyntaxes, "pyjpegls"
-)
 
 
 @dataclass(frozen=True)
@@ -35,6 +29,8 @@ class Mammogram:
     display: Display
     rescaled: Callable[[Image], Image]
     """Turns densities back into the values that `display` shades."""
+    columns: slice
+    """What is left without a blank margin behind the chest wall."""
 
 
 def read_mammogram(path: Path, dataset: Dataset, header: Header) -> Mammogram:
@@ -61,7 +57,11 @@ def read_mammogram(path: Path, dataset: Dataset, header: Header) -> Mammogram:
     if content.size == 0 or content.min() == content.max():
         raise NotSearchedError(Reason.BLANK)
     table[is_padding] = np.percentile(content, 0.02)
-    return Mammogram(table[index], spacing_mm, display, to_rescaled)
+    density = table[index]
+    check_rows(stored, spacing_mm)
+    blank_borders(density, spacing_mm)
+    erase_lettering(density)
+    return Mammogram(density, spacing_mm, display, to_rescaled, columns_to_search(density, spacing_mm))
 
 
 def _check_geometry(dataset: Dataset, header: Header) -> tuple[float, float]:
@@ -83,45 +83,6 @@ def _check_geometry(dataset: Dataset, header: Header) -> tuple[float, float]:
     return header.spacing_mm
 
 
-@contextmanager
-def decoding() -> Iterator[None]:
-    """Turn whatever a decoder raises into a reason."""
-    try:
-        yield
-    except (MemoryError, NotSearchedError):
-        raise
-    except Exception as error:  # each decoder has its own exceptions
-        raise NotSearchedError(Reason.UNDECODABLE) from error
-
-
-def read_whole(path: Path) -> Dataset:
-    dataset = dcmread(path, force=True)
-    if not text(dataset.file_meta, "TransferSyntaxUID"):
-        is_implicit, _ = dataset.original_encoding
-        dataset.file_meta.TransferSyntaxUID = uid.ImplicitVRLittleEndian if is_implicit else uid.ExplicitVRLittleEndian
-    return dataset
-
-
-def decode(path: Path) -> tuple[Image, str]:
-    """Return the stored values, and their Photometric Interpretation once decoded."""
-    with decoding():
-        dataset = read_whole(path)
-        syntax = dataset.file_meta.TransferSyntaxUID
-        if not _is_whole(dataset, syntax):
-            raise NotSearchedError(Reason.TRUNCATED)
-        plugin = _BY_PREFERRED_DECODER.get(syntax, "")
-        stored, properties = get_decoder(syntax).as_array(dataset, raw=True, decoding_plugin=plugin)
-    return stored.astype(stored.dtype.newbyteorder("="), copy=False), str(properties["photometric_interpretation"])
-
-
-def _is_whole(dataset: Dataset, syntax: uid.UID) -> bool:
-    """Decoders fill in for a stream that ends early, and the search would then find nothing there."""
-    data = dataset.get("PixelData") or b""
-    if not syntax.is_encapsulated:
-        return len(data) >= get_expected_length(dataset)
-    return bool(data) if syntax == uid.RLELossless else _END_OF_IMAGE in data[-16:]
-
-
 def _conversion(
     dataset: Dataset, display: Display, *, is_linear: bool
 ) -> tuple[Callable[[Image], Image], Callable[[Image], Image]]:
@@ -141,5 +102,5 @@ def _padding(dataset: Dataset, levels: Image) -> Mask:
     value, limit = number(dataset, "PixelPaddingValue"), number(dataset, "PixelPaddingRangeLimit")
     if value is None:
         return np.zeros(len(levels), dtype=bool)
-    low, high = sorted((value, value if limit is None else limit))
+    low, high = sorted(stored_value(dataset, end) for end in (value, value if limit is None else limit))
     return (levels >= low) & (levels <= high)

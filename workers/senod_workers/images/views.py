@@ -1,12 +1,14 @@
 """Which view a mammogram shows, and which kinds of image are not searched."""
 
+import re
+
 from pydicom import Dataset, uid
 from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
 
 from senod_workers.contract import MAMMOGRAM_CLASSES
 from senod_workers.identity import text
-from senod_workers.images.attributes import items, known_code, number, word, words
+from senod_workers.images.attributes import items, known_code, letters, number, word, words
 from senod_workers.reasons import Reason
 
 VIEWS: dict[str, Code] = {
@@ -35,25 +37,49 @@ _SKIPPED_IMAGE_TYPES = {
     ("ADDITION", "SUBTRACTION", "LOW_ENERGY", "HIGH_ENERGY", "POST_CONTRAST"): Reason.CONTRAST,
     ("STEREO_", "PREFIRE", "POSTFIRE", "POSTBIOPSY", "POSTMARKER"): Reason.BIOPSY,
 }
+_SKIPPED_WORDS = {
+    ("SeriesDescription", r"\b([CS]-VIEW|V-PREVIEW|SYNTHETIC|SYNTHESI[SZ]ED)\b"): Reason.SYNTHETIC,
+    ("PaddleDescription", r"\bMAG"): Reason.MAGNIFICATION,
+    ("PaddleDescription", r"\bSPOT"): Reason.SPOT,
+}
 _MAGNIFIED_FROM = 1.3
+
+_BY_MARK = {
+    "M": codes.CID4015.Magnification,
+    "MAG": codes.CID4015.Magnification,
+    "S": codes.CID4015.SpotCompression,
+    "SPOT": codes.CID4015.SpotCompression,
+    "CV": codes.CID4015.Cleavage,
+    "ID": codes.CID4015.ImplantDisplaced,
+}
+# The lazy prefixes read LM, LMO and SIO as views, and not as a side or a mark before one.
+_LABEL = re.compile(f"[LR]??(?P<before>[MS]*?)(?P<view>{'|'.join(VIEWS)}|(?=CV))(?P<after>MAG|SPOT|CV|ID|)")
 
 
 def read_view(dataset: Dataset) -> str | None:
     """Return the view's abbreviation, from its code or else from View Position."""
     coded = [known_code(item, list(VIEWS.values())) for item in items(dataset, "ViewCodeSequence")]
-    position = word(dataset, "ViewPosition")
     by_code = next((name for name, code in VIEWS.items() if coded and coded[0] is code), None)
-    return by_code or (position if position in VIEWS else None)
+    return by_code or _read_position(dataset)[0]
 
 
 def read_modifiers(dataset: Dataset) -> list[Code]:
     known = list(codes.CID4015.concepts.values())
-    found = (
-        known_code(item, known)
-        for view in items(dataset, "ViewCodeSequence")
-        for item in items(view, "ViewModifierCodeSequence")
-    )
-    return [code for code in found if code is not None]
+    views = items(dataset, "ViewCodeSequence")
+    # A modifier belongs inside its view. It is also found beside the view, and in its place.
+    coded = [*views, *(item for parent in (*views, dataset) for item in items(parent, "ViewModifierCodeSequence"))]
+    found = [*(known_code(item, known) for item in coded), *_read_position(dataset)[1]]
+    return list(dict.fromkeys(code for code in found if code is not None))
+
+
+def _read_position(dataset: Dataset) -> tuple[str | None, list[Code]]:
+    """Take a label such as RMLO, LMCC or CCID apart. Its side is left to the laterality attributes."""
+    label = letters(text(dataset, "ViewPosition"))
+    parts = _LABEL.fullmatch(label)
+    if parts is None:
+        return None, []
+    marks = [*parts["before"], parts["after"]]
+    return parts["view"] or None, [_BY_MARK[mark] for mark in marks if mark in _BY_MARK]
 
 
 def read_side(dataset: Dataset) -> str | None:
@@ -68,7 +94,7 @@ def reason_to_skip(dataset: Dataset) -> Reason | None:
         return Reason.NOT_A_MAMMOGRAM
     modifiers, image_type = read_modifiers(dataset), words(dataset, "ImageType")[2:]
     has_implant = word(dataset, "BreastImplantPresent") == "YES"
-    checks = [
+    checks: list[tuple[object, Reason]] = [
         (
             "YES" in words(dataset, "QualityControlImage") + words(dataset, "QualityControlSubject"),
             Reason.QUALITY_CONTROL,
@@ -76,10 +102,17 @@ def reason_to_skip(dataset: Dataset) -> Reason | None:
         (read_view(dataset) == "SPECIMEN", Reason.SPECIMEN),
         *((code in modifiers, reason) for code, reason in _SKIPPED_MODIFIERS.items()),
         *((any(v.startswith(s) for v in image_type), reason) for s, reason in _SKIPPED_IMAGE_TYPES.items()),
-        ((number(dataset, "EstimatedRadiographicMagnificationFactor") or 1) >= _MAGNIFIED_FROM, Reason.MAGNIFICATION),
+        *((re.search(pattern, word(dataset, key)), reason) for (key, pattern), reason in _SKIPPED_WORDS.items()),
+        (_magnification(dataset) >= _MAGNIFIED_FROM, Reason.MAGNIFICATION),
         (has_implant and codes.CID4015.ImplantDisplaced not in modifiers, Reason.IMPLANT),
     ]
     return next((reason for applies, reason in checks if applies), None)
+
+
+def _magnification(dataset: Dataset) -> float:
+    to_detector, to_breast = (number(dataset, f"DistanceSourceTo{end}") for end in ("Detector", "Patient"))
+    by_distances = to_detector / to_breast if to_detector and to_breast else 1.0
+    return number(dataset, "EstimatedRadiographicMagnificationFactor") or by_distances
 
 
 def _is_mammogram(dataset: Dataset) -> bool:

@@ -65,7 +65,9 @@ def _attempted(analysis: Analysis) -> bool:
 
 
 def _fingerprint(analysis: Analysis) -> str:
-    return f"{analysis.digest} {analysis.algorithm} {analysis.reason}"
+    header = analysis.header
+    assumed = f" {header.spacing_mm}" if header and header.is_spacing_assumed else ""
+    return f"{analysis.digest} {analysis.algorithm} {analysis.reason}{assumed}"
 
 
 def _hanging(member: Member) -> tuple[int, str]:

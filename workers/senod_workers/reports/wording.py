@@ -38,6 +38,7 @@ def caveats(analysis: Analysis) -> list[str]:
     notes = {
         "Source was lossy compressed": header.is_lossy,
         "Source is a For Processing image": header.for_processing,
+        f"Pixel spacing of {header.spacing_mm[0]:g} mm is from the settings": header.is_spacing_assumed,
         "Coarse pixels can hide fine calcifications": max(header.spacing_mm) > COARSE_ABOVE_MM,
     }
     return [note for note, applies in notes.items() if applies]

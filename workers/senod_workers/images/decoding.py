@@ -1,0 +1,118 @@
+"""Decode the one frame of a DICOM file, or say why its bytes cannot be trusted."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from io import BytesIO
+from pathlib import Path
+
+from pydicom import Dataset, dcmread, uid
+from pydicom.encaps import generate_fragments, parse_basic_offsets
+from pydicom.pixels.decoders.base import get_decoder
+from pydicom.pixels.utils import get_expected_length
+
+from senod_workers.arrays import Image
+from senod_workers.extent import stream_shape
+from senod_workers.identity import text
+from senod_workers.images.attributes import number
+from senod_workers.images.isolation import isolated
+from senod_workers.reasons import NotSearchedError, Reason
+
+MAX_PIXELS = 100_000_000
+
+_END_OF_IMAGE = b"\xff\xd9"
+_BY_PREFERRED_DECODER = {uid.JPEG2000: "pylibjpeg", uid.JPEG2000Lossless: "pylibjpeg"} | dict.fromkeys(
+    uid.JPEGLSTransferSyntaxes, "pyjpegls"
+)
+_LOST_ITS_PLACE = re.compile("premature end|bad Huffman code|instead of RST", re.IGNORECASE)
+_LEFT_OVER = re.compile(r"(\d+) extraneous bytes before marker 0xd[0-79]")
+_RLE_LENGTHS = re.compile(r"RLE segment contains non-conformant padding - (\d+) vs. (\d+)")
+
+
+@contextmanager
+def decoding() -> Iterator[None]:
+    """Turn whatever a decoder raises into a reason."""
+    try:
+        yield
+    except (MemoryError, NotSearchedError):
+        raise
+    except Exception as error:  # each decoder has its own exceptions
+        raise NotSearchedError(Reason.UNDECODABLE) from error
+
+
+def read_whole(path: Path) -> Dataset:
+    dataset = dcmread(path, force=True)
+    if not text(dataset.file_meta, "TransferSyntaxUID"):
+        is_implicit, _ = dataset.original_encoding
+        dataset.file_meta.TransferSyntaxUID = uid.ImplicitVRLittleEndian if is_implicit else uid.ExplicitVRLittleEndian
+    if not dataset.get("PixelData"):
+        raise NotSearchedError(Reason.TRUNCATED)
+    return dataset
+
+
+def compressed_stream(dataset: Dataset) -> bytes:
+    """Join the fragments. With one frame, the offset table has nothing to tell, and is often wrong."""
+    data = BytesIO(dataset.PixelData)
+    parse_basic_offsets(data)
+    return b"".join(generate_fragments(data))
+
+
+def decode(path: Path) -> tuple[Image, str]:
+    """Return the stored values, and their Photometric Interpretation once decoded."""
+    with decoding():
+        dataset = read_whole(path)
+        if dataset.Rows * dataset.Columns * (number(dataset, "NumberOfFrames") or 1) > MAX_PIXELS:
+            raise NotSearchedError(Reason.TOO_LARGE)
+        is_encapsulated = dataset.file_meta.TransferSyntaxUID.is_encapsulated
+        stored, interpretation = _decompress(dataset) if is_encapsulated else _unpack(dataset)
+    return stored.astype(stored.dtype.newbyteorder("="), copy=False), interpretation
+
+
+def check_complaints(complaints: str, stream: bytes) -> None:
+    """Raise `NotSearchedError` if a decoder said that it lost its place in `stream`. Padding at the end is harmless."""
+    coded = stream[: stream.rfind(_END_OF_IMAGE)]
+    padding = len(coded) - len(coded.rstrip(b"\0\xff"))
+    if (
+        _LOST_ITS_PLACE.search(complaints)
+        or any(int(count) > padding for count in _LEFT_OVER.findall(complaints))
+        or any(int(found) > int(due) + int(due) % 2 for found, due in _RLE_LENGTHS.findall(complaints))
+    ):
+        raise NotSearchedError(Reason.DAMAGED)
+
+
+def _unpack(dataset: Dataset) -> tuple[Image, str]:
+    """A wrong number of columns would shear the image, and one of rows would cut it."""
+    expected = get_expected_length(dataset)
+    excess = len(dataset.PixelData) - expected
+    if excess < 0:
+        raise NotSearchedError(Reason.TRUNCATED)
+    if excess > 1 and excess >= expected / dataset.Columns:
+        raise NotSearchedError(Reason.DAMAGED)
+    # Until 2015 the stored bits could lie anywhere in their word. pydicom takes them to be the lowest.
+    unused = int(number(dataset, "HighBit") or 0) + 1 - dataset.BitsStored
+    if not 0 < unused <= dataset.BitsAllocated - dataset.BitsStored:
+        return _as_array(dataset)
+    dataset.BitsStored += unused
+    stored, interpretation = _as_array(dataset)
+    # Some writers name the top of the word, whichever bits they fill.
+    return stored if (stored % 2**unused).any() else stored >> unused, interpretation
+
+
+def _decompress(dataset: Dataset) -> tuple[Image, str]:
+    stream = compressed_stream(dataset)
+    if dataset.file_meta.TransferSyntaxUID != uid.RLELossless:
+        # Decoders fill in for a stream that ends early, and the search would then find nothing there.
+        if _END_OF_IMAGE not in stream.rstrip(b"\0")[-16:]:
+            raise NotSearchedError(Reason.TRUNCATED)
+        if stream_shape(BytesIO(stream)) != (dataset.Rows, dataset.Columns):
+            raise NotSearchedError(Reason.UNDECODABLE)
+    decoded, complaints = isolated(lambda: _as_array(dataset))
+    check_complaints(complaints, stream)
+    return decoded
+
+
+def _as_array(dataset: Dataset) -> tuple[Image, str]:
+    syntax = dataset.file_meta.TransferSyntaxUID
+    plugin = _BY_PREFERRED_DECODER.get(syntax, "")
+    stored, properties = get_decoder(syntax).as_array(dataset, raw=True, decoding_plugin=plugin)
+    return stored, str(properties["photometric_interpretation"])
