@@ -1,140 +1,94 @@
-"""Each legal form of an image gives the same marks, and a bad one gives a reason."""
-
-import subprocess
+"""Each form of a mammogram gives the same marks, and a bad one gives a reason."""
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from pydicom import DataElement, Dataset, config, dcmread, uid
+from pydicom import DataElement, Dataset, config, dcmread
 
 from senod_workers import pipeline
+from senod_workers.analysis import load_picture
 from senod_workers.images import attributes
+from senod_workers.images.display import read_display
+from senod_workers.images.header import tidy_header
+from senod_workers.images.pixels import read_mammogram
+from senod_workers.images.views import read_modifiers, read_view
 from senod_workers.mammography.model import Detector, shipped_model
 from senod_workers.reasons import Reason
-from support.images import SPACING_MM, analyse, changed, mammogram, phantom, save, stamp, truncated, with_pixels
-from support.needs import program
-from support.reading import farthest
-
-PIXELS = phantom().pixels
-
-
-def assert_marks_the_phantom(analysis):
-    assert analysis.reason is None
-    truth = np.vstack([phantom().singles, phantom().cluster])
-    assert farthest([speck.centre for speck in analysis.findings.specks], truth) < 0.2 / SPACING_MM
-    assert len(analysis.findings.clusters) == 1
+from senod_workers.reports import wording
+from senod_workers.reports.study import Member, set_aside
+from support import validators
+from support.images import SPACING_MM, analyse, changed, miniature, results_of, save, stamp
+from support.needs import shared
+from support.reading import CadReport, farthest
+from support.variants import DISPLAYS, FAILING, PIXELS, RAW_CLASS, SEARCHED, SKIPPED, SPECKS, clean, code, stored
 
 
-def compressed(syntax):
-    image = mammogram()
-    image.compress(syntax, generate_instance_uid=False)
-    return image
+@pytest.mark.parametrize("form", SEARCHED)
+def test_each_form_gets_the_same_marks_in_valid_results(form, tmp_path):
+    variant = SEARCHED[form]()
+    overlay, _, report = results = results_of([save(variant.dataset, tmp_path)], tmp_path)
+
+    variant.assert_marked(CadReport(report))
+    assert ("lossy" in CadReport(report).text) == form.startswith("lossy")
+    assert ("For Processing" in CadReport(report).text) == form.startswith("for processing")
+    assert 80 < np.percentile(overlay.pixel_array[::4, ::4], 90) < 200, "the breast is bright, and the air is not"
+    assert [line for result in results for line in validators.dciodvfy(result.filename)] == []
 
 
-def encoded_as(syntax):
-    image = mammogram()
-    image.file_meta.TransferSyntaxUID = syntax
-    return image
+@pytest.mark.parametrize("form", DISPLAYS)
+def test_the_overlay_is_shaded_as_the_header_says(form, tmp_path):
+    image = DISPLAYS[form]()
+    analysis = analyse(image, tmp_path)
+    picture = load_picture(tmp_path / "analysis.zip")[:, :500, 0]
+    due = 255 * (np.median(PIXELS[PIXELS > 1100]) - 1100) / 1200
+    assert analysis.display == read_display(dcmread(save(image, tmp_path)))
+    assert np.median(picture[picture > 30]) == pytest.approx(due, abs=20)
 
 
-def labelled():
-    pixels = PIXELS.copy()
-    pixels[100:160:4, -200:-40:5] = 4095
-    return with_pixels(mammogram(), pixels)
-
-
-FORMS = {
-    "implicit": lambda: encoded_as(uid.ImplicitVRLittleEndian),
-    "deflated": lambda: encoded_as(uid.DeflatedExplicitVRLittleEndian),
-    "rle": lambda: compressed(uid.RLELossless),
-    "jpeg-ls": lambda: compressed(uid.JPEGLSLossless),
-    "jpeg 2000": lambda: compressed(uid.JPEG2000Lossless),
-    "monochrome1": lambda: with_pixels(mammogram(), 4095 - PIXELS, "MONOCHROME1", PresentationLUTShape="INVERSE"),
-    "gain and offset": lambda: with_pixels(mammogram(), 13 * PIXELS + 5000, bits=16),
-    "signed": lambda: with_pixels(mammogram(), PIXELS.astype(np.int16) - 2000, bits=16, RescaleIntercept=2000),
-    "burned-in label": labelled,
-    "only pixel spacing": lambda: mammogram(ImagerPixelSpacing=None, PixelSpacing=[SPACING_MM] * 2),
-    "no view": lambda: mammogram(ViewPosition=None, ViewCodeSequence=None),
-    "for processing": lambda: with_pixels(
-        mammogram(),
-        (60000 * np.exp(-(PIXELS / 700))).astype(np.uint16),
-        "MONOCHROME1",
-        16,
-        SOPClassUID=uid.DigitalMammographyXRayImageStorageForProcessing,
-        PixelIntensityRelationship="LIN",
-        PixelIntensityRelationshipSign=1,
-    ),
-}
-
-
-@pytest.mark.parametrize("form", FORMS)
-def test_another_form_of_the_same_image_gets_the_same_marks(form, tmp_path):
-    assert_marks_the_phantom(analyse(FORMS[form](), tmp_path))
-
-
-@pytest.mark.parametrize(("tool", "option"), [("dcmconv", "+tb"), ("dcmcjpeg", "+e1"), ("dcmcjpeg", "+el")])
-def test_big_endian_and_lossless_jpeg_from_dcmtk_get_the_same_marks(tool, option, tmp_path):
-    subprocess.run([program(tool), option, save(mammogram(), tmp_path), tmp_path / "other.dcm"], check=True)
-    assert_marks_the_phantom(
-        pipeline.analyse_image(tmp_path / "other.dcm", tmp_path / "out.zip", Detector(shipped_model()))
-    )
-
-
-def half_blank():
-    pixels = PIXELS.copy()
-    pixels[len(pixels) // 2 :] = 0
-    return with_pixels(mammogram(), pixels)
-
-
-BAD = {
-    "cut short": (lambda: truncated(mammogram()), Reason.TRUNCATED),
-    "no pixels": (lambda: mammogram(PixelData=None), Reason.TRUNCATED),
-    "second half blank": (half_blank, Reason.TRUNCATED),
-    "blank": (lambda: with_pixels(mammogram(), 0 * PIXELS), Reason.BLANK),
-    "noise": (
-        lambda: with_pixels(mammogram(), np.random.default_rng(0).integers(0, 4096, PIXELS.shape, np.uint16)),
-        Reason.NO_BREAST,
-    ),
-    "wrong polarity": (lambda: with_pixels(mammogram(), 4095 - PIXELS), Reason.NO_BREAST),
-    "saturated": (lambda: with_pixels(mammogram(), np.minimum(PIXELS, 1200)), Reason.NO_DETAIL),
-    "no spacing": (lambda: mammogram(ImagerPixelSpacing=None), Reason.NO_SPACING),
-    "spacing in micrometres": (lambda: mammogram(ImagerPixelSpacing=[120, 120]), Reason.BAD_SPACING),
-    "huge": (lambda: mammogram(Rows=60000, Columns=60000), Reason.TOO_LARGE),
-    "colour": (lambda: with_pixels(stamp(), np.zeros((4, 4, 3), np.uint8), "RGB", 8), Reason.UNSUPPORTED_PIXELS),
-}
-
-
-@pytest.mark.parametrize("fault", BAD)
+@pytest.mark.parametrize("fault", FAILING)
 def test_a_bad_image_fails_with_its_reason_and_has_no_findings(fault, tmp_path):
-    make, reason = BAD[fault]
+    make, reason = FAILING[fault]
     analysis = analyse(make(), tmp_path)
     assert (analysis.reason, analysis.failed, analysis.findings) == (reason, True, None)
 
 
-@pytest.mark.parametrize("form", ["implicit", "deflated", "rle", "jpeg-ls", "jpeg 2000"])
-@pytest.mark.parametrize("kept", [0.0002, 0.5, 0.97])
-def test_a_file_that_ends_early_fails(form, kept, tmp_path):
-    file = save(FORMS[form](), tmp_path)
-    file.write_bytes(file.read_bytes()[: int(kept * file.stat().st_size)])
-    analysis = pipeline.analyse_image(file, tmp_path / "out.zip", Detector(shipped_model()))
-    assert analysis.failed and analysis.findings is None
+def test_a_huge_image_is_not_decoded(tmp_path):
+    assert analyse(stamp(Rows=60000, Columns=60000), tmp_path).reason is Reason.TOO_LARGE
 
 
-@pytest.mark.parametrize(
-    ("attribute", "reason"),
-    [
-        ({"BreastImplantPresent": "YES"}, Reason.IMPLANT),
-        ({"ImageType": ["DERIVED", "PRIMARY", "TOMOSYNTHESIS", "GENERATED_2D"]}, Reason.SYNTHETIC),
-        ({"ImageType": ["DERIVED", "PRIMARY", "", "SUBTRACTION"]}, Reason.CONTRAST),
-        ({"QualityControlImage": "YES"}, Reason.QUALITY_CONTROL),
-        ({"EstimatedRadiographicMagnificationFactor": 1.8}, Reason.MAGNIFICATION),
-        ({"SOPClassUID": uid.VLPhotographicImageStorage}, Reason.NOT_A_MAMMOGRAM),
-    ],
-)
-def test_other_kinds_of_image_are_skipped(attribute, reason, tmp_path):
-    analysis = analyse(stamp(**attribute), tmp_path)
+@pytest.mark.parametrize("kind", SKIPPED)
+def test_other_kinds_of_image_are_skipped(kind, tmp_path):
+    make, reason = SKIPPED[kind]
+    analysis = analyse(make(), tmp_path)
     assert (analysis.reason, analysis.failed) == (reason, False)
+
+
+def test_a_calcification_that_saturates_is_not_taken_for_lettering(tmp_path):
+    rows, columns = np.ogrid[: PIXELS.shape[0], : PIXELS.shape[1]]
+    coarse = 9000 * np.exp(-((rows - 600) ** 2 + (columns - 300) ** 2) / 18)
+    image = stored(np.minimum(PIXELS + coarse, 4095).astype(np.uint16))
+    assert np.array_equal(read_mammogram(save(image, tmp_path), image, tidy_header(image)).density, image.pixel_array)
+
+
+def test_a_real_film_has_no_mark_on_the_writing_in_its_clear_edge(tmp_path):
+    film = shared("data/dicom/nema-film-jpeg2000.dcm")
+    analysis = pipeline.analyse_image(film, tmp_path / "out.zip", Detector(shipped_model()), spacing_mm=0.05)
+    rows = [speck.centre[0] for speck in analysis.findings.specks]
+    assert len(rows) > 20 and max(rows) < 4664 - 100
+
+
+def test_a_stated_spacing_serves_only_where_the_header_has_none(tmp_path):
+    def searched(image, spacing_mm):
+        return pipeline.analyse_image(
+            save(image, tmp_path), tmp_path / "out.zip", Detector(shipped_model()), spacing_mm=spacing_mm
+        )
+
+    without, having = searched(clean(ImagerPixelSpacing=None), SPACING_MM), searched(clean(), 0.07)
+    assert without.findings == having.findings
+    assert farthest([speck.centre for speck in without.findings.clusters[0].members], SPECKS[2:]) < 2
+    assert wording.caveats(without) == ["Pixel spacing of 0.12 mm is from the settings"] and not wording.caveats(having)
+    assert searched(clean(ImagerPixelSpacing=None), 5).reason is Reason.BAD_SPACING
 
 
 def test_sizes_are_corrected_for_magnification(tmp_path):
@@ -142,12 +96,50 @@ def test_sizes_are_corrected_for_magnification(tmp_path):
     assert analyse(image, tmp_path).header.spacing_mm == pytest.approx((0.1, 0.2))
 
 
-def test_a_lossy_source_is_searched_and_flagged(tmp_path):
-    image = mammogram()
-    image.compress(uid.JPEGLSNearLossless, jls_error=2)
-    analysis = analyse(changed(dcmread(save(image, tmp_path)), LossyImageCompression=None), tmp_path)
-    assert_marks_the_phantom(analysis)
-    assert analysis.header.is_lossy
+@pytest.mark.parametrize(
+    "coded", [("399368009", "SCT"), ("R-10226", "SRT"), ("r-10226", "SNM3"), ("2", "99X", "Mediolateral oblique")]
+)
+def test_a_view_is_read_from_any_of_its_codes(coded):
+    assert read_view(stamp(ViewPosition=None, ViewCodeSequence=[code(*coded)])) == "MLO"
+
+
+@pytest.mark.parametrize(
+    ("label", "view", "modifiers"),
+    [
+        *((view, view, []) for view in ("CC", "ML", "MLO", "LM", "LMO", "SIO", "XCCL")),
+        ("R MLO", "MLO", []),
+        ("LML", "ML", []),
+        ("LLM", "LM", []),
+        ("RMML", "ML", ["Magnification"]),
+        ("RSMCC", "CC", ["Spot Compression", "Magnification"]),
+        ("LCCID", "CC", ["Implant Displaced"]),
+        ("AP", None, []),
+    ],
+)
+def test_a_view_position_is_taken_apart(label, view, modifiers):
+    image = stamp(ViewPosition=label, ViewCodeSequence=None)
+    assert (read_view(image), [modifier.meaning for modifier in read_modifiers(image)]) == (view, modifiers)
+
+
+@pytest.mark.parametrize(
+    ("image", "series", "side"),
+    [("R", None, "R"), (None, "R", "R"), ("U", "L", "L"), (None, None, None), ("L", "R", None)],
+)
+def test_the_side_comes_from_either_attribute_and_never_from_the_label(image, series, side):
+    assert tidy_header(stamp(ImageLaterality=image, Laterality=series, ViewPosition="LCC")).side == side
+
+
+@pytest.mark.parametrize("link", ["none", "uncompressed predecessor", "another exposure"])
+def test_twins_are_known_by_their_exposure_unless_a_reference_says_otherwise(link, tmp_path):
+    raw = miniature(SOPClassUID=RAW_CLASS, AcquisitionTime="101500")
+    shown = miniature(study_uid=raw.StudyInstanceUID, AcquisitionTime="101500")
+    if link != "none":
+        source_class = RAW_CLASS if link == "another exposure" else shown.SOPClassUID
+        shown.SourceImageSequence = [
+            changed(Dataset(), ReferencedSOPClassUID=source_class, ReferencedSOPInstanceUID="1.2.3")
+        ]
+    members = set_aside([Member(analyse(image, tmp_path), tmp_path) for image in (raw, shown)])
+    assert [member.analysis.reason for member in members] == [None if link == "another exposure" else Reason.TWIN, None]
 
 
 def holding(keyword, text):

@@ -8,7 +8,6 @@ import pytest
 from PIL import ImageOps
 from pydicom import uid
 from pydicom.encaps import encapsulate
-from pydicom.pixels import convert_color_space
 
 from senod_workers.identity import BEFORE_PIXELS, read_until
 from senod_workers.images.colour import is_photograph, read_photograph
@@ -17,6 +16,7 @@ from senod_workers.images.photograph import DETAIL_PX
 from senod_workers.images.picture_files import read_picture
 from senod_workers.reasons import NotSearchedError, Reason
 from support.images import changed, save, truncated, with_pixels
+from support.photograph_variants import ENCODINGS
 from support.photographs import UNDO_EXIF, jpeg, photograph, torso, wrapped
 
 
@@ -29,63 +29,6 @@ def read(dataset, folder):
 
 def difference(first, second):
     return np.abs(first.astype(int) - second).mean()
-
-
-def without_segment(stream, marker):
-    start = stream.index(marker)
-    return stream[:start] + stream[start + 2 + int.from_bytes(stream[start + 2 : start + 4]) :]
-
-
-def ybr(rgb):
-    return convert_color_space(rgb, "RGB", "YBR_FULL")
-
-
-def ybr_422(rgb):
-    left, right = ybr(rgb)[:, ::2], ybr(rgb)[:, 1::2]
-    packed = np.dstack([left[..., 0], right[..., 0], left[..., 1:]])
-    return photograph(PhotometricInterpretation="YBR_FULL_422", PixelData=packed.tobytes())
-
-
-def palette(rgb):
-    indexed = PIL.Image.fromarray(rgb).quantize(256)
-    dataset = with_pixels(photograph(), np.asarray(indexed), "PALETTE COLOR", 8)
-    for name, entries in zip(("Red", "Green", "Blue"), np.reshape(indexed.getpalette(), (-1, 3)).T, strict=True):
-        dataset.add_new(f"{name}PaletteColorLookupTableDescriptor", "US", [len(entries), 0, 16])
-        dataset.add_new(f"{name}PaletteColorLookupTableData", "OW", (257 * entries).astype("<u2").tobytes())
-    return dataset
-
-
-def compressed(dataset, syntax):
-    dataset.compress(syntax, generate_instance_uid=False)
-    return dataset
-
-
-def unmarked_rgb_stream(rgb):
-    """RGB components numbered 1 to 3, with no marker that says what they are."""
-    stream = BytesIO()
-    PIL.Image.frombytes("YCbCr", rgb.shape[1::-1], rgb.tobytes()).save(stream, "JPEG", quality=95, subsampling=0)
-    return wrapped(without_segment(stream.getvalue(), b"\xff\xe0"), "RGB")
-
-
-ENCODINGS = {
-    "rgb": photograph,
-    "secondary capture": lambda rgb: photograph(SOPClassUID=uid.SecondaryCaptureImageStorage, Modality="OT"),
-    "planar": lambda rgb: photograph(PlanarConfiguration=1, PixelData=rgb.transpose(2, 0, 1).tobytes()),
-    "16 bits": lambda rgb: with_pixels(photograph(), rgb.astype(np.uint16) * 257, "RGB", 16),
-    "ybr": lambda rgb: photograph(ybr(rgb), PhotometricInterpretation="YBR_FULL"),
-    "ybr 422": ybr_422,
-    "palette": palette,
-    "jpeg-ls": lambda rgb: compressed(photograph(), uid.JPEGLSLossless),
-    "jpeg 2000": lambda rgb: compressed(photograph(PhotometricInterpretation="YBR_RCT"), uid.JPEG2000Lossless),
-    "jpeg": lambda rgb: wrapped(jpeg(rgb)),
-    "jpeg with a trailer": lambda rgb: wrapped(jpeg(rgb) + b"a phone's own data" * 9),
-    "rgb header, ycbcr stream": lambda rgb: wrapped(jpeg(rgb), "RGB"),
-    "rgb header, unmarked ycbcr": lambda rgb: wrapped(without_segment(jpeg(rgb, subsampling=0), b"\xff\xe0"), "RGB"),
-    "rgb header, unmarked rgb": unmarked_rgb_stream,
-    "ybr header, rgb stream": lambda rgb: wrapped(jpeg(rgb, keep_rgb=True, subsampling=0)),
-    "turned, by patient orientation": lambda rgb: photograph(np.rot90(rgb), PatientOrientation=["F", "R"]),
-    "turned, by exif": lambda rgb: wrapped(jpeg(rgb, orientation=6)),
-}
 
 
 @pytest.mark.parametrize("encoding", ENCODINGS)

@@ -52,7 +52,7 @@ def date(dataset: Dataset, keyword: str) -> str:
 
 def time(dataset: Dataset, keyword: str) -> str:
     """Return HHMMSS.FFFFFF, as far as it is given, or nothing for a time that does not exist."""
-    digits = text(dataset, keyword).replace(":", "")
+    digits = re.sub(r"(?<=^\d{4})60", "59", text(dataset, keyword).replace(":", ""))  # validators refuse a leap second
     with suppress(ValueError):
         if TM(digits) is not None:
             return digits
