@@ -6,14 +6,8 @@ import numpy as np
 import pytest
 
 from support.images import analyse, results_of, save
-from support.photograph_variants import GRADED, NOT_GRADED, assert_same_grade, four_views
-from support.photographs import GradeReport, photograph
-
-
-@pytest.fixture(scope="module")
-def twin(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("twin")
-    return results_of([save(photograph(), folder)], folder)
+from support.photograph_variants import GRADED, NOT_GRADED, assert_same_grade, clean_results, four_views
+from support.photographs import GradeReport
 
 
 @pytest.mark.parametrize(
@@ -21,7 +15,8 @@ def twin(tmp_path_factory):
     # The others give the same picture, which is tested where photographs are read.
     ["secondary capture", "ybr", "rgb header, ycbcr stream", "12 megapixels, upside down", "48 megapixels, turned"],
 )
-def test_each_form_gets_the_same_grade_and_an_upright_overlay_without_exif(form, twin, tmp_path):
+def test_each_form_gets_the_same_grade_and_an_upright_overlay_without_exif(form, tmp_path):
+    twin = clean_results()
     overlay, report = results_of([save(GRADED[form](), tmp_path)], tmp_path)
     assert_same_grade(GradeReport(report), GradeReport(twin[1]))
     assert np.abs(overlay.pixel_array.astype(int) - twin[0].pixel_array).mean() < 5

@@ -64,6 +64,3 @@ def foreign_block(data, rng):
 def lost_block(data, rng):
     start, stop = _block(data, rng)
     return data[:start] + data[stop:]
-
-
-HARMS = (cut, header_flips, stream_header_flips, pixel_flips, wrong_length, zeroed_block, foreign_block, lost_block)

@@ -62,6 +62,7 @@ TIDIED = NAMES | {
     "odd numbers": holding({}, SeriesNumber=b"99999999999", InstanceNumber=SECRET.encode()),
     "issuer": having(IssuerOfPatientID="Hôpital Nord", IssuerOfPatientIDQualifiersSequence=_QUALIFIERS),
     "name without a caret": having(PatientName=f"{SECRET} Quendolin"),
+    "names of separators": holding({"PatientName": ""}, PatientName=b"=\\", ReferringPhysicianName=b"^^^^"),
     "long description": having({"StudyDescription": f"{SECRET}{'x' * 59}"}, StudyDescription=SECRET + "x" * 90),
 }
 """Each is a change to an image, and attributes that its results then have. The results are valid."""

@@ -1,6 +1,9 @@
 """One torso in the forms that cameras and archives send, and the pictures that get no grade."""
 
+from functools import cache
 from io import BytesIO
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import cv2
 import numpy as np
@@ -13,7 +16,7 @@ from pydicom.pixels import convert_color_space
 from senod_workers.reasons import AWAITS_LANDMARKS, Reason
 from support import pictures
 from support.encodings import encoded
-from support.images import with_pixels
+from support.images import results_of, save, with_pixels
 from support.photographs import jpeg, photograph, torso, wrapped
 
 
@@ -108,6 +111,13 @@ def four_views():
     study = uid.generate_uid()
     views = torso().rgb, torso(arms="raised").rgb, torso(turn_degrees=45).rgb, pictures.lateral(1)
     return [photograph(rgb, study_uid=study, InstanceNumber=4 - index) for index, rgb in enumerate(views)]
+
+
+@cache
+def clean_results():
+    """Return the overlay and the report of `photograph()`."""
+    with TemporaryDirectory() as folder:
+        return results_of([save(photograph(), Path(folder))], Path(folder))
 
 
 def assert_same_grade(report, twin):

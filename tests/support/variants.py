@@ -110,6 +110,13 @@ def for_processing(pixels=None, interpretation="MONOCHROME1", relationship="LIN"
     )
 
 
+def collimated():
+    """Little radiation reaches the detector beside the field, and what does is noisy."""
+    pixels = for_processing().pixel_array.copy()
+    pixels[:, -180:] = np.random.default_rng(0).poisson(40, (len(pixels), 180))
+    return for_processing(pixels)
+
+
 def padded(pixels, value, **attributes):
     """Padding takes the far corners, and a band that touches the breast."""
     pixels = pixels.copy()
@@ -199,6 +206,7 @@ LOSSY = {
 RAW = {
     "linear": for_processing,
     "linear, counted down": lambda: for_processing(65535 - for_processing().pixel_array, "MONOCHROME2", sign=-1),
+    "collimated": collimated,
     "logarithmic": lambda: for_processing(4095 - PIXELS, relationship="LOG"),
 }
 

@@ -11,7 +11,7 @@ from uuid import UUID
 
 from pydicom import Dataset
 from pydicom.filereader import read_dataset, read_partial, read_preamble
-from pydicom.multival import MultiValue
+from pydicom.multival import ConstrainedList
 from pydicom.tag import Tag
 from pydicom.uid import DeflatedExplicitVRLittleEndian
 
@@ -74,8 +74,8 @@ def values(dataset: Dataset, keyword: str) -> list[Any]:
         value = dataset.get(keyword)
     except Exception:  # noqa: BLE001 - pydicom converts on first use, and damaged bytes raise anything
         return []
-    if isinstance(value, MultiValue | list) or keyword.endswith("Sequence"):
-        return list(value or [])
+    if isinstance(value, ConstrainedList | list):
+        return list(value)
     return [] if value is None or value == "" else [value]
 
 
@@ -86,8 +86,10 @@ def text(dataset: Dataset, keyword: str) -> str:
 def identify(dataset: Dataset) -> Identity:
     """Raise `NotSearchedError` unless a result could refer to this object."""
     sop_class, sop_instance = text(dataset, "SOPClassUID"), text(dataset, "SOPInstanceUID")
-    study = text(dataset, "StudyInstanceUID")
-    if not (sop_class and sop_instance and study and text(dataset, "SeriesInstanceUID")):
+    study, series = text(dataset, "StudyInstanceUID"), text(dataset, "SeriesInstanceUID")
+    if (
+        not (sop_class and sop_instance and study and series) or "\\" in sop_instance + series
+    ):  # two values name nothing
         raise NotSearchedError(Reason.NO_IDENTITY if sop_class else Reason.UNREADABLE)
     patient = text(dataset, "PatientID") or text(dataset, "PatientName")
     key = json.dumps([study, patient, text(dataset, "IssuerOfPatientID")])

@@ -16,6 +16,7 @@ from senod_workers.extent import stream_shape
 from senod_workers.identity import text
 from senod_workers.images.attributes import number
 from senod_workers.images.isolation import isolated
+from senod_workers.images.jpeg_2000 import check_packets
 from senod_workers.reasons import NotSearchedError, Reason
 
 MAX_PIXELS = 100_000_000
@@ -106,6 +107,8 @@ def _decompress(dataset: Dataset) -> tuple[Image, str]:
             raise NotSearchedError(Reason.TRUNCATED)
         if stream_shape(BytesIO(stream)) != (dataset.Rows, dataset.Columns):
             raise NotSearchedError(Reason.UNDECODABLE)
+    if dataset.file_meta.TransferSyntaxUID in uid.JPEG2000TransferSyntaxes:
+        check_packets(stream)
     decoded, complaints = isolated(lambda: _as_array(dataset))
     check_complaints(complaints, stream)
     return decoded

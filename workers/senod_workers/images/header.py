@@ -105,7 +105,8 @@ def _patient_and_study(source: Dataset) -> Dataset:
     """Identifiers stay as they are, even if over-long, so that they still match in the PACS."""
     tidy = Dataset()
     for keyword in (*_ALWAYS_COPIED, "StudyInstanceUID"):
-        setattr(tidy, keyword, text(source, keyword))
+        # pydicom cannot serialise an empty name among several.
+        setattr(tidy, keyword, "\\".join(part for part in text(source, keyword).split("\\") if part.strip("= ")))
     _copy_present(source, tidy, ("IssuerOfPatientID",))
     if description := re.sub(r"[\x00-\x1f\\]", " ", text(source, "StudyDescription")):
         tidy.StudyDescription = description.encode()[:_LONG_STRING_BYTES].decode(errors="ignore")

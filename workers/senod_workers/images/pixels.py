@@ -10,7 +10,7 @@ from pydicom import Dataset
 from senod_workers.arrays import Image, Mask
 from senod_workers.images.attributes import number, stored_value, word
 from senod_workers.images.borders import blank_borders, columns_to_search
-from senod_workers.images.damage import check_rows
+from senod_workers.images.damage import check_damage
 from senod_workers.images.decoding import MAX_PIXELS, decode
 from senod_workers.images.display import Display, read_display
 from senod_workers.images.header import Header
@@ -58,8 +58,8 @@ def read_mammogram(path: Path, dataset: Dataset, header: Header) -> Mammogram:
         raise NotSearchedError(Reason.BLANK)
     table[is_padding] = np.percentile(content, 0.02)
     density = table[index]
-    check_rows(stored, spacing_mm)
     blank_borders(density, spacing_mm)
+    check_damage(density, spacing_mm)
     erase_lettering(density)
     return Mammogram(density, spacing_mm, display, to_rescaled, columns_to_search(density, spacing_mm))
 

@@ -91,7 +91,9 @@ def read_side(dataset: Dataset) -> str | None:
 def reason_to_skip(dataset: Dataset) -> Reason | None:
     """Return why the detector does not apply to this kind of image, if it does not."""
     if not _is_mammogram(dataset):
-        return Reason.NOT_A_MAMMOGRAM
+        was_sent_as_one = text(dataset.file_meta, "MediaStorageSOPClassUID") in MAMMOGRAM_CLASSES
+        is_garbled = was_sent_as_one and not uid.UID(text(dataset, "SOPClassUID")).keyword
+        return Reason.UNREADABLE if is_garbled else Reason.NOT_A_MAMMOGRAM
     modifiers, image_type = read_modifiers(dataset), words(dataset, "ImageType")[2:]
     has_implant = word(dataset, "BreastImplantPresent") == "YES"
     checks: list[tuple[object, Reason]] = [
