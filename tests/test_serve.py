@@ -104,6 +104,14 @@ def test_the_children_of_a_killed_supervisor_stop_too(serve):
     assert daemon.events("daemon_stopped")
 
 
+def test_a_worker_that_dies_while_it_starts_is_started_again_and_the_daemon_goes_on(serve):
+    daemon = serve()
+    until(lambda: next((p for p in daemon.family() if p.cmdline()[-1:] == ["worker"]), None)).kill()
+    assert send(daemon.port, miniature()) == [0]
+    until(lambda: daemon.events("case_finished") or daemon.process.poll() is not None)
+    assert daemon.process.poll() is None and len(daemon.events("daemon_started")) == 1
+
+
 def test_what_was_acknowledged_survives_the_death_of_everything(serve, new_pacs):
     pacs = new_pacs()
     daemon = serve(destinations=[pacs.destination], workers={"lease_seconds": 3})

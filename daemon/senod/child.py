@@ -53,7 +53,12 @@ def _work(settings: Settings) -> int:
     _answer(READY)
     from senod.worker import run_worker
 
-    os._exit(run_worker(settings, Spool(settings.data_dir).scratch))  # the pool's threads take a second to notice
+    try:
+        status = run_worker(settings, Spool(settings.data_dir).scratch)
+    except SetupError as error:  # the supervisor has had its answer
+        structlog.get_logger().error("process_not_started", role="worker", cause=str(error))
+        status = 2
+    os._exit(status)  # the pool's threads take a second to notice
 
 
 def _answer(line: str) -> None:

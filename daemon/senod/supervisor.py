@@ -89,11 +89,11 @@ def serve(settings: Settings) -> None:
     roles = ["coordinator", "worker"] if settings.workers.processes else ["coordinator"]
     children = [Child(role, settings) for role in roles]
     try:
-        for child in children:
-            child.start()
-        while not stop.wait(0.2):
+        children[0].start()  # only the coordinator must start: images are received whatever befalls the worker
+        while not stop.is_made:
             for child in children:
                 child.keep_alive()
+            stop.wait(0.2)
     finally:
         for child in reversed(children):
             child.stop()

@@ -117,6 +117,7 @@ class _Site:
 
     def await_recovery(self):
         self._await_repairs()
+        assert self.daemon.process.poll() is None, "senod serve has ended"
         until(lambda: self._find("pool child") and self.daemon.status()["daemon_running"])
 
     def is_idle(self):
