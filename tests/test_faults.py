@@ -37,12 +37,12 @@ def fill(disk, *, leave):
 
 
 def test_a_full_disk_gives_out_of_resources_harms_nothing_and_recovers_unaided(small_disk, coordinate, pacs):
-    daemon = coordinate(data_dir=str(small_disk / "data"), destinations=[pacs.destination])
+    daemon = coordinate(data_dir=str(small_disk / "data"), limits={"reserve_mb": 16}, destinations=[pacs.destination])
     assert send(daemon.port, miniature()) == [0]
 
-    fill(small_disk, leave=5_000_000)  # the reserve is a tenth of the disk, and the image takes 3 MB
+    fill(small_disk, leave=17_000_000)  # the next image takes 3 MB
     assert send(daemon.port, mammogram()) == [0xA700]
-    fill(small_disk, leave=3_000_000)
+    fill(small_disk, leave=15_000_000)
     assert send(daemon.port, miniature()) == [0xA700] and daemon.alerts() == ["disk_full"]
     assert daemon.deliver().case()["state"] == "done"
 

@@ -48,11 +48,13 @@ def test_each_kept_class_is_accepted_in_each_syntax_that_can_be_decoded_and_noth
 
 def test_other_storage_classes_succeed_and_are_dropped(coordinate):
     daemon = coordinate()
-    classes = uid.BreastTomosynthesisImageStorage, uid.EncapsulatedPDFStorage, uid.BasicTextSRStorage, "1.2.3.4.5"
-    assert send(daemon.port, *(stamp(SOPClassUID=sop_class) for sop_class in classes)) == [0] * 4
-    assert daemon.status()["totals"]["ignored"] == {"other_class": 4}
-    assert len(daemon.events("object_ignored")) == 4
-    until(lambda: not daemon.files("inputs") and not daemon.files("incoming"), 10)
+    classes = uid.BreastTomosynthesisImageStorage, uid.UltrasoundImageStorage, uid.EncapsulatedPDFStorage
+    study = uid.generate_uid()
+    others = [stamp(study_uid=study, SOPClassUID=other) for other in (*classes, uid.BasicTextSRStorage, "1.2.3.4.5")]
+    assert send(daemon.port, *others[:2], stamp(study_uid=study), *others[2:]) == [0] * 6
+    assert daemon.status()["totals"]["ignored"] == {"other_class": 5}
+    assert len(daemon.events("object_ignored")) == 5
+    until(lambda: len(daemon.files("inputs")) == 1 and not daemon.files("incoming"), 10)
 
 
 def test_the_same_image_from_eight_senders_at_once_is_kept_once(coordinate):
