@@ -68,12 +68,8 @@ def test_metrics_give_counts_queues_stage_times_and_delivery_failures(coordinate
         return after[key] - before.get(key, 0)
 
     assert rise("senod_objects_total", "image_received", "") == 2
-    assert [rise("senod_stage_seconds_count", stage) for stage in ("receive", "queue", "image", "study")] == [
-        2,
-        2,
-        1,
-        1,
-    ]
+    stages = {"receive": 2, "queue": 2, "image": 1, "study": 1}
+    assert {stage: rise("senod_stage_seconds_count", stage) for stage in stages} == stages
     assert rise("senod_delivery_failures_total", "pacs", "unreachable") >= 1
     assert (after["senod_jobs_waiting", "fresh"], after["senod_jobs_oldest_seconds", "fresh"]) == (1, 1000)
     assert (after["senod_deliveries_waiting", "pacs"], after["senod_images", "analysed"]) == (2, 1)
@@ -85,6 +81,17 @@ def test_metrics_give_counts_queues_stage_times_and_delivery_failures(coordinate
     served = set(re.findall(r"# TYPE (senod_\w+)", text))
     assert set(re.findall(r"senod_\w+", rules)) <= served
     assert {name for name in served if not name.endswith("_created") and f"`{name}`" not in manual} == set()
+
+
+def test_a_fresh_daemon_shows_at_zero_the_counters_that_alerts_watch(serve, pacs):
+    fresh = scrape(serve(workers={"processes": 0}, destinations=[pacs.destination]))
+    watched = [
+        ("senod_objects_total", "image_refused", "study_full"),
+        ("senod_rejections_total", "not_allowed"),
+        ("senod_job_attempts_total", "failed"),
+        ("senod_delivery_failures_total", "pacs", "refused"),
+    ]
+    assert [fresh.get(key) for key in watched] == [0] * 4
 
 
 def test_no_traceback_warning_or_library_message_quotes_a_header():

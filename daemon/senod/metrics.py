@@ -2,6 +2,8 @@
 
 from prometheus_client import Counter, Histogram
 
+from senod.reasons import Refusal
+
 STAGE_SECONDS = Histogram(
     "senod_stage_seconds",
     "How long a stage took: receive, queue, image, study, copy, deliver, or turnaround from last image to last result.",
@@ -13,3 +15,11 @@ REJECTIONS = Counter("senod_rejections", "Connections that were turned away.", [
 JOBS = Counter("senod_job_attempts", "Attempts at jobs that have ended: done, retried or failed.", ["outcome"])
 DELIVERED = Counter("senod_delivered", "Results that a destination acknowledged.", ["destination"])
 DELIVERY_FAILURES = Counter("senod_delivery_failures", "Attempts to deliver that failed.", ["destination", "reason"])
+
+# Prometheus must see a counter at 0 for its first rise to count, and the alert rules watch these.
+for _refusal in Refusal:
+    OBJECTS.labels("image_refused", _refusal)
+for _rejection in ("not_allowed", "too_many_associations", "tls_failed"):
+    REJECTIONS.labels(_rejection)
+for _outcome in ("done", "retried", "failed"):
+    JOBS.labels(_outcome)
