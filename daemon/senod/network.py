@@ -1,11 +1,16 @@
 """What the receiver and the sender share: how senod behaves as a DICOM peer."""
 
 import socket
+from functools import partial
 
 from pynetdicom import AE, _config, evt
 
 TIMEOUT_SECONDS = 60
 MAX_PDU_BYTES = 1 << 20
+
+_LONGEST_PDU_BYTES = 16 * MAX_PDU_BYTES
+"""Some peers overstep the size that was agreed."""
+_QUICK_ACK: int | None = getattr(socket, "TCP_QUICKACK", None)
 
 
 def application_entity(ae_title: str) -> AE:
@@ -24,3 +29,21 @@ def tune_socket(event: evt.Event) -> None:
     if wrapper is not None and wrapper.socket is not None:
         wrapper.socket.settimeout(TIMEOUT_SECONDS)
         wrapper.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        wrapper.recv = partial(read, wrapper.socket)  # type: ignore[method-assign, assignment]
+
+
+def read(connection: socket.socket, count: int) -> bytearray:
+    """Return fewer bytes only if the peer has closed, and none for an absurd count.
+
+    DCMTK writes a PDU in two parts, and by default holds back the second until the first is acknowledged. Linux would
+    delay that acknowledgement by 40 ms, for every object.
+    """
+    data, filled = bytearray(count if count <= _LONGEST_PDU_BYTES else 0), 0
+    with memoryview(data) as view:
+        while filled < len(view):
+            if _QUICK_ACK is not None:
+                connection.setsockopt(socket.IPPROTO_TCP, _QUICK_ACK, 1)
+            if not (got := connection.recv_into(view[filled:])):
+                break
+            filled += got
+    return data if filled == len(data) else data[:filled]

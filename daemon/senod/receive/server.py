@@ -14,7 +14,7 @@ from pynetdicom.association import Association
 from pynetdicom.transport import AssociationSocket, RequestHandler, ThreadedAssociationServer
 
 from senod import metrics
-from senod.network import MAX_PDU_BYTES
+from senod.network import MAX_PDU_BYTES, read
 
 log = structlog.get_logger()
 
@@ -22,8 +22,6 @@ MOST_SILENT = 128
 """Past this many connections that have asked for nothing yet, the oldest is closed."""
 
 _ASSOCIATE_REQUEST = 1
-_LONGEST_PDU_BYTES = 16 * MAX_PDU_BYTES
-"""Some senders overstep the size that was agreed."""
 
 
 class Server(ThreadedAssociationServer):
@@ -58,11 +56,11 @@ class Server(ThreadedAssociationServer):
                 if not socket.socket.recv(connection, 1, socket.MSG_PEEK):
                     return None
                 connection.do_handshake()
-            head = _read(connection, 6)
+            head = read(connection, 6)
             kind, length = struct.unpack(">BxI", head)
             if kind != _ASSOCIATE_REQUEST or length > MAX_PDU_BYTES:
                 return None
-            body = _read(connection, length)
+            body = read(connection, length)
             return head + body if len(body) == length else None
         finally:
             with self._silent_lock:
@@ -119,13 +117,4 @@ class _Wire(AssociationSocket):
         if self._unread:
             data, self._unread = self._unread[:nr_bytes], self._unread[nr_bytes:]
             return data
-        return _read(self.socket, nr_bytes) if self.socket and nr_bytes <= _LONGEST_PDU_BYTES else bytearray()
-
-
-def _read(connection: socket.socket, count: int) -> bytearray:
-    """Return fewer bytes only if the peer has closed."""
-    data, filled = bytearray(count), 0
-    with memoryview(data) as view:
-        while filled < count and (got := connection.recv_into(view[filled:])):
-            filled += got
-    return data if filled == count else data[:filled]
+        return read(self.socket, nr_bytes) if self.socket else bytearray()
