@@ -23,6 +23,8 @@ class Ledger:
 
     def __init__(self, path: Path) -> None:
         self._lock = threading.Lock()
+        self.watchers: list[threading.Event] = []
+        """Each is set by a transaction that changes anything."""
         try:
             self._db = sqlite3.connect(path, isolation_level=None, check_same_thread=False, timeout=30)
             self._db.row_factory = Row
@@ -37,7 +39,10 @@ class Ledger:
     def transaction(self) -> Iterator[Db]:
         with self._lock, self._db:
             self._db.execute("BEGIN")
+            changes = self._db.total_changes
             yield self._db
+            for watcher in self.watchers if self._db.total_changes != changes else ():
+                watcher.set()
 
     def erase_history(self) -> None:
         """Empty the write-ahead log, which still holds what has been deleted."""
