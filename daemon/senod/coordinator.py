@@ -19,6 +19,7 @@ from senod.errors import SetupError
 from senod.ledger import cases, deliveries, jobs
 from senod.ledger.database import Ledger
 from senod.lock import locked
+from senod.pacing import on_change
 from senod.receive.scp import Receiver
 from senod.settings import Settings
 from senod.spool import Spool
@@ -50,7 +51,10 @@ def running(settings: Settings, clock: Callable[[], float] = time.time) -> Itera
         orphans.start()
         threads += [
             orphans,
-            *(context.repeat(name, step, every_seconds=TICK_SECONDS) for name, step in steps.items()),
+            *(
+                context.repeat(name, on_change(context.ledger, step, or_after_seconds=TICK_SECONDS), every_seconds=0)
+                for name, step in steps.items()
+            ),
             context.repeat("alerts", Announcer(context).announce_changes, every_seconds=WATCH_SECONDS),
             context.repeat("expire", partial(housekeeping.expire_cases, context), every_seconds=WATCH_SECONDS),
             context.repeat("tidy", partial(housekeeping.remove_abandoned_files, context), every_seconds=TIDY_SECONDS),
