@@ -5,7 +5,6 @@ import re
 import subprocess
 import sys
 
-import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from senod import reasons
@@ -116,17 +115,20 @@ int(name)
     assert [json.loads(line)["error"] for line in done.stderr.splitlines()] == ["ValueError"] * 3
 
 
-@pytest.fixture
-def manual():
-    return set(re.findall(r"`(\w+)`", (ROOT / "docs/events.md").read_text()))
+def listed(*headings):
+    """Return the codes in the first column of the tables under headings that start with any of these."""
+    sections = (ROOT / "docs/events.md").read_text().split("\n## ")
+    cells = re.findall(r"^\|([^|]*)\|", "\n".join(part for part in sections if part.startswith(headings)), re.M)
+    return set(re.findall(r"`(\w+)`", " ".join(cells)))
 
 
-def test_the_manual_lists_every_event(manual):
+def test_the_manual_lists_every_event_and_no_other():
     code = "".join(file.read_text() for top in ("daemon", "workers") for file in (ROOT / top).rglob("*.py"))
     call = r"(?:\.(?:debug|info|warning|error|exception)\(|write\(|Receipt\(|log\.\w+, )\s*\"([a-z]+_[a-z_]+)\""
-    events = set(re.findall(call, code))
-    assert len(events) > 35 and events - manual == set()
+    composed = {"image_analysed", "image_skipped", "image_failed", "library_message"}
+    assert listed("Events of", "Other events") == set(re.findall(call, code)) | composed
 
 
-def test_the_manual_lists_every_reason(manual):
-    assert {str(reason) for kind in (Reason, *reasons.Explained.__subclasses__()) for reason in kind} - manual == set()
+def test_the_manual_lists_every_reason_and_no_other():
+    codes = {str(reason) for kind in (Reason, *reasons.Explained.__subclasses__()) for reason in kind}
+    assert listed("Why") == codes | {"refused_XXXX"}

@@ -1,7 +1,6 @@
 """A bad setting stops start-up with one line that names the key."""
 
 import re
-from pathlib import Path
 
 import pytest
 import tomli_w
@@ -9,6 +8,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from pydantic import BaseModel
 
+from senod.endpoints import Destination
 from senod.errors import SetupError
 from senod.settings import Settings, load_settings
 from support.daemon import senod
@@ -110,7 +110,13 @@ def test_any_value_loads_or_gets_one_line_that_names_its_key(load, where, value)
     assert f"{section}.{key}" in message and message.isprintable()
 
 
-def test_the_example_loads_and_the_manual_lists_every_key():
-    assert load_settings(ROOT / "config/senod.toml").destinations
-    manual = Path(ROOT / "docs/settings.md").read_text(encoding="utf-8")
-    assert [key for key in map(".".join, KEYS) if f"`{key}`" not in manual] == []
+def test_the_example_shows_the_defaults_and_also_loads_with_its_comments_switched_on(load):
+    example = (ROOT / "config/senod.toml").read_text(encoding="utf-8")
+    own = {"data_dir", "destinations"}
+    assert load(example).model_dump(exclude=own) == load("").model_dump(exclude=own)
+    assert load(re.sub(r"^# (?=\w+ = )", "", example, flags=re.M)).destinations[0].tls
+
+
+def test_the_manual_lists_every_key_and_no_other():
+    keys = {"data_dir", *map(".".join, KEYS), *(f"destinations.{key}" for key in Destination.model_fields)}
+    assert set(re.findall(r"^\| `([\w.]+)` \|", (ROOT / "docs/settings.md").read_text(encoding="utf-8"), re.M)) == keys
