@@ -5,7 +5,6 @@ import re
 import subprocess
 import sys
 
-import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from senod import reasons
@@ -68,12 +67,8 @@ def test_metrics_give_counts_queues_stage_times_and_delivery_failures(coordinate
         return after[key] - before.get(key, 0)
 
     assert rise("senod_objects_total", "image_received", "") == 2
-    assert [rise("senod_stage_seconds_count", stage) for stage in ("receive", "queue", "image", "study")] == [
-        2,
-        2,
-        1,
-        1,
-    ]
+    stages = {"receive": 2, "queue": 2, "image": 1, "study": 1}
+    assert {stage: rise("senod_stage_seconds_count", stage) for stage in stages} == stages
     assert rise("senod_delivery_failures_total", "pacs", "unreachable") >= 1
     assert (after["senod_jobs_waiting", "fresh"], after["senod_jobs_oldest_seconds", "fresh"]) == (1, 1000)
     assert (after["senod_deliveries_waiting", "pacs"], after["senod_images", "analysed"]) == (2, 1)
@@ -85,6 +80,17 @@ def test_metrics_give_counts_queues_stage_times_and_delivery_failures(coordinate
     served = set(re.findall(r"# TYPE (senod_\w+)", text))
     assert set(re.findall(r"senod_\w+", rules)) <= served
     assert {name for name in served if not name.endswith("_created") and f"`{name}`" not in manual} == set()
+
+
+def test_a_fresh_daemon_shows_at_zero_the_counters_that_alerts_watch(serve, pacs):
+    fresh = scrape(serve(workers={"processes": 0}, destinations=[pacs.destination]))
+    watched = [
+        ("senod_objects_total", "image_refused", "study_full"),
+        ("senod_rejections_total", "not_allowed"),
+        ("senod_job_attempts_total", "failed"),
+        ("senod_delivery_failures_total", "pacs", "refused"),
+    ]
+    assert [fresh.get(key) for key in watched] == [0] * 4
 
 
 def test_no_traceback_warning_or_library_message_quotes_a_header():
@@ -109,17 +115,20 @@ int(name)
     assert [json.loads(line)["error"] for line in done.stderr.splitlines()] == ["ValueError"] * 3
 
 
-@pytest.fixture
-def manual():
-    return set(re.findall(r"`(\w+)`", (ROOT / "docs/events.md").read_text()))
+def listed(*headings):
+    """Return the codes in the first column of the tables under headings that start with any of these."""
+    sections = (ROOT / "docs/events.md").read_text().split("\n## ")
+    cells = re.findall(r"^\|([^|]*)\|", "\n".join(part for part in sections if part.startswith(headings)), re.M)
+    return set(re.findall(r"`(\w+)`", " ".join(cells)))
 
 
-def test_the_manual_lists_every_event(manual):
+def test_the_manual_lists_every_event_and_no_other():
     code = "".join(file.read_text() for top in ("daemon", "workers") for file in (ROOT / top).rglob("*.py"))
     call = r"(?:\.(?:debug|info|warning|error|exception)\(|write\(|Receipt\(|log\.\w+, )\s*\"([a-z]+_[a-z_]+)\""
-    events = set(re.findall(call, code))
-    assert len(events) > 35 and events - manual == set()
+    composed = {"image_analysed", "image_skipped", "image_failed", "library_message"}
+    assert listed("Events of", "Other events") == set(re.findall(call, code)) | composed
 
 
-def test_the_manual_lists_every_reason(manual):
-    assert {str(reason) for kind in (Reason, *reasons.Explained.__subclasses__()) for reason in kind} - manual == set()
+def test_the_manual_lists_every_reason_and_no_other():
+    codes = {str(reason) for kind in (Reason, *reasons.Explained.__subclasses__()) for reason in kind}
+    assert listed("Why") == codes | {"refused_XXXX"}
