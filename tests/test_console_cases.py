@@ -97,7 +97,9 @@ def hung(daemon, client):
 def assert_hung_right(label, picture, marks):
     left, right = (half.mean() for half in np.array_split(picture, 2, axis=1))
     assert (right > left) == label.startswith("R"), "the chest wall faces the other side"
-    patches = [picture[row - 10 : row + 11, column - 10 : column + 11].astype(float) for column, row in marks.astype(int)]
+    patches = [
+        picture[row - 10 : row + 11, column - 10 : column + 11].astype(float) for column, row in marks.astype(int)
+    ]
     peaks = np.array([divmod((patch - median_filter(patch, 9)).argmax(), 21) for patch in patches])
     assert (np.abs(peaks - 10).max(axis=1) <= 2).sum() >= 2, "both drawn singles lie under their marks"
 

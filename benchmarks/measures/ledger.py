@@ -32,7 +32,7 @@ def growth(bench):
     daemons = {}
     for size in (SMALL, LARGE):
         data_dir = shutil.copytree(first, bench.folder / f"data-{size}")
-        _clone(data_dir / "ledger.sqlite", size)
+        clone(data_dir / "ledger.sqlite", size)
         daemons[size] = bench.daemon(0, data_dir=str(data_dir), workers={"lease_seconds": 3600})
         if daemons[size].status()["totals"]["cases"] != size:
             raise RuntimeError("the ledger has another size")
@@ -73,7 +73,7 @@ def _one_real_study(bench):
     return daemon.data_dir
 
 
-def _clone(ledger, size):
+def clone(ledger, size):
     """Only the ledger grows: the clones' files do not exist."""
     with closing(sqlite3.connect(ledger)) as db, db:
         db.execute("PRAGMA cache_size = -500000")

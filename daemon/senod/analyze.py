@@ -37,10 +37,18 @@ _STRAYS = (Reason.NOT_DICOM, Reason.NOT_A_FILE, Reason.REPEATED_FOLDER)
 
 
 def analyze(
-    paths: Sequence[Path], out: Path, settings: Settings, landmarks: Path | None = None, *, tables_only: bool = False
+    paths: Sequence[Path],
+    out: Path,
+    settings: Settings,
+    landmarks: Path | None = None,
+    *,
+    tables_only: bool = False,
+    spacing_mm: float | None = None,
 ) -> bool:
     """Write results, previews, `summary.json` and the tables to `out`. Return whether nothing failed."""
-    options = Options(settings.calcifications.load(), Grader(settings.aesthetics.load(), _placed(landmarks)))
+    options = Options(
+        settings.calcifications.load(), Grader(settings.aesthetics.load(), _placed(landmarks)), spacing_mm
+    )
     store.check_out(out, tables_only=tables_only)
     try:
         with ExitStack() as held:

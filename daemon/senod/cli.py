@@ -62,12 +62,15 @@ def analyze(
     tables_only: Annotated[
         bool, typer.Option("--tables-only", help="Write two CSV tables with no patient identifiers, and nothing else.")
     ] = False,
+    spacing_mm: Annotated[
+        float | None, typer.Option(min=0.02, max=0.3, help="The pixel size of mammograms whose header gives none.")
+    ] = None,
 ) -> None:
     """Analyse files with no daemon. Exits with 1 if an image failed."""
     with command(config) as settings:
         from senod.analyze import analyze
 
-        succeeded = analyze(paths, out, settings, landmarks, tables_only=tables_only)
+        succeeded = analyze(paths, out, settings, landmarks, tables_only=tables_only, spacing_mm=spacing_mm)
     raise typer.Exit(0 if succeeded else 1)
 
 

@@ -126,7 +126,8 @@ def _grader(job: ClaimedJob, *, is_wanted: bool = True) -> Grader:
 def _image(job: ClaimedJob, order: ImageJob, scratch: Path) -> ImageOutcome:
     source, setup = job.fetch(0, scratch / "input"), job.claim.setup
     grader = _grader(job, is_wanted=setup.grades(order))
-    analysis = pipeline.analyse_image(source, scratch / "analysis", _detector(job), grader)
+    spacing_mm = setup.assumed_spacing_mm.get(order.sender)
+    analysis = pipeline.analyse_image(source, scratch / "analysis", _detector(job), grader, spacing_mm=spacing_mm)
     job.upload(0, scratch / "analysis")
     return analysis.outcome.model_copy(update={"fingerprint": fingerprint(source)})
 

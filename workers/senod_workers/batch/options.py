@@ -15,6 +15,8 @@ from senod_workers.mammography.model import Detector
 class Options:
     detector: Detector
     grader: Grader
+    spacing_mm: float | None = None
+    """For mammograms whose header gives none."""
 
     @cached_property
     def key(self) -> str:

@@ -26,7 +26,9 @@ class Source:
 
 def analyse(source: Source, options: Options) -> None:
     pipeline.use_one_core()
-    pipeline.analyse_image(source.file, source.analysis_file, options.detector, options.grader)
+    pipeline.analyse_image(
+        source.file, source.analysis_file, options.detector, options.grader, spacing_mm=options.spacing_mm
+    )
 
 
 def conclude(sources: Sequence[Source], options: Options) -> StudyOutcome:
