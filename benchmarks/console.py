@@ -31,7 +31,8 @@ LISTS = {
 SEARCHES = {"accession": "A777", "name": "family77 given", "one letter": "f"}
 
 NUDGE = """async (point) => {
-    const changed = new Promise((resolve) => new MutationObserver(resolve).observe(document.querySelector("#explanation"), { childList: true }));
+    const list = document.querySelector("#explanation");
+    const changed = new Promise((resolve) => new MutationObserver(resolve).observe(list, { childList: true }));
     const started = performance.now();
     point.dispatchEvent(new KeyboardEvent("keydown", { key: "ArrowUp", bubbles: true }));
     await changed;
@@ -70,15 +71,14 @@ def main():
         print(f"| Page | {SMALL:,} cases | {LARGE:,} cases | Ratio |\n|---|---|---|---|")
         for name, step in steps.items():
             took = interleaved(9, {size: partial(seconds, step, client) for size, client in clients.items()})
-            print(
-                f"| {name} | {1000 * took[SMALL]:.0f} ms | {1000 * took[LARGE]:.0f} ms | {took[LARGE] / took[SMALL]:.1f} |"
-            )
+            small_ms, large_ms = 1000 * took[SMALL], 1000 * took[LARGE]
+            print(f"| {name} | {small_ms:.0f} ms | {large_ms:.0f} ms | {large_ms / small_ms:.1f} |")
         with chromium() as browser, window(browser, daemon.settings.http.url, "user") as page:
             page.goto(f"/cases/{case_id}/review")
             page.locator("#grade").wait_for()
             took_ms = [handle(page, "left nipple").evaluate(NUDGE) for _ in range(40)]
         print(
-            f"\nKey press to new grade and measures: median {statistics.median(took_ms):.0f} ms, most {max(took_ms):.0f} ms"
+            f"\nKey press to new grade: median {statistics.median(took_ms):.0f} ms, most {max(took_ms):.0f} ms"
         )
 
 

@@ -132,7 +132,8 @@ def test_an_upload_that_lies_on_its_side_is_turned_and_graded_from_the_template(
     click(page, "More points on each contour")
     under_nipple = """() => {
         const { e, f } = document.querySelector('[aria-label="left nipple"]').getScreenCTM();
-        const { x, y } = new DOMPoint(e, f).matrixTransform(document.querySelector('#photograph').getScreenCTM().inverse());
+        const toStored = document.querySelector('#photograph').getScreenCTM().inverse();
+        const { x, y } = new DOMPoint(e, f).matrixTransform(toStored);
         return [x + 0.5, y + 0.5];
     }"""
     on_screen = page.evaluate(under_nipple)

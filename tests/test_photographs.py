@@ -6,7 +6,7 @@ from collections import Counter
 from pydicom import uid
 
 from senod import housekeeping
-from support import validators
+from support import photograph_variants, validators
 from support.images import miniature, save
 from support.needs import HOST, program
 from support.peers import send
@@ -93,6 +93,21 @@ def test_a_torso_is_kept_for_review_and_raises_an_alert_until_it_is_dismissed(co
     daemon.run("dismiss", "--all", "--yes")
     pass_days(daemon, 2)
     assert (daemon.alerts(), len(daemon.files("inputs")), daemon.case()["hold"]) == ([], 1, "review")
+
+
+def test_every_form_of_a_photograph_gets_over_the_network_what_its_clean_twin_gets(coordinate, pacs):
+    daemon = coordinate(destinations=[pacs.destination])
+    graded = {name: make() for name, make in photograph_variants.GRADED.items() if "48" not in name}
+    declined = {name: make() for name, (make, _) in photograph_variants.NOT_GRADED.items()}
+    views = photograph_variants.four_views()
+    assert set(send(daemon.port, *graded.values(), *declined.values(), *views)) == {0}
+    reports = {report.StudyInstanceUID: GradeReport(report) for report in daemon.deliver() and pacs.of("SR")}
+
+    twin = GradeReport(photograph_variants.clean_results()[1])
+    for dataset in graded.values():
+        photograph_variants.assert_same_grade(reports.pop(dataset.StudyInstanceUID), twin)
+    assert reports.pop(views[0].StudyInstanceUID).graded == {views[0].SOPInstanceUID}
+    assert {report.grade for report in reports.values()} == {None}
 
 
 def test_grading_can_be_limited_to_senders_and_called_titles(coordinate, pacs):

@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from support.daemon import SENOD, get, senod, write_settings
-from support.images import exam, mammogram, miniature, truncated
+from support.images import exam, mammogram, miniature, save, truncated
 from support.needs import HOST, until
 from support.peers import send
 from support.reading import CadReport
@@ -182,3 +182,14 @@ def test_the_daemon_loads_no_image_code_and_the_workers_never_import_the_daemon(
 
     assert not loaded_by("senod.cli, senod.coordinator, senod.supervisor") & {"cv2", "sklearn", "scipy", "highdicom"}
     assert "senod" not in loaded_by("senod_workers.tasks, senod_workers.batch, senod_workers.learning.training")
+
+
+def test_a_missing_pixel_spacing_is_assumed_only_for_the_sender_that_has_one_set(coordinate, tmp_path):
+    daemon = coordinate(calcifications={"assumed_spacing_mm": {"DIGITISER": 0.15}})
+    for sender in ("DIGITISER", "OTHER"):
+        send(daemon.port, miniature(ImagerPixelSpacing=None, PixelSpacing=None), ae_title=sender)
+    outcomes = {case["sender"]: case["images"][0]["reason"] for case in daemon.work().status()["cases"]}
+    assert outcomes == {"DIGITISER": None, "OTHER": "no_spacing"}
+    file = save(miniature(ImagerPixelSpacing=None, PixelSpacing=None), tmp_path / "in")
+    options = (), ("--spacing-mm", 0.15)
+    assert [senod("analyze", file, "--out", tmp_path / "out", *option).returncode for option in options] == [1, 0]

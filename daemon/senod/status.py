@@ -135,7 +135,7 @@ def case_summary(db: Db, case: Row, settings: Settings) -> Report:
         "hold": case["hold"],
         "expires": _moment(case["hold_since"] + settings.retention.days * 86_400) if is_counting_down else None,
         "expired": _moment(case["expired_at"]),
-        "awaits_review": any(image["needs_review"] for image in images),
+        "awaits_review": bool(case["awaits_review"]),
         "is_signed": any(image["is_kept"] for image in images),
     }
 

@@ -36,7 +36,8 @@ def hold(db: Db, case_id: str) -> Hold | None:
 def review(db: Db, case_id: str, now: float) -> None:
     """Call this after any change to a case. It notes the hold, so that an index can find what is due."""
     db.execute(
-        """UPDATE cases SET hold = :hold, hold_since = iif(hold IS :hold, hold_since, :now),
+        f"""UPDATE cases SET hold = :hold, hold_since = iif(hold IS :hold, hold_since, :now),
+               awaits_review = EXISTS ({_HOLDS[Hold.REVIEW]}),
                expired_at = iif(
                    :hold IS NOT NULL
                    OR EXISTS (SELECT 1 FROM images WHERE case_id = :id AND +file IS NOT NULL AND NOT is_kept)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from senod.ledger import images
+from senod.ledger import images, queues
 from senod.ledger.database import Db, Row
 from senod_workers.aesthetics.review import Review
 from senod_workers.contract import Measured
@@ -40,20 +40,14 @@ def unreported(db: Db, case_id: str) -> Signed | None:
     return signed if signed and signed.revision is None else None
 
 
-def awaited(db: Db, *, after_image_id: int, limit: int) -> list[Row]:
-    """Return the cases that await review, each with its first such image, the longest waiting first."""
-    return db.execute(
-        """SELECT cases.*, images.id AS image_id, received_at FROM images INDEXED BY images_to_review
-           CROSS JOIN cases ON cases.id = case_id WHERE needs_review AND images.id > ? AND NOT EXISTS (
-               SELECT 1 FROM images AS other WHERE other.case_id = cases.id AND +other.needs_review
-               AND +other.id < images.id)
-           ORDER BY images.id LIMIT ?""",
-        (after_image_id, limit),
-    ).fetchall()
+def awaited(db: Db, *, after: int, limit: int) -> list[Row]:
+    """Return the cases that await review, the oldest first, each with its `place` in that order."""
+    query = "SELECT rowid AS place, * FROM cases WHERE awaits_review = 1 AND rowid > ? ORDER BY rowid LIMIT ?"
+    return db.execute(query, (after, limit)).fetchall()
 
 
 def count_awaited(db: Db) -> int:
-    return int(db.execute("SELECT count(DISTINCT case_id) FROM images WHERE needs_review").fetchone()[0])
+    return queues.tallies(db, "reviews").get("awaited", 0)
 
 
 def sign(db: Db, image: Row, review: Review, now: float, *, last_seen_image_id: int) -> None:

@@ -18,8 +18,9 @@ CREATE TABLE cases (
     withdrawn_revision INTEGER NOT NULL DEFAULT 0,
     created_at REAL NOT NULL,
     last_received_at REAL NOT NULL,
-    hold TEXT,                          -- why it may not expire; only retention.py writes these three
+    hold TEXT,                          -- why it may not expire; only retention.py writes these four
     hold_since REAL NOT NULL,
+    awaits_review INTEGER NOT NULL DEFAULT 0,
     expired_at REAL,
     is_dismissed INTEGER NOT NULL DEFAULT 0
 );
@@ -27,6 +28,7 @@ CREATE INDEX cases_by_state ON cases (state);
 CREATE INDEX cases_by_time ON cases (last_received_at);
 CREATE INDEX cases_by_accession ON cases (accession);
 CREATE INDEX cases_by_hold ON cases (hold, hold_since) WHERE expired_at IS NULL;
+CREATE INDEX cases_to_review ON cases (awaits_review) WHERE awaits_review = 1;
 CREATE INDEX cases_by_patient ON cases (patient_id, issuer);
 
 -- The words by which the console finds a case.
@@ -64,7 +66,6 @@ CREATE INDEX images_by_uid ON images (sop_instance_uid);
 CREATE INDEX images_by_file ON images (file) WHERE file IS NOT NULL;
 CREATE INDEX images_by_analysis ON images (analysis_file) WHERE analysis_file IS NOT NULL;
 CREATE INDEX images_in_trouble ON images (received_at) WHERE state IN ('failed', 'conflict') AND NOT is_dismissed;
-CREATE INDEX images_to_review ON images (id, case_id, needs_review) WHERE needs_review;
 CREATE INDEX images_by_upload ON images (upload_digest) WHERE upload_digest IS NOT NULL;
 
 CREATE TABLE reviews (
@@ -171,11 +172,12 @@ CREATE TRIGGER add_to_tally INSTEAD OF INSERT ON tally WHEN new.name IS NOT NULL
     ON CONFLICT (topic, name) DO UPDATE SET count = count + new.count;
 END;
 CREATE TRIGGER case_added AFTER INSERT ON cases BEGIN
-    INSERT INTO tally VALUES ('cases', new.state, 1), ('holds', new.hold, 1);
+    INSERT INTO tally VALUES ('cases', new.state, 1), ('holds', new.hold, 1), ('reviews', 'awaited', new.awaits_review);
 END;
 CREATE TRIGGER case_changed AFTER UPDATE OF state, hold ON cases BEGIN
     INSERT INTO tally
-    VALUES ('cases', old.state, -1), ('cases', new.state, 1), ('holds', old.hold, -1), ('holds', new.hold, 1);
+    VALUES ('cases', old.state, -1), ('cases', new.state, 1), ('holds', old.hold, -1), ('holds', new.hold, 1),
+        ('reviews', 'awaited', new.awaits_review - old.awaits_review);
 END;
 CREATE TRIGGER image_added AFTER INSERT ON images BEGIN
     INSERT INTO tally VALUES ('images', new.state, 1);

@@ -18,8 +18,8 @@ _STATES = {
     "all": ("Any state", "1"),
     "attention": ("Failed or undelivered", "expired_at IS NULL AND hold IN ('undelivered', 'conflict', 'failed')"),
     "progress": ("In progress", "expired_at IS NULL AND hold = 'in_progress'"),
-    "review": ("Awaiting review", "id IN (SELECT case_id FROM images WHERE needs_review)"),
-    "signed": ("Signed", "id IN (SELECT case_id FROM reviews)"),
+    "review": ("Awaiting review", "awaits_review = 1"),
+    "signed": ("Signed", "EXISTS (SELECT 1 FROM reviews WHERE case_id = cases.id)"),
     "withdrawn": ("Withdrawn", "state = 'withdrawn'"),
 }
 _CONTENTS = {

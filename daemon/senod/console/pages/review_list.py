@@ -14,7 +14,7 @@ router = APIRouter()
 @router.get("/review")
 def review_list(visit: Clinician, after: Annotated[int, Query(ge=0, le=LAST_ID)] = 0) -> Response:
     with visit.read() as db:
-        cases, total = reviews.awaited(db, after_image_id=after, limit=PAGE_SIZE + 1), reviews.count_awaited(db)
+        cases, total = reviews.awaited(db, after=after, limit=PAGE_SIZE + 1), reviews.count_awaited(db)
         photographs = [readings.of_case(db, case["id"]) for case in cases[:PAGE_SIZE]]
     visit.record_view("listed_cases", None)
     return visit.page(
@@ -22,5 +22,5 @@ def review_list(visit: Clinician, after: Annotated[int, Query(ge=0, le=LAST_ID)]
         rows=[(case, readings.standing(own), len(own)) for case, own in zip(cases, photographs, strict=False)],
         total=total,
         first="/review" if after else None,
-        more=f"/review?after={cases[-2]['image_id']}" if len(cases) > PAGE_SIZE else None,
+        more=f"/review?after={cases[-2]['place']}" if len(cases) > PAGE_SIZE else None,
     )
