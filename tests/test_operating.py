@@ -180,6 +180,16 @@ def test_orders_given_while_the_daemon_is_stopped_take_effect_and_a_backup_resto
     assert "neither empty nor an earlier backup" in operate(config, "backup", tmp_path / "copy").stderr
 
 
+def test_the_new_data_directory_after_a_lost_disk_does_not_replace_the_backup(tmp_path):
+    backups = []
+    for config in (write_settings(tmp_path / name) for name in ("lost", "new")):
+        with running(settings := load_settings(config)):
+            send(settings.receiver.port, stamp(PatientID=f"before-{config.parent.name}"))
+        backups.append(operate(config, "backup", tmp_path / "copy"))
+    assert [done.exit_code for done in backups] == [0, 2] and "has cases that data_dir lacks" in backups[1].stderr
+    assert b"before-lost" in everything_in(tmp_path / "copy")
+
+
 def test_files_that_the_ledger_does_not_name_are_set_aside_and_not_deleted(tmp_path):
     settings = load_settings(write_settings(tmp_path / "daemon"))
     with running(settings):

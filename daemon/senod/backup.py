@@ -28,6 +28,8 @@ def back_up(data_dir: Path, folder: Path) -> str:
     with read_only(source.ledger):  # says so if there is none
         target.make_private()
     with locked(folder, patience_seconds=0):
+        if target.ledger.exists() and not _descends_from(source, target):
+            raise SetupError(f"{folder} has cases that data_dir lacks: restore it, or back up to another folder")
         (folder / BACKUP_MARK).touch()
         fresh.unlink(missing_ok=True)
         with closing(sqlite3.connect(fresh)) as snapshot:
@@ -46,6 +48,14 @@ def back_up(data_dir: Path, folder: Path) -> str:
         os.sync()
     gone = f"; {missing} deleted meanwhile or missing" if missing else ""
     return f"Backed up to {folder}: {copied} file(s) copied{gone}"
+
+
+def _descends_from(source: Spool, backup: Spool) -> bool:
+    """A ledger never forgets a case. After a lost disk, the new and empty data_dir must not replace its backup."""
+    with read_only(backup.ledger) as db:
+        latest = db.execute("SELECT id FROM cases ORDER BY rowid DESC LIMIT 1").fetchone()
+    with read_only(source.ledger) as db:
+        return latest is None or db.execute("SELECT 1 FROM cases WHERE id = ?", tuple(latest)).fetchone() is not None
 
 
 def _copy_files(snapshot: Db, source: Spool, target: Spool) -> tuple[int, int]:
