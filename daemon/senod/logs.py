@@ -32,6 +32,8 @@ def configure_logging(level: str = "info") -> None:
         logger_factory=structlog.WriteLoggerFactory(cast(TextIO, _Tolerant(sys.stderr))),
     )
     logging.basicConfig(handlers=[_LibraryHandler()], level=logging.WARNING, force=True)
+    pool = logging.getLogger("multiprocessing")  # Celery's pool stops it from propagating
+    pool.propagate, pool.handlers = False, [_LibraryHandler()]
     for name in _QUOTE_HEADERS:
         logging.getLogger(name).propagate = False
         logging.getLogger(name).handlers = [logging.NullHandler()]

@@ -1,7 +1,7 @@
 """What `senod status` knows: a read-only summary of the ledger, or the story of one case."""
 
 import json
-import math
+import sys
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
@@ -72,7 +72,9 @@ def held_cases(settings: Settings, holds: Sequence[str], now: float) -> list[str
             case_id
             for hold in map(Hold, holds)
             for case_id in (
-                overdue_reviews(db, settings, now) if hold is Hold.REVIEW else retention.held_since(db, hold, math.inf)
+                overdue_reviews(db, settings, now)
+                if hold is Hold.REVIEW
+                else retention.held_since(db, hold, sys.float_info.max)
             )
         ]
 
