@@ -41,4 +41,4 @@ def enter(db: Db, image_id: int, outcome: PreviewOutcome, file: str | None) -> N
 def clear(db: Db) -> None:
     """At start-up, when the spool has deleted their files."""
     db.execute("DELETE FROM previews")
-    db.execute("DELETE FROM jobs WHERE kind = 'preview'")
+    db.execute("DELETE FROM jobs WHERE state IN ('ready', 'running') AND is_bulk = 0 AND kind = 'preview'")
