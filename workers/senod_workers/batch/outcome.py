@@ -17,7 +17,7 @@ class Outcome:
     digest: str | None
     reason: Reason | None
     is_photograph: bool | None = None
-    """None if the file's header was not read."""
+    """False for a mammogram. None if it is neither, or its header was not read."""
     side: str | None = None
     view: str | None = None
     findings: Findings | None = None
@@ -32,7 +32,7 @@ class Outcome:
         return cls(
             digest=analysis.digest,
             reason=analysis.reason,
-            is_photograph=analysis.is_photograph if header else None,
+            is_photograph=analysis.is_photograph if header and analysis.reason is not Reason.NOT_A_MAMMOGRAM else None,
             side=header.side if header else None,
             view=header.view if header else None,
             findings=analysis.findings,
