@@ -72,12 +72,9 @@ def test_a_photograph_with_bytes_missing_or_overwritten_gets_no_grade(harm, tmp_
         assert analysed(harm(data, np.random.default_rng(seed)), tmp_path).failed, seed
 
 
-@pytest.mark.parametrize(
-    ("attribute", "reason"),
-    [({"SOPInstanceUID": b"1.2\\3.4"}, Reason.NO_IDENTITY), ({"SeriesInstanceUID": b"C:\\Images"}, Reason.NO_IDENTITY)],
-)
-def test_a_uid_of_two_values_names_no_image(attribute, reason, tmp_path):
-    assert analysed(as_bytes(with_bytes(stamp(), **attribute)), tmp_path).reason is reason
+@pytest.mark.parametrize("keyword", ["SOPInstanceUID", "SeriesInstanceUID"])
+def test_a_uid_of_two_values_names_no_image(keyword, tmp_path):
+    assert analysed(as_bytes(with_bytes(stamp(), **{keyword: b"C:\\Images"})), tmp_path).reason is Reason.NO_IDENTITY
 
 
 def test_a_sequence_of_another_type_counts_as_absent(tmp_path):
@@ -88,7 +85,7 @@ def test_a_sequence_of_another_type_counts_as_absent(tmp_path):
 
 def test_a_stream_that_crashes_its_decoder_fails_and_has_no_fingerprint(tmp_path):
     data = bytearray(intact(uid.JPEGLosslessSV1))
-    data[data.index(b"\xff\xc3") + 4] = 0  # the precision
+    data[data.index(b"\xff\xc3") + 4] ^= 0x80  # the precision, on which GDCM crashes
     assert analysed(data, tmp_path).reason is Reason.UNDECODABLE
     assert fingerprint(tmp_path / "damaged.dcm") is None
 

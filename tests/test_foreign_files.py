@@ -40,7 +40,7 @@ def test_a_scanner_image_in_a_mammogram_class_gets_no_marks(name, tmp_path):
     image = pydicom.dcmread(DATA / "test_files" / f"{name}.dcm")
     changed(image, SOPClassUID=uid.DigitalMammographyXRayImageStorageForPresentation)
     analysis = pipeline.analyse_image(save(image, tmp_path), tmp_path / "out.zip", Detector(shipped_model()))
-    assert analysis.failed and analysis.findings is None
+    assert analysis.reason and analysis.findings is None
 
 
 @pytest.mark.parametrize("name", ["chrArab", "chrH31", "chrH32", "chrHbrw", "chrI2", "chrRuss", "chrX2"])

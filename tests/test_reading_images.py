@@ -1,15 +1,16 @@
 """Each form of a mammogram gives the same marks, and a bad one gives a reason."""
 
+import subprocess
+
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from pydicom import DataElement, Dataset, config, dcmread
+from pydicom import DataElement, Dataset, config
 
 from senod_workers import pipeline
-from senod_workers.analysis import load_picture
 from senod_workers.images import attributes
-from senod_workers.images.display import read_display
 from senod_workers.images.header import tidy_header
 from senod_workers.images.pixels import read_mammogram
 from senod_workers.images.views import read_modifiers, read_view
@@ -19,9 +20,21 @@ from senod_workers.reports import wording
 from senod_workers.reports.study import Member, set_aside
 from support import validators
 from support.images import SPACING_MM, analyse, changed, miniature, results_of, save, stamp
-from support.needs import shared
+from support.needs import program, shared
 from support.reading import CadReport, farthest
-from support.variants import DISPLAYS, FAILING, PIXELS, RAW_CLASS, SEARCHED, SKIPPED, SPECKS, clean, code, stored
+from support.variants import (
+    DISPLAYS,
+    FAILING,
+    PIXELS,
+    RAW_CLASS,
+    SEARCHED,
+    SKIPPED,
+    SPECKS,
+    clean,
+    code,
+    labelled,
+    stored,
+)
 
 
 @pytest.mark.parametrize("form", SEARCHED)
@@ -37,13 +50,14 @@ def test_each_form_gets_the_same_marks_in_valid_results(form, tmp_path):
 
 
 @pytest.mark.parametrize("form", DISPLAYS)
-def test_the_overlay_is_shaded_as_the_header_says(form, tmp_path):
-    image = DISPLAYS[form]()
-    analysis = analyse(image, tmp_path)
-    picture = load_picture(tmp_path / "analysis.zip")[:, :500, 0]
-    due = 255 * (np.median(PIXELS[PIXELS > 1100]) - 1100) / 1200
-    assert analysis.display == read_display(dcmread(save(image, tmp_path)))
-    assert np.median(picture[picture > 30]) == pytest.approx(due, abs=20)
+def test_the_overlay_and_a_viewer_with_the_presentation_state_shade_as_the_header_says(form, tmp_path):
+    source = save(DISPLAYS[form](), tmp_path)
+    overlay, state, _ = results_of([source], tmp_path)
+    subprocess.run([program("dcmp2pgm"), "-p", state.filename, source, tmp_path / "shown.pgm"], check=True)
+    shown, drawn = cv2.imread(str(tmp_path / "shown.pgm"), cv2.IMREAD_GRAYSCALE), overlay.pixel_array[96:-64, :600, 0]
+    due = 255 * (np.median(PIXELS[PIXELS > 1300]) - 1100) / 1200
+    assert [np.median(picture[picture > 42]) for picture in (shown, drawn)] == pytest.approx([due, due], abs=20)
+    assert shown[PIXELS == 0].max() < 10
 
 
 @pytest.mark.parametrize("fault", FAILING)
@@ -64,11 +78,14 @@ def test_other_kinds_of_image_are_skipped(kind, tmp_path):
     assert (analysis.reason, analysis.failed) == (reason, False)
 
 
-def test_a_calcification_that_saturates_is_not_taken_for_lettering(tmp_path):
-    rows, columns = np.ogrid[: PIXELS.shape[0], : PIXELS.shape[1]]
-    coarse = 9000 * np.exp(-((rows - 600) ** 2 + (columns - 300) ** 2) / 18)
-    image = stored(np.minimum(PIXELS + coarse, 4095).astype(np.uint16))
-    assert np.array_equal(read_mammogram(save(image, tmp_path), image, tidy_header(image)).density, image.pixel_array)
+@pytest.mark.parametrize("blur_px", [0.1, 1.5])
+def test_calcifications_as_white_as_a_label_are_not_taken_for_lettering(blur_px, tmp_path):
+    specks = np.zeros(PIXELS.shape, np.float32)
+    for step in range(4):
+        cv2.circle(specks, (300 + 15 * step, 600), 1 + step, 9000, cv2.FILLED)
+    image = stored(np.minimum(labelled().pixel_array + cv2.GaussianBlur(specks, (0, 0), blur_px), 4095).astype("u2"))
+    density = read_mammogram(save(image, tmp_path), image, tidy_header(image)).density
+    assert np.array_equal(density[500:], image.pixel_array[500:]) and density[250:350, :400].max() < 2500
 
 
 def test_a_real_film_has_no_mark_on_the_writing_in_its_clear_edge(tmp_path):

@@ -46,9 +46,7 @@ def analyse_image(
     """
     grader = grader or Grader()
     analysis, dataset = _examine(source, detector, grader)
-    if spacing_mm and analysis.header and not (analysis.header.spacing_mm or analysis.is_photograph):
-        header = replace(analysis.header, spacing_mm=(spacing_mm, spacing_mm), is_spacing_assumed=True)
-        analysis = replace(analysis, header=header)
+    analysis = _with_spacing(analysis, spacing_mm)
     picture = None
     if analysis.reason is None:
         assert analysis.header is not None
@@ -95,6 +93,13 @@ def _examine(source: Path, detector: Detector, grader: Grader) -> tuple[Analysis
         reason = damage if grader.is_wanted else Reason.NOT_WANTED
         return replace(analysis, algorithm=algorithm, is_photograph=True, reason=reason), dataset
     return replace(analysis, display=read_display(dataset), reason=reason_to_skip(dataset) or damage), dataset
+
+
+def _with_spacing(analysis: Analysis, spacing_mm: float | None) -> Analysis:
+    header = analysis.header
+    if spacing_mm is None or header is None or header.spacing_mm or analysis.is_photograph:
+        return analysis
+    return replace(analysis, header=replace(header, spacing_mm=(spacing_mm, spacing_mm), is_spacing_assumed=True))
 
 
 def _read_header(source: Path, digest: str) -> tuple[Dataset, Reason | None]:

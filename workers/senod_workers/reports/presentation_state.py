@@ -1,5 +1,6 @@
 """The grayscale presentation state of one image: the overlay's marks, on the original pixels."""
 
+from dataclasses import replace
 from fractions import Fraction
 
 import highdicom as hd
@@ -34,6 +35,7 @@ def presentation_state(
         )
         for layer in layers
     ]
+    display = _from_zero(display)
     is_rescaled = (display.slope, display.intercept) != (1, 0)
     state = hd.pr.GrayscaleSoftcopyPresentationState(
         referenced_images=[image],
@@ -73,9 +75,14 @@ def _stand_in(header: Header) -> Dataset:
 def _voi(voi: Window | Lut) -> hd.pr.SoftcopyVOILUTTransformation:
     if isinstance(voi, Window):
         return hd.pr.SoftcopyVOILUTTransformation(voi.centre, voi.width, voi_lut_function=voi.function)
-    # highdicom takes no negative first value. Entries below zero are left out.
-    entries = np.array(voi.entries[min(max(0, -voi.first), len(voi.entries) - 1) :], np.uint16)
-    return hd.pr.SoftcopyVOILUTTransformation(voi_luts=[hd.VOILUT(max(0, voi.first), entries)])
+    return hd.pr.SoftcopyVOILUTTransformation(voi_luts=[hd.VOILUT(voi.first, np.array(voi.entries, np.uint16))])
+
+
+def _from_zero(display: Display) -> Display:
+    """highdicom takes no table that starts below zero, so the rescale moves the values up instead."""
+    if not isinstance(display.voi, Lut) or display.voi.first >= 0:
+        return display
+    return replace(display, intercept=display.intercept - display.voi.first, voi=replace(display.voi, first=0))
 
 
 def _graphics(findings: Findings, header: Header) -> dict[str, list[hd.pr.GraphicObject]]:
