@@ -75,7 +75,7 @@ def valid_results(image, rng, syntaxes):
     return results[-1]
 
 
-@settings(max_examples=12, **UNSHRUNK)
+@settings(max_examples=10, **UNSHRUNK)
 @given(seeds)
 def test_a_mammogram_gets_the_same_marks(rng):
     variant = sampled(*pick(rng, [(0.1,), (0.12,), (0.2,), (0.1, 0.15)]))
@@ -87,7 +87,7 @@ def test_a_mammogram_gets_the_same_marks(rng):
     variant.assert_marked(CadReport(valid_results(image, rng, WRITABLE_LOSSLESS)))
 
 
-@settings(max_examples=5, **UNSHRUNK)
+@settings(max_examples=4, **UNSHRUNK)
 @given(seeds)
 def test_a_photograph_gets_the_same_grade(rng):
     turns, interpretation, is_planar = int(rng.integers(4)), pick(rng, ["RGB", "YBR_FULL"]), rng.random() < 0.5

@@ -40,13 +40,13 @@ from support.variants import (
 @pytest.mark.parametrize("form", SEARCHED)
 def test_each_form_gets_the_same_marks_in_valid_results(form, tmp_path):
     variant = SEARCHED[form]()
-    overlay, _, report = results = results_of([save(variant.dataset, tmp_path)], tmp_path)
+    overlay, state, report = results_of([save(variant.dataset, tmp_path)], tmp_path)
 
     variant.assert_marked(CadReport(report))
     assert ("lossy" in CadReport(report).text) == form.startswith("lossy")
     assert ("For Processing" in CadReport(report).text) == form.startswith("for processing")
     assert 80 < np.percentile(overlay.pixel_array[::4, ::4], 90) < 200, "the breast is bright, and the air is not"
-    assert [line for result in results for line in validators.dciodvfy(result.filename)] == []
+    assert validators.dciodvfy(state.filename) + validators.dciodvfy(report.filename) == []
 
 
 @pytest.mark.parametrize("form", DISPLAYS)

@@ -10,7 +10,7 @@ from support.variants import FAILING, SEARCHED, SKIPPED
 
 FORMS = [
     *("ImplicitVRLittleEndian", "DeflatedExplicitVRLittleEndian", "ExplicitVRBigEndian", "RLELossless"),
-    *("JPEGLosslessSV1", "JPEG2000Lossless", "lossy: jpeg-ls", "monochrome1", "signed table, implicit"),
+    *("JPEGLosslessSV1", "JPEG2000Lossless", "lossy: 12-bit jpeg", "monochrome1", "signed table, implicit"),
     *("for processing: linear", "quarter turn", "white frame", "scanned film"),
 ]
 HEADERS = [

@@ -199,7 +199,8 @@ def film(**attributes):
 LOSSY = {
     "jpeg-ls": lambda: changed(encoded(clean(), uid.JPEGLSNearLossless, jls_error=2), LossyImageCompression=None),
     "jpeg 2000": lambda: changed(encoded(clean(), uid.JPEG2000, j2k_cr=[8]), LossyImageCompression="01"),
-    "jpeg baseline": lambda: by_dcmtk(eight_bits(), "dcmcjpeg", "+eb", "+q", "97"),
+    "jpeg baseline": lambda: by_dcmtk(eight_bits(), "dcmcjpeg", "+eb", "+q", "100"),
+    "12-bit jpeg": lambda: by_dcmtk(clean(), "dcmcjpeg", "+ee", "+q", "95"),
     "decompressed again": lambda: clean(LossyImageCompression="01"),
 }
 

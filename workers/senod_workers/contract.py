@@ -29,8 +29,8 @@ LOSSLESS_SYNTAXES = (
     uid.HTJ2KLossless,
     uid.HTJ2KLosslessRPCL,
 )
-# JPEG Extended is absent: no permissively licensed decoder reads its 12-bit form through pydicom.
-DECODABLE_SYNTAXES = (*LOSSLESS_SYNTAXES, uid.JPEGBaseline8Bit, uid.JPEGLSNearLossless, uid.JPEG2000, uid.HTJ2K)
+_MAY_BE_LOSSY = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit, uid.JPEGLSNearLossless, uid.JPEG2000, uid.HTJ2K)
+DECODABLE_SYNTAXES = (*LOSSLESS_SYNTAXES, *_MAY_BE_LOSSY)
 
 STANDARD_VIEWS = ("R CC", "L CC", "R MLO", "L MLO")
 MAX_OBJECT_MB = 500

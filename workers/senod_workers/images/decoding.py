@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from io import BytesIO
 from pathlib import Path
 
+import gdcm  # type: ignore[import-untyped]
+import numpy as np
 from pydicom import Dataset, dcmread, uid
 from pydicom.encaps import generate_fragments, parse_basic_offsets
 from pydicom.pixels.decoders.base import get_decoder
@@ -65,7 +67,7 @@ def decode(path: Path) -> tuple[Image, str]:
         if dataset.Rows * dataset.Columns * (number(dataset, "NumberOfFrames") or 1) > MAX_PIXELS:
             raise NotSearchedError(Reason.TOO_LARGE)
         is_encapsulated = dataset.file_meta.TransferSyntaxUID.is_encapsulated
-        stored, interpretation = _decompress(dataset) if is_encapsulated else _unpack(dataset)
+        stored, interpretation = _decompress(path, dataset) if is_encapsulated else _unpack(dataset)
     return stored.astype(stored.dtype.newbyteorder("="), copy=False), interpretation
 
 
@@ -99,17 +101,18 @@ def _unpack(dataset: Dataset) -> tuple[Image, str]:
     return stored if (stored % 2**unused).any() else stored >> unused, interpretation
 
 
-def _decompress(dataset: Dataset) -> tuple[Image, str]:
-    stream = compressed_stream(dataset)
-    if dataset.file_meta.TransferSyntaxUID != uid.RLELossless:
+def _decompress(path: Path, dataset: Dataset) -> tuple[Image, str]:
+    stream, syntax = compressed_stream(dataset), dataset.file_meta.TransferSyntaxUID
+    if syntax != uid.RLELossless:
         # Decoders fill in for a stream that ends early, and the search would then find nothing there.
         if _END_OF_IMAGE not in stream.rstrip(b"\0")[-16:]:
             raise NotSearchedError(Reason.TRUNCATED)
         if stream_shape(BytesIO(stream)) != (dataset.Rows, dataset.Columns):
             raise NotSearchedError(Reason.UNDECODABLE)
-    if dataset.file_meta.TransferSyntaxUID in uid.JPEG2000TransferSyntaxes:
+    if syntax in uid.JPEG2000TransferSyntaxes:
         check_packets(stream)
-    decoded, complaints = isolated(lambda: _as_array(dataset))
+    is_deep_jpeg = syntax == uid.JPEGExtended12Bit and dataset.BitsAllocated == 16
+    decoded, complaints = isolated(lambda: _by_gdcm(path, dataset) if is_deep_jpeg else _as_array(dataset))
     check_complaints(complaints, stream)
     return decoded
 
@@ -119,3 +122,15 @@ def _as_array(dataset: Dataset) -> tuple[Image, str]:
     plugin = _BY_PREFERRED_DECODER.get(syntax, "")
     stored, properties = get_decoder(syntax).as_array(dataset, raw=True, decoding_plugin=plugin)
     return stored, str(properties["photometric_interpretation"])
+
+
+def _by_gdcm(path: Path, dataset: Dataset) -> tuple[Image, str]:
+    """GDCM decodes 12-bit JPEG from a file, though not in the way that pydicom calls it."""
+    with path.open("rb") as file:
+        reader = gdcm.ImageReader()
+        reader.SetFileName(f"/dev/fd/{file.fileno()}")  # it takes no name that is not UTF-8
+        if not reader.Read():
+            raise ValueError("GDCM cannot read the file")
+        data = reader.GetImage().GetBuffer().encode(errors="surrogateescape")
+    stored = np.frombuffer(data, "i2" if dataset.PixelRepresentation else "u2")
+    return stored.reshape(dataset.Rows, dataset.Columns), dataset.PhotometricInterpretation

@@ -86,7 +86,7 @@ def tidy_header(dataset: Dataset) -> Header:
         acquisition_time=time(dataset, "AcquisitionTime"),
         source_uids=_raw_sources(dataset),
         is_lossy=lossy == "01"
-        or syntax == uid.JPEGBaseline8Bit
+        or syntax in (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit)
         or (lossy != "00" and syntax not in (*LOSSLESS_SYNTAXES, "")),
         instance_number=next(map(int, numbers(dataset, "InstanceNumber")), None),
     )
