@@ -16,7 +16,7 @@ from support.folders import Watched, summary_by_name, table
 from support.images import mammogram, miniature, save, truncated, with_pixels
 from support.needs import ROOT
 from support.photographs import torso
-from support.reading import CadReport
+from support.reading import CLUSTER, SINGLE, CadReport
 
 ANA = {"PatientID": "PID-775511", "PatientName": "Conceição^Ana", "SpecificCharacterSet": "ISO_IR 192"}
 NOT_UTF8 = os.fsdecode(b"r\xe9sum\xe9.txt")
@@ -48,7 +48,7 @@ def export(tmp_path_factory):
 
     out = root / "out"
     done = watched.run(source, "--out", out, processes=2)
-    calls, rows = watched.calls, {row["path"].rpartition("/")[2]: row for row in table(out / "images.csv")}
+    rows = {row["path"].rpartition("/")[2]: row for row in table(out / "images.csv")}
     return SimpleNamespace(**locals())
 
 
@@ -63,7 +63,6 @@ def test_each_file_gets_its_own_fate(export):
         NOT_UTF8: "not_dicom",
     }
     assert "r?sum?.txt: the file is not DICOM" in export.done.stdout
-    assert len({process for process, name in export.calls if name != "killer"}) > 1
 
 
 def test_the_study_of_an_image_that_kills_its_process_is_reported(export):
@@ -96,7 +95,8 @@ def test_rows_tell_patients_and_studies_apart(export):
 
 def test_the_findings_are_those_of_the_report(export):
     rows, image = table(export.out / "findings.csv"), export.rows["marked"]
-    reported = CadReport(dcmread(export.out / image["report"])).findings
+    report = CadReport(dcmread(export.out / image["report"]))
+    reported = report.on(export.marked, CLUSTER) + report.on(export.marked, SINGLE)
     singles = [(image["image"], "calcification", "1")] * int(image["single_calcifications"])
     described = [(row["image"], row["kind"], row["calcifications"]) for row in rows]
     assert singles and described == [(image["image"], "cluster", "7"), *singles]

@@ -40,10 +40,10 @@ def test_an_interrupted_run_leaves_no_process_and_the_next_goes_on(stop, status,
     source, out = tmp_path / "in", tmp_path / "in/out"
     for name in "ab":
         save(miniature(PatientID="PID-775511"), source, name)
-    hold = watched.cue("hold", "analysis", "b")
+    hold = watched.cue("hold", "analysis", "a")  # so a second process has to finish b
     with watched.start(source, "--out", out, *options, processes=2) as first:
         try:
-            until(lambda: "b" in watched.analysed and any(file.stat().st_size for file in out.glob(".senod*/*.json")))
+            until(lambda: "a" in watched.analysed and any(file.stat().st_size for file in out.glob(".senod*/*.json")))
             workers = psutil.Process(first.pid).children()
         finally:
             first.send_signal(stop)
@@ -56,7 +56,7 @@ def test_an_interrupted_run_leaves_no_process_and_the_next_goes_on(stop, status,
 
     done = watched.run(source, "--out", out, *options)
 
-    assert done.returncode == 0 and watched.analysed == ["b"] and "1 of 2 studies were finished" in done.stdout
+    assert done.returncode == 0 and watched.analysed == ["a"] and "1 of 2 studies were finished" in done.stdout
     assert [row["status"] for row in table(out / "images.csv")] == ["analysed"] * 2
     assert list(out.rglob("scratch-*")) == []
 

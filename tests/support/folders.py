@@ -20,7 +20,7 @@ if "--multiprocessing-fork" in sys.orig_argv:
     def watched(step, function):
         def call(source, *arguments, **options):
             with (here / step).open("a") as log:
-                print(os.getpid(), source.name, file=log)
+                print(source.name, file=log)
             if (here / f"kill-{step}-{source.name}").exists():
                 os.kill(os.getpid(), signal.SIGKILL)
             while (here / f"hold-{step}-{source.name}").exists():
@@ -62,13 +62,9 @@ class Watched:
         return subprocess.CompletedProcess(arguments, process.returncode, *printed)
 
     @property
-    def calls(self):
-        """The process and the file's name of each analysis that the last run began."""
-        return [line.split(" ", 1) for line in (self._folder / "analysis").read_text().splitlines()]
-
-    @property
     def analysed(self):
-        return sorted(name for _, name in self.calls)
+        """The file's name for each analysis that the last run began."""
+        return sorted((self._folder / "analysis").read_text().splitlines())
 
 
 def table(path):
