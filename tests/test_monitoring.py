@@ -115,6 +115,12 @@ int(name)
     assert [json.loads(line)["error"] for line in done.stderr.splitlines()] == ["ValueError"] * 3
 
 
+def test_what_celerys_pool_says_of_a_dead_process_is_json_too():
+    code = "import billiard.util as u, senod.logs as logs; logs.configure_logging(); u.get_logger().error('exited')"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    assert json.loads(done.stderr)["message"] == "exited"
+
+
 def listed(*headings):
     """Return the codes in the first column of the tables under headings that start with any of these."""
     sections = (ROOT / "docs/events.md").read_text().split("\n## ")

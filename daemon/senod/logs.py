@@ -13,7 +13,7 @@ from typing import TextIO, cast
 import structlog
 from structlog.typing import EventDict, Processor, WrappedLogger
 
-_QUOTE_HEADERS = ("pydicom", "pynetdicom", "highdicom", "openjpeg", "pylibjpeg", "jpeg_ls")
+_QUOTE_HEADERS = ("pydicom", "pynetdicom", "highdicom", "openjpeg", "pylibjpeg", "jpeg_ls", "py.warnings")
 
 
 def configure_logging(level: str = "info") -> None:
@@ -32,6 +32,7 @@ def configure_logging(level: str = "info") -> None:
         logger_factory=structlog.WriteLoggerFactory(cast(TextIO, _Tolerant(sys.stderr))),
     )
     logging.basicConfig(handlers=[_LibraryHandler()], level=logging.WARNING, force=True)
+    logging.lastResort = _LibraryHandler(logging.WARNING)  # the logger of Celery's pool does not propagate
     for name in _QUOTE_HEADERS:
         logging.getLogger(name).propagate = False
         logging.getLogger(name).handlers = [logging.NullHandler()]

@@ -48,9 +48,10 @@ def fault_run(folder, *, studies, faults, seed, with_redis):
         kinds, plan = [*product(("kill", "freeze"), site.targets), ("kill", "everything")], []
         while len(plan) < faults:
             plan += rng.sample(kinds, len(kinds))
-        scanner = stack.enter_context(ThreadPoolExecutor(1))
+        scanner, is_over = stack.enter_context(ThreadPoolExecutor(1)), threading.Event()
         stack.callback(released.release, studies)
-        sent = scanner.submit(lambda: [_store(site.daemon.port, exam) for exam in exams if released.acquire()])
+        stack.callback(is_over.set)
+        sent = scanner.submit(lambda: [_store(site.daemon.port, exam, is_over) for exam in exams if released.acquire()])
         for number, (harm, target) in enumerate(plan[:faults]):
             if rng.random() < 0.7:  # the rest strike while the last fault is still being repaired
                 site.await_recovery()
@@ -68,7 +69,7 @@ def _exam(views):
     return [miniature(side, view, study_uid=study) for side, view in FOUR_VIEWS[:views]]
 
 
-def _store(port, exam):
+def _store(port, exam, is_over):
     """As a modality does: offer each image until it gets Success."""
     waiting = list(exam)
 
@@ -80,7 +81,7 @@ def _store(port, exam):
         association.release()
         return not waiting or time.sleep(0.3)
 
-    until(offer, PATIENCE_SECONDS)
+    until(lambda: is_over.is_set() or offer(), PATIENCE_SECONDS)
 
 
 class _Site:
