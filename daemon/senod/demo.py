@@ -22,7 +22,7 @@ from rich.console import Console
 from senod.control import control
 from senod.demo_studies import first_study, further_visits
 from senod.errors import SetupError
-from senod.files import list_files
+from senod.folders.listing import walk
 from senod.ledger.accounts import AccountOrder, Role
 from senod.network import application_entity
 from senod.passwords import hash_password
@@ -30,7 +30,7 @@ from senod.settings import Settings, load_settings
 from senod.signals import StopRequest
 from senod.status import Report, read_status
 from senod.status_view import print_status
-from senod_workers.batch import write_preview
+from senod_workers.batch.preview import write_preview
 from senod_workers.contract import Kind
 from senod_workers.identity import identify
 
@@ -46,7 +46,7 @@ def run_demo(paths: Sequence[Path], out: Path, *, keeps_running: bool = False) -
     # A site's own variables would point the demo at its real data directory and its real PACS.
     for name in [name for name in os.environ if name.upper().startswith("SENOD_")]:
         del os.environ[name]
-    files = list_files(paths, leave_out=out)
+    files = _files(paths, out)
     out.mkdir(parents=True, exist_ok=True)
     pictures: list[Path] = []
     with TemporaryDirectory() as folder, _stand_in_pacs(out, pictures) as pacs_port:
@@ -65,6 +65,14 @@ def run_demo(paths: Sequence[Path], out: Path, *, keeps_running: bool = False) -
             if keeps_running:
                 _offer_console(settings)
     return bool(status["totals"]["failures"] == 0)
+
+
+def _files(paths: Sequence[Path], out: Path) -> list[Path]:
+    found = list(walk(paths, leave_out=[out]))
+    for file in found:
+        if file.reason:
+            typer.echo(f"Not sent, since {file.reason.sentence}: {typer.format_filename(file.path)}")
+    return [Path(file.path) for file in found if file.reason is None]
 
 
 def _save(datasets: Sequence[Dataset], folder: Path) -> list[Path]:
