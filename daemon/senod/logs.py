@@ -32,12 +32,7 @@ def configure_logging(level: str = "info") -> None:
         logger_factory=structlog.WriteLoggerFactory(cast(TextIO, _Tolerant(sys.stderr))),
     )
     logging.basicConfig(handlers=[_LibraryHandler()], level=logging.WARNING, force=True)
-<<<<<<< HEAD
-    pool = logging.getLogger("multiprocessing")  # Celery's pool stops it from propagating
-    pool.propagate, pool.handlers = False, [_LibraryHandler()]
-=======
     logging.lastResort = _LibraryHandler(logging.WARNING)  # the logger of Celery's pool does not propagate
->>>>>>> operations
     for name in _QUOTE_HEADERS:
         logging.getLogger(name).propagate = False
         logging.getLogger(name).handlers = [logging.NullHandler()]
