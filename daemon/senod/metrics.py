@@ -6,7 +6,7 @@ from senod.reasons import Refusal
 
 STAGE_SECONDS = Histogram(
     "senod_stage_seconds",
-    "How long a stage took: receive, queue, image, study, copy, deliver, or turnaround from last image to last result.",
+    "How long a stage took: receive, queue, a kind of job, deliver, or turnaround from last image to last result.",
     ["stage"],
     buckets=(0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 900, 3600),
 )

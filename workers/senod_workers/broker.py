@@ -15,7 +15,7 @@ POLL_SECONDS = 0.05
 class EmbeddedTransport(filesystem.Transport):
     """Celery acknowledges messages and notices a stop only between two waits, which it would make 2 s long."""
 
-    def drain_events(self, connection: Any, timeout: float | None = None) -> None:
+    def drain_events(self, connection: Any, timeout: float | None = None, **_: Any) -> None:
         super().drain_events(connection, timeout=min(timeout or POLL_SECONDS, POLL_SECONDS))
 
 

@@ -16,7 +16,7 @@ from senod_workers.contract import ResultEntry
 from senod_workers.identity import AFTER_IDENTITY, BEFORE_PIXELS, file_digest, identify, read_until
 from senod_workers.images.colour import is_photograph, read_photograph
 from senod_workers.images.display import read_display
-from senod_workers.images.header import Header, tidy_header
+from senod_workers.images.header import tidy_header
 from senod_workers.images.picture_files import is_picture_file, stand_in_header
 from senod_workers.images.pixels import read_mammogram
 from senod_workers.images.views import VIEWS_WITHOUT_MUSCLE, reason_to_skip
@@ -49,12 +49,11 @@ def analyse_image(
     analysis = _with_spacing(analysis, spacing_mm)
     picture = None
     if analysis.reason is None:
-        assert analysis.header is not None
         try:
             if analysis.is_photograph:
-                analysis, picture = _grade(source, dataset, analysis.header, analysis, grader)
+                analysis, picture = _grade(source, dataset, analysis, grader)
             else:
-                analysis, picture = _search(source, dataset, analysis.header, analysis, detector)
+                analysis, picture = _search(source, dataset, analysis, detector)
         except NotSearchedError as error:
             analysis = replace(analysis, reason=error.reason)
     save_analysis(target, analysis, picture)
@@ -115,17 +114,16 @@ def _read_header(source: Path, digest: str) -> tuple[Dataset, Reason | None]:
     return dataset, None
 
 
-def _grade(
-    source: Path, dataset: Dataset, header: Header, analysis: Analysis, grader: Grader
-) -> tuple[Analysis, Image]:
-    photograph = read_photograph(source, dataset, header)
+def _grade(source: Path, dataset: Dataset, analysis: Analysis, grader: Grader) -> tuple[Analysis, Image]:
+    assert analysis.header is not None
+    photograph = read_photograph(source, dataset, analysis.header)
     graded = grade_photograph(photograph, grader)
     return replace(analysis, graded=graded), draw_torso_picture(facing(photograph, graded.landmarks), graded.landmarks)
 
 
-def _search(
-    source: Path, dataset: Dataset, header: Header, analysis: Analysis, detector: Detector
-) -> tuple[Analysis, Image]:
+def _search(source: Path, dataset: Dataset, analysis: Analysis, detector: Detector) -> tuple[Analysis, Image]:
+    header = analysis.header
+    assert header is not None
     mammogram = read_mammogram(source, dataset, header)
     prepared = prepare(
         mammogram.density[:, mammogram.columns],

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from pydicom import Dataset
 from pydicom.charset import convert_encodings, python_encoding
-from pydicom.datadict import DicomDictionary
+from pydicom.datadict import DicomDictionary  # type: ignore[attr-defined]
 from pydicom.dataelem import RawDataElement, convert_raw_data_element
 from pydicom.valuerep import CUSTOMIZABLE_CHARSET_VR
 

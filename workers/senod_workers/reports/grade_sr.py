@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 import highdicom as hd
+import pydicom
 from pydicom import Dataset
 from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
@@ -118,7 +119,7 @@ def _own(value: str, meaning: str) -> Code:
 
 def _container(name: Code, children: Sequence[Dataset]) -> Dataset:
     container = hd.sr.ContainerContentItem(name, False, relationship_type=CONTAINS)
-    container.ContentSequence = children
+    container.ContentSequence = pydicom.Sequence(children)
     return container
 
 
@@ -148,7 +149,7 @@ def _group(graded: Graded, header: Header, algorithm: str, placement: Placement)
     for name, points in _shapes(graded.landmarks):
         shape = "POINT" if len(points) == 1 else "POLYLINE"
         located = hd.sr.ScoordContentItem(name, shape, graphic_data(points), relationship_type=CONTAINS)
-        located.ContentSequence = [_image(header, SELECTED_FROM)]
+        located.ContentSequence = pydicom.Sequence([_image(header, SELECTED_FROM)])
         group.ContentSequence.append(located)
     return group
 

@@ -39,7 +39,7 @@ def own_grade(review: Review) -> list[str]:
     return [f"Reviewer's own grade: {opinion.own_grade.lower()}{when}."]
 
 
-def caveats(graded: Graded, review: Review | None) -> list[str]:
+def caveats(graded: Graded, review: Review | None = None) -> list[str]:
     """Return what should make a reader look twice."""
     tilt = abs(graded.tilt_degrees)
     notes = {
