@@ -15,7 +15,7 @@ from senod.console.visit import LAST_ID, Clinician, ImageId, find_image
 from senod.ledger import audit, previews, reviews
 from senod.ledger.database import Db
 from senod_workers.aesthetics.asymmetry import asymmetry
-from senod_workers.aesthetics.grade import Grade, grade_measures
+from senod_workers.aesthetics.grade import Grade, grade_landmarks, grade_measures
 from senod_workers.aesthetics.landmarks import Landmarks
 from senod_workers.aesthetics.plausibility import LandmarkError, check_landmarks
 from senod_workers.aesthetics.review import Opinion, Pose, Review
@@ -95,7 +95,7 @@ def sign(visit: Clinician, case_id: str, image_id: ImageId, signature: Signature
             opinion=opinion.model_copy(update={"was_blind": was_blind}),
             pose=signature.pose,
             landmarks=landmarks,
-            grading=grade_measures(asymmetry(landmarks), context.grade_model) if landmarks else None,
+            grading=grade_landmarks(landmarks, context.grade_model) if landmarks else None,
         )
         reviews.sign(db, find_image(db, case_id, image_id), review, now, last_seen_image_id=signature.last_image_id)
         audit.record(db, visit.account.name, "signed", now, case_id=case_id)
