@@ -110,7 +110,7 @@ def test_an_upload_that_lies_on_its_side_is_turned_and_graded_from_the_template(
     daemon.wait_for("case_finished")
     page.goto(f"/cases/{daemon.status()['cases'][0]['id']}/review")
 
-    expect(page.locator("#problem")).to_contain_text("Drag the pink marks")
+    expect(page.locator("#problem")).to_contain_text("Drag each pink point")
     expect(page.locator("#sign")).to_be_disabled()
     click(page, "Turn")
     drag_to(page, "sternal notch", drawn.landmarks.notch)
@@ -165,7 +165,7 @@ def test_a_blind_review_by_touch_meets_a_colleagues_signature(serve, visit):
 
     click(laptop, "Sign and send")
     expect(laptop.get_by_role("heading", name="Signed grades")).to_be_visible()
-    click(tablet, "Sign and send")
+    tablet.get_by_role("button", name="Sign and send").dblclick(delay=150)
     expect(tablet.get_by_role("alert")).to_contain_text("Second, Test signed version 1")
     click(tablet, "Sign mine as the next version")
     expect(tablet.get_by_role("cell", name="Fair blind")).to_be_visible()

@@ -122,3 +122,12 @@ def test_an_image_that_is_stored_turned_hangs_upright_on_its_own_side(turn, axes
     assert_hung_right(label, picture, marks)
     top, bottom = (half[:, :50].mean() for half in np.array_split(picture, 2))
     assert top > bottom, "the muscle is at the top"
+
+
+def test_an_image_without_spacing_is_shown_as_not_searched(coordinate, log_in):
+    daemon = coordinate()
+    send(daemon.port, miniature(ImagerPixelSpacing=None, PixelSpacing=None))
+    client = log_in(daemon)
+    _, (_, picture, marks) = hung(daemon, client)
+    assert picture.any() and len(marks) == 0
+    assert "Analysis failed" in client.page(f"/cases/{daemon.case()['id']}/mammograms")

@@ -90,6 +90,7 @@ def test_landmarks_on_a_turned_or_mirrored_picture_are_reported_in_stored_pixels
     marker[tuple(np.round(drawn.landmarks.right.nipple).astype(int))] = 1
     row, column = np.argwhere(store(marker))[0]
     assert GradeReport(pacs.of("SR")[-1]).shapes["RIGHT_NIPPLE"][0] == pytest.approx((column + 0.5, row + 0.5), abs=1)
+    assert ("reviewer mirrored" in GradeReport(pacs.of("SR")[-1]).text) == (store is np.fliplr)
 
 
 def test_a_template_or_impossible_landmarks_get_no_grade_but_an_own_grade_can_stand_alone(daemon, pacs, log_in):
@@ -99,8 +100,10 @@ def test_a_template_or_impossible_landmarks_get_no_grade_but_an_own_grade_can_st
     editor, truth = client.editor(case), asdict(torso().landmarks)
     assert editor.landmarks is None
     template = editor.start["templates"][0]
+    nudged = [[1, 1], *template["right"]["contour"][1:]]
     faults = {
         "has not been placed": truth | {"left": template["left"]},
+        "right contour has not": truth | {"right": template["right"] | {"nipple": [1, 1], "contour": nudged}},
         "sternal notch must be": truth | {"notch": [700, 500]},
         "outside the picture": truth | {"notch": [-50, 500]},
     }
@@ -167,6 +170,12 @@ def test_a_signed_grade_outlives_its_case_and_a_late_view_but_not_a_withdrawal(c
 
     received(daemon, photograph(study_uid=study))
     assert len(pacs.of("SR")) == 2 and "New view" in client.page("/review")
+    late = client.editor(case)
+    assert late.path.endswith(f"/{daemon.case()['images'][-1]['id']}")
+    assert (
+        "Nothing awaits" in client.submit(f"/cases/{case}/close-review", last_image_id=late.start["last_image_id"]).text
+    )
+    assert len(daemon.deliver() and pacs.of("SR")) == 2
 
     daemon.run("withdraw", case, "--yes")
     assert [file for folder in ("inputs", "analyses", "results", "previews") for file in daemon.files(folder)] == []
@@ -181,12 +190,14 @@ def test_exports_hold_declined_cases_keep_names_as_text_and_can_be_trained_on(da
         editor.landmarks = copy.deepcopy(asdict(torso().landmarks))
         editor.landmarks["right"]["nipple"] = np.add(editor.landmarks["right"]["nipple"], (-9 * number, 0)).tolist()
         editor.sign(own_grade=grade)
+    daemon.deliver()
+    assert log_in(daemon, "colleague").editor(case).sign().is_success
     visits = client.page(f"/cases/{case}/patient")
-    assert "2022-03-01: fair" in visits and "2023-03-01: poor" in visits and "2021-03-01" not in visits
+    assert "2022-03-01: fair" in visits and "2023-03-01" in visits and "2021-03-01" not in visits
     received(daemon, photograph(torso(defect="bra").rgb, PatientName="@SUM(A1)^x", PatientID="=1+1"))
 
     *signed, declined = table(client, "measures")
-    assert [row["own_grade"] for row in signed] == [grade.lower() for grade in grades]
+    assert [row["own_grade"] for row in signed] == ["excellent", "good", "fair", ""]
     assert all(row[name] for row in signed for name in (*ALL, "machine_grade", "automatic_grade"))
     assert (declined["status"], declined["machine_grade"], declined["pBRA"]) == ("declined", "", "")
     assert declined["reason"] and (declined["patient_id"], declined["patient_name"]) == ("'=1+1", "'@SUM(A1)^x")
@@ -197,3 +208,27 @@ def test_exports_hold_declined_cases_keep_names_as_text_and_can_be_trained_on(da
     assert (cases.measures, list(cases.grades), list(cases.patients)) == (ALL, [0, 1, 2, 3], [0, 0, 1, 1])
     actions = log_in(daemon, "admin", ["operator"]).page("/audit?account=surgeon")
     assert all(words in actions for words in ("Exported measures", "Exported training", "Signed", "Viewed"))
+
+
+def test_the_treatment_carries_over_only_to_later_visits_under_the_same_name(daemon, log_in):
+    client = log_in(daemon)
+
+    def visit(name, date):
+        return client.editor(received(daemon, photograph(PatientName=name, StudyDate=date)))
+
+    visit("Doe^Jane", "20220101").sign(own_grade="GOOD", treated_side="left")
+    others = visit("DOE^JANE", "20230101"), visit("Doe^Jane", "20210101"), visit("Roe^Rita", "20230101")
+    opinions = [(each.start["opinion"]["treated_side"], each.start["opinion"]["own_grade"]) for each in others]
+    assert opinions == [("left", None), (None, None), (None, None)] and "visit of 2022-01-01" in others[0].page
+
+
+def test_a_picture_that_could_not_be_drawn_is_tried_again(daemon, log_in, monkeypatch):
+    client, case = log_in(daemon), received(daemon, photograph())
+    with monkeypatch.context() as broken:
+        broken.setattr("senod_workers.tasks.write_preview", None)
+        client.page(f"/cases/{case}/review")
+        for _ in range(3):
+            daemon.work().clock.now += 10
+    assert "Try again in a minute" in client.page(f"/cases/{case}/review")
+    daemon.clock.now += 60
+    assert client.editor(case).landmarks

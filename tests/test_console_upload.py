@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from senod import housekeeping
 from support import validators
 from support.images import save
 from support.peers import send
@@ -71,3 +72,26 @@ def test_a_bad_upload_names_its_cause_and_leaves_nothing(daemon, log_in):
         assert answer.status_code == 422 and words in answer.text and 'value="Inês"' in answer.text
     assert offer(client, stream).is_success and 'value="H-12"' in client.page("/upload")
     assert daemon.files("incoming") == daemon.status()["cases"] == []
+
+
+def test_an_upload_that_shows_no_torso_waits_for_review_unsent(daemon, pacs, log_in):
+    client = log_in(daemon)
+    client.submit(offer(client, jpeg(form())).url.path)
+    assert "shows no torso" in (daemon.deliver() and client.page("/review")) and pacs.stored == []
+
+
+def test_a_signed_upload_whose_report_failed_outlives_a_dismissal_and_can_still_be_sent(
+    daemon, pacs, log_in, monkeypatch
+):
+    client = log_in(daemon)
+    client.submit(offer(client, jpeg(torso().rgb)).url.path)
+    case = daemon.deliver().case()["id"]
+    with monkeypatch.context() as broken:
+        broken.setattr("senod_workers.tasks.analyse_signed", None)
+        client.editor(case).sign()
+        assert "Failed, not sent" in (daemon.work() and client.page(f"/cases/{case}"))
+    assert "signed grade is kept" in daemon.run("dismiss", case).stdout
+    daemon.clock.now += 40 * 86_400
+    housekeeping.expire_cases(daemon.context)
+    daemon.run("retry", case)
+    assert [report.VerificationFlag for report in daemon.deliver() and pacs.of("SR")] == ["UNVERIFIED", "VERIFIED"]

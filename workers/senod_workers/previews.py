@@ -1,6 +1,7 @@
 """The pictures that the console shows, and where the marks lie on them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -24,6 +25,7 @@ from senod_workers.reports.windowing import Shading
 LONGEST_SIDE_PX = 5000
 
 _MARGIN_MM = 8
+_USUAL_HEIGHT_MM = 250
 
 
 def write_preview(source: Path, analysis: Analysis, target: Path) -> PreviewOutcome:
@@ -47,6 +49,8 @@ def _photograph(source: Path, analysis: Analysis, header: Header, target: Path) 
 
 
 def _mammogram(source: Path, analysis: Analysis, header: Header, target: Path) -> PreviewOutcome:
+    if header.spacing_mm is None and header.shape:  # it was not searched, and the preview shows no length
+        header = replace(header, spacing_mm=(min(0.3, _USUAL_HEIGHT_MM / max(header.shape)),) * 2)
     mammogram, findings = read_mammogram(source, read_until(source, BEFORE_PIXELS), header), analysis.findings
     spacing_mm, (rows, columns) = np.array(mammogram.spacing_mm), mammogram.density.shape
     breast = findings.breast if findings else ((0, 0), (0, columns - 1), (rows - 1, columns - 1), (rows - 1, 0))

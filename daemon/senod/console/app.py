@@ -40,7 +40,7 @@ def console_app(context: Context) -> ASGIApp:
         app.add_exception_handler(kind, _explain)
     app.mount("/static", StaticFiles(packages=[("senod.console", "static")]))
     app.include_router(login.router)
-    for page in (overview, case_list, case, viewer, review_list, editor, signing, patient, export, upload, trail):
+    for page in (overview, case_list, review_list, case, viewer, editor, signing, patient, export, upload, trail):
         app.include_router(page.router, dependencies=[Depends(current_visit)])
     return guarded(app, context, sessions)
 

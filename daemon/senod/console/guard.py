@@ -36,7 +36,8 @@ def wants_page(request: Request) -> bool:
 def to_login(request: Request) -> Response:
     if not wants_page(request):
         return JSONResponse({"detail": "Your session has ended. Log in again."}, HTTPStatus.UNAUTHORIZED)
-    back = f"?{urlencode({'next': request.url.path})}" if request.method == "GET" and request.url.path != "/" else ""
+    page = request.url.path + ("?blind=1" if request.query_params.get("blind") == "1" else "")
+    back = f"?{urlencode({'next': page})}" if request.method == "GET" and page != "/" else ""
     return RedirectResponse(f"/login{back}", HTTPStatus.SEE_OTHER)
 
 

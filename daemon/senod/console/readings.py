@@ -7,6 +7,7 @@ from senod.ledger import images, reviews
 from senod.ledger.database import Db, Row
 from senod.ledger.reviews import Signed
 from senod_workers.aesthetics.asymmetry import asymmetry
+from senod_workers.aesthetics.grade import Grade
 from senod_workers.contract import Measured, Topic
 
 
@@ -15,6 +16,8 @@ class Reading:
     image: Row
     signed: Signed | None
     """The case's latest review, if it is of this photograph."""
+    last_own_grade: Grade | None
+    """The latest that any reviewer gave the case."""
 
     @property
     def automatic(self) -> Measured | None:
@@ -38,9 +41,13 @@ class Reading:
 
 
 def of_case(db: Db, case_id: str) -> list[Reading]:
-    signed = reviews.latest(db, case_id)
+    history = reviews.history(db, case_id)
+    signed, own = (
+        next(iter(history), None),
+        next(filter(None, (each.review.opinion.own_grade for each in history)), None),
+    )
     return [
-        Reading(image, signed if signed and signed.image_id == image["id"] else None)
+        Reading(image, signed if signed and signed.image_id == image["id"] else None, own)
         for image in db.execute(
             f"SELECT * FROM images WHERE case_id = ? AND +topic = ? AND {images.IN_STUDY} ORDER BY id",
             (case_id, Topic.AESTHETICS),

@@ -26,15 +26,14 @@ def template(shape: tuple[int, int]) -> Landmarks:
 
 
 def unplaced(landmarks: Landmarks, shape: tuple[int, int]) -> list[str]:
-    """Return the names of the parts that still lie where the template put them."""
-    return [
-        name for (name, own), (_, start) in zip(_parts(landmarks), _parts(template(shape)), strict=True) if own == start
-    ]
+    """Return the names of the parts with a point that still lies where the template put it."""
+    start = dict(_parts(template(shape)))
+    return [name for name, points in _parts(landmarks) if set(points) & set(start[name])]
 
 
-def _parts(landmarks: Landmarks) -> Iterator[tuple[str, object]]:
-    yield "notch", landmarks.notch
-    yield "scale_mark", landmarks.scale_mark
+def _parts(landmarks: Landmarks) -> Iterator[tuple[str, tuple[Point | None, ...]]]:
+    yield "notch", (landmarks.notch,)
+    yield "scale_mark", (landmarks.scale_mark,)
     for side, breast in (("right", landmarks.right), ("left", landmarks.left)):
-        yield f"{side}.nipple", breast.nipple
+        yield f"{side}.nipple", (breast.nipple,)
         yield f"{side}.contour", breast.contour

@@ -101,8 +101,13 @@ def _study_of(db: Db, header: Upload) -> str:
 
 
 def _earlier_case(context: Context, digest: str) -> str | None:
+    """A file that expired without ever being sent may come again."""
     with context.ledger.transaction() as db:
-        row = db.execute("SELECT case_id FROM images WHERE upload_digest = ?", (digest,)).fetchone()
+        row = db.execute(
+            """SELECT case_id FROM images WHERE upload_digest = ? AND (file IS NOT NULL
+               OR EXISTS (SELECT 1 FROM results WHERE sop_instance_uid = images.sop_instance_uid))""",
+            (digest,),
+        ).fetchone()
     return row["case_id"] if row else None
 
 

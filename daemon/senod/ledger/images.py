@@ -40,13 +40,13 @@ def add_job(db: Db, kind: str, image: Row, now: float) -> None:
 
 
 def settle(db: Db, image_id: int, outcome: ImageOutcome, file: str | None, now: float) -> Row:
-    """Record the end of an image's job, and return the image as it now is."""
+    """Record the end of an image's job, and return the image as it now is. An upload is always reviewed."""
     reason = outcome.reason
     state = "analysed" if reason is None else "failed" if reason.is_failure else "skipped"
     image: Row = db.execute(
         """UPDATE images SET state = :state, reason = :reason, view = :view, fingerprint = :fingerprint,
-               findings = :findings, topic = :topic, measured = :measured, needs_review = :needs_review,
-               analysis_file = :file
+               findings = :findings, topic = :topic, measured = :measured, analysis_file = :file,
+               needs_review = :needs_review OR (upload IS NOT NULL AND :reason IS 'no_torso')
            WHERE id = :id RETURNING *""",
         outcome.model_dump()
         | {"id": image_id, "state": state, "file": file, "findings": json.dumps(outcome.findings)}

@@ -105,7 +105,7 @@ def finish_copy(db: Db, job: Row, fingerprint: str | None, now: float) -> None:
 
 def finish_preview(db: Db, job: Row, outcome: PreviewOutcome, file: str | None, now: float) -> None:
     log.info("preview_made", **_end(db, job, now, "done"), reason=outcome.reason)
-    previews.enter(db, job["image_id"], outcome, file)
+    previews.enter(db, job["image_id"], outcome, file, now)
 
 
 def finish_study(

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from senod.endpoints import Destination
 from senod.errors import SetupError
-from senod.ledger import copies, deliveries, images, patients, retention, trash
+from senod.ledger import copies, deliveries, images, patients, retention, reviews, trash
 from senod.ledger.database import Db, Row
 from senod.reasons import Hold
 
@@ -18,7 +18,7 @@ def retry(db: Db, case: Row, now: float) -> str:
     for image in failed:
         images.admit(db, image, now)
     done = [f"{len(failed)} image(s) will be analysed again"] if failed else []
-    if case["state"] == "failed" and case["expired_at"] is None:
+    if case["state"] == "failed" and (case["expired_at"] is None or reviews.unreported(db, case["id"])):
         images.reopen(db, case["id"], now)
         done.append("the report will be made again")
     if count := deliveries.hurry(db, case["id"], now):
@@ -52,6 +52,8 @@ def dismiss(db: Db, case: Row) -> str:
         db.execute("UPDATE images SET needs_review = 0 WHERE case_id = ?", (case["id"],))
     stopped = deliveries.stop(db, case["id"])
     fate = "but kept for review" if retention.hold(db, case["id"]) is Hold.REVIEW else "and free to expire"
+    if reviews.unreported(db, case["id"]):
+        fate += "; its signed grade is kept, and not sent until `senod retry`"
     return f"dismissed, {fate}" + (f"; {stopped} result(s) will not be sent" if stopped else "")
 
 

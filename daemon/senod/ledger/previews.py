@@ -5,6 +5,9 @@ from dataclasses import dataclass
 from senod.ledger.database import Db, Row
 from senod_workers.contract import PreviewOutcome
 
+RETRY_SECONDS = 60
+"""How long a failure to draw stands."""
+
 
 @dataclass(frozen=True)
 class Preview:
@@ -23,6 +26,9 @@ def find(db: Db, image_id: int) -> Preview | None:
 
 def ask_for(db: Db, image: Row, now: float) -> Preview | None:
     """Return the preview, or None while a worker has yet to draw it."""
+    db.execute(
+        "DELETE FROM previews WHERE image_id = ? AND file IS NULL AND made_at < ?", (image["id"], now - RETRY_SECONDS)
+    )
     preview = find(db, image["id"])
     if preview is None and can_be_drawn(image):
         db.execute(
@@ -34,8 +40,8 @@ def ask_for(db: Db, image: Row, now: float) -> Preview | None:
     return preview
 
 
-def enter(db: Db, image_id: int, outcome: PreviewOutcome, file: str | None) -> None:
-    db.execute("INSERT INTO previews VALUES (?, ?, ?)", (image_id, outcome.model_dump_json(), file))
+def enter(db: Db, image_id: int, outcome: PreviewOutcome, file: str | None, now: float) -> None:
+    db.execute("INSERT INTO previews VALUES (?, ?, ?, ?)", (image_id, outcome.model_dump_json(), file, now))
 
 
 def clear(db: Db) -> None:

@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 
-from senod.ledger import images, queues
+from senod.ledger import images, queues, retention
 from senod.ledger.database import Db, Row
+from senod.reasons import Hold
 from senod_workers.aesthetics.review import Review
-from senod_workers.contract import Measured
+from senod_workers.contract import Kind, Measured, Topic
 
 
 @dataclass(frozen=True)
@@ -63,4 +64,22 @@ def sign(db: Db, image: Row, review: Review, now: float, *, last_seen_image_id: 
            WHERE case_id = :case_id""",
         {"case_id": case_id, "id": image["id"], "seen": last_seen_image_id},
     )
+    keep_versions(db, case_id)
     images.reopen(db, case_id, now)
+
+
+def close(db: Db, case_id: str, now: float, *, last_seen_image_id: int) -> None:
+    """End the wait without a signature. A grade that waited to be signed before it was sent is given up."""
+    db.execute("UPDATE images SET needs_review = 0 WHERE case_id = ? AND +id <= ?", (case_id, last_seen_image_id))
+    if retention.hold(db, case_id) is Hold.UNSENT:
+        db.execute("UPDATE cases SET is_dismissed = 1 WHERE id = ? AND NOT has_mammograms", (case_id,))
+    retention.review(db, case_id, now)
+
+
+def keep_versions(db: Db, case_id: str) -> None:
+    """An uploaded photograph shares its file with its image, so the two are kept or deleted together."""
+    db.execute(
+        """UPDATE results SET is_kept = 1 WHERE case_id = :id AND topic = :topic AND (
+               kind != :photograph OR file IN (SELECT file FROM images WHERE case_id = :id AND is_kept))""",
+        {"id": case_id, "topic": Topic.AESTHETICS, "photograph": Kind.PHOTOGRAPH},
+    )

@@ -80,7 +80,7 @@ def freeze(
         (revision if is_signing else 0, outcome.signed and outcome.signed.model_dump_json(), case_id),
     )
     if is_signing:
-        _keep_versions(db, case_id)
+        reviews.keep_versions(db, case_id)
     db.execute("UPDATE cases SET state = 'closed', revision = ? WHERE id = ?", (revision, case_id))
     return revision
 
@@ -122,15 +122,6 @@ def _note_part(db: Db, image: Row, *, is_twin: bool, is_other_view: bool) -> Non
     elif reason == Reason.OTHER_VIEW:
         state, reason = "analysed", None
     db.execute("UPDATE images SET is_reported = 1, state = ?, reason = ? WHERE id = ?", (state, reason, image["id"]))
-
-
-def _keep_versions(db: Db, case_id: str) -> None:
-    """An uploaded photograph shares its file with its image, so the two are kept or deleted together."""
-    db.execute(
-        """UPDATE results SET is_kept = 1 WHERE case_id = :id AND topic = :topic AND (
-               kind != :photograph OR file IN (SELECT file FROM images WHERE case_id = :id AND is_kept))""",
-        {"id": case_id, "topic": Topic.AESTHETICS, "photograph": Kind.PHOTOGRAPH},
-    )
 
 
 def _revision(db: Db, case_id: str) -> int:

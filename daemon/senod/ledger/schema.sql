@@ -80,7 +80,12 @@ CREATE TABLE reviews (
 CREATE INDEX reviews_by_image ON reviews (image_id);
 
 -- The console's pictures, drawn when first asked for. They are cleared at each start.
-CREATE TABLE previews (image_id INTEGER PRIMARY KEY REFERENCES images, outcome TEXT NOT NULL, file TEXT);
+CREATE TABLE previews (
+    image_id INTEGER PRIMARY KEY REFERENCES images,
+    outcome TEXT NOT NULL,
+    file TEXT,
+    made_at REAL NOT NULL
+);
 
 -- Only jobs that are still to be done.
 CREATE TABLE jobs (

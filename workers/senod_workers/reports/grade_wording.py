@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from senod_workers.aesthetics.graded import Graded
-from senod_workers.aesthetics.review import Review
+from senod_workers.aesthetics.review import Pose, Review
 from senod_workers.analysis import Analysis
 from senod_workers.reasons import AWAITS_LANDMARKS
 
@@ -41,8 +41,10 @@ def own_grade(review: Review) -> list[str]:
 
 def caveats(graded: Graded, review: Review | None = None) -> list[str]:
     """Return what should make a reader look twice."""
-    tilt = abs(graded.tilt_degrees)
+    tilt, pose = abs(graded.tilt_degrees), review.pose if review else Pose()
     notes = {
+        "The reviewer mirrored the picture, which exchanges its sides.": pose.turn.mirrors,
+        f"The reviewer levelled the picture by {abs(pose.tilt_degrees):g} degrees.": pose.tilt_degrees,
         "Both breasts were treated, so neither is a reference.": review and review.opinion.treated_side == "both",
         "A difference is larger than in any training case: check the landmarks.": graded.assessment.beyond_training,
         "The arms are raised, which changes the shape of the breasts.": not graded.arms_down,

@@ -7,10 +7,12 @@ from fastapi import APIRouter, HTTPException, Response
 
 from senod.console import readings
 from senod.console.readings import Reading
+from senod.console.rendering import person
 from senod.console.starting_points import template
 from senod.console.visit import Clinician, ImageId, Visit, find_case
 from senod.ledger import audit, patients, previews, reviews
 from senod.ledger.database import Db, Row
+from senod.ledger.reviews import Signed
 from senod_workers.aesthetics.measures import COLOUR, SCAR, describe
 from senod_workers.aesthetics.review import MAX_TILT_DEGREES, Opinion, Pose
 from senod_workers.contract import PreviewOutcome
@@ -22,7 +24,8 @@ router = APIRouter()
 def first_photograph(visit: Clinician, case_id: str, blind: bool = False) -> Response:
     with visit.read() as db:
         case = find_case(db, case_id)
-        reading = readings.standing(readings.of_case(db, case_id))
+        photographs = readings.of_case(db, case_id)
+    reading = readings.standing([each for each in photographs if each.image["needs_review"]] or photographs)
     if reading is None:
         raise HTTPException(HTTPStatus.NOT_FOUND, "The case has no photograph, or its analysis has not finished.")
     return visit.go(f"/cases/{case['id']}/review/{reading.image['id']}{'?blind=1' if blind else ''}")
@@ -39,7 +42,9 @@ def editor(visit: Clinician, case_id: str, image_id: ImageId, blind: bool = Fals
         preview = previews.ask_for(db, reading.image, now)
         for other in photographs:
             previews.ask_for(db, other.image, now)
-        signatures, opinion = reviews.history(db, case_id), _opinion(db, case, visit, is_blind=blind)
+        signatures = reviews.history(db, case_id)
+        carried_from = None if signatures else _treated_at(db, case)
+        last = reviews.latest(db, (carried_from or case)["id"])
         others = audit.recent_accounts(db, case_id, "viewed_photographs", now) - {visit.account.name}
     visit.record_view("viewed_blind" if blind else "viewed", case_id)
     outcome, measured = preview.outcome if preview else None, reading.measured
@@ -47,7 +52,8 @@ def editor(visit: Clinician, case_id: str, image_id: ImageId, blind: bool = Fals
         "version": len(signatures),
         "last_image_id": photographs[-1].image["id"],
         "is_blind": blind,
-        "opinion": opinion.model_dump(mode="json"),
+        "opinion": _opinion(last, case_id, visit, is_own_case=bool(signatures), is_blind=blind).model_dump(mode="json"),
+        "study_date": case["study_date"],
         "account": visit.account.name,
         "most_tilt": MAX_TILT_DEGREES,
     }
@@ -62,6 +68,7 @@ def editor(visit: Clinician, case_id: str, image_id: ImageId, blind: bool = Fals
         signatures=signatures,
         others=sorted(others),
         blind=blind,
+        carried_from=carried_from,
         colours=[describe(*item) for item in measured.measures.items() if item[0] in COLOUR + SCAR] if measured else [],
     )
 
@@ -81,11 +88,21 @@ def _geometry(reading: Reading, preview: PreviewOutcome | None) -> dict[str, obj
     }
 
 
-def _opinion(db: Db, case: Row, visit: Visit, *, is_blind: bool) -> Opinion:
-    """The treatment carries over from the patient's last review. A grade is only ever the reviewer's own."""
-    own = reviews.latest(db, case["id"])
-    earlier = (reviews.latest(db, other["id"]) for other in reversed(patients.visits(db, case)))
-    last = own or next(filter(None, earlier), None)
-    grade = own.review.opinion.own_grade if own and own.review.account == visit.account.name else None
-    grade = None if is_blind else visit.session.blind_grades.get(case["id"], grade)
-    return (last.review.opinion if last else Opinion()).model_copy(update={"own_grade": grade, "was_blind": False})
+def _treated_at(db: Db, case: Row) -> Row | None:
+    """Return the patient's last signed visit before this one. An ID alone could be a slip, so the name must agree."""
+    earlier = [
+        other
+        for other in patients.visits(db, case)
+        if "" < other["study_date"] <= case["study_date"]
+        and person(other["patient_name"]).casefold() == person(case["patient_name"]).casefold()
+        and reviews.latest(db, other["id"])
+    ]
+    return earlier[-1] if earlier else None
+
+
+def _opinion(last: Signed | None, case_id: str, visit: Visit, *, is_own_case: bool, is_blind: bool) -> Opinion:
+    """The treatment carries over from the `last` review. A grade is only ever the reviewer's own, of this case."""
+    is_own = last and is_own_case and last.review.account == visit.account.name
+    grade = visit.session.blind_grades.get(case_id, last.review.opinion.own_grade if last and is_own else None)
+    opinion = last.review.opinion if last else Opinion()
+    return opinion.model_copy(update={"own_grade": None if is_blind else grade, "was_blind": False})

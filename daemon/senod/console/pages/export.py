@@ -87,11 +87,11 @@ def _measures(cases: Iterable[tuple[Row, list[Reading]]]) -> Iterator[Cells]:
 
 
 def _training(cases: Iterable[tuple[Row, list[Reading]]]) -> Iterator[Cells]:
-    """The label is the reviewer's own grade, never the machine's. Patients are numbered, not named."""
+    """The label is a reviewer's own grade, never the machine's. Patients are numbered, not named."""
     numbers: dict[tuple[str, str], int] = {}
     for case, photographs in cases:
-        for signed in (reading.signed for reading in photographs):
-            if signed and signed.measured and (grade := signed.review.opinion.own_grade):
+        for signed, grade in ((reading.signed, reading.last_own_grade) for reading in photographs):
+            if signed and signed.measured and grade:
                 patient = case["patient_id"] or case["patient_name"] or case["id"], case["issuer"]
                 number = numbers.setdefault(patient, len(numbers) + 1)
                 yield {

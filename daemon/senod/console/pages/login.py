@@ -47,7 +47,7 @@ def log_in(request: Request, name: Field = "", password: Field = "", csrf: Field
         log.warning("login_failed", address=address)
         return _form(request, back, "The name or the password is wrong.", HTTPStatus.UNAUTHORIZED)
     state.throttle.succeed(name, address)
-    response = RedirectResponse(back if re.fullmatch(r"(/[\w-]+)+", back) else "/", HTTPStatus.SEE_OTHER)
+    response = RedirectResponse(back if re.fullmatch(r"(/[\w-]+)+(\?blind=1)?", back) else "/", HTTPStatus.SEE_OTHER)
     _set_cookie(response, context, "session", state.sessions.start(account, context.clock()).token)
     return response
 

@@ -2,11 +2,11 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Form, Query, Response
 
 from senod.console import readings
-from senod.console.visit import LAST_ID, PAGE_SIZE, Clinician
-from senod.ledger import reviews
+from senod.console.visit import LAST_ID, PAGE_SIZE, Clinician, find_case
+from senod.ledger import audit, reviews
 
 router = APIRouter()
 
@@ -24,3 +24,12 @@ def review_list(visit: Clinician, after: Annotated[int, Query(ge=0, le=LAST_ID)]
         first="/review" if after else None,
         more=f"/review?after={cases[-2]['place']}" if len(cases) > PAGE_SIZE else None,
     )
+
+
+@router.post("/cases/{case_id}/close-review")
+def close(visit: Clinician, case_id: str, last_image_id: Annotated[int, Form(ge=0, le=LAST_ID)]) -> Response:
+    now, days = visit.context.clock(), visit.context.settings.retention.days
+    with visit.context.ledger.transaction() as db:
+        reviews.close(db, find_case(db, case_id)["id"], now, last_seen_image_id=last_image_id)
+        audit.record(db, visit.account.name, "closed_review", now, case_id=case_id)
+    return visit.go("/review", f"Closed, with nothing sent. Its unsigned photographs can be found for {days:g} days.")

@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field
 
 from senod.console import starting_points
 from senod.console.rendering import moment, words
-from senod.console.visit import LAST_ID, Clinician, ImageId, find_image
+from senod.console.visit import LAST_ID, Clinician, ImageId, find_case, find_image
 from senod.ledger import audit, previews, reviews
 from senod.ledger.database import Db
 from senod_workers.aesthetics.asymmetry import asymmetry
@@ -64,10 +64,12 @@ def measure(visit: Clinician, case_id: str, image_id: ImageId, placement: Placem
 
 @router.post("/reveal")
 def reveal(visit: Clinician, case_id: str, image_id: ImageId, given: BlindGrade) -> None:
-    """A grade counts as blind only if the console has never shown this account the machine's."""
+    """A grade counts as blind only if the console has never shown or exported to this account the machine's."""
     with visit.read() as db:
         find_image(db, case_id, image_id)
-        if audit.last_time(db, visit.account.name, "viewed", case_id) is None:
+        exported_at = audit.last_time(db, visit.account.name, "exported_measures", None) or 0
+        was_viewed = audit.last_time(db, visit.account.name, "viewed", case_id) is not None
+        if not was_viewed and exported_at < find_case(db, case_id)["created_at"]:
             visit.session.blind_grades[case_id] = given.own_grade
 
 

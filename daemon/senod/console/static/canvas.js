@@ -40,7 +40,8 @@ export class Canvas {
     document.querySelector("#photograph").setAttribute("transform", pictureTransform(this.#shape, state.pose));
     this.#layer.classList.toggle("unused", state.isUnplaceable);
     for (const element of this.#layer.querySelectorAll("[data-part]")) {
-      element.classList.toggle("unplaced", unplaced.includes(element.dataset.part));
+      const { part, index } = element.dataset;
+      element.classList.toggle("unplaced", unplaced.has(part) && (index === undefined || unplaced.get(part).includes(Number(index))));
     }
     this.#place();
   }

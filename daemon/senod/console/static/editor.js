@@ -6,14 +6,15 @@ import { form, readOpinion, showAnswer, showError, writeOpinion } from "./panel.
 
 const $ = (selector) => document.querySelector(selector);
 const start = JSON.parse($("#start").textContent);
-const DRAFT = `draft ${start.account} ${location.pathname} ${start.version}`;
+const CASE = location.pathname.replace(/\/review\/.*/, "");
+const draftOf = (subject) => `draft ${start.account} ${subject} ${start.version}`;
+const DRAFTS = { state: draftOf(location.pathname), opinion: draftOf(CASE) };
 const POINT_COUNTS = [5, 7, 9, 13, 17, 25];
 
 const template = (pose) => start.templates[Number(pose.turn.swaps_axes)];
 const isUpright = (pose) => JSON.stringify(pose) === JSON.stringify(UPRIGHT);
 const fresh = (pose) => ({ pose, landmarks: (isUpright(pose) && start.automatic) || { ...template(pose), scale_mark: null } });
 
-const draft = JSON.parse(sessionStorage.getItem(DRAFT));
 const past = [], future = [];
 let state = { ...fresh(start.pose), isUnplaceable: start.is_unplaceable, ...(start.landmarks && { landmarks: start.landmarks }) };
 let lastGesture, knownVersion = start.version;
@@ -21,7 +22,7 @@ let soundState, isMeasuring = false, isSending = false;
 
 const canvas = new Canvas(start.shape, (landmarks, gesture) => change({ landmarks }, gesture));
 const shape = () => posedShape(start.shape, state.pose);
-const waiting = () => unplaced(state.landmarks, template(state.pose));
+const waiting = () => [...unplaced(state.landmarks, template(state.pose)).keys()];
 
 function change(changes, gesture = {}) {
   if (gesture !== lastGesture) past.push(state);
@@ -37,7 +38,7 @@ function travel(from, to) {
 }
 
 function update() {
-  canvas.show(state, waiting());
+  canvas.show(state, unplaced(state.landmarks, template(state.pose)));
   $("#tilt").value = state.pose.tilt_degrees;
   $("#has-scale").checked = Boolean(state.landmarks.scale_mark);
   $("#unplaceable").checked = state.isUnplaceable;
@@ -56,8 +57,11 @@ function updateForm() {
   $("#optional").textContent = needsOwnGrade ? "needed" : "optional";
   $("#both").hidden = opinion.treated_side !== "both" || state.isUnplaceable;
   $("#sign").textContent = isRevealing ? "Give my grade, then show the machine's" : "Sign and send";
-  $("#sign").disabled = $("#mine").disabled = isSending || (needsOwnGrade ? !opinion.own_grade : soundState !== state);
-  sessionStorage.setItem(DRAFT, JSON.stringify({ state, opinion }));
+  $("#early").hidden = !(start.study_date && opinion.surgery_date > start.study_date);
+  $("#mine").disabled = isSending || (needsOwnGrade ? !opinion.own_grade : soundState !== state);
+  $("#sign").disabled = $("#mine").disabled || !$("#conflict").hidden; // it stays, so a second click hits nothing else
+  sessionStorage.setItem(DRAFTS.state, JSON.stringify(state));
+  sessionStorage.setItem(DRAFTS.opinion, JSON.stringify(opinion));
 }
 
 async function post(action, body) {
@@ -86,7 +90,7 @@ async function measure() {
 
 async function answerFor({ pose, landmarks, isUnplaceable }) {
   if (isUnplaceable) return { problem: "None: only your own grade will be reported." };
-  if (waiting().length) return { problem: `Drag the pink marks into place: ${waiting().map(title).join(", ")}.` };
+  if (waiting().length) return { problem: `Drag each pink point into place: ${waiting().map(title).join(", ")}.` };
   const answer = await post(`measure?blind=${start.is_blind}`, { pose, landmarks });
   return { problem: answer.detail, ...answer };
 }
@@ -106,12 +110,12 @@ async function submit() {
     opinion,
   }) : told;
   if (answer.isOk) {
-    sessionStorage.removeItem(DRAFT);
-    return location.assign(location.pathname.replace(/\/review\/.*/, ""));
+    Object.values(DRAFTS).forEach((key) => sessionStorage.removeItem(key));
+    return location.assign(CASE);
   }
   isSending = false;
   showError(answer.detail);
-  $("#conflict").hidden = !("version" in answer);
+  if ("version" in answer) $("#conflict").hidden = false;
   knownVersion = answer.version ?? knownVersion;
   updateForm();
 }
@@ -137,7 +141,7 @@ const CLICKS = {
   fewer: () => resample(-1),
   more: () => resample(1),
   fit: () => canvas.zoom.fit(),
-  theirs: () => location.assign(location.pathname.replace(/\/\d+$/, "") + location.search),
+  theirs: () => location.assign(`${CASE}/review${location.search}`),
   mine: submit,
   unplaceable: (event) => change({ isUnplaceable: event.target.checked }),
   "has-scale": (event) => {
@@ -169,6 +173,7 @@ addEventListener("keydown", (event) => {
 });
 for (const name of ["keyup", "blur"]) addEventListener(name, () => canvas.conceal(false));
 
-writeOpinion(draft?.opinion ?? start.opinion);
-if (draft && JSON.stringify(draft.state) !== JSON.stringify(state)) change(draft.state);
+const draft = sessionStorage.getItem(DRAFTS.state);
+writeOpinion(JSON.parse(sessionStorage.getItem(DRAFTS.opinion)) ?? start.opinion);
+if (draft && draft !== JSON.stringify(state)) change(JSON.parse(draft));
 else update();

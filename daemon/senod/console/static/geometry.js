@@ -34,16 +34,18 @@ export function fromParts(named) {
   return { notch: named.get("notch")[0], scale_mark: named.get("scale_mark")?.[0] ?? null, right: breast("right"), left: breast("left") };
 }
 
+// Return each part with points that still lie where the template put them, and their indices.
 export function unplaced(landmarks, template) {
   const start = parts(template);
-  return [...parts(landmarks)].filter(([name, points]) => `${points}` === `${start.get(name)}`).map(([name]) => name);
+  const indices = (name, points) => [...points.keys()].filter((index) => `${points[index]}` === `${start.get(name)[index]}`);
+  return new Map([...parts(landmarks)].map(([name, points]) => [name, indices(name, points)]).filter(([, found]) => found.length));
 }
 
 // Move what has been placed, and leave the rest where the template has it.
 function carried(landmarks, template, move, rename = (name) => name) {
   const waiting = unplaced(landmarks, template), start = parts(template);
   return fromParts(new Map([...parts(landmarks)].map(([name, points]) => [
-    rename(name), waiting.includes(name) ? start.get(rename(name)) : points.map(move),
+    rename(name), points.map((point, index) => (waiting.get(name)?.includes(index) ? start.get(rename(name))[index] : move(point))),
   ])));
 }
 
