@@ -143,7 +143,7 @@ def _arm(top: float, half: float, level: float, angle: float, width: float) -> P
     armpit = np.array([top, half])
     if angle > np.pi / 2:
         root = np.array([level + 1, half + 4])
-        edge = curve(np.array([armpit + (3, -0.5), armpit, root, root + 12 * along, root + 40 * along]))
+        edge = curve(np.array([np.add(armpit, (3, -0.5)), armpit, root, root + 12 * along, root + 40 * along]))
         return np.vstack(
             [
                 edge,
@@ -159,5 +159,13 @@ def _arm(top: float, half: float, level: float, angle: float, width: float) -> P
     cap = (0.72 * level + 0.28 * deltoid[0], half + 0.62 * width)
     outer = [(level - 1, half - 3), (level, half + 0.5), cap, deltoid, armpit + 9 * along + width * outward]
     return np.vstack(
-        [curve(np.array(outer)), elbow + 0.8 * width * outward, hand + (0, 5), hand, elbow, armpit, (top, half - 3)]
+        [
+            curve(np.array(outer)),
+            elbow + 0.8 * width * outward,
+            np.add(hand, (0, 5)),
+            hand,
+            elbow,
+            armpit,
+            (top, half - 3),
+        ]
     )

@@ -3,10 +3,13 @@
 import cv2
 import numpy as np
 
+from senod_workers.aesthetics.finding.areola import Areola
 from senod_workers.aesthetics.finding.contours import SAMPLES, SUPPORTED, Trace, evidence
 from senod_workers.aesthetics.finding.fit import LOWER, Fit
+from senod_workers.aesthetics.finding.nipples import Spot
 from senod_workers.aesthetics.finding.picture import Chest, sample
 from senod_workers.aesthetics.finding.prior import ARMPITS, CONTOURS, NIPPLES, NOTCH
+from senod_workers.aesthetics.finding.trunk import has_neck
 from senod_workers.arrays import Points
 from senod_workers.reasons import Reason
 
@@ -14,16 +17,21 @@ MAX_TILT_DEGREES = 7.0
 """About the most that the photographs behind the grade show."""
 
 _MEDIAL = slice(SAMPLES // 2, SAMPLES * 4 // 5)
-_MIN_AREOLA = 0.42
+_MIN_RIM = 0.42
+_MIN_AREOLA = 0.76
+_PLAIN_PAPILLA = 0.55
+_MIN_SUPPORT_RATIO = 0.65
+_MIN_NIPPLE_DROP = 0.3
 _MAX_RIVAL = 0.85
 _MAX_AREOLA_RATIO = 1.9
 _MIN_CONTOUR = 0.6
 _MIN_BOTTOM = 0.5
+_MIN_SAG = 0.15
 _MIN_PROMINENCE = 0.15
 _MAX_CLOSED = 0.85
 _MIN_OUTLINE = 0.25
 _MIN_MIRRORED = 0.6
-_MIN_MIRRORED_SHARE = 0.45
+_MIN_MIRRORED_SHARE = 0.4
 _MAX_TURN = 0.075
 _MAX_FOREIGN = 0.2
 
@@ -33,14 +41,13 @@ def reason_to_decline(fit: Fit) -> Reason | None:
         return Reason.NO_NIPPLE
     if not _is_in_view(fit):
         return Reason.CUT_OFF
-    if any(whole < _MIN_CONTOUR or bottom < _MIN_BOTTOM for whole, bottom in map(contour_support, fit.traces)):
+    if not has_contours(fit):
         return Reason.NO_CONTOUR
-    if all(
+    if not has_neck(fit.chest, fit.belief, fit.axis) and all(
         max(closure(fit.chest, path.points[part]) for part in (LOWER, _MEDIAL)) > _MAX_CLOSED for path in fit.traces
     ):
         return Reason.NO_TORSO
-    mirrored = fit.axis.mirrored > _MIN_MIRRORED and fit.axis.share > _MIN_MIRRORED_SHARE
-    if not mirrored or outline_support(fit) < _MIN_OUTLINE or turn(fit) > _MAX_TURN:
+    if not has_trunk(fit) or turn(fit) > _MAX_TURN:
         return Reason.NOT_FRONTAL
     if foreign(fit) > _MAX_FOREIGN:
         return Reason.COVERED
@@ -50,19 +57,54 @@ def reason_to_decline(fit: Fit) -> Reason | None:
 
 
 def has_nipples(fit: Fit) -> bool:
-    """Each areola must stand out on its breast, have a colour that skin can have, and resemble the other."""
+    """Each areola must stand out on its breast, have a colour and place that one can have, and resemble the other."""
     right, left = fit.areolae
     if right is None or left is None:
         return False
-    for one, other in ((right, left), (left, right)):
-        if one.support < _MIN_AREOLA or one.rival > _MAX_RIVAL * one.support:
-            return False
-        brighter, redder, _ = one.contrast
-        if brighter < -1.2 or not 0.25 * other.contrast[1] - 0.02 < redder < 0.6:
-            return False
-        if one.radius > _MAX_AREOLA_RATIO * other.radius:
+    for side, (one, other) in enumerate(((right, left), (left, right))):
+        contour = fit.belief.points[CONTOURS[side], 0]
+        # The shaded pit of an armpit is round too.
+        is_low = one.centre[0] - contour[0] > _MIN_NIPPLE_DROP * (contour.max() - contour[0])
+        if not (is_low and _stands_out(one, fit.papillae[side]) and _resembles(one, other)):
             return False
     return True
+
+
+def _stands_out(areola: Areola, papilla: Spot | None) -> bool:
+    """A nipple at its centre makes up for a faint rim, and settles which of two round patches is the areola."""
+    centre = papilla.roundness if papilla else 0.0
+    is_alone = areola.rival < _MAX_RIVAL * areola.support or centre > _PLAIN_PAPILLA
+    return is_alone and areola.support > _MIN_RIM and areola.support + 0.5 * max(centre, 0.3) > _MIN_AREOLA
+
+
+def _resembles(one: Areola, other: Areola) -> bool:
+    """A gap beside the arm is much darker than an areola, and less red than skin."""
+    (brighter, redder, _), (other_brighter, other_redder, _) = one.contrast, other.contrast
+    return bool(
+        brighter > max(-1.2, 2 * other_brighter - 0.2)
+        and 0.25 * other_redder - 0.02 + 0.1 * max(brighter, -0.25) < redder < 0.6
+        and one.radius < _MAX_AREOLA_RATIO * other.radius
+        and one.support > _MIN_SUPPORT_RATIO * other.support
+    )
+
+
+def has_contours(fit: Fit) -> bool:
+    """Both must show, and curve as no scar or waistband does."""
+    supports = map(contour_support, fit.traces)
+    is_seen = all(whole >= _MIN_CONTOUR and bottom >= _MIN_BOTTOM for whole, bottom in supports)
+    return is_seen and all(sag(fit.belief.points[contour][3:13]) > _MIN_SAG for contour in CONTOURS)
+
+
+def has_trunk(fit: Fit) -> bool:
+    mirrored = fit.axis.mirrored > _MIN_MIRRORED and fit.axis.share > _MIN_MIRRORED_SHARE
+    return mirrored and outline_support(fit) >= _MIN_OUTLINE
+
+
+def sag(curve: Points) -> float:
+    """Return how far a curve leaves its chord, in lengths of the chord."""
+    offsets = curve - curve[0]
+    chord = offsets[-1]
+    return float(np.abs(offsets @ (chord[1], -chord[0])).max() / (chord @ chord + 1e-9))
 
 
 def contour_support(path: Trace) -> tuple[float, float]:

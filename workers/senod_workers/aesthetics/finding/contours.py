@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist
 from senod_workers.aesthetics.asymmetry import spline
 from senod_workers.aesthetics.finding.picture import Chest, sample
 from senod_workers.aesthetics.finding.prior import ARMPITS, CONTOUR_POINTS, CONTOURS, DOWN, NIPPLES, POINTS, Belief
-from senod_workers.arrays import Mask, Points, Values
+from senod_workers.arrays import Image, Mask, Points, Values
 
 SAMPLES = 49
 SUPPORTED = 0.35
@@ -16,8 +16,10 @@ SUPPORTED = 0.35
 
 _SPLINE = spline(np.eye(CONTOUR_POINTS), SAMPLES)
 _DENSE = spline(np.eye(CONTOUR_POINTS), 4 * SAMPLES - 3)
-_STEPS = np.arange(-4, 5)
+STEPS = np.arange(-4, 5)
 _FAINT_SLOPE = np.array([0.006, 0.008, 0.008])
+_PLAIN = 0.8
+_NEAR_PX = 12
 _BEND_COST = 0.04
 _STRAY_COST = 0.035
 
@@ -35,7 +37,7 @@ class Trace:
 def evidence(chest: Chest, points: Points, outward: Points, areola: Mask | None = None) -> Values:
     """Rate (..., 2) points from 0 to about 1.5 as part of a contour with these normals.
 
-    A breast ends in a crease, in a step down into its own shadow, or against another colour. A step up in brightness
+    A breast ends in a crease, sharp or soft, in a step down into its shadow, or against another colour. A step up
     counts for less, as it may be the far side of that shadow, and not at all at an areola's rim.
     """
     faint = _FAINT_SLOPE + 2 * chest.grain
@@ -43,12 +45,15 @@ def evidence(chest: Chest, points: Points, outward: Points, areola: Mask | None 
     y, x = outward[..., 0], outward[..., 1]
     across = (edges[0] * y[..., None] + edges[1] * x[..., None]) / faint
     along = np.abs(edges[0][..., 0] * x - edges[1][..., 0] * y) / faint[0]
-    bends = sample(chest.creases, points)
-    crease = np.maximum(bends[..., 0] * y * y + 2 * bends[..., 1] * x * y + bends[..., 2] * x * x, 0) / faint[0]
+    crease = np.maximum(_bend(chest.creases, points, outward), 0) / faint[0]
     other = 0.6 * np.maximum(across[..., 0], 0) + 0.6 * np.hypot(across[..., 1], across[..., 2])
     if areola is not None:
         other = other * ~areola
     total = np.maximum(-across[..., 0], 0) + 1.2 * crease + other - 0.7 * along
+    # A sharp edge bends the coarse picture too, some way off, and that is no fold.
+    soft = _bend(chest.folds, points, outward) / (_FAINT_SLOPE[0] + 0.5 * chest.grain[0])
+    soft -= 0.1 * sample(chest.steepest, points) / _FAINT_SLOPE[0]
+    total = np.maximum(total, 5 * (soft if areola is None else soft * ~areola))
     excess = np.maximum(total - 0.3, 0)
     return np.asarray(0.5 * np.log1p(excess / (1 + excess / 30)))
 
@@ -73,12 +78,15 @@ def trace(chest: Chest, belief: Belief, side: int, *, areola_px: float, reach_px
     offsets = np.arange(-reach_px, reach_px + 1.0)
     grid = curve[:, None] + offsets[:, None] * rays[:, None]
 
-    before = np.clip(np.arange(len(offsets)) + _STEPS[:, None], 0, len(offsets) - 1)
+    before = np.clip(np.arange(len(offsets)) + STEPS[:, None], 0, len(offsets) - 1)
     links = grid[1:, None] - grid[:-1, before]
     outward = links[..., ::-1] * (1, -1) * (1 - 2 * side) / (np.linalg.norm(links, axis=-1, keepdims=True) + 1e-9)
     middles = grid[1:, None] - links / 2
     gain = evidence(chest, middles, outward, np.linalg.norm(middles - nipple, axis=-1) < 1.3 * areola_px + 2)
 
+    if reach_px > _NEAR_PX:
+        # An arm against the wall, or a waistband, is a stronger edge than any fold.
+        gain -= 0.85 * np.maximum(gain - _PLAIN, 0)
     probes = _probes(side, rays)
     spread = np.sqrt(np.einsum("ij,jk,ik->i", probes, belief.covariance, probes, optimize=True))[:, None] + 2
     cost = _STRAY_COST * 4 * np.log1p((offsets / spread) ** 2 / 4) + 5.0 * (offsets < -0.7 * lengths)
@@ -87,9 +95,9 @@ def trace(chest: Chest, belief: Belief, side: int, *, areola_px: float, reach_px
     beside = np.abs(toward[:, 0] * rays[:, 1] - toward[:, 1] * rays[:, 0]) < 5
     cost += 2.0 * (beside[:, None] & (offsets < (toward * rays).sum(axis=1)[:, None] + 1))
     # Beyond the first plain edge lie the arm, the wall or the far side of a shadow.
-    crossed = np.maximum.accumulate(gain[:, len(_STEPS) // 2 - 1 : len(_STEPS) // 2 + 2].max(axis=1) - 0.5, axis=1)
-    cost[1:, 6:] += np.interp(np.arange(1, SAMPLES), (14, 22), (0.9, 0.3))[:, None] * np.maximum(crossed[:, :-6], 0)
-    path = _best_path(gain - cost[1:, None], before)
+    crossed = np.maximum.accumulate(gain[:, len(STEPS) // 2 - 1 : len(STEPS) // 2 + 2].max(axis=1) - 0.4, axis=1)
+    cost[1:, 6:] += np.interp(np.arange(1, SAMPLES), (14, 22), (0.9, 0.7))[:, None] * np.maximum(crossed[:, :-6], 0)
+    path = best_path(gain - cost[1:, None], before)
 
     points = grid[np.arange(SAMPLES), path]
     outward = normals(_smooth(points), side)
@@ -126,9 +134,9 @@ def armpit_row(chest: Chest, belief: Belief, side: int) -> float | None:
     columns = np.interp(rows, np.maximum.accumulate(flank[:, 0]), flank[:, 1])[:, None] + np.arange(-10, 11)
     grid = np.stack(np.broadcast_arrays(rows[:, None], columns), axis=-1)
     gain = evidence(chest, grid, np.array([0.0, 2.0 * side - 1]))
-    before = np.clip(np.arange(21) + _STEPS[3:-3, None], 0, 20)
+    before = np.clip(np.arange(21) + STEPS[3:-3, None], 0, 20)
     near = gain - 0.002 * np.arange(-10, 11) ** 2
-    path = _best_path(np.repeat(near[1:, None], 3, axis=1), before)
+    path = best_path(np.repeat(near[1:, None], 3, axis=1), before)
     along = gain[np.arange(len(rows)), path]
     level = float(np.percentile(along, 85))
     end = int(np.cumsum(along - 0.6 * level).argmax())
@@ -147,6 +155,11 @@ def armpit_row(chest: Chest, belief: Belief, side: int) -> float | None:
     return float(rows[end]) if joined else None
 
 
+def _bend(second_slopes: Image, points: Points, outward: Points) -> Values:
+    bends, y, x = sample(second_slopes, points), outward[..., 0], outward[..., 1]
+    return np.asarray(bends[..., 0] * y * y + 2 * bends[..., 1] * x * y + bends[..., 2] * x * x)
+
+
 def _probes(side: int, directions: Points, weights: Values = _SPLINE) -> Values:
     """Return the rows that take a shape to how far points of one contour lie along `directions`."""
     probes = np.zeros((len(weights), POINTS, 2))
@@ -154,10 +167,10 @@ def _probes(side: int, directions: Points, weights: Values = _SPLINE) -> Values:
     return probes.reshape(len(weights), -1)
 
 
-def _best_path(gain: Values, before: Values) -> Values:
+def best_path(gain: Values, before: Values, *, bend_cost: float = _BEND_COST) -> Values:
     """`gain` is (link, step, place), and `before` the place that each step comes from. A change of step costs."""
     steps = np.arange(len(before))
-    bend = _BEND_COST * np.subtract.outer(steps, steps)[..., None] ** 2
+    bend = bend_cost * np.subtract.outer(steps, steps)[..., None] ** 2
     total = np.zeros(before.shape)
     choices = []
     for link in gain:

@@ -9,8 +9,9 @@ from senod_workers.aesthetics.asymmetry import spline
 from senod_workers.aesthetics.finding.areola import Areola, find_areola
 from senod_workers.aesthetics.finding.contours import SAMPLES, Trace, armpit_row, follow, trace
 from senod_workers.aesthetics.finding.marks import choose_scale_mark, find_hollow, find_ink
-from senod_workers.aesthetics.finding.nipples import Spot
+from senod_workers.aesthetics.finding.nipples import Spot, likeness
 from senod_workers.aesthetics.finding.picture import NIPPLES_APART_PX, Chest
+from senod_workers.aesthetics.finding.polish import find_papilla, polish_contour
 from senod_workers.aesthetics.finding.prior import (
     ARMPITS,
     CONTOURS,
@@ -46,12 +47,13 @@ class Sketch:
         contours = [float(np.minimum(path.prominence[LOWER], 0.8).mean()) for path in self.traces]
         # Moles and a navel make small false torsos within a true one, and never larger ones.
         size = -0.5 * math.log(self.chest.zoom)
-        return sum(contours) + min(contours) + sum(spot.roundness for spot in self.spots) + size
+        return sum(contours) + min(contours) + 2 * likeness(*self.spots) + size
 
 
 @dataclass(frozen=True)
 class Fit:
     areolae: list[Areola | None]
+    papillae: list[Spot | None]
     chest: Chest
     belief: Belief
     traces: list[Trace]
@@ -83,18 +85,20 @@ def with_better_nipples(colour: Image, first: Sketch) -> Sketch:
     return sketch(colour, (right, left))
 
 
-def complete(first: Sketch) -> Fit:
+def complete(colour: Image, first: Sketch) -> Fit:
     chest, spots = first.chest, first.spots
     belief = follow(first.start, first.traces, error_px=5)
     traces = _trace_both(chest, belief, spots, reach_px=14)
     belief = follow(first.start, traces, error_px=3)
     width = belief.width
     areolae = [find_areola(chest, spline(belief.points[contour], SAMPLES)) for contour in CONTOURS]
-    nipples = [
-        start if found is None else found.centre
-        for start, found in zip(belief.points[list(NIPPLES)], areolae, strict=True)
-    ]
-    start = belief_from_nipples(shipped_prior(), np.array(nipples))
+    nipples = belief.points[list(NIPPLES)]
+    papillae = [areola and find_papilla(colour, chest, areola) for areola in areolae]
+    # A nipple's own shadow shifts it a little. That cancels only if both sides are placed by the same cue.
+    for side, found in enumerate(papillae if all(papillae) else areolae):
+        if found is not None:
+            nipples[side] = found.centre
+    start = belief_from_nipples(shipped_prior(), nipples)
 
     # `frame` gathers all but the contours, so that tracing these again does not count them twice.
     axis = find_axis(chest, belief)
@@ -124,9 +128,11 @@ def complete(first: Sketch) -> Fit:
     for index in (*ARMPITS, *MEDIAL_ENDS):
         frame = frame.given_along(index, DOWN, rough[index, 0], 0.3)
     belief = follow(frame, traces, error_px=1.2)
+    polished = [polish_contour(colour, chest, belief.points[CONTOURS[side]], traces[side], side) for side in (0, 1)]
+    belief = follow(frame, polished, error_px=0.6)
     mark = choose_scale_mark(ink, belief.points[NOTCH], axis, width)
     armpits = sum(row is not None for row in rows)
-    return Fit(areolae, chest, belief, traces, axis, len(shoulders), armpits, notch is not None, mark)
+    return Fit(areolae, papillae, chest, belief, traces, axis, len(shoulders), armpits, notch is not None, mark)
 
 
 def _trace_both(chest: Chest, belief: Belief, spots: tuple[Spot, Spot], *, reach_px: int) -> list[Trace]:

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from senod_workers.aesthetics.finding.picture import blur, may_be_skin, sample, slopes
-from senod_workers.arrays import Image, Points, Values
+from senod_workers.arrays import Image, Mask, Points, Values
 
 PIGMENT = np.array([-1.0, 2.0, 0.0])
 """Weights on a picture's channels: darker and redder."""
@@ -21,6 +21,7 @@ _FAINT_SLOPE = 0.012
 """The rim of an areola 5% darker than the skin counts half."""
 _MIN_ROUNDNESS = 0.2
 _MAX_SPOTS = 24
+_BURNT_OUT = math.log(250)
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ def find_spots(colour: Image) -> list[Spot]:
     for spot in sorted(peaks, key=lambda spot: -spot.roundness * spot.radius**0.1):
         if any(math.dist(spot.centre, other.centre) < min(spot.radius, other.radius) + 2 for other in spots):
             continue
-        if may_be_skin(sample(colour, spot.centre + 1.5 * spot.radius * DIRECTIONS)).mean() > 0.45:
+        if _may_be_lit_skin(sample(colour, spot.centre + 1.5 * spot.radius * DIRECTIONS)).mean() > 0.45:
             spots.append(spot)
         if len(spots) == _MAX_SPOTS:
             break
@@ -56,11 +57,17 @@ def likely_pairs(spots: list[Spot], colour: Image) -> list[tuple[Spot, Spot]]:
         if abs(drop) > 0.6 * gap or not 4.5 * large < gap < 50 * small or gap < 0.12 * min(colour.shape[:2]):
             continue
         line: Points = np.linspace(right.centre, left.centre, 16) - (0.25 * gap, 0)
-        if may_be_skin(sample(colour, line)).mean() > 0.6:
-            # Nipples are about 13 areolar radii apart, and nearly level.
-            oddity = np.array([np.log(large / small), np.log(13 * np.sqrt(small * large) / gap), 2 * drop / gap])
-            rated.append((right.roundness + left.roundness + 0.1 * np.log(gap) - 0.2 * oddity @ oddity, (right, left)))
+        if _may_be_lit_skin(sample(colour, line)).mean() > 0.6:
+            rated.append((likeness(right, left) + 0.1 * np.log(gap), (right, left)))
     return [pair for _, pair in sorted(rated, key=lambda item: -item[0])]
+
+
+def likeness(right: Spot, left: Spot) -> float:
+    """Areolae are round, alike in size, about 13 radii apart and nearly level. This only ranks pairs."""
+    drop, gap = left.centre - right.centre
+    size = math.sqrt(right.radius * left.radius)
+    oddity = np.array([np.log(right.radius / left.radius), np.log(13 * size / gap), 2 * drop / gap])
+    return float(right.roundness + left.roundness - 0.2 * oddity @ oddity)
 
 
 def rim_votes(down: Image, across: Image, radius: float, *, faint: float) -> Image:
@@ -90,6 +97,11 @@ def summits(votes: Image, count: int) -> list[tuple[float, Values]]:
         shift = np.array([near.sum(axis=1) @ (-1, 0, 1), near.sum(axis=0) @ (-1, 0, 1)]) / near.sum()
         found.append((float(votes[row, column]), shift + np.array([row, column])))
     return found
+
+
+def _may_be_lit_skin(colour: Values) -> Mask:
+    """A flash burns fair skin out to white."""
+    return np.asarray(may_be_skin(colour) | (colour[..., 0] > _BURNT_OUT))
 
 
 def _spots_of_size(pigment: Image, radius: float) -> list[Spot]:

@@ -122,8 +122,18 @@ class Chest:
     @cached_property
     def creases(self) -> Image:
         """(rows, columns, 3): the second derivatives of brightness, as down², down by across, and across²."""
-        down, across = slopes(blur(self.colour[..., 0], 1.2))
-        return np.dstack([*slopes(down), slopes(across)[1]]) * self.seen[..., None]
+        return self._second_slopes(1.2)
+
+    @cached_property
+    def folds(self) -> Image:
+        """As `creases`, at the scale of a soft shadow."""
+        return self._second_slopes(3.0)
+
+    @cached_property
+    def steepest(self) -> Image:
+        """The strongest edge within about a centimetre."""
+        down, across = self.edges
+        return cv2.dilate(np.sqrt((down**2 + across**2).sum(axis=2)), np.ones((9, 9), np.uint8))
 
     @cached_property
     def grain(self) -> Values:
@@ -131,3 +141,7 @@ class Chest:
         row, column = _FRAME_CENTRE.astype(int)
         patch = [slope[row - 80 : row : 2, column - 60 : column + 61 : 2] for slope in self.edges]
         return np.asarray(np.median(np.abs(patch).reshape(-1, 3), axis=0))
+
+    def _second_slopes(self, sigma_px: float) -> Image:
+        down, across = slopes(blur(self.colour[..., 0], sigma_px))
+        return np.dstack([*slopes(down), slopes(across)[1]]) * self.seen[..., None]

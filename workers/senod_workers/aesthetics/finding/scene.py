@@ -14,6 +14,8 @@ _SCENE_PX = 200
 _MIN_SKIN = 0.05
 _MAX_USUAL_SLOPE = 0.024
 """Skin is smooth. Fur, print and gravel are not."""
+_MAX_EDGES = 0.75
+"""As a share of the picture. Only noise has more."""
 _MIN_MIRRORED = 0.8
 
 
@@ -30,7 +32,9 @@ def reason_from_scene(colour: Image, spots: list[Spot]) -> Reason | None:
     if skin.mean() > 0.9:
         # Either a close-up, or a wall of the skin's own hue. Only the second has an outline that runs down it.
         upright = np.abs(slopes(blur(small, 1.0))[1]).sum(axis=2) > 0.015
-        return None if upright.any(axis=1).mean() > 0.7 else Reason.NO_TORSO
+        _, pieces, boxes, _ = cv2.connectedComponentsWithStats(upright.astype(np.uint8))
+        upright &= (boxes[:, cv2.CC_STAT_HEIGHT] > 0.15 * len(small))[pieces]
+        return None if upright.any(axis=1).mean() > 0.7 and upright.mean() < _MAX_EDGES else Reason.NO_TORSO
     if not (skin[0].any() or skin[-1].any()) and _is_simple(skin):
         return Reason.NO_TORSO
     return None if _mirrored(skin) > _MIN_MIRRORED else Reason.NOT_FRONTAL

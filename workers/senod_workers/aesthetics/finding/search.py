@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from senod_workers.aesthetics.finding.checks import reason_to_decline, turn
+from senod_workers.aesthetics.finding.checks import has_contours, has_trunk, reason_to_decline, turn
 from senod_workers.aesthetics.finding.fit import Fit, complete, sketch, with_better_nipples
 from senod_workers.aesthetics.finding.nipples import Spot, find_spots, likely_pairs
 from senod_workers.aesthetics.finding.picture import WORKING_PX, log_colour, shrink
 from senod_workers.aesthetics.finding.prior import NIPPLES, NOTCH, as_landmarks
 from senod_workers.aesthetics.finding.scene import has_mouth, reason_from_scene
-from senod_workers.aesthetics.finding.trunk import has_raised_arms
+from senod_workers.aesthetics.finding.trunk import has_neck, has_raised_arms
 from senod_workers.aesthetics.landmarks import Landmarks
 from senod_workers.aesthetics.plausibility import LandmarkError, check_landmarks
 from senod_workers.arrays import Image, Points
@@ -52,11 +52,13 @@ def find_landmarks(rgb: Image) -> Found:
     colour = log_colour(shrink(rgb, WORKING_PX))
     spots = find_spots(colour)
     fit = best_fit(colour, spots)
-    reason = Reason.NO_NIPPLE if fit is None else reason_to_decline(fit)
-    if fit is None or reason is not None:
-        raise NotSearchedError(_explain(reason or Reason.NO_NIPPLE, colour, spots))
+    if fit is None:
+        raise NotSearchedError(reason_from_scene(colour, spots) or Reason.NO_NIPPLE)
+    reason = reason_to_decline(fit)
     if has_mouth(colour, *fit.chest.to_picture(fit.belief.points[list(NIPPLES)])):
-        raise NotSearchedError(reason_from_scene(colour, spots) or Reason.NOT_FRONTAL)
+        raise NotSearchedError(reason_from_scene(colour, spots) or reason or Reason.NOT_FRONTAL)
+    if reason is not None:
+        raise NotSearchedError(_explain(reason, fit, colour, spots))
     return _found(fit, rgb.shape, np.divide(rgb.shape[:2], colour.shape[:2]))
 
 
@@ -64,12 +66,14 @@ def best_fit(colour: Image, spots: list[Spot]) -> Fit | None:
     sketches = [sketch(colour, pair) for pair in likely_pairs(spots, colour)[:_MAX_PAIRS]]
     if not sketches:
         return None
-    return complete(with_better_nipples(colour, max(sketches, key=lambda item: item.merit)))
+    return complete(colour, with_better_nipples(colour, max(sketches, key=lambda item: item.merit)))
 
 
-def _explain(reason: Reason, colour: Image, spots: list[Spot]) -> Reason:
-    """Some reasons are reached only past two nipples and two contours. The others may be about any picture."""
-    if reason in (Reason.TILTED, Reason.NO_TORSO):
+def _explain(reason: Reason, fit: Fit, colour: Image, spots: list[Spot]) -> Reason:
+    """Short of two contours on a trunk, the reason may be about any picture."""
+    if reason is Reason.NO_TORSO or (
+        has_contours(fit) and has_trunk(fit) and has_neck(fit.chest, fit.belief, fit.axis)
+    ):
         return reason
     return reason_from_scene(colour, spots) or reason
 

@@ -87,6 +87,18 @@ def shoulder_heights(chest: Chest, belief: Belief, axis: Axis) -> list[float]:
     return heights
 
 
+def has_neck(chest: Chest, belief: Belief, axis: Axis) -> bool:
+    """Tell whether two shoulders are in view, and skin rises between them."""
+    heights = shoulder_heights(chest, belief, axis)
+    if len(heights) < 2:
+        return False
+    start = axis.point + (min(heights) - axis.point @ axis.down - 0.08 * belief.width) * axis.down
+    line = start + np.array([-0.36, -0.05, 0.05, 0.36])[:, None] * belief.width * axis.across
+    colours = sample(chest.smooth, line)
+    unlike = np.linalg.norm((colours - chest.skin) * (0.3, 2, 2), axis=1)
+    return bool(chest.shows(line).all() and unlike[1:3].max() < 0.6 * unlike[[0, 3]].min())
+
+
 def has_raised_arms(chest: Chest, belief: Belief, axis: Axis) -> bool:
     """Above the tip of a shoulder is the wall, unless that arm is raised."""
     for out in (-1, 1):
@@ -102,7 +114,7 @@ def has_raised_arms(chest: Chest, belief: Belief, axis: Axis) -> bool:
 
 
 def _outline(chest: Chest, belief: Belief) -> tuple[Image, Image]:
-    """Return long, thin edges beside skin and away from the breasts: their weight, and their direction's doubled angle."""
+    """Return long, thin edges beside skin and away from the breasts: their weight, and their doubled angle."""
     down, across = (slope / (0.004 + 2 * chest.grain) for slope in chest.edges)
     doubled = np.dstack([(across * across - down * down).sum(axis=2), 2 * (across * down).sum(axis=2)])
     energy = cv2.magnitude(doubled[..., 0].copy(), doubled[..., 1].copy()) + 1e-6

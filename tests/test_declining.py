@@ -1,0 +1,73 @@
+"""Pictures that must get no grade, and whether each is left for a person."""
+
+import cv2
+import numpy as np
+import pytest
+
+from senod_workers.aesthetics.finding import find_landmarks
+from senod_workers.reasons import AWAITS_LANDMARKS, NotSearchedError, Reason
+from support import pictures
+from support.needs import shared
+from support.photographs import torso
+
+
+def reason(rgb):
+    try:
+        find_landmarks(np.ascontiguousarray(rgb))
+    except NotSearchedError as error:
+        return error.reason
+    return None
+
+
+@pytest.mark.parametrize("kind", ["form", "screenshot", "noise", "flat", "mammogram"])
+def test_what_is_plainly_no_torso_waits_for_no_one(kind):
+    assert {reason(pictures.NO_TORSO[kind](seed)) for seed in range(3)} == {Reason.NO_TORSO}
+
+
+@pytest.mark.parametrize("kind", ["face", "wound", "round_objects"])
+def test_what_only_resembles_a_chest_gets_no_grade(kind):
+    assert all(reason(pictures.NO_TORSO[kind](seed)) for seed in range(4))
+
+
+@pytest.mark.parametrize("kind", pictures.OTHER_VIEWS)
+def test_another_view_gets_no_grade(kind):
+    assert all(reason(pictures.OTHER_VIEWS[kind](seed)) for seed in range(2))
+
+
+@pytest.mark.parametrize("kind", pictures.FOR_A_PERSON)
+def test_a_torso_with_an_unsupported_landmark_is_left_for_a_person(kind):
+    assert {reason(pictures.FOR_A_PERSON[kind](seed)) for seed in range(3)} <= AWAITS_LANDMARKS
+
+
+def test_the_reason_names_the_fault():
+    clean = torso()
+    lowest = max(row for row, _ in clean.landmarks.left.contour + clean.landmarks.right.contour)
+    assert reason(clean.rgb) is None
+    assert reason(clean.rgb[: round(lowest) - 5]) is Reason.CUT_OFF
+    assert reason(torso(defect="no nipple").rgb) is Reason.NO_NIPPLE
+    assert reason(torso(tilt_degrees=11).rgb) is Reason.TILTED
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (40, 40), (60, 4000)])
+def test_an_icon_or_a_strip_is_no_torso(shape):
+    assert reason(pictures.sheet((220, 170, 140), *shape)) is Reason.NO_TORSO
+
+
+def test_the_photographs_that_libraries_bundle_get_no_grade():
+    reasons = {name: reason(rgb) for name, rgb in pictures.bundled_photographs()}
+    assert reasons["china.jpg"] is reasons["flower.jpg"] is Reason.NO_TORSO
+    assert all(reasons.values())
+
+
+def test_pydicoms_sample_pictures_are_no_torsos():
+    distinct = {rgb.tobytes(): (name, rgb) for name, rgb in pictures.bundled_dicom_images()}
+    assert len(distinct) > 10
+    assert [name for name, rgb in distinct.values() if reason(rgb) is not Reason.NO_TORSO] == []
+
+
+def test_a_hung_pair_of_real_mammograms_gets_no_grade_even_in_sepia():
+    grey = cv2.imread(str(min(shared("data/inbreast/images").glob("*.png"))), cv2.IMREAD_GRAYSCALE)
+    grey = cv2.normalize(cv2.resize(grey, (400, 500)), None, 0, 255, cv2.NORM_MINMAX)
+    pair = np.hstack([grey, grey[:, ::-1]])[..., None]
+    assert reason(pair.repeat(3, axis=2)) is Reason.NO_TORSO
+    assert reason((pair * (1, 0.8, 0.65)).astype(np.uint8)) is not None
