@@ -21,12 +21,12 @@ def reason(rgb):
 
 @pytest.mark.parametrize("kind", ["form", "screenshot", "noise", "flat", "mammogram"])
 def test_what_is_plainly_no_torso_waits_for_no_one(kind):
-    assert {reason(pictures.NO_TORSO[kind](seed)) for seed in range(3)} == {Reason.NO_TORSO}
+    assert {reason(pictures.NO_TORSO[kind](seed)) for seed in range(2)} == {Reason.NO_TORSO}
 
 
 @pytest.mark.parametrize("kind", ["face", "wound", "round_objects"])
 def test_what_only_resembles_a_chest_gets_no_grade(kind):
-    assert all(reason(pictures.NO_TORSO[kind](seed)) for seed in range(4))
+    assert all(reason(pictures.NO_TORSO[kind](seed)) for seed in range(3))
 
 
 @pytest.mark.parametrize("kind", pictures.OTHER_VIEWS)

@@ -63,7 +63,7 @@ def test_landmarks_hold_on_flat_drawings(style):
     assert missed_targets(*cartoons.cartoon(1, style=style)) == {}
 
 
-@pytest.mark.parametrize("style", ["teardrop", "crescent", "soft"])
+@pytest.mark.parametrize("style", ["teardrop", "sphere", "soft"])
 def test_folds_and_nipples_are_found_on_shapes_that_owe_nothing_to_the_prior(style):
     rgb, truth = mannequins.mannequin(1, style=style, lift=2.5)
     found = find_landmarks(rgb).landmarks

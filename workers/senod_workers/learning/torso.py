@@ -162,7 +162,8 @@ def _mottle(canvas: Canvas, size_cm: float, rng: np.random.Generator) -> Image:
 def _skin(canvas: Canvas, body: Body, shape_cm: Points, look: Look, treated: int, rng: np.random.Generator) -> Image:
     uneven = 0.02 * _mottle(canvas, 5, rng) + 0.012 * _mottle(canvas, 0.6, rng)
     uneven += rng.uniform(0, 0.12) * canvas.blur(body.breasts[treated], 1.2) * ramp(canvas.grid_cm[0], 5, 14)
-    albedo: Image = _linear(SKIN_TONES[look.skin]) * np.exp(-_GAMMA * uneven[..., None] * np.float32([0.7, 1, 1.1]))
+    depth = uneven[..., None] * np.array([0.7, 1, 1.1], np.float32)
+    albedo: Image = _linear(SKIN_TONES[look.skin]) * np.exp(-_GAMMA * depth)
     pigment = np.array([rng.uniform(0.45, 0.9), 1, rng.uniform(0.85, 1.15)])
     radius = rng.uniform(1.3, 2.8)
     for side, breast in enumerate(body.breasts):

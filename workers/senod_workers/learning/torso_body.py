@@ -73,7 +73,7 @@ class Canvas:
         return np.asarray(self.blur(height, 0.1) * (1 - core) + self.blur(height, 0.9) * core, np.float32)
 
     def _fixed_point(self, points_cm: Points) -> Points:
-        return np.rint(16 * self.to_px(points_cm)[:, ::-1]).astype(np.int32)
+        return np.asarray(np.rint(16 * self.to_px(points_cm)[:, ::-1]), np.int32)
 
 
 @dataclass(frozen=True)

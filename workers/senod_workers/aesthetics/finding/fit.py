@@ -93,7 +93,7 @@ def complete(colour: Image, first: Sketch) -> Fit:
     width = belief.width
     areolae = [find_areola(chest, spline(belief.points[contour], SAMPLES)) for contour in CONTOURS]
     nipples = belief.points[list(NIPPLES)]
-    papillae = [areola and find_papilla(colour, chest, areola) for areola in areolae]
+    papillae = [None if areola is None else find_papilla(colour, chest, areola) for areola in areolae]
     # A nipple's own shadow shifts it a little. That cancels only if both sides are placed by the same cue.
     for side, found in enumerate(papillae if all(papillae) else areolae):
         if found is not None:

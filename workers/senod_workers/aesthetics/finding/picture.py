@@ -144,4 +144,4 @@ class Chest:
 
     def _second_slopes(self, sigma_px: float) -> Image:
         down, across = slopes(blur(self.colour[..., 0], sigma_px))
-        return np.dstack([*slopes(down), slopes(across)[1]]) * self.seen[..., None]
+        return np.asarray(np.dstack([*slopes(down), slopes(across)[1]]) * self.seen[..., None])

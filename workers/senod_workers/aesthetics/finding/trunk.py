@@ -119,8 +119,8 @@ def _outline(chest: Chest, belief: Belief) -> tuple[Image, Image]:
     doubled = np.dstack([(across * across - down * down).sum(axis=2), 2 * (across * down).sum(axis=2)])
     energy = cv2.magnitude(doubled[..., 0].copy(), doubled[..., 1].copy()) + 1e-6
     size, angle = np.sqrt(energy), np.arctan2(doubled[..., 1], doubled[..., 0]) / 2
-    parts = (np.minimum(100 * size * part(angle), 20_000).clip(-20_000).astype(np.int16) for part in (np.cos, np.sin))
-    thin = cv2.Canny(*parts, 150, 300, L2gradient=True)
+    dx, dy = ((100 * size * part(angle)).clip(-20_000, 20_000).astype(np.int16) for part in (np.cos, np.sin))
+    thin = cv2.Canny(dx, dy, 150, 300, L2gradient=True)
     for contour in CONTOURS:
         breast = np.rint(belief.points[contour][:, ::-1]).astype(np.int32)
         cv2.fillPoly(thin, [breast], (0,))
