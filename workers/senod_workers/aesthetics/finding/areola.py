@@ -10,8 +10,8 @@ from senod_workers.aesthetics.finding.nipples import DIRECTIONS, PIGMENT, rim_vo
 from senod_workers.aesthetics.finding.picture import Chest, blur, sample, slopes
 from senod_workers.arrays import Image, Points, Values
 
-_RADII_PX = (5, 6, 7.5, 9, 11, 13, 15.5, 18)
-"""From about 1 to 3.5 cm."""
+_RADII_PX = (5, 6, 7.5, 9, 11, 13, 15.5, 18, 21)
+"""From about 1 to 4 cm."""
 _REDNESS = np.array([0.0, 3.0, 0.0])
 _MARGIN_PX = 8
 _CANDIDATES = 16

@@ -8,6 +8,7 @@ from senod_workers.aesthetics.finding.contours import SAMPLES, SUPPORTED, Trace,
 from senod_workers.aesthetics.finding.fit import LOWER, Fit
 from senod_workers.aesthetics.finding.nipples import Spot
 from senod_workers.aesthetics.finding.picture import Chest, sample
+from senod_workers.aesthetics.finding.polish import PLAIN_PAPILLA
 from senod_workers.aesthetics.finding.prior import ARMPITS, CONTOURS, NIPPLES, NOTCH
 from senod_workers.aesthetics.finding.trunk import has_neck
 from senod_workers.arrays import Points
@@ -19,7 +20,7 @@ MAX_TILT_DEGREES = 7.0
 _MEDIAL = slice(SAMPLES // 2, SAMPLES * 4 // 5)
 _MIN_RIM = 0.42
 _MIN_AREOLA = 0.76
-_PLAIN_PAPILLA = 0.55
+_LARGE_AREOLA_PX = 11
 _MIN_SUPPORT_RATIO = 0.65
 _MIN_NIPPLE_DROP = 0.3
 _MAX_RIVAL = 0.85
@@ -65,16 +66,25 @@ def has_nipples(fit: Fit) -> bool:
         contour = fit.belief.points[CONTOURS[side], 0]
         # The shaded pit of an armpit is round too.
         is_low = one.centre[0] - contour[0] > _MIN_NIPPLE_DROP * (contour.max() - contour[0])
-        if not (is_low and _stands_out(one, fit.papillae[side]) and _resembles(one, other)):
+        if not (is_low and _stands_out(one, other, fit.papillae[side]) and _resembles(one, other)):
             return False
     return True
 
 
-def _stands_out(areola: Areola, papilla: Spot | None) -> bool:
+def _stands_out(areola: Areola, other: Areola, papilla: Spot | None) -> bool:
     """A nipple at its centre makes up for a faint rim, and settles which of two round patches is the areola."""
     centre = papilla.roundness if papilla else 0.0
-    is_alone = areola.rival < _MAX_RIVAL * areola.support or centre > _PLAIN_PAPILLA
-    return is_alone and areola.support > _MIN_RIM and areola.support + 0.5 * max(centre, 0.3) > _MIN_AREOLA
+    is_alone = areola.rival < _MAX_RIVAL * areola.support or centre > PLAIN_PAPILLA
+    sureness = areola.support + 0.5 * max(centre, 0.3) + 0.12 * _are_twins(areola, other)
+    return is_alone and areola.support > _MIN_RIM and sureness > _MIN_AREOLA
+
+
+def _are_twins(one: Areola, other: Areola) -> bool:
+    """Chance makes small spots, and seldom two large ones of one size and colour."""
+    small, large = sorted((one.radius, other.radius))
+    return (
+        small >= _LARGE_AREOLA_PX and large < 1.3 * small and bool(np.abs(one.contrast - other.contrast).max() < 0.06)
+    )
 
 
 def _resembles(one: Areola, other: Areola) -> bool:

@@ -18,9 +18,9 @@ _SPLINE = spline(np.eye(CONTOUR_POINTS), SAMPLES)
 _DENSE = spline(np.eye(CONTOUR_POINTS), 4 * SAMPLES - 3)
 STEPS = np.arange(-4, 5)
 _FAINT_SLOPE = np.array([0.006, 0.008, 0.008])
-_PLAIN = 0.8
+_PLAIN = np.interp(np.arange(1, SAMPLES), (12, 18), (0.55, 0.8))
+"""The evidence past which, in a wide search, a link gains little. It is lower beside the arm."""
 _NEAR_PX = 12
-_BEND_COST = 0.04
 _STRAY_COST = 0.035
 
 
@@ -86,7 +86,7 @@ def trace(chest: Chest, belief: Belief, side: int, *, areola_px: float, reach_px
 
     if reach_px > _NEAR_PX:
         # An arm against the wall, or a waistband, is a stronger edge than any fold.
-        gain -= 0.85 * np.maximum(gain - _PLAIN, 0)
+        gain -= 0.85 * np.maximum(gain - _PLAIN[:, None, None], 0)
     probes = _probes(side, rays)
     spread = np.sqrt(np.einsum("ij,jk,ik->i", probes, belief.covariance, probes, optimize=True))[:, None] + 2
     cost = _STRAY_COST * 4 * np.log1p((offsets / spread) ** 2 / 4) + 5.0 * (offsets < -0.7 * lengths)
@@ -97,7 +97,7 @@ def trace(chest: Chest, belief: Belief, side: int, *, areola_px: float, reach_px
     # Beyond the first plain edge lie the arm, the wall or the far side of a shadow.
     crossed = np.maximum.accumulate(gain[:, len(STEPS) // 2 - 1 : len(STEPS) // 2 + 2].max(axis=1) - 0.4, axis=1)
     cost[1:, 6:] += np.interp(np.arange(1, SAMPLES), (14, 22), (0.9, 0.7))[:, None] * np.maximum(crossed[:, :-6], 0)
-    path = best_path(gain - cost[1:, None], before)
+    path = best_path(gain - cost[1:, None], before, bend_cost=0.09 if reach_px > _NEAR_PX else 0.04)
 
     points = grid[np.arange(SAMPLES), path]
     outward = normals(_smooth(points), side)
@@ -167,7 +167,7 @@ def _probes(side: int, directions: Points, weights: Values = _SPLINE) -> Values:
     return probes.reshape(len(weights), -1)
 
 
-def best_path(gain: Values, before: Values, *, bend_cost: float = _BEND_COST) -> Values:
+def best_path(gain: Values, before: Values, *, bend_cost: float = 0.04) -> Values:
     """`gain` is (link, step, place), and `before` the place that each step comes from. A change of step costs."""
     steps = np.arange(len(before))
     bend = bend_cost * np.subtract.outer(steps, steps)[..., None] ** 2

@@ -11,7 +11,7 @@ from senod_workers.aesthetics.finding.contours import SAMPLES, Trace, armpit_row
 from senod_workers.aesthetics.finding.marks import choose_scale_mark, find_hollow, find_ink
 from senod_workers.aesthetics.finding.nipples import Spot, likeness
 from senod_workers.aesthetics.finding.picture import NIPPLES_APART_PX, Chest
-from senod_workers.aesthetics.finding.polish import find_papilla, polish_contour
+from senod_workers.aesthetics.finding.polish import PLAIN_PAPILLA, find_papilla, polish_contour
 from senod_workers.aesthetics.finding.prior import (
     ARMPITS,
     CONTOURS,
@@ -95,7 +95,8 @@ def complete(colour: Image, first: Sketch) -> Fit:
     nipples = belief.points[list(NIPPLES)]
     papillae = [None if areola is None else find_papilla(colour, chest, areola) for areola in areolae]
     # A nipple's own shadow shifts it a little. That cancels only if both sides are placed by the same cue.
-    for side, found in enumerate(papillae if all(papillae) else areolae):
+    are_plain = sum(papilla.roundness if papilla else 0 for papilla in papillae) > 2 * PLAIN_PAPILLA
+    for side, found in enumerate(papillae if are_plain else areolae):
         if found is not None:
             nipples[side] = found.centre
     start = belief_from_nipples(shipped_prior(), nipples)

@@ -10,6 +10,9 @@ from senod_workers.aesthetics.finding.nipples import Spot, rim_votes, summits
 from senod_workers.aesthetics.finding.picture import Chest, blur, sample, slopes
 from senod_workers.arrays import Image, Points
 
+PLAIN_PAPILLA = 0.58
+"""A roundness that noise and shading seldom reach."""
+
 _STEP_PX = 0.25
 _OFFSETS_PX = np.arange(-8, 8.01, _STEP_PX)
 _WITHIN_REACH = np.abs(_OFFSETS_PX) <= 4
