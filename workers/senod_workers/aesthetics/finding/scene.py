@@ -27,7 +27,9 @@ def reason_from_scene(colour: Image, spots: list[Spot]) -> Reason | None:
         return Reason.NO_TORSO
     slope = cv2.magnitude(*slopes(small[..., 0].copy()))
     inner = cv2.erode(skin.astype(np.uint8), np.ones((5, 5), np.uint8)) > 0
-    if not inner.any() or np.median(slope[inner]) > _MAX_USUAL_SLOPE or _is_portrait(colour, spots):
+    # The shading of a distant torso is steeper in each pixel.
+    limit = _MAX_USUAL_SLOPE * np.clip(np.sqrt(0.5 / skin.mean()), 1, 1.5)
+    if not inner.any() or np.median(slope[inner]) > limit or _is_portrait(colour, spots):
         return Reason.NO_TORSO
     if skin.mean() > 0.9:
         # Either a close-up, or a wall of the skin's own hue. Only the second has an outline that runs down it.
