@@ -70,9 +70,10 @@ def test_a_folder_that_cannot_be_measured_gets_an_error_that_says_why(tmp_path):
 
 
 def test_phantoms_on_real_keypoints_are_labelled_simulated(tmp_path):
-    result = run("evaluate", "landmarks", shared("data/bcct"), "--out", tmp_path, "--phantoms", 2)
+    result = run("evaluate", "landmarks", shared("data/bcct"), "--out", tmp_path, "--phantoms", 1)
     assert result.exit_code == 0 and "Simulated" in result.output
-    assert [row["skin tone"] for row in rows_of(tmp_path).values()] == ["very light", "light"]
+    assert [row["skin tone"] for row in rows_of(tmp_path).values()] == ["very light"]
+    assert "| mastectomy | 1 | 1 | 0 | 0 |" in (tmp_path / "landmarks-report.md").read_text()
 
 
 def test_the_shipped_prior_is_rebuilt_from_patients_that_no_figure_uses(tmp_path):

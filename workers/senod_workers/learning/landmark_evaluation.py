@@ -4,15 +4,17 @@ import csv
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import get_args
 
 from rich.progress import Progress
 
 from senod_workers.aesthetics.finding import find_landmarks
 from senod_workers.aesthetics.measures import DIMENSIONLESS
 from senod_workers.learning.landmark_errors import Verdict, landmark_errors
-from senod_workers.learning.landmark_report import PARTS, Outcome, landmark_report
-from senod_workers.learning.landmark_trials import Trial, phantom_trials, site_trials
+from senod_workers.learning.landmark_report import PARTS, Outcome, defect_report, landmark_report
+from senod_workers.learning.landmark_trials import Trial, defect_trials, phantom_trials, site_trials
 from senod_workers.learning.marked import DatasetError
+from senod_workers.learning.torso import Defect
 from senod_workers.pipeline import use_one_core
 from senod_workers.reasons import NotSearchedError
 
@@ -25,7 +27,7 @@ def evaluate_landmarks(data: Path, out: Path, *, seed: int, progress: Progress, 
 
     Write the report and a row for each picture to `out`, and return the report.
     """
-    if (data / "keypoints.csv").exists():
+    if is_simulated := (data / "keypoints.csv").exists():
         source = "**Simulated.** The pictures are phantoms, drawn on the held-out third of the keypoints' patients."
         trials = phantom_trials(data, count=phantoms, seed=seed, progress=progress)
     elif phantoms:
@@ -37,6 +39,13 @@ def evaluate_landmarks(data: Path, out: Path, *, seed: int, progress: Progress, 
     use_one_core()
     outcomes = [try_finder(trial) for trial in trials]
     report = f"{source}\n\n{landmark_report(outcomes, seed=seed)}"
+    if is_simulated:
+        count = max(1, len(outcomes) // 6)
+        defects = {
+            defect: list(map(try_finder, defect_trials(data, defect, count=count, seed=seed, progress=progress)))
+            for defect in get_args(Defect)
+        }
+        report += f"\n\n{defect_report(defects)}"
     (out / REPORT_FILE).write_text(report + "\n", encoding="utf-8")
     _write_rows(outcomes, out / ROWS_FILE)
     return report

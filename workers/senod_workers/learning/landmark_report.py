@@ -1,7 +1,7 @@
 """The figures of the landmark finder, as Markdown."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -10,7 +10,7 @@ from senod_workers.aesthetics.measures import DIMENSIONLESS
 from senod_workers.learning.bootstrap import interval
 from senod_workers.learning.grade.agreement import markdown
 from senod_workers.learning.landmark_errors import Verdict
-from senod_workers.reasons import Reason
+from senod_workers.reasons import AWAITS_LANDMARKS, Reason
 
 TARGETS = {"contours": 0.01, "nipples": 0.01, "notch": 0.025}
 """The most that a mean error may be, as a share of the diagonal."""
@@ -48,6 +48,16 @@ def landmark_report(outcomes: Sequence[Outcome], *, seed: int) -> str:
         _flattery(outcomes, seed),
     ]
     return "\n\n".join(filter(None, parts))
+
+
+def defect_report(defects: Mapping[str, Sequence[Outcome]]) -> str:
+    """Say what became of pictures that should all be left for a person."""
+    rows = []
+    for defect, outcomes in defects.items():
+        reasons = [outcome.reason for outcome in outcomes]
+        waiting = sum(reason in AWAITS_LANDMARKS for reason in reasons)
+        rows.append([defect, *map(str, (len(reasons), waiting, reasons.count(Reason.NO_TORSO), reasons.count(None)))])
+    return markdown(["Defect", "Pictures", "Left for a person", "Taken for no torso", "Wrongly graded"], rows)
 
 
 def _overall(outcomes: Sequence[Outcome], seed: int) -> str:

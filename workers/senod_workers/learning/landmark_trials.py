@@ -1,7 +1,7 @@
 """Pictures whose true landmarks are known: phantoms on real keypoints, or a site's own photographs."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -20,9 +20,9 @@ from senod_workers.images.header import tidy_header
 from senod_workers.images.photograph import Photograph
 from senod_workers.images.picture_files import is_picture_file, read_picture
 from senod_workers.learning.marked import DatasetError
-from senod_workers.learning.shape_prior import read_cases, split_cases
+from senod_workers.learning.shape_prior import Case, read_cases, split_cases
 from senod_workers.learning.tables import Row, read_table
-from senod_workers.learning.torso import SKIN_TONES, draw_torso, random_look
+from senod_workers.learning.torso import SKIN_TONES, Defect, draw_torso, random_look
 from senod_workers.reasons import NotSearchedError
 
 TABLE = "photographs.csv"
@@ -47,10 +47,21 @@ def phantom_trials(data: Path, *, count: int | None, seed: int, progress: Progre
     cases, tones = split_cases(read_cases(data), seed=shipped_prior().seed).held_out, list(SKIN_TONES)
     for index in progress.track(range(count or len(cases) * len(tones)), description="Phantoms"):
         case, tone = cases[index // len(tones) % len(cases)], tones[index % len(tones)]
-        rng = np.random.default_rng([seed, index])
-        look, size = random_look(rng, skin=tone), _PHANTOM_SIZES[rng.integers(len(_PHANTOM_SIZES))]
-        torso = draw_torso(int(rng.integers(2**32)), look=look, shape_cm=case.shape_cm, size=size)
-        yield Trial(f"phantom {index}", case.group, tone, torso.rgb, torso.landmarks)
+        yield _phantom(f"phantom {index}", case, tone, np.random.default_rng([seed, index]))
+
+
+def defect_trials(data: Path, defect: Defect, *, count: int, seed: int, progress: Progress) -> Iterator[Trial]:
+    """Draw the held-out cases with a defect that must get no grade."""
+    cases, tones = split_cases(read_cases(data), seed=shipped_prior().seed).held_out, list(SKIN_TONES)
+    for index in progress.track(range(count), description=defect.capitalize()):
+        rng = np.random.default_rng([seed, index, *defect.encode()])
+        yield _phantom(f"{defect} {index}", cases[index % len(cases)], tones[index % len(tones)], rng, defect)
+
+
+def _phantom(name: str, case: Case, tone: str, rng: np.random.Generator, defect: Defect | None = None) -> Trial:
+    look, size = random_look(rng, skin=tone), _PHANTOM_SIZES[rng.integers(len(_PHANTOM_SIZES))]
+    torso = draw_torso(int(rng.integers(2**32)), look=replace(look, defect=defect), shape_cm=case.shape_cm, size=size)
+    return Trial(name, case.group, tone, torso.rgb, torso.landmarks)
 
 
 def site_trials(folder: Path, *, progress: Progress) -> Iterator[Trial]:
