@@ -6,13 +6,15 @@ from functools import partial
 
 from measures.bench import Figure, await_finished, finished, interleaved, moment, seconds, store
 from senod_workers import pipeline
+from senod_workers.analysis import load_analysis
 from senod_workers.mammography.model import Detector, shipped_model
+from senod_workers.reports.study import Member, study_results
 
 EXAMS = 3
 
 
 def latency(bench):
-    """The baseline only searches the four images: it makes no report and sends nothing."""
+    """The target's baseline only searches the four images: it makes no report and sends nothing."""
     files, daemon = bench.exam(), _daemon(bench, 2)
     pool = bench.stack.enter_context(ProcessPoolExecutor(2, multiprocessing.get_context("spawn")))
 
@@ -23,10 +25,15 @@ def latency(bench):
     def alone():
         return seconds(lambda: list(pool.map(partial(_analyse, bench.folder), files)))
 
-    took = interleaved(5, {"daemon": through_the_daemon, "alone": alone})
+    def reporting():
+        return pool.submit(_report_seconds, bench.folder, files).result()
+
+    took = interleaved(5, {"daemon": through_the_daemon, "alone": alone, "reporting": reporting})
     ratio = took["daemon"] / took["alone"]
     yield Figure(f"last image in to last result out {took['daemon']:.2f} s, the analysis alone {took['alone']:.2f} s")
     yield Figure(f"{ratio:.2f} times the analysis alone", "at most 1.3", ratio <= 1.3)
+    ratio = took["daemon"] / (took["alone"] + took["reporting"])
+    yield Figure(f"making the results takes {took['reporting']:.2f} s more: {ratio:.2f} times the two together")
 
 
 def scaling(bench):
@@ -78,6 +85,16 @@ def _analyse(folder, file):
     pipeline.use_one_core()
     if pipeline.analyse_image(file, folder / f"{file.stem}.zip", Detector(shipped_model())).reason:
         raise RuntimeError("the image was not searched")
+
+
+def _report_seconds(folder, files):
+    def report():
+        analyses = [folder / f"{file.stem}.zip" for file in files]
+        members = [Member(load_analysis(file), file) for file in analyses]
+        for result in study_results(members, revision=1, predecessors={}):
+            pipeline.write_result(result, folder / "result.dcm")
+
+    return seconds(report)
 
 
 def _processor_seconds(processes):

@@ -9,7 +9,6 @@ from datetime import datetime
 from itertools import count
 
 import numpy as np
-from pydicom.uid import generate_uid
 
 from senod_workers.learning.phantoms import draw_phantom, mammogram_dataset
 from support.daemon import Daemon
@@ -60,7 +59,7 @@ class Bench:
             drawn = draw_phantom(side, view, seed=seed, singles=5, cluster=12, spacing_mm=SPACING_MM / 1.35).pixels
             rows, columns = np.subtract(SHAPE, drawn.shape)
             pixels = np.pad(drawn, ((0, rows), (0, columns) if side == "L" else (columns, 0)))
-            dataset = mammogram_dataset(pixels, side=side, view=view, spacing_mm=SPACING_MM, study_uid=generate_uid())
+            dataset = mammogram_dataset(pixels, side=side, view=view, spacing_mm=SPACING_MM, study_uid="2.25.1")
             save(dataset, self._images, path.name)
         return path
 
