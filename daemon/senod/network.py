@@ -29,7 +29,7 @@ def tune_socket(event: evt.Event) -> None:
     if wrapper is not None and wrapper.socket is not None:
         wrapper.socket.settimeout(TIMEOUT_SECONDS)
         wrapper.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        wrapper.recv = partial(read, wrapper.socket)  # type: ignore[method-assign, assignment]
+        wrapper.recv = partial(read, wrapper.socket)  # type: ignore[method-assign]
 
 
 def read(connection: socket.socket, count: int) -> bytearray:

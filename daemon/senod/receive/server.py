@@ -40,7 +40,8 @@ class Server(ThreadedAssociationServer):
         self.tls, self.attend = tls, attend
         self._silent: dict[socket.socket, None] = {}
         self._silent_lock = threading.Lock()
-        super().__init__(*arguments, **options | {"request_handler": _Handler})
+        options["request_handler"] = _Handler
+        super().__init__(*arguments, **options)
 
     def await_request(self, connection: socket.socket) -> bytearray | None:
         """Return the first PDU, or None for a probe or anything else that is not DICOM."""
