@@ -77,9 +77,7 @@ def main():
             page.goto(f"/cases/{case_id}/review")
             page.locator("#grade").wait_for()
             took_ms = [handle(page, "left nipple").evaluate(NUDGE) for _ in range(40)]
-        print(
-            f"\nKey press to new grade: median {statistics.median(took_ms):.0f} ms, most {max(took_ms):.0f} ms"
-        )
+        print(f"\nKey press to new grade: median {statistics.median(took_ms):.0f} ms, most {max(took_ms):.0f} ms")
 
 
 if __name__ == "__main__":

@@ -91,7 +91,7 @@ def _report_seconds(folder, files):
     def report():
         analyses = [folder / f"{file.stem}.zip" for file in files]
         members = [Member(load_analysis(file), file) for file in analyses]
-        for result in study_results(members, revision=1, predecessors={}):
+        for result in study_results(members, revision=1, predecessors={}, with_states=False):
             pipeline.write_result(result, folder / "result.dcm")
 
     return seconds(report)

@@ -131,6 +131,7 @@ class Setup(Message):
     calcification_model: str = Field(pattern="^[0-9a-f]{64}$")
     operating_point: Point
     grade_model: str = Field(pattern="^[0-9a-f]{64}$")
+    makes_presentation_states: bool = True
     assumed_spacing_mm: dict[str, float] = {}
     graded_senders: list[str] | None = None
     graded_called_titles: list[str] | None = None

@@ -150,7 +150,9 @@ def _study(job: ClaimedJob, order: StudyJob, scratch: Path) -> StudyOutcome:
     elif order.is_signed:
         members = [member for member in members if not member.analysis.is_photograph]
     entries = []
-    for index, result in enumerate(study_results(members, revision=order.revision, predecessors=order.predecessors)):
+    with_states = job.claim.setup.makes_presentation_states
+    results = study_results(members, revision=order.revision, predecessors=order.predecessors, with_states=with_states)
+    for index, result in enumerate(results):
         entries.append(pipeline.write_result(result, scratch / "result"))
         job.upload(index, scratch / "result")
     return StudyOutcome(

@@ -14,7 +14,7 @@ from senod.ledger import jobs
 from senod.ledger.database import Row
 from senod.spool import ANALYSES, PREVIEWS, RESULTS, is_disk_full, random_name
 from senod_workers import __version__
-from senod_workers.contract import Commit, CopyOutcome, ImageOutcome, Outcome, PreviewOutcome, Setup
+from senod_workers.contract import Commit, CopyOutcome, ImageOutcome, Kind, Outcome, PreviewOutcome, Setup
 from senod_workers.reasons import Reason
 
 MAX_OUTPUT_BYTES = 100_000_000
@@ -45,10 +45,12 @@ class _Routes:
         self._context = context
         self._ledger, self._spool, self._clock = context.ledger, context.spool, context.clock
         self._lease_seconds = context.settings.workers.lease_seconds
+        wanted = {kind for destination in context.settings.destinations for kind in destination.results}
         self._setup = Setup(
             calcification_model=context.detector.model.digest,
             operating_point=context.detector.point,
             grade_model=context.grade_model.digest,
+            makes_presentation_states=not wanted or Kind.PRESENTATION_STATE in wanted,
             assumed_spacing_mm=context.settings.calcifications.assumed_spacing_mm,
             graded_senders=context.settings.aesthetics.senders,
             graded_called_titles=context.settings.aesthetics.called_titles,

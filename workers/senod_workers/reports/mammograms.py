@@ -24,7 +24,9 @@ def resolve_twins(members: Sequence[Member]) -> list[Member]:
     ]
 
 
-def mammogram_results(members: Sequence[Member], *, revision: int, predecessor: Reference | None) -> Iterator[Result]:
+def mammogram_results(
+    members: Sequence[Member], *, revision: int, predecessor: Reference | None, with_states: bool
+) -> Iterator[Result]:
     """Yield an overlay and a state for each new image that was attempted, then one report on all.
 
     A study in which nothing was attempted, or nothing new has to be said, gets no results.
@@ -51,7 +53,7 @@ def mammogram_results(members: Sequence[Member], *, revision: int, predecessor: 
         picture = load_picture(member.file) if analysis.findings else None
         placement = place(Kind.OVERLAY, header, block=block, instance_number=number, made_from=made_from)
         yield Result(Kind.OVERLAY, overlay(analysis, header, picture, partial_exam, placement), member)
-        if analysis.display and header.shape:
+        if with_states and analysis.display and header.shape:
             kind = Kind.PRESENTATION_STATE
             placement = place(kind, header, block=block, instance_number=number, made_from=made_from)
             yield Result(kind, presentation_state(analysis, header, analysis.display, partial_exam, placement), member)
