@@ -12,7 +12,7 @@ WALLS = [(250, 250, 250), (128, 128, 128), (40, 90, 190), (70, 150, 90), (222, 2
 STYLES = ["line", "shadow", "dome", "rim"]
 
 
-def cartoon(seed, *, shape_cm=None, style=None, nipples=(True, True), tilt=None):
+def cartoon(seed, *, shape_cm=None, style=None, nipples=(True, True), tilt=None):  # noqa: C901
     """Return a picture and its landmarks. The seed picks the skin, wall, style, framing, head and arms."""
     rng = np.random.default_rng(seed)
     shape = random_shape_cm(rng) if shape_cm is None else shape_cm

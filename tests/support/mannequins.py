@@ -10,7 +10,7 @@ STYLES = ["teardrop", "sphere", "crescent", "disc", "soft"]
 ROOMS = ["plain", "gradient", "clutter", "door", "tiles", "curtain", "plain"]
 
 
-def mannequin(seed, *, style=None, room=None, lift=None):
+def mannequin(seed, *, style=None, room=None, lift=None):  # noqa: C901
     """Return a picture and its landmarks. One breast is `lift` cm higher than the other, and smaller with it."""
     rng = np.random.default_rng(seed)
     style, skin = style or STYLES[seed % 5], np.float32(SKINS[seed % 6])
@@ -31,7 +31,8 @@ def mannequin(seed, *, style=None, room=None, lift=None):
 
     arms, shoulder = rng.choice(["apart", "touching", "none"]), rng.uniform(-1, 3)
     reach = half + (1.5 if arms == "none" else 6)
-    width = np.interp(y, (-14, -4, shoulder, shoulder + 4, 10, 12, 36, 55), (5, 5.5, half, reach, reach, half, 0.87 * half, half))  # fmt: skip
+    levels = (-14, -4, shoulder, shoulder + 4, 10, 12, 36, 55)
+    width = np.interp(y, levels, (5, 5.5, half, reach, reach, half, 0.87 * half, half))
     body = (np.abs(x) < width) & (y > -14)
     height = 9 * np.sqrt((1 - (x / (half + 7)) ** 2).clip(0)) * body
     if arms != "none":
