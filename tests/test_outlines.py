@@ -13,7 +13,7 @@ from senod_workers.learning.phantoms import draw_phantom
 from senod_workers.mammography.breast import segment_breast
 from senod_workers.mammography.detect import detect
 from senod_workers.mammography.filters import blur
-from senod_workers.mammography.model import shipped_model
+from senod_workers.mammography.model import Detector, shipped_model
 from senod_workers.mammography.pectoral import find_pectoral, remove_pectoral
 from senod_workers.mammography.prepare import prepare
 from support.needs import shared
@@ -160,7 +160,7 @@ def test_specks_on_the_muscle_and_its_edge_are_marked_and_the_edge_is_not():
     points = [(150, 100), (300, 250), (500, 170), (700, 95)]
     specks = np.zeros_like(pixels)
     specks[tuple(np.transpose(points))] = 5000
-    findings = detect(prepared(pixels + blur(specks, 1.6), 0.1, model.working_mm), model)
+    findings = detect(prepared(pixels + blur(specks, 1.6), 0.1, model.working_mm), Detector(model))
     assert findings.pectoral and not findings.clusters
     assert np.allclose(sorted(speck.centre for speck in findings.calcifications), points, atol=1)
 

@@ -33,6 +33,7 @@ from senod_workers.contract import (
     StudyOutcome,
 )
 from senod_workers.fingerprint import fingerprint
+from senod_workers.images.decoding import decoding_once
 from senod_workers.mammography.model import Detector, Model
 from senod_workers.previews import write_preview
 from senod_workers.reasons import Reason
@@ -127,9 +128,11 @@ def _image(job: ClaimedJob, order: ImageJob, scratch: Path) -> ImageOutcome:
     source, setup = job.fetch(0, scratch / "input"), job.claim.setup
     grader = _grader(job, is_wanted=setup.grades(order))
     spacing_mm = setup.assumed_spacing_mm.get(order.sender)
-    analysis = pipeline.analyse_image(source, scratch / "analysis", _detector(job), grader, spacing_mm=spacing_mm)
+    with decoding_once():
+        recognised_by = fingerprint(source)
+        analysis = pipeline.analyse_image(source, scratch / "analysis", _detector(job), grader, spacing_mm=spacing_mm)
     job.upload(0, scratch / "analysis")
-    return analysis.outcome.model_copy(update={"fingerprint": fingerprint(source)})
+    return analysis.outcome.model_copy(update={"fingerprint": recognised_by})
 
 
 def _preview(job: ClaimedJob, scratch: Path) -> PreviewOutcome:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from io import BytesIO
 from pathlib import Path
 
@@ -30,6 +31,17 @@ _BY_PREFERRED_DECODER = {uid.JPEG2000: "pylibjpeg", uid.JPEG2000Lossless: "pylib
 _LOST_ITS_PLACE = re.compile("premature end|bad Huffman code|instead of RST", re.IGNORECASE)
 _LEFT_OVER = re.compile(r"(\d+) extraneous bytes before marker 0xd[0-79]")
 _RLE_LENGTHS = re.compile(r"RLE segment contains non-conformant padding - (\d+) vs. (\d+)")
+_held: ContextVar[dict[Path, tuple[Image, str]]] = ContextVar("held")
+
+
+@contextmanager
+def decoding_once() -> Iterator[None]:
+    """Within this, the first `decode` of a grey image hands its pixels on to the second. JPEG 2000 takes seconds."""
+    token = _held.set({})
+    try:
+        yield
+    finally:
+        _held.reset(token)
 
 
 @contextmanager
@@ -62,13 +74,19 @@ def compressed_stream(dataset: Dataset) -> bytes:
 
 def decode(path: Path) -> tuple[Image, str]:
     """Return the stored values, and their Photometric Interpretation once decoded."""
+    held = _held.get({})
+    if path in held:
+        return held.pop(path)
     with decoding():
         dataset = read_whole(path)
         if dataset.Rows * dataset.Columns * (number(dataset, "NumberOfFrames") or 1) > MAX_PIXELS:
             raise NotSearchedError(Reason.TOO_LARGE)
         is_encapsulated = dataset.file_meta.TransferSyntaxUID.is_encapsulated
         stored, interpretation = _decompress(path, dataset) if is_encapsulated else _unpack(dataset)
-    return stored.astype(stored.dtype.newbyteorder("="), copy=False), interpretation
+    decoded = stored.astype(stored.dtype.newbyteorder("="), copy=False), interpretation
+    if stored.ndim == 2:
+        held[path] = decoded
+    return decoded
 
 
 def check_complaints(complaints: str, stream: bytes) -> None:

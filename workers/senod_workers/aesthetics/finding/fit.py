@@ -60,8 +60,6 @@ class Fit:
     axis: Axis
     shoulders: int
     armpits: int
-    has_notch: bool
-    """A hollow or a mark shows it."""
     scale_mark: Values | None
 
 
@@ -133,7 +131,7 @@ def complete(colour: Image, first: Sketch) -> Fit:
     belief = follow(frame, polished, error_px=0.6)
     mark = choose_scale_mark(ink, belief.points[NOTCH], axis, width)
     armpits = sum(row is not None for row in rows)
-    return Fit(areolae, papillae, chest, belief, traces, axis, len(shoulders), armpits, notch is not None, mark)
+    return Fit(areolae, papillae, chest, belief, traces, axis, len(shoulders), armpits, mark)
 
 
 def _trace_both(chest: Chest, belief: Belief, spots: tuple[Spot, Spot], *, reach_px: int) -> list[Trace]:

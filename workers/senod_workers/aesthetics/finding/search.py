@@ -9,7 +9,7 @@ from senod_workers.aesthetics.finding.checks import has_contours, has_trunk, rea
 from senod_workers.aesthetics.finding.fit import Fit, complete, sketch, with_better_nipples
 from senod_workers.aesthetics.finding.nipples import Spot, find_spots, likely_pairs
 from senod_workers.aesthetics.finding.picture import WORKING_PX, log_colour, shrink
-from senod_workers.aesthetics.finding.prior import NIPPLES, NOTCH, as_landmarks
+from senod_workers.aesthetics.finding.prior import NIPPLES, as_landmarks
 from senod_workers.aesthetics.finding.scene import has_mouth, reason_from_scene
 from senod_workers.aesthetics.finding.trunk import has_neck, has_raised_arms
 from senod_workers.aesthetics.landmarks import Landmarks
@@ -21,8 +21,6 @@ _MAX_PAIRS = 5
 _MIN_SIDE_PX = 48
 _MIN_WIDTH_PX = 90
 """Between the armpits. A pixel is then 3.5 mm."""
-_NECK_SHOWN = 0.08
-"""Above the notch, in armpit widths: about 2.5 cm."""
 
 
 @dataclass(frozen=True)
@@ -34,8 +32,6 @@ class Found:
     """How far the chest's front lies off the body's axis, in armpit widths. 0 is frontal."""
     tilt_degrees: float
     """Of the body's axis, clockwise in the picture. The landmarks are not corrected for it."""
-    crop_row: int
-    """The first row that an overlay may show. It is on the neck, below the chin."""
 
     @property
     def preference(self) -> tuple[bool, float]:
@@ -91,7 +87,6 @@ def _found(fit: Fit, shape: tuple[int, ...], enlargement: Points) -> Found:
         check_landmarks(landmarks, shape)
     except LandmarkError:
         raise NotSearchedError(Reason.NO_CONTOUR) from None
-    crop_row = max(0, round(points[NOTCH, 0] - _NECK_SHOWN * width_px))
     return Found(
-        landmarks, not has_raised_arms(fit.chest, fit.belief, fit.axis), turn(fit), fit.axis.tilt_degrees, crop_row
+        landmarks, not has_raised_arms(fit.chest, fit.belief, fit.axis), turn(fit), fit.axis.tilt_degrees
     )
