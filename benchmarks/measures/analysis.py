@@ -10,7 +10,8 @@ from senod_workers.analysis import load_analysis
 from senod_workers.mammography.model import Detector, shipped_model
 from senod_workers.reports.study import Member, study_results
 
-EXAMS = 3
+EXAMS = 10
+"""Enough that the first image and the last report, which one process works on alone, count for little."""
 
 
 def latency(bench):
