@@ -2,7 +2,7 @@
 
 python benchmarks/speed.py [NAME...] [--broker embedded]
 
-It needs Redis, Orthanc, DCMTK, two idle cores, and 4 GB free in TMPDIR, which must be on a real disk.
+It needs Redis, Orthanc, DCMTK, two idle cores, and 16 GB free in TMPDIR, which must be on a real disk.
 """
 
 import argparse

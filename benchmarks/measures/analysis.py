@@ -1,6 +1,7 @@
 """What the daemon adds to the analysis, and what a second worker gains."""
 
 import multiprocessing
+import time
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
@@ -10,7 +11,7 @@ from senod_workers.analysis import load_analysis
 from senod_workers.mammography.model import Detector, shipped_model
 from senod_workers.reports.study import Member, study_results
 
-EXAMS = 10
+EXAMS = 6
 """Enough that the first image and the last report, which one process works on alone, count for little."""
 
 
@@ -38,18 +39,31 @@ def latency(bench):
 
 
 def scaling(bench):
-    """The sender, the coordinator and the PACS share the workers' cores."""
+    """The coordinator and the PACS share the workers' cores. While exams arrive, so do the sender and the receiver."""
     files, daemons = bench.exam(), {processes: _daemon(bench, processes) for processes in (1, 2)}
 
-    def exam_seconds(daemon):
+    def arriving(daemon):
         _run(daemon, files, exams=EXAMS)
         first = daemon.events("image_received")[-EXAMS * len(files)]
         return (moment(daemon.events("case_finished")[-1]) - moment(first)) / EXAMS
 
-    took = interleaved(3, {processes: partial(exam_seconds, daemon) for processes, daemon in daemons.items()})
-    ratio = took[1] / took[2]
-    yield Figure(f"an exam every {took[1]:.2f} s with one worker process, and every {took[2]:.2f} s with two")
-    yield Figure(f"{ratio:.2f} times the throughput", "at least 1.6", ratio >= 1.6)
+    def waiting(daemon):
+        pool, before = daemon.child("worker").children(), finished(daemon)
+        for process in pool:
+            process.suspend()
+        for _ in range(EXAMS):
+            store(daemon.port, files)
+        started = time.time()
+        for process in pool:
+            process.resume()
+        await_finished(daemon, before + EXAMS)
+        return (moment(daemon.events("case_finished")[-1]) - started) / EXAMS
+
+    for name, exam_seconds in (("on a backlog", waiting), ("while exams arrive", arriving)):
+        took = interleaved(3, {processes: partial(exam_seconds, daemon) for processes, daemon in daemons.items()})
+        ratio = took[1] / took[2]
+        yield Figure(f"{name}: an exam every {took[1]:.2f} s with one worker process, and {took[2]:.2f} s with two")
+        yield Figure(f"{ratio:.2f} times the throughput", "at least 1.6", ratio >= 1.6)
     yield from _costs(daemons[2], files)
 
 
