@@ -6,8 +6,9 @@ BIN := .venv/bin
 demo: .venv/installed
 	$(BIN)/senod demo
 
+# Many tests wait on sockets, so three processes suit two cores.
 test: .venv/installed
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4
+	$(BIN)/pytest --numprocesses 3
 
 lint: .venv/installed
 	$(BIN)/ruff check .

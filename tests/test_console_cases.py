@@ -67,7 +67,8 @@ def test_an_operator_sees_a_failure_mends_it_and_is_recorded(coordinate, new_pac
     send(daemon.port, truncated(miniature()))
     case = f"/cases/{daemon.work().case()['id']}"
     until(lambda: "does not answer" in client.page("/overview"))
-    assert "cut short" in client.page("/overview") and "senod is working" not in client.page("/overview")
+    overview = client.page("/overview")
+    assert "cut short" in overview and "Failing" in overview and "senod is working" not in overview
     pacs.start()
     assert "1 image(s) will be analysed again" in client.submit(f"{case}/retry").text
     assert len(daemon.deliver().events("image_failed")) == 2

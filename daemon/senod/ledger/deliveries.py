@@ -96,6 +96,17 @@ def stop(db: Db, case_id: str) -> int:
     return db.execute(f"UPDATE deliveries SET state = 'stopped' WHERE {_OF_CASE}", (case_id,)).rowcount
 
 
+def last_delivered_at(db: Db, destination: str) -> float | None:
+    query = "SELECT max(delivered_at) FROM deliveries WHERE destination = ? AND delivered_at IS NOT NULL"
+    time: float | None = db.execute(query, (destination,)).fetchone()[0]
+    return time
+
+
+def is_failing(db: Db, destination: str) -> bool:
+    query = "SELECT 1 FROM deliveries WHERE destination = ? AND state = 'waiting' AND reason IS NOT NULL"
+    return db.execute(query, (destination,)).fetchone() is not None
+
+
 def is_paused(db: Db, destination: str) -> bool:
     return db.execute("SELECT 1 FROM paused WHERE destination = ?", (destination,)).fetchone() is not None
 

@@ -9,7 +9,7 @@ from senod.alerts import current_alerts
 from senod.console.visit import Anyone, Operator
 from senod.dispatch import ROLL_CALL_SECONDS
 from senod.errors import SetupError
-from senod.ledger import reviews
+from senod.ledger import deliveries, reviews
 from senod.orders import Order, carry_out
 from senod.status import read_status
 
@@ -30,13 +30,9 @@ def overview(visit: Anyone) -> Response:
     silences = {address: now - seen for address, seen in context.workers_seen.copy().items()}
     with visit.read() as db:
         to_review = reviews.count_awaited(db)
-        last_delivery = {
-            destination.name: db.execute(
-                "SELECT max(delivered_at) FROM deliveries WHERE destination = ? AND delivered_at IS NOT NULL",
-                (destination.name,),
-            ).fetchone()[0]
-            for destination in context.settings.destinations
-        }
+        names = [destination.name for destination in context.settings.destinations]
+        last_delivery = {name: deliveries.last_delivered_at(db, name) for name in names}
+        failing = [name for name in names if deliveries.is_failing(db, name)]
     return visit.page(
         "overview",
         status=read_status(context.settings, now, limit=10),
@@ -45,6 +41,7 @@ def overview(visit: Anyone) -> Response:
         has_workers=any(silence < _SILENT_SECONDS for silence in silences.values()),
         to_review=to_review,
         last_delivery=last_delivery,
+        failing=failing,
         free_gb=shutil.disk_usage(context.spool.root).free / 1e9,
         settings=context.settings,
     )
