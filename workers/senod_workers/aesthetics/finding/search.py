@@ -87,6 +87,4 @@ def _found(fit: Fit, shape: tuple[int, ...], enlargement: Points) -> Found:
         check_landmarks(landmarks, shape)
     except LandmarkError:
         raise NotSearchedError(Reason.NO_CONTOUR) from None
-    return Found(
-        landmarks, not has_raised_arms(fit.chest, fit.belief, fit.axis), turn(fit), fit.axis.tilt_degrees
-    )
+    return Found(landmarks, not has_raised_arms(fit.chest, fit.belief, fit.axis), turn(fit), fit.axis.tilt_degrees)
