@@ -6,9 +6,9 @@ BIN := .venv/bin
 demo: .venv/installed
 	$(BIN)/senod demo
 
-# Many tests wait on sockets, so three processes suit two cores.
+# Many tests wait on sockets, so three processes suit two cores. Most start more, which cached bytecode speeds up.
 test: .venv/installed
-	$(BIN)/pytest --numprocesses 3
+	OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses 3
 
 lint: .venv/installed
 	$(BIN)/ruff check .
