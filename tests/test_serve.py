@@ -9,6 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from support.cable import Cable
 from support.daemon import SENOD, get, senod, write_settings
 from support.images import exam, mammogram, miniature, save, truncated
 from support.needs import HOST, until
@@ -131,6 +132,18 @@ def test_images_are_accepted_while_redis_is_down_and_analysed_when_it_is_back(se
     assert send(daemon.port, mammogram()) == [0]
     daemon.wait_for("broker_unreachable")
     redis.start()
+    daemon.wait_for("case_finished")
+    assert daemon.status()["totals"]["images"] == {"analysed": 1}
+
+
+def test_a_worker_goes_on_after_it_loses_redis_while_acknowledging_a_message(serve, redis, request):
+    cable = Cable(redis.port)
+    request.addfinalizer(cable.stop)
+    cable.hang_up_at = b"ZREM"
+    daemon = serve(broker={"url": f"redis://{HOST}:{cable.port}/0"}, workers={"processes": 1})
+    until(lambda: any("Couldn't ack" in event["message"] for event in daemon.events("library_message")))
+    cable.hang_up_at = None
+    assert send(daemon.port, mammogram()) == [0]
     daemon.wait_for("case_finished")
     assert daemon.status()["totals"]["images"] == {"analysed": 1}
 

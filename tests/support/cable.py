@@ -13,6 +13,8 @@ class Cable:
     def __init__(self, target_port):
         self.port, self.whole, self._target_port = free_port(), threading.Event(), target_port
         self.whole.set()
+        self.hang_up_at = None
+        """Bytes that close any connection on which they are sent."""
         self._is_stopped = False
         self._thread = threading.Thread(target=lambda: asyncio.run(self._serve()))
         self._thread.start()
@@ -35,6 +37,8 @@ class Cable:
     async def _carry(self, reader, writer):
         try:
             while data := await reader.read(1 << 16):
+                if self.hang_up_at and self.hang_up_at in data:
+                    break
                 while not self.whole.is_set():
                     await asyncio.sleep(0.05)
                 writer.write(data)

@@ -54,6 +54,9 @@ def celery_app(*, url: str | None, ca: Path | None, token: str, inbox: Path, out
         app.conf["broker_url"] = url
         app.conf.broker_transport_options = {"socket_timeout": 5, "socket_connect_timeout": 2}
         app.conf.worker_disable_prefetch = True
+        # That alone takes a message only for a free process. kombu's own count is off, because it never forgets a
+        # message whose acknowledgement was cut off, and the worker would stop asking for more.
+        app.conf["worker_prefetch_multiplier"] = 0
         if url.lower().startswith("rediss:"):  # left to itself, kombu checks no certificate
             app.conf.broker_use_ssl = {"ssl_cert_reqs": ssl.CERT_REQUIRED, "ssl_ca_certs": ca and str(ca)}
     return app
