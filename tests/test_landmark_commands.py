@@ -57,6 +57,17 @@ def test_a_site_measures_the_finder_on_its_own_photographs(tmp_path):
     assert rows["b.png"]["declined"] and not rows["b.png"]["found grade"]
 
 
+def test_a_file_name_or_skin_tone_that_looks_like_a_formula_stays_text(tmp_path):
+    Image.new("RGB", (1000, 800), "grey").save(tmp_path / "=1+1.png")
+    write_landmarks(chest(), tmp_path / "=1+1.landmarks.json")
+    (tmp_path / "photographs.csv").write_text("file,skin_tone\n=1+1.png,@dark\n")
+
+    result = run("evaluate", "landmarks", tmp_path, "--out", tmp_path / "out")
+
+    assert result.exit_code == 0, result.output
+    assert {name: row["skin tone"] for name, row in rows_of(tmp_path / "out").items()} == {"'=1+1.png": "'@dark"}
+
+
 def test_a_folder_that_cannot_be_measured_gets_an_error_that_says_why(tmp_path):
     def fault(*options):
         result = run("evaluate", "landmarks", tmp_path, "--out", tmp_path / "out", *options)

@@ -10,6 +10,7 @@ from rich.progress import Progress
 
 from senod_workers.aesthetics.finding import find_landmarks
 from senod_workers.aesthetics.measures import DIMENSIONLESS
+from senod_workers.cells import as_text
 from senod_workers.learning.landmark_errors import Verdict, landmark_errors
 from senod_workers.learning.landmark_report import PARTS, Outcome, defect_report, landmark_report
 from senod_workers.learning.landmark_trials import Trial, defect_trials, phantom_trials, site_trials
@@ -68,7 +69,11 @@ def _write_rows(outcomes: Sequence[Outcome], path: Path) -> None:
         writer = csv.DictWriter(file, ["picture", "skin tone", "declined", *PARTS, *verdicts])
         writer.writeheader()
         for outcome in outcomes:
-            row = {"picture": outcome.name, "skin tone": outcome.skin_tone, "declined": outcome.reason or ""}
+            row = {
+                "picture": as_text(outcome.name),
+                "skin tone": as_text(outcome.skin_tone),
+                "declined": outcome.reason or "",
+            }
             row |= {part: f"{error:.5f}" for part, error in outcome.errors.items()}
             for kind, verdict in (("true", outcome.truth), ("found", outcome.found)):
                 if verdict:
