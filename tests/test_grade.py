@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 
 from senod_workers.aesthetics.grade import Grade, grade_landmarks, grade_measures
 from senod_workers.aesthetics.measures import DIMENSIONLESS
-from senod_workers.aesthetics.model import ModelError, load_model, shipped_model
+from senod_workers.aesthetics.model import load_model, shipped_model
+from senod_workers.model_files import ModelError
 from support.chests import chest
 
 EVEN = dict.fromkeys(DIMENSIONLESS, 0.0)

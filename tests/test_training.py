@@ -13,7 +13,8 @@ from senod.cli import app
 from senod_workers.learning import fit, fit_network
 from senod_workers.learning.dataset import read_dataset
 from senod_workers.learning.phantoms import draw_phantom
-from senod_workers.mammography.model import ModelError, load_model, shipped_model
+from senod_workers.mammography.model import load_model, shipped_model
+from senod_workers.model_files import ModelError
 from support.daemon import senod
 from support.images import mammogram, save
 from support.needs import ROOT, until

@@ -11,6 +11,7 @@ from senod.command import Config, Out, command
 from senod.learn import evaluate, train
 from senod.logs import log_uncaught_exceptions
 from senod_workers import __version__
+from senod_workers.contract import SPACING_RANGE_MM
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.add_typer(operate.app)
@@ -63,7 +64,12 @@ def analyze(
         bool, typer.Option("--tables-only", help="Write two CSV tables with no patient identifiers, and nothing else.")
     ] = False,
     spacing_mm: Annotated[
-        float | None, typer.Option(min=0.02, max=0.3, help="The pixel size of mammograms whose header gives none.")
+        float | None,
+        typer.Option(
+            min=SPACING_RANGE_MM[0],
+            max=SPACING_RANGE_MM[1],
+            help="The pixel size of mammograms whose header gives none.",
+        ),
     ] = None,
 ) -> None:
     """Analyse files with no daemon. Exits with 1 if an image failed."""

@@ -25,3 +25,8 @@ def command(config: Path | None = None) -> Iterator[Settings]:
     except (SetupError, OSError) as error:
         typer.echo(f"senod: {error}", err=True)
         raise typer.Exit(2) from error
+
+
+def printable(text: str) -> str:
+    """A sender's text or a file's name can hold bytes that are no text, and codes that a terminal would obey."""
+    return "".join(character if character.isprintable() else "?" for character in text)

@@ -14,7 +14,8 @@ from senod.errors import SetupError
 from senod.progress import progress_bars
 from senod_workers.aesthetics import model as grade_model
 from senod_workers.learning.marked import DatasetError
-from senod_workers.mammography.model import MODEL_NAME, WORKING_RANGE_MM, ModelError, load_model
+from senod_workers.mammography.model import MODEL_NAME, WORKING_RANGE_MM, load_model
+from senod_workers.model_files import ModelError
 
 train = typer.Typer(no_args_is_help=True, help="Fit a model.")
 evaluate = typer.Typer(no_args_is_help=True, help="Measure a method or a model on labelled data.")
@@ -41,7 +42,7 @@ def _learning() -> Iterator[Progress]:
     with command(), progress_bars() as progress:
         try:
             yield progress
-        except (DatasetError, ModelError, grade_model.ModelError) as error:
+        except (DatasetError, ModelError) as error:
             raise SetupError(str(error)) from error
 
 

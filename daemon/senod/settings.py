@@ -11,15 +11,16 @@ from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, Settings
 from senod.endpoints import AeTitle, AnyCase, Broker, DaemonUrl, Destination, Http, Receiver, Section
 from senod.errors import SetupError
 from senod_workers.aesthetics import model as grade_model
-from senod_workers.contract import MAX_OBJECT_MB, Point
-from senod_workers.mammography.model import Detector, ModelError, load_model
+from senod_workers.contract import MAX_OBJECT_MB, SPACING_RANGE_MM, Point
+from senod_workers.mammography.model import Detector, load_model
+from senod_workers.model_files import ModelError
 
 CONFIG_VARIABLE = "SENOD_CONFIG"
 
 _FILE_KEYS = ("model", "certificate", "key", "ca", "client_ca", "daemon_ca")
 
 
-SpacingMm = Annotated[float, Field(ge=0.02, le=0.3)]
+SpacingMm = Annotated[float, Field(ge=SPACING_RANGE_MM[0], le=SPACING_RANGE_MM[1])]
 
 
 class Limits(Section):
@@ -69,7 +70,7 @@ class Aesthetics(Section):
     def load(self) -> grade_model.GradeModel:
         try:
             return grade_model.load_model(self.model) if self.model else grade_model.shipped_model()
-        except grade_model.ModelError as error:
+        except ModelError as error:
             raise _bad("aesthetics.model", str(error)) from error
 
 

@@ -9,6 +9,7 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
+from senod.command import printable
 from senod.reasons import Hold
 from senod.status import Report
 
@@ -107,7 +108,7 @@ def _table(title: str, shown: list[Report], total: int, *headers: str) -> Table:
 
 def _plain(value: str) -> Text:
     """A sender's text is neither markup nor a terminal's control sequence."""
-    return Text("".join(character if character.isprintable() else "?" for character in value))
+    return Text(printable(value))
 
 
 def _bracketed(image: Report) -> str:

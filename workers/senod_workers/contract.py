@@ -38,6 +38,7 @@ DECODABLE_SYNTAXES = (*LOSSLESS_SYNTAXES, *_MAY_BE_LOSSY)
 
 STANDARD_VIEWS = ("R CC", "L CC", "R MLO", "L MLO")
 MAX_OBJECT_MB = 500
+SPACING_RANGE_MM = (0.02, 0.3)
 UPLOAD_SENDER = "SENOD_CONSOLE"
 """The AE title that stands for the console, as the sender of what is uploaded there."""
 

@@ -11,7 +11,7 @@ import PIL.Image
 from senod_workers.aesthetics.assessment import WORKING_PX
 from senod_workers.analysis import Analysis
 from senod_workers.arrays import Image
-from senod_workers.contract import Mark, PreviewOutcome
+from senod_workers.contract import SPACING_RANGE_MM, Mark, PreviewOutcome
 from senod_workers.identity import BEFORE_PIXELS, read_until
 from senod_workers.images.colour import read_photograph
 from senod_workers.images.header import Header
@@ -50,7 +50,7 @@ def _photograph(source: Path, analysis: Analysis, header: Header, target: Path) 
 
 def _mammogram(source: Path, analysis: Analysis, header: Header, target: Path) -> PreviewOutcome:
     if header.spacing_mm is None and header.shape:  # it was not searched, and the preview shows no length
-        header = replace(header, spacing_mm=(min(0.3, _USUAL_HEIGHT_MM / max(header.shape)),) * 2)
+        header = replace(header, spacing_mm=(min(SPACING_RANGE_MM[1], _USUAL_HEIGHT_MM / max(header.shape)),) * 2)
     mammogram, findings = read_mammogram(source, read_until(source, BEFORE_PIXELS), header), analysis.findings
     spacing_mm, (rows, columns) = np.array(mammogram.spacing_mm), mammogram.density.shape
     breast = findings.breast if findings else ((0, 0), (0, columns - 1), (rows - 1, columns - 1), (rows - 1, 0))

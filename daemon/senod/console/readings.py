@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from senod.ledger import images, reviews
 from senod.ledger.database import Db, Row
@@ -19,11 +20,11 @@ class Reading:
     last_own_grade: Grade | None
     """The latest that any reviewer gave the case."""
 
-    @property
+    @cached_property
     def automatic(self) -> Measured | None:
         return Measured.model_validate_json(self.image["measured"]) if self.image["measured"] else None
 
-    @property
+    @cached_property
     def measured(self) -> Measured | None:
         """Colour and scar are missing from a signed grade until a worker has taken them."""
         if self.signed is None:

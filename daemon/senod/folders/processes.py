@@ -1,7 +1,6 @@
 """Run calls in other processes, so that a file that crashes or hangs its decoder costs only its own result."""
 
 import asyncio
-import errno
 import multiprocessing
 import os
 import signal
@@ -16,6 +15,7 @@ from typing import TypeVar
 import structlog
 
 from senod.logs import configure_logging
+from senod.spool import is_disk_full
 from senod_workers.broker import TASK_TIME_LIMIT_SECONDS
 from senod_workers.reasons import Reason
 
@@ -61,7 +61,7 @@ class Processes(AbstractContextManager["Processes"]):
                     self._executors[slot] = self._executor()
             return Reason.WORKER_LOST
         except Exception as error:
-            if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+            if is_disk_full(error):
                 raise
             log.error("job_crashed", exc_info=error)
             return Reason.INTERNAL_ERROR

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 import typer
 
+from senod.command import printable
 from senod_workers.batch.outcome import Entry
 
 LINES_A_KIND = 10
@@ -20,7 +21,7 @@ def tell(entries: Iterable[Entry], *, with_paths: bool) -> bool:
         if kind := _kind(entry):
             kinds[kind] += 1
             if kinds[kind] <= most:
-                typer.echo(f"{kind[0]}: {_shown(entry.path)}: {kind[1]}")
+                typer.echo(f"{kind[0]}: {printable(entry.path)}: {kind[1]}")
     for (status, words), count in kinds.items():
         if rest := max(0, count - most):
             typer.echo(f"{status}: {rest:,} {'more ' * with_paths}file{'s' * (rest > 1)}: {words}")
@@ -38,8 +39,3 @@ def _kind(entry: Entry) -> tuple[str, str] | None:
         origin = "preliminary" if graded.is_automatic else "from the landmarks given"
         return "graded", f"{graded.assessment.grade.lower()} ({origin})"
     return None
-
-
-def _shown(path: str) -> str:
-    """A name can hold bytes that are no text, and codes that a terminal would obey."""
-    return "".join(character if character.isprintable() else "?" for character in path)

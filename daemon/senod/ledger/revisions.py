@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pydicom.uid import VLPhotographicImageStorage
 
 from senod.endpoints import Destination
-from senod.ledger import deliveries, images, reviews
+from senod.ledger import arrivals, deliveries, images, reviews
 from senod.ledger.database import Db, Row
 from senod_workers.contract import (
     Kind,
@@ -110,7 +110,7 @@ def _unsent_uploads(db: Db, members: Sequence[Row]) -> list[tuple[ResultEntry, s
         if image["upload"]
         and image["file"]
         and (image["measured"] or image["is_kept"] or image["reason"] in AWAITS_LANDMARKS)
-        and not db.execute("SELECT 1 FROM results WHERE sop_instance_uid = ?", (image["sop_instance_uid"],)).fetchone()
+        and not arrivals.is_own_result(db, image["sop_instance_uid"])
     ]
 
 

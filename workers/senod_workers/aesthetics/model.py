@@ -1,29 +1,22 @@
 """The fitted grade model and its file format: plain JSON, so loading runs no code. NumPy and pydantic only."""
 
-import hashlib
 from collections.abc import Mapping
-from functools import cache, cached_property
+from functools import cache
 from importlib.resources import files
 from pathlib import Path
 from typing import Literal, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, ValidationError, field_validator, model_validator
+from pydantic import Field, PositiveFloat, ValidationError, field_validator, model_validator
 
 from senod_workers.aesthetics.measures import ALL, COLOUR, DIMENSIONLESS, EXTRACTOR, FOREIGN, SCAR
 from senod_workers.arrays import Values
+from senod_workers.model_files import ModelError, NamedModel, Part
 
-_STRICT = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 _KNOWN = {*ALL, *(FOREIGN + name for name in COLOUR + SCAR)}
 
 
-class ModelError(Exception):
-    """The message names the file and the field."""
-
-
-class Term(BaseModel):
-    model_config = _STRICT
-
+class Term(Part):
     measure: str
     weight: float = Field(ge=0, le=1e12)
     """Never negative, so a larger difference cannot earn a better grade."""
@@ -42,10 +35,8 @@ class Term(BaseModel):
         return measure
 
 
-class Fit(BaseModel):
+class Fit(Part):
     """Proportional odds: P(grade > k) = logistic(sum(weight * measure ** power) - thresholds[k])."""
-
-    model_config = _STRICT
 
     terms: tuple[Term, ...] = Field(min_length=1)
     power: float = Field(gt=0, le=2)
@@ -88,9 +79,7 @@ class Fit(BaseModel):
         return probabilities
 
 
-class GradeModel(BaseModel):
-    model_config = _STRICT
-
+class GradeModel(NamedModel):
     format: Literal[1]
     kind: Literal["aesthetics"]
     name: str
@@ -109,15 +98,6 @@ class GradeModel(BaseModel):
 
     def fit_for(self, measures: Mapping[str, float]) -> Fit:
         return next((fit for fit in self.fits if measures.keys() >= set(fit.measures)), self.fits[-1])
-
-    @cached_property
-    def digest(self) -> str:
-        return hashlib.sha256(self.model_dump_json().encode()).hexdigest()
-
-    @property
-    def version(self) -> str:
-        """The name, and the start of a hash of every coefficient."""
-        return f"{self.name} {self.digest[:8]}"
 
 
 def load_model(path: Path) -> GradeModel:

@@ -8,6 +8,7 @@ import numpy as np
 from pydicom import Dataset
 
 from senod_workers.arrays import Image, Mask
+from senod_workers.contract import SPACING_RANGE_MM
 from senod_workers.images.attributes import number, stored_value, word
 from senod_workers.images.borders import blank_borders, columns_to_search
 from senod_workers.images.damage import check_damage
@@ -17,7 +18,6 @@ from senod_workers.images.header import Header
 from senod_workers.images.lettering import erase_lettering
 from senod_workers.reasons import NotSearchedError, Reason
 
-SPACING_RANGE_MM = (0.02, 0.3)
 SIDE_RANGE_MM = (30.0, 500.0)
 
 

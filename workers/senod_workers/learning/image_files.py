@@ -12,10 +12,11 @@ import numpy as np
 from pydicom import Dataset, uid
 
 from senod_workers.arrays import Image
+from senod_workers.contract import SPACING_RANGE_MM
 from senod_workers.identity import BEFORE_PIXELS, identify, read_until, text
 from senod_workers.images.decoding import MAX_PIXELS
 from senod_workers.images.header import Header, tidy_header
-from senod_workers.images.pixels import SIDE_RANGE_MM, SPACING_RANGE_MM, read_mammogram
+from senod_workers.images.pixels import SIDE_RANGE_MM, read_mammogram
 from senod_workers.images.views import reason_to_skip
 from senod_workers.learning.marked import DatasetError
 from senod_workers.reasons import NotSearchedError, Reason

@@ -1,20 +1,20 @@
 """The fitted classifiers and their file format: plain JSON, so loading runs no code."""
 
 import codecs
-import hashlib
 from base64 import b64decode, b64encode
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 from importlib.resources import files
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, ValidationError, field_validator, model_validator
+from pydantic import Field, PositiveFloat, ValidationError, field_validator, model_validator
 
 from senod_workers.arrays import Values
 from senod_workers.contract import Point
 from senod_workers.mammography.shapes import FEATURE_COUNT, FEATURE_SET, PARAMETERS
+from senod_workers.model_files import ModelError, NamedModel, Part
 
 WORKING_RANGE_MM = (0.05, 0.2)
 MAX_MODEL_BYTES = 20_000_000
@@ -22,14 +22,6 @@ MODEL_NAME = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,23}$"
 
 Chance = Annotated[float, Field(gt=0, lt=1)]
 Row = Annotated[list[float], Field(min_length=FEATURE_COUNT, max_length=FEATURE_COUNT)]
-
-
-class ModelError(Exception):
-    """The message names the file and the cause."""
-
-
-class Part(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
 class Svm(Part):
@@ -78,7 +70,7 @@ class Limits(Part):
     cluster: Chance
 
 
-class Model(Part):
+class Model(NamedModel):
     format: Literal[1]
     feature_set: int
     name: str = Field(pattern=MODEL_NAME)
@@ -102,15 +94,6 @@ class Model(Part):
         if not all(len(values) == PARAMETERS and np.isfinite(values).all() for values in map(unpack, networks)):
             raise ValueError(f"each needs {PARAMETERS} finite numbers")
         return networks
-
-    @cached_property
-    def digest(self) -> str:
-        """A hash of every coefficient."""
-        return hashlib.sha256(self.model_dump_json().encode()).hexdigest()
-
-    @property
-    def version(self) -> str:
-        return f"{self.name} {self.digest[:8]}"
 
 
 @dataclass(frozen=True)

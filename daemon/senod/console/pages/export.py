@@ -61,6 +61,7 @@ def _photographs(visit: Visit) -> Iterator[tuple[Row, list[Reading]]]:
 
 def _measures(cases: Iterable[tuple[Row, list[Reading]]]) -> Iterator[Cells]:
     for case, photographs in cases:
+        standing = readings.standing(photographs)
         for reading in photographs:
             image, automatic = reading.image, reading.automatic
             unsigned = "automatic" if automatic else "failed" if image["state"] == "failed" else "declined"
@@ -68,7 +69,7 @@ def _measures(cases: Iterable[tuple[Row, list[Reading]]]) -> Iterator[Cells]:
                 "case_id": case["id"],
                 "sop_instance_uid": image["sop_instance_uid"],
                 "status": "signed" if reading.signed else unsigned,
-                "speaks_for_case": reading is readings.standing(photographs),
+                "speaks_for_case": reading is standing,
                 "reason": image["reason"],
                 "automatic_grade": automatic.grade if automatic else None,
             }

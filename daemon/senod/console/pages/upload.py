@@ -36,7 +36,7 @@ async def _form(request: Request) -> FormData:
 
 @router.get("")
 def upload_form(visit: Clinician) -> Response:
-    """After "Change details", the form holds what was typed."""
+    """After "No, go back", the form holds what was typed."""
     typed = dict.fromkeys(_FIELDS, "")
     if batch := visit.session.batch:
         family, _, given = batch.header.patient_name.partition("^")

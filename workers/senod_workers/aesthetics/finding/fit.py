@@ -58,8 +58,6 @@ class Fit:
     belief: Belief
     traces: list[Trace]
     axis: Axis
-    shoulders: int
-    armpits: int
     scale_mark: Values | None
 
 
@@ -130,8 +128,7 @@ def complete(colour: Image, first: Sketch) -> Fit:
     polished = [polish_contour(colour, chest, belief.points[CONTOURS[side]], traces[side], side) for side in (0, 1)]
     belief = follow(frame, polished, error_px=0.6)
     mark = choose_scale_mark(ink, belief.points[NOTCH], axis, width)
-    armpits = sum(row is not None for row in rows)
-    return Fit(areolae, papillae, chest, belief, traces, axis, len(shoulders), armpits, mark)
+    return Fit(areolae, papillae, chest, belief, traces, axis, mark)
 
 
 def _trace_both(chest: Chest, belief: Belief, spots: tuple[Spot, Spot], *, reach_px: int) -> list[Trace]:
