@@ -19,7 +19,7 @@ import psutil
 from pydicom import dcmread, uid
 
 from senod.folders.listing import walk
-from senod_workers.learning.phantoms import draw_phantom, mammogram_dataset
+from senod_workers.phantoms.mammograms import draw_phantom, mammogram_dataset
 
 VIEWS = (("R", "CC"), ("L", "CC"), ("R", "MLO"), ("L", "MLO"))
 IMAGES = (100, 1_000)

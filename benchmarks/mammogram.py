@@ -23,10 +23,10 @@ from pydicom.uid import generate_uid
 from senod_workers import pipeline
 from senod_workers.learning.paper.loop import surprise_patches_by_loop
 from senod_workers.learning.paper.surprise import surprise_patches
-from senod_workers.learning.phantoms import draw_phantom, mammogram_dataset
-from senod_workers.mammography import candidates, detect
-from senod_workers.mammography.model import Detector, shipped_model
+from senod_workers.mammography.calcifications import candidates, detect
+from senod_workers.mammography.calcifications.model import Detector, shipped_model
 from senod_workers.mammography.prepare import prepare
+from senod_workers.phantoms.mammograms import draw_phantom, mammogram_dataset
 from senod_workers.reports.study import Member, study_results
 
 SHAPE, SPACING_MM = (4084, 3328), 0.07
@@ -64,7 +64,7 @@ def run(source, folder):
 
 def peak_megabytes(source, folder):
     """In a process that has loaded what a worker loads, and done nothing else."""
-    import senod.worker  # noqa: F401
+    import senod.service.worker  # noqa: F401
 
     pipeline.use_one_core()
     for _ in range(3):

@@ -8,8 +8,8 @@ from sklearn.model_selection import StratifiedShuffleSplit, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from senod_workers.learning.grade.agreement import markdown
 from senod_workers.learning.grade.experiments import METHODS
+from senod_workers.learning.stats.agreement import markdown
 
 
 def main() -> None:

@@ -11,8 +11,8 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from senod_workers import pipeline
-from senod_workers.mammography.detect import detect
-from senod_workers.mammography.model import Detector, shipped_model
+from senod_workers.mammography.calcifications.detect import detect
+from senod_workers.mammography.calcifications.model import Detector, shipped_model
 from senod_workers.mammography.prepare import prepare
 
 DATA = Path(__file__).resolve().parents[2] / "shared/data"

@@ -18,9 +18,9 @@ import PIL.Image
 from pydicom.uid import generate_uid
 
 from senod_workers import pipeline
-from senod_workers.learning.photograph_dataset import photograph_dataset
-from senod_workers.learning.torso import draw_torso
-from senod_workers.mammography.model import Detector, shipped_model
+from senod_workers.mammography.calcifications.model import Detector, shipped_model
+from senod_workers.phantoms.photograph_dataset import photograph_dataset
+from senod_workers.phantoms.torso import draw_torso
 from senod_workers.reports.study import Member, study_results
 
 SHAPE = (3000, 4000)
@@ -54,7 +54,7 @@ def seconds(function, *arguments):
 
 def measure(source, folder):
     """In a process that has loaded what a worker loads, and done nothing else."""
-    import senod.worker  # noqa: F401
+    import senod.service.worker  # noqa: F401
 
     pipeline.use_one_core()
     first = seconds(run, source, folder)

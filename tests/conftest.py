@@ -5,8 +5,8 @@ import pytest
 from hypothesis import settings as hypothesis
 from structlog.testing import capture_logs
 
-from senod.coordinator import running
-from senod.settings import load_settings
+from senod.service.coordinator import running
+from senod.settings.loading import load_settings
 from support.certificates import Certificates
 from support.console import Client, add_user
 from support.daemon import Clock, Coordinator, Daemon, write_settings

@@ -8,7 +8,7 @@ from functools import partial
 from measures.bench import Figure, await_finished, finished, interleaved, moment, seconds, store
 from senod_workers import pipeline
 from senod_workers.analysis import load_analysis
-from senod_workers.mammography.model import Detector, shipped_model
+from senod_workers.mammography.calcifications.model import Detector, shipped_model
 from senod_workers.reports.study import Member, study_results
 
 EXAMS = 6

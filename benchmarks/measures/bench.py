@@ -10,7 +10,7 @@ from itertools import count
 
 import numpy as np
 
-from senod_workers.learning.phantoms import draw_phantom, mammogram_dataset
+from senod_workers.phantoms.mammograms import draw_phantom, mammogram_dataset
 from support.daemon import Daemon
 from support.images import FOUR_VIEWS, save
 from support.needs import HOST, program, until

@@ -7,9 +7,9 @@ from contextlib import closing
 from functools import partial
 
 from measures.bench import Figure, await_finished, interleaved, seconds, store
-from senod.status import read_cases, read_status
-from senod.worker_access import daemon_client
-from senod_workers.client import claim_next
+from senod.jobs.worker_access import daemon_client
+from senod.operations.status import read_cases, read_status
+from senod_workers.jobs.client import claim_next
 from support.images import FOUR_VIEWS, miniature, save, stamp
 
 SMALL, LARGE = 1_000, 100_000

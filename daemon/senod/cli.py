@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
-from senod import operate, users
-from senod.command import Config, Out, command
-from senod.learn import evaluate, train
+from senod.commands import operate, users
+from senod.commands.common import Config, Out, command
+from senod.commands.learn import evaluate, train
 from senod.logs import log_uncaught_exceptions
 from senod_workers import __version__
 from senod_workers.contract import SPACING_RANGE_MM
@@ -36,7 +36,7 @@ def main(
 @app.command()
 def serve(config: Config = None) -> None:
     """Run the daemon with local workers, until SIGTERM or Ctrl-C."""
-    from senod.supervisor import serve
+    from senod.service.supervisor import serve
 
     with command(config) as settings:
         serve(settings)
@@ -46,7 +46,7 @@ def serve(config: Config = None) -> None:
 def worker(config: Config = None) -> None:
     """Run more workers, on any machine."""
     with command(config) as settings, TemporaryDirectory(prefix="senod-") as scratch:
-        from senod.worker import run_worker
+        from senod.service.worker import run_worker
 
         log_uncaught_exceptions()
         raise typer.Exit(run_worker(settings, Path(scratch)))
@@ -74,7 +74,7 @@ def analyze(
 ) -> None:
     """Analyse files with no daemon. Exits with 1 if an image failed."""
     with command(config) as settings:
-        from senod.analyze import analyze
+        from senod.commands.analyze import analyze
 
         succeeded = analyze(paths, out, settings, landmarks, tables_only=tables_only, spacing_mm=spacing_mm)
     raise typer.Exit(0 if succeeded else 1)
@@ -88,7 +88,7 @@ def demo(
 ) -> None:
     """Send phantoms through a real daemon to a stand-in PACS, and save what comes back."""
     with command():
-        from senod.demo import run_demo
+        from senod.commands.demo import run_demo
 
         succeeded = run_demo(paths or [], out, keeps_running=console)
     raise typer.Exit(0 if succeeded else 1)

@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 import structlog
 
 from senod.ledger.database import Ledger
-from senod.settings import Settings
-from senod.spool import Spool
+from senod.settings.loading import Settings
+from senod.storage.spool import Spool
 from senod_workers.aesthetics.model import GradeModel
-from senod_workers.mammography.model import Detector
+from senod_workers.mammography.calcifications.model import Detector
 
 log = structlog.get_logger()
 

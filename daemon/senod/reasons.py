@@ -37,7 +37,7 @@ class Dropped(Explained):
     WITHDRAWN = "withdrawn", "an operator has withdrawn the study"
 
 
-class Undelivered(Explained):
+class DeliveryFailure(Explained):
     """Why a delivery waits. A failure status is `refused_XXXX`."""
 
     UNREACHABLE = "unreachable", "the destination does not answer"
@@ -72,7 +72,7 @@ class Alert(Explained):
     STEP_FAILING = "step_failing", "a part of the daemon meets an error each time it runs: see the log"
 
 
-_SENTENCES = {reason.value: reason.sentence for kind in (Dropped, Undelivered, Reason) for reason in kind}
+_SENTENCES = {reason.value: reason.sentence for kind in (Dropped, DeliveryFailure, Reason) for reason in kind}
 
 
 def explain(code: str) -> str:

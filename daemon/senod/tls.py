@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from senod.endpoints import ClientTls, ReceiverTls, ServerTls
 from senod.errors import SetupError
+from senod.settings.tls import ClientTls, ReceiverTls, ServerTls
 
 
 def server_context(tls: ServerTls, key: str) -> ssl.SSLContext:

@@ -5,7 +5,7 @@ import numpy as np
 
 from senod_workers.aesthetics.asymmetry import spline
 from senod_workers.aesthetics.finding.prior import as_landmarks
-from senod_workers.learning.torso import random_shape_cm
+from senod_workers.phantoms.torso import random_shape_cm
 
 SKINS = [(255, 224, 200), (241, 194, 160), (224, 172, 125), (176, 122, 84), (130, 84, 52), (84, 56, 42)]
 WALLS = [(250, 250, 250), (128, 128, 128), (40, 90, 190), (70, 150, 90), (222, 200, 170), (15, 15, 15), (190, 205, 215)]

@@ -13,11 +13,11 @@ import tomli_w
 from typer.testing import CliRunner
 
 from senod.cli import app
-from senod.settings import load_settings
-from senod.status import read_cases, read_status
-from senod.worker_access import daemon_client
+from senod.jobs.worker_access import daemon_client
+from senod.operations.status import read_cases, read_status
+from senod.settings.loading import load_settings
 from senod_workers import tasks
-from senod_workers.client import claim_next
+from senod_workers.jobs.client import claim_next
 from support.needs import free_port, until
 
 SENOD = [sys.executable, "-m", "senod"]
@@ -29,7 +29,7 @@ def senod(*arguments, **options):
 
 def operate(config, *arguments, **options):
     """Run a command inside the test, which saves the second that Python takes to start."""
-    with patch("senod.command.configure_logging"):
+    with patch("senod.commands.common.configure_logging"):
         return CliRunner().invoke(
             app, [*map(str, arguments), "--config", str(config)], catch_exceptions=False, **options
         )

@@ -9,8 +9,8 @@ from pydicom import dcmread
 from pydicom.uid import generate_uid
 
 from senod_workers import pipeline
-from senod_workers.learning.phantoms import draw_phantom, mammogram_dataset, phantom_dataset
-from senod_workers.mammography.model import Detector, shipped_model
+from senod_workers.mammography.calcifications.model import Detector, shipped_model
+from senod_workers.phantoms.mammograms import draw_phantom, mammogram_dataset, phantom_dataset
 from senod_workers.reports.study import Member, study_results
 from support.needs import shared
 

@@ -9,8 +9,8 @@ from PIL import ExifTags
 from pydicom import uid
 from pydicom.encaps import encapsulate
 
-from senod_workers.learning.photograph_dataset import photograph_dataset
-from senod_workers.learning.torso import Look, draw_torso
+from senod_workers.phantoms.photograph_dataset import photograph_dataset
+from senod_workers.phantoms.torso import Look, draw_torso
 from support.images import changed
 from support.reading import named, value
 

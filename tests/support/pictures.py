@@ -9,8 +9,8 @@ import numpy as np
 import pydicom
 from PIL import Image
 
-from senod_workers.learning.phantoms import draw_phantom
-from senod_workers.learning.torso import SKIN_TONES, draw_torso, random_look
+from senod_workers.phantoms.mammograms import draw_phantom
+from senod_workers.phantoms.torso import SKIN_TONES, draw_torso, random_look
 from support.cartoons import SKINS, WALLS, cartoon
 
 

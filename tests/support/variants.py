@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from pydicom import Dataset, uid
 
-from senod_workers.learning.phantoms import phantom_dataset
+from senod_workers.phantoms.mammograms import phantom_dataset
 from senod_workers.reasons import Reason
 from support.encodings import WRITABLE_LOSSLESS, by_dcmtk, encoded, with_bytes
 from support.images import SPACING_MM, changed, mammogram, phantom, stamp, truncated, with_pixels

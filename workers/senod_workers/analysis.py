@@ -18,7 +18,7 @@ from senod_workers.arrays import Image
 from senod_workers.contract import ImageOutcome, Measured, Topic
 from senod_workers.images.display import Display
 from senod_workers.images.header import Header
-from senod_workers.mammography.findings import Findings
+from senod_workers.mammography.calcifications.findings import Findings
 from senod_workers.reasons import Reason
 
 

@@ -16,3 +16,6 @@ Points = NDArray[Any]
 
 Values = NDArray[Any]
 """(n,) or (n, k) numbers: one value, or one row of them, for each item."""
+
+PixelPoint = tuple[float, float]
+"""(row, column), with pixel centres on whole numbers."""

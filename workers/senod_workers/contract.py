@@ -60,7 +60,7 @@ class Topic(StrEnum):
     AESTHETICS = "aesthetics"
 
 
-class Point(StrEnum):
+class OperatingPoint(StrEnum):
     """The operating points of a calcification model, from the fewest marks to the most."""
 
     SPECIFIC = "specific"
@@ -130,7 +130,7 @@ class Setup(Message):
     """How the daemon is set to analyse. Workers fetch a model from it by this hash."""
 
     calcification_model: str = Field(pattern="^[0-9a-f]{64}$")
-    operating_point: Point
+    operating_point: OperatingPoint
     grade_model: str = Field(pattern="^[0-9a-f]{64}$")
     makes_presentation_states: bool = True
     assumed_spacing_mm: dict[str, float] = {}
@@ -230,11 +230,11 @@ class StudyOutcome(Message):
     """Of the photograph that was signed with landmarks."""
 
 
-Outcome = ImageOutcome | CopyOutcome | StudyOutcome | PreviewOutcome
+JobOutcome = ImageOutcome | CopyOutcome | StudyOutcome | PreviewOutcome
 
 
 class Commit(Message):
-    outcome: Annotated[Outcome, Field(discriminator="kind")]
+    outcome: Annotated[JobOutcome, Field(discriminator="kind")]
 
 
 class Upload(Reference):

@@ -10,23 +10,23 @@ from threadpoolctl import threadpool_limits
 
 from senod_workers import __version__
 from senod_workers.aesthetics.graded import Grader, facing, grade_photograph
+from senod_workers.aesthetics.reports.torso_picture import draw_torso_picture
 from senod_workers.analysis import Analysis, save_analysis
 from senod_workers.arrays import Image
 from senod_workers.contract import ResultEntry
-from senod_workers.identity import AFTER_IDENTITY, BEFORE_PIXELS, file_digest, identify, read_until
 from senod_workers.images.colour import is_photograph, read_photograph
 from senod_workers.images.display import read_display
 from senod_workers.images.header import tidy_header
+from senod_workers.images.identity import AFTER_IDENTITY, BEFORE_PIXELS, file_digest, identify, read_until
 from senod_workers.images.picture_files import is_picture_file, stand_in_header
 from senod_workers.images.pixels import read_mammogram
 from senod_workers.images.views import VIEWS_WITHOUT_MUSCLE, reason_to_skip
-from senod_workers.mammography.detect import detect
-from senod_workers.mammography.model import Detector
+from senod_workers.mammography.calcifications.detect import detect
+from senod_workers.mammography.calcifications.model import Detector
+from senod_workers.mammography.calcifications.reports.picture import draw_picture
 from senod_workers.mammography.prepare import prepare
 from senod_workers.reasons import NotSearchedError, Reason
-from senod_workers.reports.picture import draw_picture
 from senod_workers.reports.study import Result
-from senod_workers.reports.torso_picture import draw_torso_picture
 from senod_workers.reports.windowing import Shading
 
 

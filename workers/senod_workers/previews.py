@@ -10,16 +10,17 @@ import PIL.Image
 
 from senod_workers.aesthetics.assessment import WORKING_PX
 from senod_workers.analysis import Analysis
-from senod_workers.arrays import Image
+from senod_workers.arrays import Image, PixelPoint
 from senod_workers.contract import SPACING_RANGE_MM, Mark, PreviewOutcome
-from senod_workers.identity import BEFORE_PIXELS, read_until
 from senod_workers.images.colour import read_photograph
 from senod_workers.images.header import Header
+from senod_workers.images.identity import BEFORE_PIXELS, read_until
 from senod_workers.images.orientation import Orientation
 from senod_workers.images.pixels import read_mammogram
-from senod_workers.mammography.findings import Findings, Point
+from senod_workers.mammography.calcifications.findings import Findings
+from senod_workers.mammography.calcifications.reports import wording
 from senod_workers.reasons import NotSearchedError, Reason
-from senod_workers.reports import drawing, wording
+from senod_workers.reports import drawing
 from senod_workers.reports.windowing import Shading
 
 LONGEST_SIDE_PX = 5000
@@ -65,7 +66,7 @@ def _mammogram(source: Path, analysis: Analysis, header: Header, target: Path) -
     hung = hanging.set_upright(grey)
     target.write_bytes(cv2.imencode(".png", hung)[1].tobytes())
 
-    def place(points: Sequence[Point]) -> list[Point]:
+    def place(points: Sequence[PixelPoint]) -> list[PixelPoint]:
         shares = [hanging.to_upright(*share) for share in (np.array(points) - start + 0.5) / (stop - start)]
         return [(row, column) for row, column in np.round(np.multiply(shares, hung.shape) - 0.5, 1).tolist()]
 

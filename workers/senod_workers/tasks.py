@@ -16,8 +16,8 @@ from celery import Celery
 from senod_workers import pipeline
 from senod_workers.aesthetics.graded import Grader
 from senod_workers.aesthetics.model import GradeModel
+from senod_workers.aesthetics.signing import analyse_signed
 from senod_workers.analysis import load_analysis
-from senod_workers.client import ClaimedJob, JobTakenError, claim_next
 from senod_workers.contract import (
     TASK_NAME,
     Commit,
@@ -25,20 +25,20 @@ from senod_workers.contract import (
     CopyOutcome,
     ImageJob,
     ImageOutcome,
-    Outcome,
+    JobOutcome,
     PreviewJob,
     PreviewOutcome,
     StudyImage,
     StudyJob,
     StudyOutcome,
 )
-from senod_workers.fingerprint import fingerprint
 from senod_workers.images.decoding import decoding_once
-from senod_workers.mammography.model import Detector, Model
+from senod_workers.images.fingerprint import fingerprint
+from senod_workers.jobs.client import ClaimedJob, JobTakenError, claim_next
+from senod_workers.mammography.calcifications.model import Detector, Model
 from senod_workers.previews import write_preview
 from senod_workers.reasons import Reason
 from senod_workers.reports.study import Member, set_aside, study_results
-from senod_workers.signing import analyse_signed
 
 log = structlog.get_logger()
 
@@ -94,7 +94,7 @@ def _is_disk_full(error: Exception) -> bool:
     return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
 
 
-def _work(job: ClaimedJob, scratch: Path) -> Outcome:
+def _work(job: ClaimedJob, scratch: Path) -> JobOutcome:
     match order := job.claim.job:
         case StudyJob():
             return _study(job, order, scratch)

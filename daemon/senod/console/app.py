@@ -28,9 +28,9 @@ from senod.console.pages import (
 from senod.console.rendering import render
 from senod.console.sessions import Sessions
 from senod.console.throttle import Throttle
-from senod.console.visit import current_visit
+from senod.console.user_request import current_visit
 from senod.context import Context
-from senod.spool import is_disk_full
+from senod.storage.spool import is_disk_full
 
 
 def console_app(context: Context) -> ASGIApp:

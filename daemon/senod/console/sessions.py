@@ -4,7 +4,7 @@ import secrets
 import threading
 from dataclasses import dataclass, field
 
-from senod.console.wrapping import Batch
+from senod.console.uploads import Batch
 from senod.ledger.accounts import Account
 from senod_workers.aesthetics.grade import Grade
 

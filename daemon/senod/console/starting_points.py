@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from senod_workers.aesthetics.landmarks import Breast, Landmarks, Point
+from senod_workers.aesthetics.landmarks import Breast, Landmarks
+from senod_workers.arrays import PixelPoint
 
 # Down from the notch and out from the midline, as shares of the distance between the armpits.
 _CONTOUR = ((0.28, 0.5), (0.47, 0.54), (0.66, 0.5), (0.77, 0.33), (0.74, 0.15), (0.63, 0.05), (0.5, 0.03))
@@ -15,7 +16,7 @@ def template(shape: tuple[int, int]) -> Landmarks:
     rows, columns = shape
     size = min(0.65 * columns, 0.8 * rows)
 
-    def point(down: float, out: float) -> Point:
+    def point(down: float, out: float) -> PixelPoint:
         return round(rows / 2 + (down - 0.42) * size), round(columns / 2 + out * size)
 
     right, left = (
@@ -31,7 +32,7 @@ def unplaced(landmarks: Landmarks, shape: tuple[int, int]) -> list[str]:
     return [name for name, points in _parts(landmarks) if set(points) & set(start[name])]
 
 
-def _parts(landmarks: Landmarks) -> Iterator[tuple[str, tuple[Point | None, ...]]]:
+def _parts(landmarks: Landmarks) -> Iterator[tuple[str, tuple[PixelPoint | None, ...]]]:
     yield "notch", (landmarks.notch,)
     yield "scale_mark", (landmarks.scale_mark,)
     for side, breast in (("right", landmarks.right), ("left", landmarks.left)):

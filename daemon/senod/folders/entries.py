@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from senod.folders.store import Store
 from senod.folders.studies import Done, digest_of
-from senod_workers.batch.outcome import Entry, Outcome, Study, StudyOutcome
+from senod_workers.batch.outcome import Entry, FileOutcome, Study, StudyFiles
 from senod_workers.batch.sorting import File
 from senod_workers.reasons import Reason
 
@@ -22,16 +22,16 @@ class Entries:
         for done, study, outcome in self._studies():
             unclaimed = {image.digest: image for image in outcome.images}
             for file, digest in zip(done.files, done.digests, strict=True):
-                other = Outcome(digest, Reason.DUPLICATE if digest else Reason.CANNOT_OPEN)
+                other = FileOutcome(digest, Reason.DUPLICATE if digest else Reason.CANNOT_OPEN)
                 yield Entry(file.path, unclaimed.pop(digest, other), study, file.sop_instance_uid)
         for file in self.others:
             digest = digest_of(file) if file.reason and file.reason.is_failure else None
-            yield Entry(file.path, Outcome(digest, file.reason), None, file.sop_instance_uid or None)
+            yield Entry(file.path, FileOutcome(digest, file.reason), None, file.sop_instance_uid or None)
 
     def studies(self) -> Iterator[Study]:
         return (study for _, study, _ in self._studies())
 
-    def _studies(self) -> Iterator[tuple[Done, Study, StudyOutcome]]:
+    def _studies(self) -> Iterator[tuple[Done, Study, StudyFiles]]:
         """Patients get running numbers. A hash of an ID would give it away to anyone who tries all IDs."""
         patients: dict[str, int] = {}
         for number, done in enumerate(self.done, start=1):

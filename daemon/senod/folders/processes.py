@@ -15,8 +15,8 @@ from typing import TypeVar
 import structlog
 
 from senod.logs import configure_logging
-from senod.spool import is_disk_full
-from senod_workers.broker import TASK_TIME_LIMIT_SECONDS
+from senod.storage.spool import is_disk_full
+from senod_workers.jobs.broker import TASK_TIME_LIMIT_SECONDS
 from senod_workers.reasons import Reason
 
 ATTEMPTS = 2

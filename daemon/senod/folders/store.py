@@ -11,9 +11,9 @@ from typing import Literal, TextIO
 from pydantic import TypeAdapter, ValidationError
 
 from senod.errors import SetupError
-from senod.lock import InUseError, locked
+from senod.storage.lock import InUseError, locked
 from senod_workers.aesthetics import landmark_file
-from senod_workers.batch.outcome import StudyOutcome
+from senod_workers.batch.outcome import StudyFiles
 
 SUMMARY, IMAGES, FINDINGS = "summary.json", "images.csv", "findings.csv"
 RECORDS, TABLE_RECORDS = ".senod", ".senod-tables"
@@ -23,7 +23,7 @@ RECORDS, TABLE_RECORDS = ".senod", ".senod-tables"
 class Record:
     key: str | None
     """A hash of the options and of the study's files. None if the study is worth another try."""
-    outcome: StudyOutcome
+    outcome: StudyFiles
     sizes: dict[str, int]
     """Of each result, in bytes."""
     format: Literal[1] = 1
@@ -45,7 +45,7 @@ class Store:
         record = self._record(name)
         return record is not None and record.key == key and all(map(self._is_intact, record.sizes.items()))
 
-    def keep(self, name: str, key: str | None, outcome: StudyOutcome, made_in: Path) -> None:
+    def keep(self, name: str, key: str | None, outcome: StudyFiles, made_in: Path) -> None:
         """Replace all that an earlier run made of this study."""
         earlier, path = self._record(name), self.records / f"{name}.json"
         sizes = {file: (made_in / file).stat().st_size for file in outcome.file_names}
@@ -56,7 +56,7 @@ class Store:
             (made_in / file).replace(self.out / file)
         path.write_bytes(_JSON.dump_json(Record(key, outcome, sizes)))
 
-    def outcome(self, name: str) -> StudyOutcome:
+    def outcome(self, name: str) -> StudyFiles:
         if (record := self._record(name)) is None:
             raise SetupError(f"{self.records} was changed during the run")
         return record.outcome

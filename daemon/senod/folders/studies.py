@@ -14,11 +14,11 @@ from senod.folders.processes import Processes
 from senod.folders.store import Store
 from senod_workers.batch import steps
 from senod_workers.batch.options import Options
-from senod_workers.batch.outcome import Outcome, StudyOutcome
+from senod_workers.batch.outcome import FileOutcome, StudyFiles
 from senod_workers.batch.sorting import File
 from senod_workers.batch.steps import Source
-from senod_workers.fingerprint import fingerprint
-from senod_workers.identity import file_digest
+from senod_workers.images.fingerprint import fingerprint
+from senod_workers.images.identity import file_digest
 from senod_workers.reasons import Reason
 
 _WORTH_ANOTHER_TRY = (Reason.WORKER_LOST, Reason.INTERNAL_ERROR)
@@ -67,7 +67,7 @@ class Runner:
             shutil.rmtree(folder)
         return Done(name, files, digests, was_finished)
 
-    async def _analyse(self, files: dict[str, File], name: str, folder: Path) -> StudyOutcome:
+    async def _analyse(self, files: dict[str, File], name: str, folder: Path) -> StudyFiles:
         copies = await self._copies(files)
         wanted = {digest: Source(Path(file.path), folder / digest) for digest, file in files.items()}
         wanted = {digest: source for digest, source in wanted.items() if digest not in copies}
@@ -79,8 +79,8 @@ class Runner:
         if not isinstance(outcome, Reason) and [image.digest for image in outcome.images] != list(wanted):
             outcome = Reason.INTERNAL_ERROR  # a file changed while it was read
         if isinstance(outcome, Reason):
-            outcome = StudyOutcome(tuple(Outcome(digest, outcome) for digest in wanted))
-        return replace(outcome, images=(*outcome.images, *(Outcome(*copy) for copy in copies.items())))
+            outcome = StudyFiles(tuple(FileOutcome(digest, outcome) for digest in wanted))
+        return replace(outcome, images=(*outcome.images, *(FileOutcome(*copy) for copy in copies.items())))
 
     async def _analyse_image(self, source: Source) -> Source:
         return replace(source, lost=await self.processes.call(partial(steps.analyse, source, self.options)))

@@ -68,7 +68,7 @@ def _add(db: Db, case_id: str, arrival: Arrival, now: float, most_images: int) -
         count_dropped(db, Dropped.TOO_OLD)
         if not same_uid:
             _insert(db, case_id, arrival, now, state="dropped", reason=Dropped.TOO_OLD, file=None)
-        retention.review(db, case_id, now)
+        retention.update_hold(db, case_id, now)
         return Intake.TOO_OLD
     # Copies have an allowance of their own, so that a full study can still be sent again.
     peers = "state IN ('copy', 'conflict')" if same_uid else images.IN_STUDY
@@ -82,7 +82,7 @@ def _add(db: Db, case_id: str, arrival: Arrival, now: float, most_images: int) -
         images.admit(db, image, now)
         return Intake.NEW
     images.add_job(db, "copy", image, now)
-    retention.review(db, case_id, now)
+    retention.update_hold(db, case_id, now)
     return Intake.COPY
 
 

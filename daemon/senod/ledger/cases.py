@@ -61,12 +61,12 @@ def resume(db: Db, now: float) -> None:
 
 def fail(db: Db, case_id: str, reason: Reason, now: float) -> None:
     db.execute("UPDATE cases SET state = 'failed', reason = ? WHERE id = ?", (reason, case_id))
-    retention.review(db, case_id, now)
+    retention.update_hold(db, case_id, now)
 
 
 def wrap_up(db: Db, case_id: str, now: float) -> None:
     """After a report or a delivery: mark the moment when nothing is left to do for a case."""
-    retention.review(db, case_id, now)
+    retention.update_hold(db, case_id, now)
     case = db.execute(
         """SELECT * FROM cases WHERE id = ? AND state = 'closed' AND NOT EXISTS (
                SELECT 1 FROM results JOIN deliveries ON result_id = results.id

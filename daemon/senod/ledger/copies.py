@@ -34,7 +34,7 @@ def judge(db: Db, sop_instance_uid: str, now: float) -> None:
         elif copy["state"] == "copy":
             db.execute("UPDATE images SET state = 'conflict', reason = ? WHERE id = ?", (Reason.CONFLICT, copy["id"]))
             log.error("image_conflict", **fields, earlier_case_id=original["case_id"])
-        retention.review(db, copy["case_id"], now)
+        retention.update_hold(db, copy["case_id"], now)
 
 
 def prefer(db: Db, copy: Row, now: float) -> None:

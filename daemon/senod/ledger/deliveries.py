@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from senod.endpoints import Destination
 from senod.ledger import images
 from senod.ledger.database import Db, Row
+from senod.settings.destinations import Destination
 
 LONGEST_WAIT_SECONDS = 60
 REFUSAL_WAIT_SECONDS = 60

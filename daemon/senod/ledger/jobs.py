@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import structlog
 
 from senod import metrics
-from senod.endpoints import Destination
 from senod.ledger import cases, copies, images, previews, revisions
 from senod.ledger.database import Db, Row
+from senod.settings.destinations import Destination
 from senod_workers.contract import (
     Claim,
     CopyJob,

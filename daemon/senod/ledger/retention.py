@@ -33,7 +33,7 @@ def hold(db: Db, case_id: str) -> Hold | None:
     return next((reason for reason, query in _HOLDS.items() if db.execute(query, {"id": case_id}).fetchone()), None)
 
 
-def review(db: Db, case_id: str, now: float) -> None:
+def update_hold(db: Db, case_id: str, now: float) -> None:
     """Call this after any change to a case. It notes the hold, so that an index can find what is due."""
     db.execute(
         f"""UPDATE cases SET hold = :hold, hold_since = iif(hold IS :hold, hold_since, :now),
@@ -65,5 +65,5 @@ def expire(db: Db, now: float, *, days: float, limit: int) -> int:
             # With the pictures gone, no later report may try to draw them.
             db.execute("UPDATE images SET is_reported = 1 WHERE case_id = ?", (case_id,))
             log.info("case_expired", case_id=case_id)
-        review(db, case_id, now)
+        update_hold(db, case_id, now)
     return len(due)

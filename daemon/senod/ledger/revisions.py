@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from pydicom.uid import VLPhotographicImageStorage
 
-from senod.endpoints import Destination
 from senod.ledger import arrivals, deliveries, images, reviews
 from senod.ledger.database import Db, Row
+from senod.settings.destinations import Destination
 from senod_workers.contract import (
     Kind,
     Reference,

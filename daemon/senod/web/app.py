@@ -12,11 +12,11 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from senod.console.app import console_app
 from senod.context import Context
 from senod.errors import SetupError
+from senod.jobs.api import job_routes
 from senod.ledger.accounts import AccountOrder
 from senod.ledger.jobs import StaleAttemptError
-from senod.orders import Order, carry_out
-from senod.spool import OPERATOR_TOKEN, is_disk_full
-from senod.web.job_api import job_routes
+from senod.operations.orders import Order, carry_out
+from senod.storage.spool import OPERATOR_TOKEN, is_disk_full
 from senod.web.monitoring import monitoring_routes
 
 OPEN_PATHS = ("/health", "/metrics")

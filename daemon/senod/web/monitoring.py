@@ -11,10 +11,10 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from senod import metrics
-from senod.alerts import current_alerts, overdue_cases
 from senod.context import Context
 from senod.ledger import queues
-from senod.reasons import Alert, Hold, Undelivered
+from senod.operations.alerts import current_alerts, overdue_cases
+from senod.reasons import Alert, DeliveryFailure, Hold
 from senod_workers import __version__
 
 
@@ -22,7 +22,7 @@ def monitoring_routes(context: Context) -> APIRouter:
     router, state = APIRouter(), _State(context)
     for destination in context.settings.destinations:  # a counter must be seen at 0 for its first rise to count
         metrics.DELIVERED.labels(destination.name)
-        for reason in (*Undelivered, "refused"):
+        for reason in (*DeliveryFailure, "refused"):
             metrics.DELIVERY_FAILURES.labels(destination.name, reason)
 
     @router.api_route("/health", methods=["GET", "HEAD"])

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from senod_workers.aesthetics.landmarks import Breast, Landmarks, Point
-from senod_workers.arrays import Points
+from senod_workers.aesthetics.landmarks import Breast, Landmarks
+from senod_workers.arrays import PixelPoint, Points
 
 SCALE_CM = 25.0
 """How far below the notch the scale mark is drawn."""
@@ -18,7 +18,7 @@ class Shape:
     """One breast in pixels, with the sternal notch as the origin."""
 
     curve: Points
-    nipple: Point
+    nipple: PixelPoint
 
     @property
     def low(self) -> float:
@@ -37,7 +37,7 @@ class Shape:
         return abs(signed_area(self.curve))
 
 
-def spline(contour: Sequence[Point] | Points, samples: int = 400) -> Points:
+def spline(contour: Sequence[PixelPoint] | Points, samples: int = 400) -> Points:
     """Return (samples, 2) points on the natural cubic spline through `contour`, with a uniform parameter."""
     knots = np.asarray(contour, dtype=float)
     inner = len(knots) - 2
@@ -64,7 +64,7 @@ def cm_per_px(landmarks: Landmarks) -> float | None:
     return None if landmarks.scale_mark is None else SCALE_CM / (landmarks.scale_mark[0] - landmarks.notch[0])
 
 
-def shape(breast: Breast, notch: Point) -> Shape:
+def shape(breast: Breast, notch: PixelPoint) -> Shape:
     return Shape(spline(breast.contour) - notch, (breast.nipple[0] - notch[0], breast.nipple[1] - notch[1]))
 
 

@@ -5,8 +5,9 @@ import re
 from pathlib import Path
 from typing import Any
 
-from senod_workers.aesthetics.landmarks import Breast, Landmarks, Point
+from senod_workers.aesthetics.landmarks import Breast, Landmarks
 from senod_workers.aesthetics.plausibility import LandmarkError, check_points
+from senod_workers.arrays import PixelPoint
 
 FORMAT = 1
 SUFFIX = ".landmarks.json"
@@ -70,7 +71,7 @@ def format_landmarks(landmarks: Landmarks) -> str:
     return "{\n" + ",\n".join(lines) + "\n}\n"
 
 
-def _xy(point: Point) -> list[float]:
+def _xy(point: PixelPoint) -> list[float]:
     return [float(point[1]), float(point[0])]
 
 
@@ -104,7 +105,7 @@ def _breast(value: Any, side: str) -> Breast:
     return Breast(_point(fields["nipple"], f"{side}.nipple"), contour)
 
 
-def _point(value: Any, name: str) -> Point:
+def _point(value: Any, name: str) -> PixelPoint:
     match value:
         case list([float(x), float(y)]):
             return y, x

@@ -3,24 +3,24 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-Point = tuple[float, float]
+from senod_workers.arrays import PixelPoint
 
 
 @dataclass(frozen=True)
 class Breast:
-    nipple: Point
-    contour: tuple[Point, ...]
+    nipple: PixelPoint
+    contour: tuple[PixelPoint, ...]
     """From lateral to medial."""
 
 
 @dataclass(frozen=True)
 class Landmarks:
-    notch: Point
-    scale_mark: Point | None
+    notch: PixelPoint
+    scale_mark: PixelPoint | None
     """Drawn 25 cm below the notch."""
     right: Breast
     left: Breast
 
-    def moved(self, move: Callable[[Point], Point]) -> "Landmarks":
+    def moved(self, move: Callable[[PixelPoint], PixelPoint]) -> "Landmarks":
         right, left = (Breast(move(b.nipple), tuple(map(move, b.contour))) for b in (self.right, self.left))
         return Landmarks(move(self.notch), self.scale_mark and move(self.scale_mark), right, left)

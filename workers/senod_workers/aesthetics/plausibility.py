@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from senod_workers.aesthetics.asymmetry import signed_area
-from senod_workers.aesthetics.landmarks import Breast, Landmarks, Point
-from senod_workers.arrays import Points
+from senod_workers.aesthetics.landmarks import Breast, Landmarks
+from senod_workers.arrays import PixelPoint, Points
 
 MIN_CONTOUR_POINTS = 5
 MAX_CONTOUR_POINTS = 400
@@ -68,7 +68,7 @@ def check_points(landmarks: Landmarks, shape: tuple[int, ...] | None = None) -> 
             raise LandmarkError(name, "is outside the picture" + (f" of {columns} x {rows} pixels" if shape else ""))
 
 
-def _named_points(landmarks: Landmarks) -> Iterator[tuple[str, Point]]:
+def _named_points(landmarks: Landmarks) -> Iterator[tuple[str, PixelPoint]]:
     yield "notch", landmarks.notch
     if landmarks.scale_mark is not None:
         yield "scale_mark", landmarks.scale_mark
@@ -116,7 +116,7 @@ def _first_crossing(contour: Points) -> tuple[int, int] | None:
     return (int(pairs[0, 0]), int(pairs[0, 1])) if len(pairs) else None
 
 
-def _check_place(side: str, breast: Breast, notch: Point, chest_px: float) -> None:
+def _check_place(side: str, breast: Breast, notch: PixelPoint, chest_px: float) -> None:
     contour = np.array(breast.contour)
     (top, first), (low, last) = contour.min(axis=0), contour.max(axis=0)
     width_px = last - first
@@ -133,7 +133,7 @@ def _check_place(side: str, breast: Breast, notch: Point, chest_px: float) -> No
         raise LandmarkError(f"{side}.nipple", f"is far outside {side}.contour")
 
 
-def _check_scale_mark(mark: Point, notch: Point, chest_px: float) -> None:
+def _check_scale_mark(mark: PixelPoint, notch: PixelPoint, chest_px: float) -> None:
     drop_px = mark[0] - notch[0]
     if drop_px <= abs(mark[1] - notch[1]):
         raise LandmarkError("scale_mark", "must be below the notch")

@@ -7,9 +7,9 @@ import cv2
 import numpy as np
 
 from senod_workers.aesthetics.review import Pose
-from senod_workers.arrays import Points
+from senod_workers.arrays import PixelPoint, Points
 from senod_workers.images.orientation import Orientation
-from senod_workers.images.photograph import Photograph, Point
+from senod_workers.images.photograph import Photograph
 
 _PROBE = (0.125, 0.25)
 """Each of the eight orientations takes this point somewhere else."""
@@ -19,13 +19,13 @@ _PROBE = (0.125, 0.25)
 class Tilted(Photograph):
     tilt_degrees: float = 0.0
 
-    def from_stored(self, point: Point) -> Point:
+    def from_stored(self, point: PixelPoint) -> PixelPoint:
         return self._rotated(super().from_stored(point), self.tilt_degrees)
 
-    def to_stored(self, point: Point) -> Point:
+    def to_stored(self, point: PixelPoint) -> PixelPoint:
         return super().to_stored(self._rotated(point, -self.tilt_degrees))
 
-    def _rotated(self, point: Point, degrees: float) -> Point:
+    def _rotated(self, point: PixelPoint, degrees: float) -> PixelPoint:
         column, row = _rotation(self.rgb.shape, degrees) @ (point[1], point[0], 1)
         return float(row), float(column)
 

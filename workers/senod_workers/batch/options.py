@@ -8,7 +8,7 @@ from pydantic import TypeAdapter
 
 from senod_workers import __version__
 from senod_workers.aesthetics.graded import Grader
-from senod_workers.mammography.model import Detector
+from senod_workers.mammography.calcifications.model import Detector
 
 
 @dataclass(frozen=True)

@@ -4,14 +4,15 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from senod_workers.aesthetics.graded import Graded
+from senod_workers.aesthetics.reports import grade_wording
 from senod_workers.analysis import Analysis
-from senod_workers.mammography.findings import Findings
+from senod_workers.mammography.calcifications.findings import Findings
+from senod_workers.mammography.calcifications.reports import wording
 from senod_workers.reasons import AWAITS_LANDMARKS, Reason
-from senod_workers.reports import grade_wording, wording
 
 
 @dataclass(frozen=True)
-class Outcome:
+class FileOutcome:
     """It holds nothing that names a patient, a study or a file."""
 
     digest: str | None
@@ -49,8 +50,8 @@ class Outcome:
 
 
 @dataclass(frozen=True)
-class StudyOutcome:
-    images: tuple[Outcome, ...]
+class StudyFiles:
+    images: tuple[FileOutcome, ...]
     report: str | None = None
     aesthetic_report: str | None = None
 
@@ -75,7 +76,7 @@ class Entry:
     """One input of this run."""
 
     path: str
-    outcome: Outcome
+    outcome: FileOutcome
     study: Study | None = None
     sop_instance_uid: str | None = None
 

@@ -11,8 +11,8 @@ from pydicom import Dataset
 from pydicom.uid import MediaStorageDirectoryStorage
 
 from senod_workers.contract import KEPT_CLASSES
-from senod_workers.identity import AFTER_IDENTITY, MANUFACTURER, file_digest, identify, read_until, text, values
 from senod_workers.images.attributes import items
+from senod_workers.images.identity import AFTER_IDENTITY, MANUFACTURER, file_digest, identify, read_until, text, values
 from senod_workers.images.picture_files import is_picture_file, stand_in_header
 from senod_workers.reasons import NotSearchedError, Reason
 

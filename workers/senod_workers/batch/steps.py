@@ -9,7 +9,7 @@ from senod_workers import pipeline
 from senod_workers.aesthetics import landmark_file
 from senod_workers.analysis import Analysis, load_analysis
 from senod_workers.batch.options import Options
-from senod_workers.batch.outcome import Outcome, StudyOutcome
+from senod_workers.batch.outcome import FileOutcome, StudyFiles
 from senod_workers.batch.preview import write_preview
 from senod_workers.contract import Kind, Topic
 from senod_workers.reasons import Reason
@@ -31,12 +31,12 @@ def analyse(source: Source, options: Options) -> None:
     )
 
 
-def conclude(sources: Sequence[Source], options: Options) -> StudyOutcome:
+def conclude(sources: Sequence[Source], options: Options) -> StudyFiles:
     """Say what became of each image, and write nothing."""
-    return StudyOutcome(tuple(Outcome.of(member.analysis, {}) for member in set_aside(_members(sources, options))))
+    return StudyFiles(tuple(FileOutcome.of(member.analysis, {}) for member in set_aside(_members(sources, options))))
 
 
-def report(sources: Sequence[Source], options: Options, study_id: str, folder: Path) -> StudyOutcome:
+def report(sources: Sequence[Source], options: Options, study_id: str, folder: Path) -> StudyFiles:
     """Write a study's results, previews and landmarks. Their names hold hashes, sides and views only."""
     members = _members(sources, options)
     reports: dict[Topic, str] = {}
@@ -56,8 +56,8 @@ def report(sources: Sequence[Source], options: Options, study_id: str, folder: P
         if member.analysis.graded:
             made["landmarks"] = stem + landmark_file.SUFFIX
             landmark_file.write_landmarks(member.analysis.graded.landmarks, folder / made["landmarks"])
-    images = tuple(Outcome.of(member.analysis, outputs[member.file]) for member in set_aside(members))
-    return StudyOutcome(images, reports.get(Topic.CALCIFICATIONS), reports.get(Topic.AESTHETICS))
+    images = tuple(FileOutcome.of(member.analysis, outputs[member.file]) for member in set_aside(members))
+    return StudyFiles(images, reports.get(Topic.CALCIFICATIONS), reports.get(Topic.AESTHETICS))
 
 
 def _members(sources: Sequence[Source], options: Options) -> list[Member]:

@@ -8,10 +8,10 @@ from typing import Any, TextIO
 from senod_workers import __version__
 from senod_workers.aesthetics.grade import Grade
 from senod_workers.aesthetics.graded import Graded
+from senod_workers.aesthetics.reports import grade_wording
 from senod_workers.batch.options import Options
 from senod_workers.batch.outcome import Entry, Study
-from senod_workers.reports import grade_wording
-from senod_workers.reports.wording import NOTICE
+from senod_workers.mammography.calcifications.reports.wording import NOTICE
 
 FORMAT = 1
 

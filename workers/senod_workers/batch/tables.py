@@ -8,10 +8,10 @@ from senod_workers import __version__
 from senod_workers.aesthetics.grade import Grade
 from senod_workers.aesthetics.graded import Graded
 from senod_workers.aesthetics.measures import ALL
+from senod_workers.batch.cells import as_text
 from senod_workers.batch.options import Options
-from senod_workers.batch.outcome import Entry, Outcome
-from senod_workers.cells import as_text
-from senod_workers.mammography.findings import Calcification, Cluster, Findings
+from senod_workers.batch.outcome import Entry, FileOutcome
+from senod_workers.mammography.calcifications.findings import Calcification, Cluster, Findings
 from senod_workers.reports.common import graphic_data
 
 FORMAT = 1
@@ -32,7 +32,7 @@ FINDING_COLUMNS = (
     *("x0_px", "y0_px", "x1_px", "y1_px"),
 )
 
-Row = dict[str, str | float | None]
+Cells = dict[str, str | float | None]
 
 
 def write_tables(
@@ -49,14 +49,14 @@ def write_tables(
             finding_table.writerows(_cells(shared | row) for row in _findings(outcome.findings))
 
 
-def _cells(row: Row) -> Row:
+def _cells(row: Cells) -> Cells:
     return {
         column: as_text(value) if isinstance(value, str) else f"{value:.6g}" if isinstance(value, float) else value
         for column, value in row.items()
     }
 
 
-def _shared(number: int, entry: Entry, options: Options) -> Row:
+def _shared(number: int, entry: Entry, options: Options) -> Cells:
     outcome, study = entry.outcome, entry.study
     return {
         "format": FORMAT,
@@ -72,8 +72,8 @@ def _shared(number: int, entry: Entry, options: Options) -> Row:
     }
 
 
-def _image(outcome: Outcome) -> Row:
-    row: Row = {
+def _image(outcome: FileOutcome) -> Cells:
+    row: Cells = {
         "kind": {True: "photograph", False: "mammogram", None: None}[outcome.is_photograph],
         "status": outcome.status,
         "reason": outcome.reason,
@@ -82,7 +82,7 @@ def _image(outcome: Outcome) -> Row:
     return row | (_counts(outcome.findings) if outcome.findings else _grade(outcome.graded) if outcome.graded else {})
 
 
-def _counts(findings: Findings) -> Row:
+def _counts(findings: Findings) -> Cells:
     return {
         "clusters": len(findings.clusters),
         "clustered_calcifications": sum(len(cluster.members) for cluster in findings.clusters),
@@ -91,7 +91,7 @@ def _counts(findings: Findings) -> Row:
     }
 
 
-def _grade(graded: Graded) -> Row:
+def _grade(graded: Graded) -> Cells:
     assessment = graded.assessment
     return {
         "grade": assessment.grade,
@@ -101,7 +101,7 @@ def _grade(graded: Graded) -> Row:
     }
 
 
-def _identifying(entry: Entry) -> Row:
+def _identifying(entry: Entry) -> Cells:
     study, outcome = entry.study, entry.outcome
     report = (study.aesthetic_report if outcome.is_photograph else study.report) if study else None
     return {
@@ -112,12 +112,12 @@ def _identifying(entry: Entry) -> Row:
     }
 
 
-def _findings(findings: Findings) -> Iterator[Row]:
+def _findings(findings: Findings) -> Iterator[Cells]:
     """Positions are those of the report."""
     marked: list[Cluster | Calcification] = [*findings.clusters, *findings.calcifications]
     for number, finding in enumerate(marked, start=1):
         ((x, y),) = graphic_data([finding.centre]).tolist()
-        row: Row = {"finding": number, "x_px": x, "y_px": y}
+        row: Cells = {"finding": number, "x_px": x, "y_px": y}
         row |= {"long_axis_mm": finding.long_axis_mm, "certainty": finding.certainty}
         if isinstance(finding, Cluster):
             corners = graphic_data(finding.outline)

@@ -9,10 +9,10 @@ from pydicom import Dataset, uid
 from pydicom.pixels.processing import apply_color_lut, convert_color_space
 
 from senod_workers.arrays import Image
-from senod_workers.identity import text, values
 from senod_workers.images.attributes import number, word
 from senod_workers.images.decoding import MAX_PIXELS, compressed_stream, decode, decoding, read_whole
 from senod_workers.images.header import Header
+from senod_workers.images.identity import text, values
 from senod_workers.images.orientation import Orientation
 from senod_workers.images.photograph import DETAIL_PX, Photograph, reduce
 from senod_workers.images.picture_files import is_picture_file, read_picture, to_srgb

@@ -7,8 +7,8 @@ from pydicom import Dataset, uid
 from scipy.special import expit
 
 from senod_workers.arrays import Image
-from senod_workers.identity import text, values
 from senod_workers.images.attributes import items, number, numbers, word
+from senod_workers.images.identity import text, values
 
 LUT_WHITE = 65535
 

@@ -7,9 +7,9 @@ from typing import Any
 from pydicom import Dataset, uid
 
 from senod_workers.contract import LOSSLESS_SYNTAXES
-from senod_workers.identity import identify, text
 from senod_workers.images import views
 from senod_workers.images.attributes import date, items, number, numbers, time, word, words
+from senod_workers.images.identity import identify, text
 
 _ALWAYS_COPIED = ("PatientName", "PatientID", "AccessionNumber", "StudyID", "ReferringPhysicianName")
 _LONG_STRING_BYTES = 64

@@ -5,13 +5,11 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from senod_workers.arrays import Image
+from senod_workers.arrays import Image, PixelPoint
 from senod_workers.images.orientation import Orientation
 
 DETAIL_PX = 2000
 """The longer side at which a photograph is kept in memory."""
-
-Point = tuple[float, float]
 
 
 @dataclass(frozen=True)
@@ -29,10 +27,10 @@ class Photograph:
     def mirrored(self) -> "Photograph":
         return replace(self, rgb=self.rgb[:, ::-1].copy(), orientation=self.orientation.mirrored)
 
-    def from_stored(self, point: Point) -> Point:
+    def from_stored(self, point: PixelPoint) -> PixelPoint:
         return _pixel(self.orientation.to_upright(*_share(point, self.stored_shape)), self.rgb.shape)
 
-    def to_stored(self, point: Point) -> Point:
+    def to_stored(self, point: PixelPoint) -> PixelPoint:
         return _pixel(self.orientation.to_stored(*_share(point, self.rgb.shape)), self.stored_shape)
 
 
@@ -47,10 +45,10 @@ def reduce(image: Image, long_side_px: int) -> Image:
     return cv2.resize(np.ascontiguousarray(image), size, interpolation=cv2.INTER_AREA)
 
 
-def _share(point: Point, shape: tuple[int, ...]) -> Point:
+def _share(point: PixelPoint, shape: tuple[int, ...]) -> PixelPoint:
     down, across = (min(max((value + 0.5) / size, 0.0), 1.0) for value, size in zip(point, shape[:2], strict=True))
     return down, across
 
 
-def _pixel(share: Point, shape: tuple[int, ...]) -> Point:
+def _pixel(share: PixelPoint, shape: tuple[int, ...]) -> PixelPoint:
     return float(share[0] * shape[0] - 0.5), float(share[1] * shape[1] - 0.5)

@@ -13,8 +13,8 @@ from pydicom import Dataset, FileMetaDataset, uid
 from pydicom.misc import is_dicom
 
 from senod_workers.arrays import Image
-from senod_workers.identity import MANUFACTURER, derived_uid
 from senod_workers.images.decoding import MAX_PIXELS, check_complaints
+from senod_workers.images.identity import MANUFACTURER, derived_uid
 from senod_workers.images.isolation import isolated
 from senod_workers.images.orientation import Orientation
 from senod_workers.images.photograph import DETAIL_PX, Photograph, reduce, reduced_shape

@@ -7,8 +7,8 @@ from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
 
 from senod_workers.contract import MAMMOGRAM_CLASSES
-from senod_workers.identity import text
 from senod_workers.images.attributes import items, known_code, letters, number, word, words
+from senod_workers.images.identity import text
 from senod_workers.reasons import Reason
 
 VIEWS: dict[str, Code] = {

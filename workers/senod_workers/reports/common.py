@@ -11,8 +11,8 @@ from pydicom.uid import ExplicitVRLittleEndian
 from senod_workers import __version__
 from senod_workers.arrays import Points, Values
 from senod_workers.contract import Kind, Topic
-from senod_workers.identity import MANUFACTURER, derived_uid
 from senod_workers.images.header import Header
+from senod_workers.images.identity import MANUFACTURER, derived_uid
 
 _SERIES = {
     (Topic.CALCIFICATIONS, Kind.OVERLAY): (1, "senod CAD overlay, research use only"),

@@ -4,7 +4,7 @@ from functools import cache
 
 from PIL import ImageFont
 
-from senod_workers.mammography.findings import Calcification
+from senod_workers.mammography.calcifications.findings import Calcification
 
 Colour = tuple[int, int, int]
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from senod_workers.aesthetics.reports.results import choose_view, photograph_results
 from senod_workers.contract import Reference, Topic
-from senod_workers.reports.mammograms import mammogram_results, resolve_twins
+from senod_workers.mammography.calcifications.reports.results import mammogram_results, resolve_twins
 from senod_workers.reports.members import Member, Result
-from senod_workers.reports.photographs import choose_view, photograph_results
 
 __all__ = ["Member", "Result", "set_aside", "study_results"]
 

@@ -8,7 +8,7 @@ import numpy as np
 from senod_workers.arrays import Image, Values
 from senod_workers.images.display import Display, Window
 from senod_workers.images.pixels import Mammogram
-from senod_workers.mammography.findings import Outline
+from senod_workers.mammography.calcifications.findings import Outline
 
 _STEP_PX = 6
 

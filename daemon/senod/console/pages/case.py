@@ -8,13 +8,13 @@ from fastapi import APIRouter, Response
 
 from senod.console import readings
 from senod.console.rendering import words
-from senod.console.visit import Anyone, Operator, find_case
+from senod.console.user_request import Anyone, Operator, find_case
 from senod.errors import SetupError
 from senod.ledger import reviews
 from senod.ledger.reviews import Signed
-from senod.orders import Order, carry_out
+from senod.operations.orders import Order, carry_out
+from senod.operations.status import Report, case_story
 from senod.reasons import Hold
-from senod.status import Report, case_story
 
 router = APIRouter()
 

@@ -5,9 +5,9 @@ from urllib.parse import urlencode
 
 from fastapi import APIRouter, Form, Query, Response
 
-from senod.console.visit import LAST_ID, PAGE_SIZE, Anyone
+from senod.console.user_request import LAST_ID, PAGE_SIZE, Anyone
 from senod.ledger import patients
-from senod.status import case_summary
+from senod.operations.status import case_summary
 
 router = APIRouter()
 

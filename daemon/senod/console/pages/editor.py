@@ -9,7 +9,7 @@ from senod.console import readings
 from senod.console.readings import Reading
 from senod.console.rendering import person
 from senod.console.starting_points import template
-from senod.console.visit import Clinician, ImageId, Visit, find_case
+from senod.console.user_request import Clinician, ImageId, UserRequest, find_case
 from senod.ledger import audit, patients, previews, reviews
 from senod.ledger.database import Db, Row
 from senod.ledger.reviews import Signed
@@ -100,7 +100,7 @@ def _treated_at(db: Db, case: Row) -> Row | None:
     return earlier[-1] if earlier else None
 
 
-def _opinion(last: Signed | None, case_id: str, visit: Visit, *, is_own_case: bool, is_blind: bool) -> Opinion:
+def _opinion(last: Signed | None, case_id: str, visit: UserRequest, *, is_own_case: bool, is_blind: bool) -> Opinion:
     """The treatment carries over from the `last` review. A grade is only ever the reviewer's own, of this case."""
     is_own = last and is_own_case and last.review.account == visit.account.name
     grade = visit.session.blind_grades.get(case_id, last.review.opinion.own_grade if last and is_own else None)

@@ -11,11 +11,11 @@ from fastapi.responses import StreamingResponse
 
 from senod.console import readings
 from senod.console.readings import Reading
-from senod.console.visit import Clinician, Visit
+from senod.console.user_request import Clinician, UserRequest
 from senod.ledger.database import Row
 from senod_workers.aesthetics.grade import Grade
 from senod_workers.aesthetics.measures import ALL
-from senod_workers.cells import as_text
+from senod_workers.batch.cells import as_text
 
 router = APIRouter()
 
@@ -47,7 +47,7 @@ def export(visit: Clinician, table: Literal["measures", "training"]) -> Response
     return StreamingResponse(_as_csv(_COLUMNS[table], rows), media_type="text/csv", headers=headers)
 
 
-def _photographs(visit: Visit) -> Iterator[tuple[Row, list[Reading]]]:
+def _photographs(visit: UserRequest) -> Iterator[tuple[Row, list[Reading]]]:
     """Each chunk has a connection of its own, since the response moves between threads."""
     after, query = 0, "SELECT rowid AS place, * FROM cases WHERE has_photographs AND rowid > ? ORDER BY rowid LIMIT ?"
     while True:

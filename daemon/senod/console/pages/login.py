@@ -11,10 +11,10 @@ import structlog
 from fastapi import APIRouter, Form, Query, Request, Response
 from fastapi.responses import RedirectResponse
 
-from senod import passwords
+from senod.console import passwords
 from senod.console.guard import cookie_name
 from senod.console.rendering import render, span
-from senod.console.visit import Anyone
+from senod.console.user_request import Anyone
 from senod.context import Context
 from senod.ledger import accounts, audit
 from senod.ledger.accounts import Account

@@ -5,13 +5,13 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Form, Response
 
-from senod.alerts import current_alerts
-from senod.console.visit import Anyone, Operator
-from senod.dispatch import ROLL_CALL_SECONDS
+from senod.console.user_request import Anyone, Operator
 from senod.errors import SetupError
+from senod.jobs.dispatch import ROLL_CALL_SECONDS
 from senod.ledger import deliveries, reviews
-from senod.orders import Order, carry_out
-from senod.status import read_status
+from senod.operations.alerts import current_alerts
+from senod.operations.orders import Order, carry_out
+from senod.operations.status import read_status
 
 router = APIRouter()
 

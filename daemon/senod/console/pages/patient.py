@@ -10,7 +10,7 @@ from fastapi import APIRouter, Response
 from senod.console import readings
 from senod.console.chart import Chart, Value, chart
 from senod.console.readings import Reading
-from senod.console.visit import Clinician, find_case
+from senod.console.user_request import Clinician, find_case
 from senod.ledger import patients
 from senod.ledger.database import Row
 from senod_workers.aesthetics.grade import Grade

@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Form, Query, Response
 
 from senod.console import readings
-from senod.console.visit import LAST_ID, PAGE_SIZE, Clinician, find_case
+from senod.console.user_request import LAST_ID, PAGE_SIZE, Clinician, find_case
 from senod.ledger import audit, reviews
 
 router = APIRouter()

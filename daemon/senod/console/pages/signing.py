@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field
 
 from senod.console import starting_points
 from senod.console.rendering import moment, words
-from senod.console.visit import LAST_ID, Clinician, ImageId, find_case, find_image
+from senod.console.user_request import LAST_ID, Clinician, ImageId, find_case, find_image
 from senod.ledger import audit, previews, reviews
 from senod.ledger.database import Db
 from senod_workers.aesthetics.asymmetry import asymmetry

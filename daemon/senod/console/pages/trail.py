@@ -5,7 +5,7 @@ from urllib.parse import urlencode
 
 from fastapi import APIRouter, Query, Response
 
-from senod.console.visit import LAST_ID, PAGE_SIZE, Operator
+from senod.console.user_request import LAST_ID, PAGE_SIZE, Operator
 from senod.ledger import audit
 
 router = APIRouter()

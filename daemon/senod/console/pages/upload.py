@@ -11,9 +11,9 @@ from fastapi.responses import FileResponse
 from pydicom.uid import generate_uid
 from starlette.datastructures import FormData, UploadFile
 
-from senod.console import wrapping
-from senod.console.visit import Clinician, Visit
-from senod.console.wrapping import MOST_FILE_MB, MOST_FILES, Batch, UploadError
+from senod.console import uploads
+from senod.console.uploads import MOST_FILE_MB, MOST_FILES, Batch, UploadError
+from senod.console.user_request import Clinician, UserRequest
 from senod_workers.contract import Upload
 
 log = structlog.get_logger()
@@ -54,7 +54,7 @@ def prepare(visit: Clinician, form: Annotated[FormData, Depends(_form)]) -> Resp
     try:
         if not 1 <= len(files) <= MOST_FILES:
             raise UploadError(f"Choose from 1 to {MOST_FILES} photographs.")
-        batch = wrapping.prepare(visit.context, _header(typed, _today(visit)), files)
+        batch = uploads.prepare(visit.context, _header(typed, _today(visit)), files)
     except UploadError as error:
         visit.session.notice = "bad", str(error)
         return _form_page(visit, typed, HTTPStatus.UNPROCESSABLE_ENTITY)
@@ -85,7 +85,7 @@ def preview(visit: Clinician, key: str, number: int) -> Response:
 def confirm(visit: Clinician, key: str) -> Response:
     batch, visit.session.batch = _batch(visit, key), None
     try:
-        case_id = wrapping.confirm(visit.context, batch)
+        case_id = uploads.confirm(visit.context, batch)
     except UploadError as error:
         return visit.go("/upload", str(error), tone="bad")
     visit.record("uploaded", case_id)
@@ -93,15 +93,15 @@ def confirm(visit: Clinician, key: str) -> Response:
     return visit.go("/review", "Uploaded. The visit appears here as soon as its photographs are analysed.")
 
 
-def _today(visit: Visit) -> date:
+def _today(visit: UserRequest) -> date:
     return datetime.fromtimestamp(visit.context.clock(), UTC).astimezone().date()
 
 
-def _form_page(visit: Visit, typed: Mapping[str, str], status: int = HTTPStatus.OK) -> Response:
+def _form_page(visit: UserRequest, typed: Mapping[str, str], status: int = HTTPStatus.OK) -> Response:
     return visit.page("upload", status, typed=typed, today=_today(visit), most_files=MOST_FILES, most_mb=MOST_FILE_MB)
 
 
-def _batch(visit: Visit, key: str) -> Batch:
+def _batch(visit: UserRequest, key: str) -> Batch:
     if visit.session.batch is None or visit.session.batch.key != key:
         raise HTTPException(
             HTTPStatus.NOT_FOUND, "This upload was sent already, cancelled, or replaced by a later one."
@@ -109,7 +109,7 @@ def _batch(visit: Visit, key: str) -> Batch:
     return visit.session.batch
 
 
-def _drop_batch(visit: Visit) -> None:
+def _drop_batch(visit: UserRequest) -> None:
     if batch := visit.session.batch:
         visit.session.batch = None
         batch.discard()

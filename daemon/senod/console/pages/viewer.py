@@ -7,7 +7,7 @@ from itertools import zip_longest
 from fastapi import APIRouter, HTTPException, Response
 from fastapi.responses import FileResponse
 
-from senod.console.visit import Clinician, ImageId, find_case, find_image
+from senod.console.user_request import Clinician, ImageId, find_case, find_image
 from senod.ledger import images, previews
 from senod.ledger.database import Row
 from senod_workers.contract import PreviewOutcome, Topic

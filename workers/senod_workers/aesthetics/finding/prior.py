@@ -9,8 +9,8 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict
 from scipy.linalg import block_diag
 
-from senod_workers.aesthetics.landmarks import Breast, Landmarks, Point
-from senod_workers.arrays import Points, Values
+from senod_workers.aesthetics.landmarks import Breast, Landmarks
+from senod_workers.arrays import PixelPoint, Points, Values
 
 # A shape is 37 points. Pairs hold the patient's right, then her left.
 CONTOUR_POINTS = 17
@@ -109,7 +109,7 @@ def belief_from_nipples(prior: ShapePrior, nipples: Points) -> Belief:
 
 
 def as_landmarks(shape: Points, scale_mark: Values | None) -> Landmarks:
-    def point(values: Values) -> Point:
+    def point(values: Values) -> PixelPoint:
         return float(values[0]), float(values[1])
 
     right, left = (Breast(point(shape[NIPPLES[s]]), tuple(map(point, shape[CONTOURS[s]]))) for s in (0, 1))

@@ -8,13 +8,13 @@ from threadpoolctl import threadpool_limits
 
 from senod_workers.aesthetics.measures import COLOUR, DIMENSIONLESS, EXTRACTOR, FOREIGN, SCALED, SCAR
 from senod_workers.aesthetics.model import Fit, GradeModel, shipped_model
+from senod_workers.learning.datasets.marked import DatasetError
 from senod_workers.learning.grade.cases import Cases
 from senod_workers.learning.grade.experiments import BUDGET, run_experiments
 from senod_workers.learning.grade.feature_table import read_feature_table, write_feature_table
 from senod_workers.learning.grade.fit import choose_fit
 from senod_workers.learning.grade.photographs import TABLE, FindLandmarks, read_photographs
 from senod_workers.learning.grade.report import REPEATS, fixed_model_report, nested_report
-from senod_workers.learning.marked import DatasetError
 
 MODEL_FILE = "aesthetics.json"
 TABLE_MODEL_FILE = "aesthetics-table.json"

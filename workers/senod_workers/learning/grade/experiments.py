@@ -11,10 +11,10 @@ from rich.progress import Progress
 
 from senod_workers.aesthetics.measures import FOREIGN
 from senod_workers.arrays import Values
-from senod_workers.learning.grade.agreement import FIGURES, confusion_table, confusions, figure_cells, markdown
 from senod_workers.learning.grade.cases import Cases
 from senod_workers.learning.grade.ordinal import DataReplication, FrankHall, Kernel, OrdinalSvm
 from senod_workers.learning.grade.search import Subset, search
+from senod_workers.learning.stats.agreement import FIGURES, confusion_table, confusions, figure_cells, markdown
 
 BUDGET = 80
 INNER_FOLDS = 3
@@ -43,7 +43,7 @@ class Method:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class ExperimentResult:
     given: Values
     subsets: list[Subset]
     search_mad: float
@@ -86,7 +86,7 @@ def run_experiments(
     return "\n\n".join(parts)
 
 
-def nest(cases: Cases, method: Method, *, costs: Sequence[float], budget: int, seed: int) -> Outcome:
+def nest(cases: Cases, method: Method, *, costs: Sequence[float], budget: int, seed: int) -> ExperimentResult:
     """Train on each patient's median, and grade every row of the patients held out."""
     rng = np.random.default_rng(seed)
     given = np.empty_like(cases.grades)
@@ -98,7 +98,7 @@ def nest(cases: Cases, method: Method, *, costs: Sequence[float], budget: int, s
             given[fold] = _predict(machine, train.columns(subset), cases.rows(fold).columns(subset))
             subsets.append(subset)
             errors.append(error)
-    return Outcome(given, subsets, float(np.mean(errors)))
+    return ExperimentResult(given, subsets, float(np.mean(errors)))
 
 
 def _choose(

@@ -8,9 +8,9 @@ import numpy as np
 
 from senod_workers.aesthetics.grade import Grade
 from senod_workers.aesthetics.measures import ALL, COLOUR, DIMENSIONLESS, EXTRACTOR, FOREIGN, SCALED, SCAR
+from senod_workers.learning.datasets.marked import DatasetError
+from senod_workers.learning.datasets.tables import TableRow, read_table
 from senod_workers.learning.grade.cases import GRADES, Cases, patient_numbers
-from senod_workers.learning.marked import DatasetError
-from senod_workers.learning.tables import Row, read_table
 
 PATIENT_COLUMNS = ("cv_group", "patient", "patient_id", "case_id")
 MIN_PATIENTS = 15
@@ -35,7 +35,7 @@ def read_feature_table(path: Path) -> Cases:
     return Cases(tuple(names), values, np.array(grades), patient_numbers(patients))
 
 
-def read_labels(path: Path, rows: Sequence[Row]) -> tuple[list[str], list[int]]:
+def read_labels(path: Path, rows: Sequence[TableRow]) -> tuple[list[str], list[int]]:
     """Return each row's patient and grade, and make sure that there are enough to split."""
     if not rows:
         raise DatasetError(f"{path}: the table has no rows")
@@ -69,14 +69,14 @@ def write_feature_table(cases: Cases, path: Path) -> None:
             writer.writerow([f"{patient + 1:06}", grade + 1, extractor, *values])
 
 
-def _grade(row: Row) -> int:
+def _grade(row: TableRow) -> int:
     word = row.text("grade").casefold().removesuffix(".0").removesuffix(",0")
     if word not in _GRADES:
         raise row.error("grade must be excellent, good, fair or poor, or 1 to 4 in that order")
     return _GRADES[word]
 
 
-def _value(row: Row, name: str) -> float:
+def _value(row: TableRow, name: str) -> float:
     if not 0 <= (value := row.number(name)) <= _MAX_VALUE:
         raise row.error(f"{name} is negative or too large")
     if name in DIMENSIONLESS and value > 4:

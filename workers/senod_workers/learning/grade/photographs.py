@@ -17,9 +17,9 @@ from senod_workers.aesthetics.measures import ALL
 from senod_workers.aesthetics.plausibility import LandmarkError
 from senod_workers.arrays import Image
 from senod_workers.images.picture_files import read_picture
+from senod_workers.learning.datasets.tables import TableRow, read_table
 from senod_workers.learning.grade.cases import Cases, patient_numbers
 from senod_workers.learning.grade.feature_table import PATIENT_COLUMNS, check_enough, read_labels
-from senod_workers.learning.tables import Row, read_table
 from senod_workers.reasons import NotSearchedError, Reason
 
 TABLE = "grades.csv"
@@ -30,7 +30,7 @@ FindLandmarks = Callable[[Image], Landmarks | None]
 
 @dataclass(frozen=True)
 class _Entry:
-    row: Row
+    row: TableRow
     picture: Path
     landmarks: Landmarks | None
 
@@ -71,7 +71,7 @@ def read_photographs(folder: Path, *, progress: Progress, find: FindLandmarks | 
     return Cases(names, values, np.array(grades), patient_numbers(patients)), note
 
 
-def _entry(folder: Path, row: Row, *, needs_landmarks: bool) -> _Entry:
+def _entry(folder: Path, row: TableRow, *, needs_landmarks: bool) -> _Entry:
     """Messages give the line and not the file's name, which might name a patient."""
     picture = folder / row.text("file").replace("\\", "/")
     try:

@@ -8,9 +8,9 @@ from rich.progress import Progress
 from senod_workers.aesthetics.grade import Grade
 from senod_workers.aesthetics.model import GradeModel
 from senod_workers.arrays import Values
-from senod_workers.learning.grade.agreement import FIGURES, confusion_table, confusions, figure_cells, markdown
 from senod_workers.learning.grade.cases import FOLDS, GRADES, Cases
 from senod_workers.learning.grade.fit import cross_validate
+from senod_workers.learning.stats.agreement import FIGURES, confusion_table, confusions, figure_cells, markdown
 
 REPEATS = 10
 

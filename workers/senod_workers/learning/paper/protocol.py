@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from senod_workers.arrays import Mask, Points
-from senod_workers.learning.marked import MarkedImage, distances_to_boxes
+from senod_workers.learning.datasets.marked import MarkedImage, distances_to_boxes
 
 SATURATION_MM = 1.0
 """Distances stop growing here, and a pair this far apart is a miss."""

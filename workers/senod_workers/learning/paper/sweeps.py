@@ -6,9 +6,9 @@ import numpy as np
 from rich.progress import Progress
 
 from senod_workers.arrays import Points, Values
-from senod_workers.learning.dataset import MarkedImage, prepare_image
+from senod_workers.learning.calcifications.scoring import Marks, Published, Sweep
+from senod_workers.learning.datasets.dataset import MarkedImage, prepare_image
 from senod_workers.learning.paper import comparisons, surprise, svm
-from senod_workers.learning.scoring import Marks, Published, Sweep
 
 Fold = tuple[Sequence[MarkedImage], Sequence[MarkedImage]]
 

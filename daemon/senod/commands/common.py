@@ -1,0 +1,32 @@
+"""What every command shares."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from senod.errors import SetupError
+from senod.logs import configure_logging
+from senod.settings.loading import CONFIG_VARIABLE, Settings, load_settings
+
+Config = Annotated[Path | None, typer.Option(envvar=CONFIG_VARIABLE, metavar="FILE", help="A TOML settings file.")]
+Out = Annotated[Path, typer.Option(metavar="DIR", help="Where to write.")]
+
+
+@contextmanager
+def command(config: Path | None = None) -> Iterator[Settings]:
+    """Yield the settings. An error that the user can mend ends the command with one line and status 2."""
+    try:
+        settings = load_settings(config)
+        configure_logging(settings.log.level)
+        yield settings
+    except (SetupError, OSError) as error:
+        typer.echo(f"senod: {error}", err=True)
+        raise typer.Exit(2) from error
+
+
+def printable(text: str) -> str:
+    """A sender's text or a file's name can hold bytes that are no text, and codes that a terminal would obey."""
+    return "".join(character if character.isprintable() else "?" for character in text)

@@ -1,0 +1,162 @@
+"""`senod train` and `senod evaluate`."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.progress import Progress
+
+from senod.commands.common import Out, command
+from senod.commands.progress_bars import progress_bars
+from senod.errors import SetupError
+from senod_workers.aesthetics import model as grade_model
+from senod_workers.learning.datasets.marked import DatasetError
+from senod_workers.mammography.calcifications.model import MODEL_NAME, WORKING_RANGE_MM, load_model
+from senod_workers.model_files import ModelError
+
+train = typer.Typer(no_args_is_help=True, help="Fit a model.")
+evaluate = typer.Typer(no_args_is_help=True, help="Measure a method or a model on labelled data.")
+
+
+def _name(name: str) -> str:
+    if not re.fullmatch(MODEL_NAME, name):
+        raise typer.BadParameter("use up to 24 letters, digits, dots, hyphens and underscores")
+    return name
+
+
+Mammograms = Annotated[Path, typer.Argument(help="A folder of marked mammograms.")]
+Grades = Annotated[Path, typer.Argument(help="A feature table, or a folder of graded photographs.")]
+Name = Annotated[str, typer.Option(callback=_name, help="The model's name, which every report states.")]
+Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1)]
+WorkingMm = Annotated[
+    float | None,
+    typer.Option(min=WORKING_RANGE_MM[0], max=WORKING_RANGE_MM[1], help="By default, the images' own spacing."),
+]
+
+
+@contextmanager
+def _learning() -> Iterator[Progress]:
+    with command(), progress_bars() as progress:
+        try:
+            yield progress
+        except (DatasetError, ModelError) as error:
+            raise SetupError(str(error)) from error
+
+
+@train.command("calcifications")
+def train_calcifications(
+    data: Mammograms,
+    out: Out,
+    name: Name = "site",
+    seed: Seed = 0,
+    working_mm: WorkingMm = None,
+    credit: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The data's source and terms, for the card.")
+    ] = None,
+) -> None:
+    """Fit a model, measure it on patients that it has not seen, and write it with its card and plots."""
+    from senod_workers.learning.calcifications import training
+
+    with _learning() as progress:
+        card = training.train_calcifications(
+            data, out, name=name, seed=seed, working_mm=working_mm, credit=credit, progress=progress
+        )
+    typer.echo(f"{card}\nThe model, its card and the plots are in {out}")
+
+
+@evaluate.command("calcifications")
+def evaluate_calcifications(
+    data: Mammograms,
+    out: Out,
+    model: Annotated[
+        str | None, typer.Option(metavar="FILE|shipped", help="Measure this model. By default, cross-validate.")
+    ] = None,
+    baselines: Annotated[bool, typer.Option(help="Run the paper's methods too.")] = True,
+    seed: Seed = 0,
+    working_mm: WorkingMm = None,
+) -> None:
+    """Compare senod with the paper's methods, in tables and FROC plots."""
+    from senod_workers.learning.calcifications import training
+
+    with _learning() as progress:
+        if model and working_mm:
+            raise SetupError("a model has its own working resolution: give --model or --working-mm, not both")
+        fitted = None if model is None else load_model(None if model == "shipped" else Path(model))
+        report = training.evaluate_calcifications(
+            data, out, model=fitted, baselines=baselines, seed=seed, working_mm=working_mm, progress=progress
+        )
+    typer.echo(f"{report}\nThis report and the plots are in {out}")
+
+
+@evaluate.command("outlines")
+def evaluate_outlines(data: Annotated[Path, typer.Argument(help="A folder with images/ and masks/.")]) -> None:
+    """Compare the outlines of the breast and the muscle with masks."""
+    from senod_workers.learning.calcifications import outlines
+
+    with _learning():
+        table = outlines.evaluate_outlines(data)
+    typer.echo(table)
+
+
+@train.command("aesthetics")
+def train_aesthetics(data: Grades, out: Out, name: Name = "site", seed: Seed = 0) -> None:
+    """Fit a grade model, and measure it by nested cross-validation."""
+    from senod_workers.learning.grade import commands, photographs
+
+    with _learning() as progress:
+        figures = commands.train_aesthetics(
+            data, out, name=name, seed=seed, progress=progress, find=photographs.found_landmarks
+        )
+    typer.echo(f"{figures}\n\nThe model is {out / commands.MODEL_FILE}")
+
+
+@evaluate.command("aesthetics")
+def evaluate_aesthetics(
+    data: Grades,
+    out: Out,
+    model: Annotated[str, typer.Option(metavar="FILE|shipped", help="Measure this model.")] = "shipped",
+    seed: Seed = 0,
+) -> None:
+    """Score a grade model, a refit on these patients, and the paper's experiments."""
+    from senod_workers.learning.grade import commands, photographs
+
+    with _learning() as progress:
+        fitted = None if model == "shipped" else grade_model.load_model(Path(model))
+        report = commands.evaluate_aesthetics(
+            data, out, seed=seed, progress=progress, find=photographs.found_landmarks, model=fitted
+        )
+    typer.echo(f"{report}\n\nThis report is in {out}")
+
+
+@train.command("landmarks")
+def train_landmarks(
+    data: Annotated[Path, typer.Argument(help="A folder with keypoints.csv.")], out: Out, seed: Seed = 0
+) -> None:
+    """Rebuild the shape prior that senod ships."""
+    from senod_workers.learning.landmarks import shape_prior
+
+    with _learning():
+        line = shape_prior.train_shape_prior(data, out, seed=seed)
+    typer.echo(line)
+
+
+@evaluate.command("landmarks")
+def evaluate_landmarks(
+    data: Annotated[
+        Path, typer.Argument(help="A folder of photographs with *.landmarks.json, or with keypoints.csv for phantoms.")
+    ],
+    out: Out,
+    phantoms: Annotated[
+        int | None, typer.Option(min=1, help="How many to draw. By default, each case in each skin tone.")
+    ] = None,
+    seed: Seed = 0,
+) -> None:
+    """Compare automatic landmarks, and the grades that they give, with known ones."""
+    from senod_workers.learning.landmarks import evaluation
+
+    with _learning() as progress:
+        report = evaluation.evaluate_landmarks(data, out, seed=seed, progress=progress, phantoms=phantoms)
+    typer.echo(f"{report}\n\nThis report and a row for each picture are in {out}")

@@ -1,0 +1,200 @@
+"""The commands with which an operator looks at cases and mends them."""
+
+import json
+import sys
+import time
+from collections.abc import Sequence
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from rich.console import Console
+
+from senod.commands.common import Config, command
+from senod.errors import SetupError
+from senod.settings.loading import Settings
+
+if TYPE_CHECKING:
+    from senod.operations.orders import Action
+
+app = typer.Typer()
+
+_CASE = "A case ID or an accession number. `-` reads it from standard input, which keeps it out of histories."
+
+Case = Annotated[str, typer.Argument(metavar="CASE", help=_CASE)]
+Cases = Annotated[list[str] | None, typer.Argument(metavar="[CASE...]", help=_CASE)]
+Name = Annotated[str, typer.Argument(metavar="DESTINATION", help="Its name in the settings.")]
+Yes = Annotated[bool, typer.Option("--yes", help="Do not ask.")]
+
+
+class Keep(StrEnum):
+    OLD = "old"
+    NEW = "new"
+
+
+@app.command()
+def status(
+    case: Annotated[str | None, typer.Argument(metavar="[CASE]", help=_CASE)] = None,
+    accession: Annotated[str | None, typer.Option(help="The same as CASE.")] = None,
+    config: Config = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    limit: Annotated[int, typer.Option(min=1, max=10**6, help="How many cases and failures to list.")] = 20,
+) -> None:
+    """Show alerts, queues, cases and failures; or all that happened to one case."""
+    from senod.commands.status_output import print_cases, print_status
+    from senod.operations.status import read_cases, read_status
+
+    asked = accession if case is None else case
+    with command(config) as settings:
+        report = (
+            read_status(settings, time.time(), limit=limit) if asked is None else read_cases(settings, _read(asked))
+        )
+    if as_json:
+        typer.echo(json.dumps(report, indent=2))
+    else:
+        console = Console(highlight=False)
+        show = print_status if asked is None else print_cases
+        show(report, console if console.is_terminal else Console(highlight=False, width=160))
+    raise typer.Exit(0 if asked is None or report["cases"] else 1)
+
+
+@app.command()
+def check(config: Config = None) -> None:
+    """Check the settings, and try the disk, the broker, the daemon and each destination. Exits with 1 on a fault."""
+    from senod.operations.check import run_checks
+
+    with command(config) as settings:
+        is_sound = run_checks(settings, typer.echo)
+    raise typer.Exit(0 if is_sound else 1)
+
+
+@app.command()
+def retry(
+    cases: Cases = None,
+    every: Annotated[bool, typer.Option("--all", help="Every case that has failed or is undelivered.")] = False,
+    config: Config = None,
+) -> None:
+    """Analyse failed images again, and try waiting deliveries now. Also lifts a withdrawal."""
+    with command(config) as settings:
+        _order(settings, "retry", _chosen(settings, cases, every, ("failed", "undelivered")))
+
+
+@app.command()
+def resend(
+    cases: Cases = None,
+    to: Annotated[str | None, typer.Option(metavar="DESTINATION", help="Only here, whoever sent the study.")] = None,
+    every: Annotated[bool, typer.Option("--all", help="Every case whose results have gone nowhere.")] = False,
+    config: Config = None,
+) -> None:
+    """Send a case's results again, unchanged."""
+    with command(config) as settings:
+        _order(settings, "resend", _chosen(settings, cases, every, ("unsent",)), to)
+
+
+@app.command()
+def resolve(
+    case: Case,
+    keep: Annotated[Keep, typer.Option(help="The image that came first, or the one in conflict with it.")],
+    config: Config = None,
+) -> None:
+    """Settle a conflict: other pixels or another patient under a known SOP Instance UID."""
+    with command(config) as settings:
+        _order(settings, "keep_new" if keep is Keep.NEW else "keep_old", [_one(settings, case)])
+
+
+@app.command()
+def dismiss(
+    cases: Cases = None,
+    every: Annotated[
+        bool, typer.Option("--all", help="Every case that waits for an operator, and overdue reviews.")
+    ] = False,
+    yes: Yes = False,
+    config: Config = None,
+) -> None:
+    """Give up on what has failed, is undelivered or awaits review, so that the case stops alerting and can expire."""
+    from senod.ledger.retention import NEEDS_A_PERSON
+
+    with command(config) as settings:
+        chosen = _chosen(settings, cases, every, NEEDS_A_PERSON)
+        if every and chosen and not yes:
+            typer.confirm(f"Stop the deliveries of {len(chosen)} case(s), and let them expire?", abort=True)
+        _order(settings, "dismiss", chosen)
+
+
+@app.command()
+def withdraw(case: Case, yes: Yes = False, config: Config = None) -> None:
+    """Stop a case's deliveries, erase its data, and list the UIDs that were already sent."""
+    with command(config) as settings:
+        case_id = _one(settings, case)
+        if not yes:
+            typer.confirm(f"Erase the images and results of case {case_id}? This cannot be undone.", abort=True)
+        _order(settings, "withdraw", [case_id])
+
+
+@app.command()
+def pause(destination: Name, config: Config = None) -> None:
+    """Hold a destination's results, as while its PACS is serviced."""
+    with command(config) as settings:
+        _order(settings, "pause", [None], destination)
+
+
+@app.command()
+def resume(destination: Name, config: Config = None) -> None:
+    """Send to a paused destination again, starting with all that waits."""
+    with command(config) as settings:
+        _order(settings, "resume", [None], destination)
+
+
+@app.command()
+def backup(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Empty, new, or an earlier backup to update.")],
+    config: Config = None,
+) -> None:
+    """Copy the data directory, also while the daemon runs. The copy is itself a data directory."""
+    from senod.storage.backup import back_up
+
+    with command(config) as settings:
+        typer.echo(back_up(settings.data_dir, folder.absolute()))
+
+
+def _read(asked: str) -> str:
+    return (sys.stdin.readline() if asked == "-" else asked).strip()
+
+
+def _one(settings: Settings, asked: str) -> str:
+    """No error repeats what was asked: standard error may be on its way to a log."""
+    from senod.operations.status import read_cases
+
+    found = [case["id"] for case in read_cases(settings, _read(asked))["cases"]]
+    if len(found) != 1:
+        several = f"several cases have that accession number, so give one of {', '.join(found)}"
+        raise SetupError(several if found else "no case has that ID or accession number")
+    return str(found[0])
+
+
+def _chosen(settings: Settings, cases: list[str] | None, every: bool, holds: Sequence[str]) -> list[str]:
+    from senod.operations.status import held_cases
+
+    if bool(cases) == every:
+        raise SetupError("give either cases or --all")
+    return held_cases(settings, holds, time.time()) if every else [_one(settings, case) for case in cases or ()]
+
+
+def _order(settings: Settings, action: "Action", cases: Sequence[str | None], destination: str | None = None) -> None:
+    """One case that cannot be mended holds up no other, and makes the exit status 1."""
+    from senod.operations.control import control
+    from senod.operations.orders import Order
+
+    is_done = True
+    with control(settings) as give:
+        for case_id in cases:
+            try:
+                answer = give(Order(action=action, case_id=case_id, destination=destination))
+                typer.echo(f"{case_id or destination}: {answer}")
+            except SetupError as error:
+                typer.echo(f"senod: {case_id or destination}: {error}", err=True)
+                is_done = False
+    if not cases:
+        typer.echo("No case needs that.")
+    raise typer.Exit(0 if is_done else 1)

@@ -1,0 +1,128 @@
+"""`senod status` for a person."""
+
+from collections import Counter
+from collections.abc import Iterator
+from datetime import timedelta
+
+from rich import box
+from rich.console import Console
+from rich.table import Column, Table
+from rich.text import Text
+
+from senod.commands.common import printable
+from senod.operations.status import Report
+from senod.reasons import Hold
+
+_COLOURS = {"done": "green", "failed": "red", "partial": "yellow", "conflict": "yellow", "skipped": "dim"}
+
+
+def print_status(status: Report, console: Console) -> None:
+    totals, jobs = status["totals"], status["jobs"]
+    running = status["daemon_running"]
+    console.print(Text("Daemon: running" if running else "Daemon: not running", "green" if running else "red"))
+    for alert in status["alerts"]:
+        console.print(Text(f"Alert: {alert['reason']}: {alert['explanation']}", "red"))
+    bulk = f" ({jobs['bulk_waiting']} in bulk)" if jobs["bulk_waiting"] else ""
+    lines = [f"Jobs: {jobs['running']} running, {_queue(jobs)}{bulk}"]
+    lines += [f"To {queue['name']}{_remark(queue)}: {_queue(queue)}" for queue in status["destinations"]] or [
+        "No destination: results are only kept"
+    ]
+    lines += [f"{name.capitalize()}: {_counts(totals[name])}" for name in ("images", "ignored", "held") if totals[name]]
+    for line in lines:
+        console.print(_plain(line))
+
+    cases = _table("Cases", status["cases"], totals["cases"], "Received", "State", "Images", "Results")
+    for case in status["cases"]:
+        images = Counter(" ".join(filter(None, (image["state"], _bracketed(image)))) for image in case["images"])
+        unsent = f", {case['undelivered']} unsent" if case["undelivered"] else ""
+        state = Text(case["state"], _COLOURS.get(case["state"], ""))
+        cells = _short(case["received"]), state, _counts(images, "\n"), f"{case['results']}{unsent}"
+        cases.add_row(case["id"], _plain(case["accession"]), *cells)
+    console.print(cases if status["cases"] else "No cases yet")
+
+    failures = _table("Failures", status["failures"], totals["failures"], "What", "Reason")
+    for failure in status["failures"]:
+        reason = f"{failure['reason']}: {failure['explanation']}"
+        failures.add_row(failure["case_id"], _plain(failure["accession"]), _plain(failure["subject"]), reason)
+    console.print(failures if status["failures"] else "No failures")
+
+
+def print_cases(found: Report, console: Console) -> None:
+    if not found["cases"]:
+        console.print("No case has that ID or accession number. An image that was refused leaves no case: see the log.")
+    for case in found["cases"]:
+        console.print(
+            Text.assemble(f"Case {case['id']}: ", (case["state"], _COLOURS.get(case["state"], "")), _why(case))
+        )
+        for line in _story(case):
+            console.print(_plain(f"  {line}"), soft_wrap=True)
+
+
+def _story(case: Report) -> Iterator[str]:
+    yield f"Accession {case['accession'] or '(none)'}, from {case['sender']} at {_long(case['received'])}"
+    for image in case["images"]:
+        findings = ", ".join(f"{name} {value}" for name, value in (image["findings"] or {}).items())
+        outcome = f"{image['state']}{_why(image)}" + (f": {findings}" if findings else "")
+        yield f"Image {image['view'] or '-':5}  {_long(image['received'])}  {outcome}"
+    for other in case["shares_images_with"]:
+        yield f"Case {other} has an image with the same UID, under another patient or study"
+    for result in case["deliveries"]:
+        yield f"Revision {result['revision']} {result['kind']} {result['sop_instance_uid']}: {_fate(result)}"
+    for action in case["actions"]:
+        yield f"{action['account'] or 'Operator'}: {action['action']} at {_long(action['time'])}"
+    if case["hold"]:
+        yield f"Kept, since {Hold(case['hold']).sentence}"
+    elif case["expires"]:
+        yield f"Pixels kept until {_long(case['expires'])}"
+    if case["is_signed"]:
+        yield "The signed photograph and its reports are kept for good"
+    elif case["expired"]:
+        yield "No pixels are kept"
+
+
+def _fate(result: Report) -> str:
+    if result["destination"] is None:
+        return "no destination takes it"
+    if result["state"] == "delivered":
+        return f"delivered to {result['destination']} at {_long(result['delivered_at'])}{_why(result)}"
+    return f"{result['state']} for {result['destination']} after {result['attempts']} attempt(s){_why(result)}"
+
+
+def _why(item: Report) -> str:
+    return f" ({item['reason']}: {item['explanation']})" if item["reason"] else ""
+
+
+def _remark(queue: Report) -> str:
+    return " (no longer in the settings)" if not queue["configured"] else " (paused)" if queue["paused"] else ""
+
+
+def _long(moment: str) -> str:
+    return moment[:19].replace("T", " ")
+
+
+def _table(title: str, shown: list[Report], total: int, *headers: str) -> Table:
+    count = f"latest {len(shown)} of {total}" if len(shown) < total else total
+    columns = [Column("Case", no_wrap=True), *(Column(name, overflow="fold") for name in ("Accession", *headers))]
+    return Table(*columns, title=f"\n{title} ({count})", title_justify="left", box=box.SIMPLE_HEAD, show_edge=False)
+
+
+def _plain(value: str) -> Text:
+    """A sender's text is neither markup nor a terminal's control sequence."""
+    return Text(printable(value))
+
+
+def _bracketed(image: Report) -> str:
+    return f"({image['reason']})" if image["reason"] and image["reason"] != image["state"] else ""
+
+
+def _short(moment: str) -> str:
+    return moment[5:16].replace("T", " ")
+
+
+def _counts(counts: dict[str, int], separator: str = ", ") -> str:
+    return separator.join(f"{count} {name}" for name, count in counts.items())
+
+
+def _queue(queue: Report) -> str:
+    age = queue["oldest_waiting_s"]
+    return f"{queue['waiting']} waiting" + ("" if age is None else f", the oldest for {timedelta(seconds=round(age))}")

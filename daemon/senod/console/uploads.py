@@ -1,0 +1,165 @@
+"""Turn a camera's files into DICOM photographs, and enter them once the clinician has confirmed."""
+
+import secrets
+import shutil
+import subprocess
+import sys
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import BinaryIO
+
+from pydicom.uid import generate_uid
+
+from senod.context import Context
+from senod.intake.accept import enter, patient_of
+from senod.ledger.arrivals import Arrival, Intake
+from senod.ledger.database import Db
+from senod.reasons import Refusal
+from senod.storage.spool import INPUTS, random_name
+from senod_workers.contract import UPLOAD_SENDER, Upload
+from senod_workers.images.identity import file_digest, read_identity
+from senod_workers.reasons import Reason
+
+MOST_FILES = 8
+MOST_FILE_MB = 50
+PATIENCE_SECONDS = 120
+
+_CAUSES = {
+    Reason.MIRRORED: "it is tagged as mirrored, so its sides are uncertain",
+    Reason.NOT_IN_COLOUR: "it is not in colour",
+    Reason.TOO_LARGE: Reason.TOO_LARGE.sentence,
+}
+_decoding, _entering = threading.Lock(), threading.Lock()
+
+
+class UploadError(Exception):
+    """The message is for the clinician."""
+
+
+@dataclass(frozen=True)
+class Wrapped:
+    upload: Upload
+    digest: str
+    """Of the camera's file."""
+    dicom: Path
+    preview: Path
+
+
+@dataclass
+class Batch:
+    """Photographs of one visit that wait for confirmation. Housekeeping deletes their files after an hour."""
+
+    header: Upload
+    photographs: list[Wrapped] = field(default_factory=list)
+    earlier_cases: list[str] = field(default_factory=list)
+    """Of the files that have been uploaded before."""
+    key: str = field(default_factory=lambda: secrets.token_hex(8))
+
+    def discard(self) -> None:
+        for photograph in self.photographs:
+            photograph.dicom.unlink(missing_ok=True)
+            photograph.preview.unlink(missing_ok=True)
+
+
+def prepare(context: Context, header: Upload, files: Sequence[BinaryIO]) -> Batch:
+    """Raise `UploadError`, and keep nothing, unless every file is a photograph."""
+    if not context.has_room():
+        raise UploadError(f"Nothing can be uploaded now: {Refusal.DISK_FULL.sentence}.")
+    with context.ledger.transaction() as db:
+        batch = Batch(header.model_copy(update={"study_instance_uid": _study_of(db, header)}))
+    try:
+        for number, file in enumerate(files, start=1):
+            _add(context, batch, file, f"Photograph {number}" if len(files) > 1 else "The photograph")
+    except UploadError:
+        batch.discard()
+        raise
+    return batch
+
+
+def confirm(context: Context, batch: Batch) -> str:
+    """Return the case, once every photograph is safe on disk."""
+    try:
+        with _entering:
+            return [_enter(context, photograph) for photograph in batch.photographs][-1]
+    except FileNotFoundError as error:
+        raise UploadError("The upload has waited too long for confirmation. Choose the files again.") from error
+    finally:
+        batch.discard()
+
+
+def _study_of(db: Db, header: Upload) -> str:
+    """Further views of a visit join its study."""
+    query = """SELECT upload FROM cases JOIN images ON case_id = cases.id
+               WHERE patient_id = ? AND issuer = ? AND upload IS NOT NULL"""
+    uids = {"study_instance_uid", "series_instance_uid", "sop_instance_uid"}
+    for (written,) in db.execute(query, (header.patient_id, header.issuer)):
+        if (earlier := Upload.model_validate_json(written)).model_dump(exclude=uids) == header.model_dump(exclude=uids):
+            return earlier.study_instance_uid
+    return header.study_instance_uid
+
+
+def _earlier_case(context: Context, digest: str) -> str | None:
+    """A file that expired without ever being sent may come again."""
+    with context.ledger.transaction() as db:
+        row = db.execute(
+            """SELECT case_id FROM images WHERE upload_digest = ? AND (file IS NOT NULL
+               OR EXISTS (SELECT 1 FROM results WHERE sop_instance_uid = images.sop_instance_uid))""",
+            (digest,),
+        ).fetchone()
+    return row["case_id"] if row else None
+
+
+def _add(context: Context, batch: Batch, file: BinaryIO, name: str) -> None:
+    original, dicom, preview = (context.spool.incoming / secrets.token_hex(16) for _ in range(3))
+    try:
+        with original.open("wb") as copy:
+            shutil.copyfileobj(file, copy)
+        if original.stat().st_size > MOST_FILE_MB * 10**6:
+            raise UploadError(f"{name} is larger than {MOST_FILE_MB} MB.")
+        digest = file_digest(original)
+        if earlier := _earlier_case(context, digest):
+            batch.earlier_cases.append(earlier)
+        elif all(digest != each.digest for each in batch.photographs):
+            upload = batch.header.model_copy(update={"sop_instance_uid": generate_uid(None)})
+            batch.photographs.append(Wrapped(upload, digest, dicom, preview))
+            _wrap(original, batch.photographs[-1], name)
+    finally:
+        original.unlink(missing_ok=True)
+
+
+def _wrap(original: Path, wrapped: Wrapped, name: str) -> None:
+    """The daemon itself decodes no pixels, so no picture can crash it or swell it."""
+    files = map(str, (original, wrapped.dicom, wrapped.preview))
+    command = [sys.executable, "-P", "-m", "senod_workers.images.upload", *files]
+    header = wrapped.upload.model_dump_json().encode()
+    try:
+        with _decoding:
+            answer = subprocess.run(command, input=header, capture_output=True, check=True, timeout=PATIENCE_SECONDS)
+    except subprocess.SubprocessError as error:
+        raise UploadError(f"{name} could not be converted.") from error
+    if answer.stdout:
+        cause = _CAUSES.get(Reason(answer.stdout.decode()), "it is not a whole JPEG or PNG picture")
+        raise UploadError(f"{name} cannot be used: {cause}.")
+
+
+def _enter(context: Context, photograph: Wrapped) -> str:
+    if earlier := _earlier_case(context, photograph.digest):
+        return earlier
+    identity = read_identity(photograph.dicom)
+    arrival = Arrival(
+        case_key=identity.case_key,
+        accession=identity.accession,
+        patient=patient_of(identity),
+        sender=UPLOAD_SENDER,
+        sop_instance_uid=identity.sop_instance_uid,
+        digest=file_digest(photograph.dicom),
+        upload=photograph.upload.model_dump_json(),
+        upload_digest=photograph.digest,
+        file=context.spool.keep(photograph.dicom, random_name(INPUTS, ".dcm")),
+    )
+    case_id, intake = enter(context, arrival)
+    if intake is not Intake.NEW:
+        raise UploadError("The visit takes no more photographs: it is full, or has just been withdrawn.")
+    return case_id

@@ -1,0 +1,110 @@
+"""One request by someone who is logged in."""
+
+import secrets
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from http import HTTPStatus
+from typing import Annotated
+
+from fastapi import Depends, HTTPException, Path, Request
+from fastapi.responses import HTMLResponse, RedirectResponse
+
+from senod.console.rendering import render
+from senod.console.sessions import Session
+from senod.context import Context
+from senod.ledger import accounts, audit
+from senod.ledger.accounts import Account, Role
+from senod.ledger.database import Db, Row, read_only
+
+LAST_ID = 2**63 - 1
+PAGE_SIZE = 50
+
+ImageId = Annotated[int, Path(ge=0, le=LAST_ID)]
+
+
+@dataclass(frozen=True)
+class UserRequest:
+    context: Context
+    session: Session
+    account: Account
+
+    @property
+    def is_clinician(self) -> bool:
+        return Role.CLINICIAN in self.account.roles
+
+    @property
+    def is_operator(self) -> bool:
+        return Role.OPERATOR in self.account.roles
+
+    def read(self) -> AbstractContextManager[Db]:
+        """Pages read on connections of their own, so that none holds up the receiver."""
+        return read_only(self.context.spool.ledger)
+
+    def record(self, action: str, case_id: str | None = None) -> None:
+        with self.context.ledger.transaction() as db:
+            audit.record(db, self.account.name, action, self.context.clock(), case_id=case_id)
+
+    def record_view(self, action: str, *case_ids: str | None) -> None:
+        with self.context.ledger.transaction() as db:
+            for case_id in case_ids:
+                audit.record_view(db, self.account.name, action, self.context.clock(), case_id=case_id)
+
+    def page(self, template: str, status: int = HTTPStatus.OK, /, **values: object) -> HTMLResponse:
+        notice, self.session.notice = self.session.notice, None
+        return render(template, status, visit=self, notice=notice, now=self.context.clock(), **values)
+
+    def go(self, path: str, notice: str | None = None, *, tone: str = "good") -> RedirectResponse:
+        self.session.notice = (tone, notice) if notice else None
+        return RedirectResponse(path, HTTPStatus.SEE_OTHER)
+
+
+def find_case(db: Db, case_id: str) -> Row:
+    case: Row | None = db.execute("SELECT * FROM cases WHERE id = ?", (case_id,)).fetchone()
+    if case is None:
+        raise HTTPException(HTTPStatus.NOT_FOUND, "There is no such case.")
+    return case
+
+
+def find_image(db: Db, case_id: str, image_id: int) -> Row:
+    image: Row | None = db.execute("SELECT * FROM images WHERE id = ? AND case_id = ?", (image_id, case_id)).fetchone()
+    if image is None:
+        raise HTTPException(HTTPStatus.NOT_FOUND, "The case has no such image. It may have been withdrawn.")
+    return image
+
+
+async def _check_csrf(request: Request) -> None:
+    if request.method not in ("GET", "HEAD"):
+        given = request.headers.get("X-CSRF-Token") or (await request.form()).get("csrf")
+        if not secrets.compare_digest(str(given).encode(), request.state.session.csrf.encode()):
+            raise HTTPException(HTTPStatus.FORBIDDEN, "The page is from an earlier session. Reload it, and try again.")
+
+
+def current_visit(request: Request, _csrf: Annotated[None, Depends(_check_csrf)]) -> UserRequest:
+    """The account is read each time, so that a change to it takes effect at once."""
+    context, session = request.app.state.context, request.state.session
+    with read_only(context.spool.ledger) as db:
+        account = accounts.find(db, session.account_name)
+    if account is None or account.password_hash != session.password_hash:
+        request.app.state.sessions.end(session)
+        raise HTTPException(HTTPStatus.UNAUTHORIZED)
+    if "X-Refresh" not in request.headers:  # a page that refreshes itself shows nobody to be there
+        session.used_at = context.clock()
+    request.state.visit = visit = UserRequest(context, session, account)
+    return visit
+
+
+Anyone = Annotated[UserRequest, Depends(current_visit)]
+
+
+def _only(role: Role) -> Callable[[UserRequest], UserRequest]:
+    def check(visit: Anyone) -> UserRequest:
+        if role not in visit.account.roles:
+            raise HTTPException(HTTPStatus.FORBIDDEN, f"This needs an account with the role of {role}.")
+        return visit
+
+    return check
+
+
+Clinician = Annotated[UserRequest, Depends(_only(Role.CLINICIAN))]
+Operator = Annotated[UserRequest, Depends(_only(Role.OPERATOR))]

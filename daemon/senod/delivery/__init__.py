@@ -1,0 +1,1 @@
+"""The queue of results for each destination. Transports do the networking."""

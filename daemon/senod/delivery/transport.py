@@ -1,0 +1,64 @@
+"""What a queue asks of the code that carries results to one destination."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from pathlib import Path
+from typing import Protocol
+
+
+@dataclass(frozen=True)
+class ResultFile:
+    """One frozen result, as a DICOM file."""
+
+    path: Path
+    sop_class_uid: str
+    sop_instance_uid: str
+    offer: Callable[[], bool]
+    """Call this just before the first byte leaves, and skip the file if it returns False."""
+
+
+@dataclass(frozen=True)
+class Stored:
+    """The destination has the file."""
+
+    file: ResultFile
+    warning: str | None = None
+    """A code such as `warning_B000`."""
+
+
+class Setback(Enum):
+    """What kind of failure a delivery met, which decides when it is tried again."""
+
+    TRANSIENT = auto()
+    """It may pass by itself."""
+    TIMED_OUT = auto()
+    """The destination stopped answering on this file, and may do so again."""
+    REFUSED = auto()
+    """It takes a person to lift it."""
+
+
+@dataclass(frozen=True)
+class Undelivered:
+    """The destination has not acknowledged a file."""
+
+    file: ResultFile | None
+    """None if the destination could not be reached at all."""
+    reason: str
+    """A `DeliveryFailure`, or `refused_XXXX` with the status."""
+    setback: Setback = Setback.TRANSIENT
+    comment: str | None = None
+    """The destination's own words. They may name a patient, so they are for the operator and never for a log."""
+
+
+class Transport(Protocol):
+    """Carries results to one destination. Two threads may use it at once."""
+
+    def store(self, files: Sequence[ResultFile]) -> Iterator[Stored | Undelivered]:
+        """Send the files in order, and yield what became of each before the next one is offered.
+
+        It may end early, as when the connection is lost. A file that got no answer stays due.
+        """
+
+    def check(self, classes: Sequence[str]) -> str:
+        """Say what the destination accepts, or raise `SetupError` if it would not take these classes."""

@@ -1,0 +1,1 @@
+"""DICOM networking: the storage SCP, and the SCU that sends results."""

@@ -1,0 +1,1 @@
+"""All that reaches inside pynetdicom. Check it whenever that library's version changes."""

@@ -1,0 +1,121 @@
+"""Take connections. One becomes an association only when its whole request is here, so silence costs no slot."""
+
+import socket
+import ssl
+import struct
+import threading
+from collections.abc import Callable
+from contextlib import AbstractContextManager, suppress
+from socketserver import BaseServer
+from typing import Any
+
+import structlog
+from pynetdicom.association import Association
+from pynetdicom.transport import AssociationSocket, RequestHandler, ThreadedAssociationServer
+
+from senod import metrics
+from senod.dimse._internals.sockets import MAX_PDU_BYTES, read
+
+log = structlog.get_logger()
+
+MOST_SILENT = 128
+"""Past this many connections that have asked for nothing yet, the oldest is closed."""
+
+_ASSOCIATE_REQUEST = 1
+
+
+class Server(ThreadedAssociationServer):
+    """`attend` wraps the whole life of each association, however it ends."""
+
+    daemon_threads = True
+    request_queue_size = 1024
+
+    def __init__(
+        self,
+        *arguments: Any,
+        tls: ssl.SSLContext | None,
+        attend: Callable[[Association], AbstractContextManager[None]],
+        **options: Any,
+    ) -> None:
+        self.tls, self.attend = tls, attend
+        self._silent: dict[socket.socket, None] = {}
+        self._silent_lock = threading.Lock()
+        options["request_handler"] = _Handler
+        super().__init__(*arguments, **options)
+
+    def await_request(self, connection: socket.socket) -> bytearray | None:
+        """Return the first PDU, or None for a probe or anything else that is not DICOM."""
+        with self._silent_lock:
+            self._silent[connection] = None
+            if len(self._silent) > MOST_SILENT:
+                oldest = next(iter(self._silent))
+                del self._silent[oldest]
+                with suppress(OSError):
+                    socket.socket.shutdown(oldest, socket.SHUT_RDWR)  # below TLS, which its own thread is using
+        try:
+            if isinstance(connection, ssl.SSLSocket):
+                if not socket.socket.recv(connection, 1, socket.MSG_PEEK):
+                    return None
+                connection.do_handshake()
+            head = read(connection, 6)
+            kind, length = struct.unpack(">BxI", head)
+            if kind != _ASSOCIATE_REQUEST or length > MAX_PDU_BYTES:
+                return None
+            body = read(connection, length)
+            return head + body if len(body) == length else None
+        finally:
+            with self._silent_lock:
+                self._silent.pop(connection, None)
+
+    def close(self) -> None:
+        """pynetdicom's own `shutdown` is for servers that it started."""
+        BaseServer.shutdown(self)
+        self.server_close()
+
+
+class _Handler(RequestHandler):
+    """Runs in the connection's own thread. pynetdicom would shake hands in the one that accepts."""
+
+    server: Server
+
+    def handle(self) -> None:
+        try:
+            self.request.settimeout(self.ae.network_timeout)
+            self.request.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            if self.server.tls:
+                self.request = self.server.tls.wrap_socket(self.request, True, do_handshake_on_connect=False)
+            if request := self.server.await_request(self.request):
+                self._associate(request)
+        except ssl.SSLError as error:
+            log.warning("sender_rejected", reason="tls_failed", cause=error.reason, address=self.client_address[0])
+            metrics.REJECTIONS.labels("tls_failed").inc()
+        except (OSError, struct.error):
+            pass  # it left, or stayed silent for too long
+        finally:
+            self.request.close()
+
+    def _associate(self, request: bytearray) -> None:
+        association = self._create_association()
+        association.dul.event_queue.get_nowait()  # "connected", which the new socket says again
+        association.dul.socket = _Wire(association, self.request, request)
+        with self.server.attend(association):
+            association.start()
+            association.join()
+
+
+class _Wire(AssociationSocket):
+    """Replays the request, reads in large pieces, and believes no absurd length."""
+
+    def __init__(self, association: Association, connection: socket.socket, request: bytearray) -> None:
+        super().__init__(association, client_socket=connection)
+        self._unread = request
+
+    @property
+    def ready(self) -> bool:
+        return bool(self._unread) or super().ready
+
+    def recv(self, nr_bytes: int) -> bytearray:
+        if self._unread:
+            data, self._unread = self._unread[:nr_bytes], self._unread[nr_bytes:]
+            return data
+        return read(self.socket, nr_bytes) if self.socket else bytearray()

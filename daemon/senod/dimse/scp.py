@@ -1,0 +1,130 @@
+"""The listening end: who may associate, and the one place that turns exceptions into a status."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import cast
+
+import structlog
+from pydicom import Dataset
+from pynetdicom import evt
+from pynetdicom.association import Association
+from pynetdicom.dimse_primitives import C_STORE
+from pynetdicom.sop_class import Verification  # type: ignore[attr-defined]
+
+from senod import metrics
+from senod.context import Context
+from senod.dimse import negotiation
+from senod.dimse._internals.server import Server
+from senod.dimse._internals.sockets import application_entity
+from senod.dimse._internals.streaming import Streaming
+from senod.errors import SetupError
+from senod.intake.accept import Peer, Receipt, Status, refused, take_in
+from senod.intake.activity import Activity
+from senod.intake.incoming import Incoming
+from senod.reasons import Refusal
+from senod.storage.spool import is_disk_full
+from senod.tls import server_context
+
+log = structlog.get_logger()
+
+_REJECTED_PERMANENT, _BY_SERVICE_USER, _CALLING_AE_NOT_RECOGNISED = 1, 1, 3
+
+
+class Receiver:
+    """Listens from the moment that it is made."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._settings = settings = context.settings.receiver
+        self._entity = application_entity(settings.ae_title)
+        self._entity.maximum_associations = context.settings.limits.associations
+        self._entity.network_timeout = settings.timeout_seconds
+        self._entity.acse_timeout = 10  # the request is here before the association starts
+        self._entity.add_supported_context(Verification)
+        self.activity = Activity()
+        try:
+            self._server = self._entity.make_server(
+                (settings.host, settings.port),
+                server_class=Server,
+                tls=settings.tls and server_context(settings.tls, "receiver.tls"),
+                attend=self._attend,
+                evt_handlers=[
+                    (evt.EVT_REQUESTED, self._on_request),
+                    (evt.EVT_REJECTED, lambda event: _log_rejection(event.assoc, "too_many_associations")),
+                    (evt.EVT_SOP_COMMON, lambda e: negotiation.as_storage(e.assoc.acceptor.supported_contexts)),
+                    (evt.EVT_C_STORE, self._on_store),
+                ],
+            )
+        except OSError as error:
+            where = f"receiver.host {settings.host}, receiver.port {settings.port}"
+            raise SetupError(f"cannot listen on {where}: {error.strerror}") from error
+        threading.Thread(target=self._server.serve_forever, args=(0.2,), name="accept", daemon=True).start()
+
+    def stop(self) -> None:
+        """Abort open associations. Their senders keep whatever was not acknowledged."""
+        cast(Server, self._server).close()
+        for association in self._entity.active_associations:
+            association.abort(block=False)
+
+    @contextmanager
+    def _attend(self, association: Association) -> Iterator[None]:
+        association.dimse = streaming = Streaming(
+            association, self._context, self.activity, partial(self._note, association)
+        )
+        try:
+            yield
+        finally:
+            self.activity.closed(association)
+            if streaming.discard_unfinished():
+                log.warning("transfer_broken", sender=association.requestor.ae_title)
+
+    def _on_request(self, event: evt.Event) -> None:
+        """Storage is offered only here, so an error in this handler admits nothing."""
+        association, allowed = event.assoc, self._settings.allowed_senders
+        peer, request = _peer(association), association.requestor.primitive
+        assert request is not None
+        if allowed and not any(sender.matches(peer.ae_title, peer.address) for sender in allowed):
+            _log_rejection(association, "not_allowed")
+            association.acse.send_reject(_REJECTED_PERMANENT, _BY_SERVICE_USER, _CALLING_AE_NOT_RECOGNISED)
+            association.kill()
+            return
+        association.acceptor.supported_contexts = negotiation.contexts_for(request.presentation_context_definition_list)
+
+    def _on_store(self, event: evt.Event) -> Dataset:
+        association = event.assoc
+        incoming = cast(Streaming, association.dimse).arrived(cast(C_STORE, event.request))
+        try:
+            receipt = take_in(self._context, incoming, _peer(association), partial(self.activity.adds_to, association))
+        except Exception as error:  # noqa: BLE001 - whatever went wrong, the sender must keep the image
+            receipt = refused(Refusal.DISK_FULL if is_disk_full(error) else Refusal.NOT_STORED, exc_info=error)
+        finally:
+            incoming.discard()
+        self._note(association, incoming, receipt)
+        answer = Dataset()
+        answer.Status = int(receipt.status)
+        if receipt.status != Status.SUCCESS:
+            answer.ErrorComment = str(receipt.reason)
+        return answer
+
+    def _note(self, association: Association, incoming: Incoming, receipt: Receipt) -> None:
+        self.activity.transfer_ended(association)
+        duration_s = self._context.clock() - incoming.started_at
+        write = log.info if receipt.status == Status.SUCCESS else log.error
+        fields = receipt.fields | ({"reason": receipt.reason} if receipt.reason else {})
+        write(receipt.event, **fields, sender=association.requestor.ae_title, duration_s=duration_s)
+        metrics.OBJECTS.labels(receipt.event, receipt.reason or "").inc()
+        metrics.STAGE_SECONDS.labels("receive").observe(duration_s)
+
+
+def _peer(association: Association) -> Peer:
+    request = association.requestor.primitive
+    assert request is not None
+    return Peer(request.calling_ae_title, association.requestor.address, request.called_ae_title)
+
+
+def _log_rejection(association: Association, reason: str) -> None:
+    peer = _peer(association)
+    log.warning("sender_rejected", reason=reason, sender=peer.ae_title, address=peer.address)
+    metrics.REJECTIONS.labels(reason).inc()

@@ -1,0 +1,1 @@
+"""The one way in: every received object passes here on its way to the spool and the ledger."""

@@ -1,0 +1,118 @@
+"""One object on its way from the wire to a file. Limits apply while it arrives, not afterwards."""
+
+import hashlib
+import os
+import secrets
+import zlib
+from io import FileIO
+
+from pydicom import uid
+from pynetdicom.dsutils import create_file_meta, encode_file_meta
+
+from senod.context import Context
+from senod.reasons import Refusal
+from senod.storage.spool import is_disk_full
+from senod_workers.contract import KEPT_CLASSES
+
+HEAD_BYTES = 1 << 20
+"""Of an object that will be dropped, this much is written: enough to tell which study it belongs to."""
+
+_STRIDE_BYTES = 2 << 20
+
+
+class Incoming:
+    """A deflated object is inflated as it comes, so that its true size is what the limit sees."""
+
+    def __init__(self, context: Context, sop_class_uid: str, sop_instance_uid: str, syntax: uid.UID) -> None:
+        """The UIDs are as the request states them. The file itself may be unreadable."""
+        self.sop_class_uid, self.sop_instance_uid = sop_class_uid, sop_instance_uid
+        self.is_wanted = sop_class_uid in KEPT_CLASSES
+        self.file = context.spool.incoming / secrets.token_hex(16)
+        self.started_at = context.clock()
+        self.size = 0
+        self.refusal: Refusal | None = None
+        self._context = context
+        self._hash = hashlib.sha256()
+        self._is_deflated = syntax == uid.DeflatedExplicitVRLittleEndian
+        self._syntax = uid.ExplicitVRLittleEndian if self._is_deflated else syntax
+        self._inflater = zlib.decompressobj(-zlib.MAX_WBITS)
+        self._output: FileIO | None = None
+        self._flushed = 0
+        self._is_closed = False
+
+    @property
+    def digest(self) -> str:
+        """Of the data set alone, without the file's meta information."""
+        return self._hash.hexdigest()
+
+    def write(self, data: memoryview) -> None:
+        """Never raises: an object that cannot be taken gets its `refusal`."""
+        if self._is_closed:
+            return
+        try:
+            if not self._is_deflated:
+                self._append(data)
+                return
+            rest: memoryview | bytes = data
+            while not (self._is_closed or self._inflater.eof) and (
+                chunk := self._inflater.decompress(rest, HEAD_BYTES)
+            ):
+                self._append(chunk)
+                rest = self._inflater.unconsumed_tail
+        except zlib.error:
+            self._give_up(Refusal.BAD_DEFLATE)
+        except OSError as error:
+            self._give_up(Refusal.DISK_FULL if is_disk_full(error) else Refusal.NOT_STORED)
+
+    def close(self) -> None:
+        self._is_closed = True
+        if self._output is not None:
+            self._output.close()
+
+    def discard(self) -> None:
+        self.close()
+        self.file.unlink(missing_ok=True)
+
+    def _append(self, data: memoryview | bytes) -> None:
+        self.size += len(data)
+        is_stride = self.size - self._flushed >= _STRIDE_BYTES
+        if self.is_wanted and self.size > self._context.settings.limits.object_mb * 1e6:
+            self._give_up(Refusal.OBJECT_TOO_LARGE)
+        elif (self._output is None or is_stride) and not self._context.has_room():
+            self._give_up(Refusal.DISK_FULL)
+        else:
+            output = self._output or self._create()
+            self._hash.update(data)
+            _write_all(output, data)
+            if is_stride:
+                _start_writing_back(output, self._flushed, self.size)
+                self._flushed = self.size
+            if not self.is_wanted and self.size >= HEAD_BYTES:
+                self.close()
+
+    def _create(self) -> FileIO:
+        meta = create_file_meta(
+            sop_class_uid=uid.UID(self.sop_class_uid),
+            sop_instance_uid=uid.UID(self.sop_instance_uid),
+            transfer_syntax=self._syntax,
+        )
+        self._output = FileIO(self.file, "x")
+        _write_all(self._output, bytes(128) + b"DICM" + encode_file_meta(meta))
+        return self._output
+
+    def _give_up(self, refusal: Refusal) -> None:
+        """What would be dropped anyway is no reason to fail the sender's job."""
+        self.discard()
+        self.refusal = refusal if self.is_wanted else None
+
+
+def _write_all(output: FileIO, data: memoryview | bytes) -> None:
+    view = memoryview(data)
+    while view:
+        view = view[output.write(view) :]
+
+
+def _start_writing_back(output: FileIO, start: int, end: int) -> None:
+    """On Linux this advice sends dirty pages to the disk without waiting, which leaves little for the final sync."""
+    if hasattr(os, "posix_fadvise"):
+        os.posix_fadvise(output.fileno(), start, end - start, os.POSIX_FADV_DONTNEED)

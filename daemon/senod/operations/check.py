@@ -1,0 +1,143 @@
+"""`senod check`: try all that the settings name, and change nothing."""
+
+import os
+import shutil
+import socket
+from collections.abc import Callable
+from functools import partial
+from http import HTTPStatus
+from tempfile import TemporaryFile
+
+import httpx
+from pydicom import uid
+from pynetdicom.sop_class import Verification  # type: ignore[attr-defined]
+
+from senod.dimse.scu import Link
+from senod.errors import SetupError
+from senod.jobs.dispatch import BROKER_ERRORS, broker_app, queue_depth
+from senod.jobs.worker_access import daemon_client
+from senod.ledger.database import read_only
+from senod.reasons import DeliveryFailure
+from senod.settings.destinations import Destination
+from senod.settings.loading import Settings
+from senod.storage.lock import is_locked
+from senod.storage.spool import Spool
+from senod.tls import server_context
+from senod_workers import __version__
+from senod_workers.contract import Kind, Topic
+
+RESULT_CLASSES = {
+    (Kind.REPORT, Topic.CALCIFICATIONS): uid.MammographyCADSRStorage,
+    (Kind.OVERLAY, Topic.CALCIFICATIONS): uid.SecondaryCaptureImageStorage,
+    (Kind.PRESENTATION_STATE, Topic.CALCIFICATIONS): uid.GrayscaleSoftcopyPresentationStateStorage,
+    (Kind.REPORT, Topic.AESTHETICS): uid.ComprehensiveSRStorage,
+    (Kind.OVERLAY, Topic.AESTHETICS): uid.SecondaryCaptureImageStorage,
+    (Kind.PHOTOGRAPH, Topic.AESTHETICS): uid.VLPhotographicImageStorage,
+}
+
+Check = Callable[[Settings], str]
+
+
+def run_checks(settings: Settings, say: Callable[[str], None]) -> bool:
+    """Each check returns what it found, or raises `SetupError`. A remote worker's machine has only two."""
+    checks: dict[str, Check] = {"broker": _broker, "job API": _job_api}
+    if settings.workers.daemon_url is None:
+        checks = {"model": _model, "certificates": _certificates, "disk": _disk, "broker": _broker, "daemon": _daemon}
+        checks |= {f"to {d.name}": partial(_destination, destination=d) for d in settings.destinations}
+    say("ok    settings: valid")
+    is_sound = True
+    for name, check in checks.items():
+        try:
+            say(f"ok    {name}: {check(settings)}")
+        except (SetupError, OSError) as error:
+            say(f"FAIL  {name}: {error}")
+            is_sound = False
+    return is_sound
+
+
+def _model(settings: Settings) -> str:
+    return f"{settings.calcifications.load().version} and {settings.aesthetics.load().version}"
+
+
+def _certificates(settings: Settings) -> str:
+    served = {
+        key: tls for key, tls in (("receiver.tls", settings.receiver.tls), ("http.tls", settings.http.tls)) if tls
+    }
+    for key, tls in served.items():
+        server_context(tls, key)
+    return f"{' and '.join(served)} loaded" if served else "none set"
+
+
+def _disk(settings: Settings) -> str:
+    spool = Spool(settings.data_dir)
+    nearest = next(folder for folder in (spool.root, *spool.root.parents) if folder.exists())
+    try:
+        with TemporaryFile(dir=nearest, buffering=0) as probe:
+            probe.write(bytes(4096))
+            os.fsync(probe.fileno())
+    except OSError as error:
+        raise SetupError(f"cannot write in {nearest}: {error.strerror}") from error
+    free = f"{shutil.disk_usage(nearest).free / 1e9:.1f} GB free"
+    if not Spool(nearest).has_room(settings.limits.reserve_mb):
+        raise SetupError(f"only {free} in {nearest}, which is within the reserve: images are refused")
+    if not spool.ledger.exists():
+        return f"{spool.root} will be set up at the first start; {free}"
+    with read_only(spool.ledger) as db:
+        if db.execute("PRAGMA quick_check(1)").fetchone()[0] != "ok":
+            raise SetupError(f"the ledger {spool.ledger} is damaged: restore a backup")
+    return f"{spool.root} is writable and its ledger is sound; {free}"
+
+
+def _broker(settings: Settings) -> str:
+    if settings.broker.url is None:
+        if settings.workers.daemon_url:
+            raise SetupError("workers.daemon_url is set, so broker.url is needed")
+        return "embedded"
+    try:
+        with broker_app(settings, "check").connection_for_write(transport_options={"max_retries": 0}) as connection:
+            queue_depth(connection, "check")
+    except BROKER_ERRORS as error:
+        raise SetupError(f"Redis cannot be used: {error}") from error
+    return "Redis answers"
+
+
+def _daemon(settings: Settings) -> str:
+    if is_locked(settings.data_dir):
+        return f"running; {_job_api(settings)}"
+    for key, section in (("receiver", settings.receiver), ("http", settings.http)):
+        try:
+            family = socket.AF_INET6 if ":" in section.host else socket.AF_INET
+            socket.create_server((section.host, section.port), family=family).close()
+        except OSError as error:
+            raise SetupError(f"not running, and it could not listen on {key}.port: {error.strerror}") from error
+    return "not running; its ports are free"
+
+
+def _job_api(settings: Settings) -> str:
+    with daemon_client(settings) as http:
+        try:
+            response = http.get("/jobs/version")
+        except httpx.HTTPError as error:
+            raise SetupError(f"no answer from {http.base_url}: {error}") from error
+    if response.status_code == HTTPStatus.UNAUTHORIZED:
+        raise SetupError("the daemon does not accept this http.token")
+    if response.status_code != HTTPStatus.OK or response.text != __version__:
+        raise SetupError(f"what answers at {http.base_url} is not senod {__version__}")
+    return "the token is accepted"
+
+
+def _destination(settings: Settings, destination: Destination) -> str:
+    """Nothing is stored. A destination need not answer echoes, so long as it takes the results."""
+    wanted = {what: sop_class for what, sop_class in RESULT_CLASSES.items() if destination.takes(*what, is_signed=True)}
+    association = Link(settings.receiver.ae_title, destination).associate([Verification, *wanted.values()])
+    if isinstance(association, DeliveryFailure):
+        raise SetupError(association.sentence)
+    try:
+        accepted = {context.abstract_syntax for context in association.accepted_contexts}
+        if refused := [f"{kind} ({topic})" for (kind, topic), sop_class in wanted.items() if sop_class not in accepted]:
+            raise SetupError(f"it does not accept: {', '.join(refused)}")
+        is_echoed = Verification in accepted and association.send_c_echo().get("Status") == 0
+    finally:
+        association.release()
+    kinds = dict.fromkeys(kind for kind, _ in wanted)
+    return f"{'answers an echo, and ' if is_echoed else ''}accepts {', '.join(kinds)}"

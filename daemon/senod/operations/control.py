@@ -1,0 +1,55 @@
+"""Bring an operator's order to the ledger: through the daemon, or directly while none runs."""
+
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from http import HTTPStatus
+
+import httpx
+
+from senod.errors import SetupError
+from senod.ledger.accounts import AccountOrder
+from senod.ledger.database import Ledger, read_only
+from senod.operations.orders import Order, carry_out
+from senod.settings.loading import Settings
+from senod.storage.lock import InUseError, locked
+from senod.storage.spool import OPERATOR_TOKEN, Spool
+from senod.tls import pinned_context
+from senod_workers.jobs.client import connect
+
+
+@contextmanager
+def control(settings: Settings, *, may_create: bool = False) -> Iterator[Callable[[Order | AccountOrder], str]]:
+    """Yield a function that has an order carried out, and returns what was done or raises `SetupError`."""
+    spool = Spool(settings.data_dir)
+    if may_create and not spool.ledger.exists():
+        spool.make_private()
+    else:
+        with read_only(spool.ledger):  # says so if there is none
+            pass
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(locked(spool.root, patience_seconds=0.1))
+        except InUseError:
+            token, tls = spool.token(OPERATOR_TOKEN), pinned_context(settings.http.tls)
+            http = stack.enter_context(connect(settings.http.url, token, tls))
+            yield lambda order: _ask(http, order)
+            return
+        if (spool.ledger if spool.ledger.exists() else spool.root).stat().st_uid != os.geteuid():
+            raise SetupError(f"the daemon is stopped, so run this as the owner of {spool.root}")
+        stack.callback(os.umask, os.umask(0o077))
+        ledger = stack.enter_context(closing(Ledger(spool.ledger)))
+        yield lambda order: carry_out(order, ledger, settings, time.time())
+
+
+def _ask(http: httpx.Client, order: Order | AccountOrder) -> str:
+    try:
+        response = http.post("/operator/orders", json=order.model_dump(mode="json"))
+    except httpx.HTTPError as error:
+        raise SetupError(f"the daemon does not answer at {http.base_url}: check http.host and http.port") from error
+    if response.status_code == HTTPStatus.OK:
+        return str(response.json())
+    if response.status_code == HTTPStatus.CONFLICT:
+        raise SetupError(response.json())
+    raise SetupError(f"the daemon answered {response.status_code} {response.reason_phrase}")

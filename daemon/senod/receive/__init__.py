@@ -1,1 +1,0 @@
-"""The storage SCP: from the network to the spool and the ledger."""

@@ -1,0 +1,1 @@
+"""The running daemon: its supervisor, its coordinator and their recurring steps."""

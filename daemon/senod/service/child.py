@@ -1,0 +1,78 @@
+"""The entry point of the supervisor's children: `python -m senod.service.child coordinator` or `worker`.
+
+Settings arrive as one line on standard input, which keeps secrets out of the process list. The end
+of that input means that the supervisor is gone. One line on standard output answers: `READY`, or why
+the child cannot start.
+"""
+
+import gc
+import os
+import signal
+import sys
+import threading
+import time
+
+import structlog
+
+from senod.errors import SetupError
+from senod.logs import configure_logging, log_uncaught_exceptions
+from senod.service.signals import StopRequest
+from senod.settings.loading import Settings
+from senod.storage.spool import Spool
+
+READY = "ready"
+ORPHAN_SECONDS = 10
+
+
+def main(role: str) -> int:
+    settings = Settings.model_validate_json(sys.stdin.readline())
+    configure_logging(settings.log.level)
+    log_uncaught_exceptions()
+    os.umask(0o077)
+    threading.Thread(target=_stop_with_supervisor, args=(os.dup(0),), daemon=True).start()
+    try:
+        return _coordinate(settings) if role == "coordinator" else _work(settings)
+    except SetupError as error:
+        _answer(str(error))
+        return 2
+
+
+def _coordinate(settings: Settings) -> int:
+    from senod.service.coordinator import running
+
+    stop = StopRequest()
+    with running(settings):
+        gc.freeze()  # pynetdicom collects after every 60 connections, and would walk all that was imported
+        _answer(READY)
+        stop.wait()
+    structlog.get_logger().info("daemon_stopped")
+    os._exit(0)  # pynetdicom's threads may still be waiting on a silent peer
+
+
+def _work(settings: Settings) -> int:
+    _answer(READY)
+    from senod.service.worker import run_worker
+
+    try:
+        status = run_worker(settings, Spool(settings.data_dir).scratch)
+    except SetupError as error:  # the supervisor has had its answer
+        structlog.get_logger().error("process_not_started", role="worker", cause=str(error))
+        status = 2
+    os._exit(status)  # the pool's threads take a second to notice
+
+
+def _answer(line: str) -> None:
+    """After this one line, whatever libraries print goes nowhere."""
+    os.write(1, f"{line}\n".encode())
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+
+
+def _stop_with_supervisor(descriptor: int) -> None:
+    os.read(descriptor, 1)
+    os.kill(os.getpid(), signal.SIGTERM)
+    time.sleep(ORPHAN_SECONDS)
+    os.killpg(os.getpid(), signal.SIGKILL)
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1]))

@@ -1,0 +1,132 @@
+"""The one process that owns the spool and the ledger: it receives, dispatches and delivers."""
+
+import socket
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+
+import structlog
+import uvicorn
+
+from senod.context import Context
+from senod.delivery.queue import DeliveryQueue
+from senod.dimse.scp import Receiver
+from senod.errors import SetupError
+from senod.jobs.dispatch import Publisher, Timers
+from senod.jobs.worker_access import job_token
+from senod.ledger import cases, deliveries, jobs, previews
+from senod.ledger.database import Ledger
+from senod.service import housekeeping
+from senod.service.alerts import Announcer
+from senod.service.pacing import on_change
+from senod.settings.loading import Settings
+from senod.storage.lock import locked
+from senod.storage.spool import Spool
+from senod.tls import server_context
+from senod.web.app import web_app
+from senod_workers import __version__
+
+log = structlog.get_logger()
+
+TICK_SECONDS = 0.1
+WATCH_SECONDS = 1.0
+TIDY_SECONDS = 600
+STOP_SECONDS = 3
+
+
+@contextmanager
+def running(settings: Settings, clock: Callable[[], float] = time.time) -> Iterator[Context]:
+    """Start everything, or raise `SetupError`. Leaving the block stops it all."""
+    with ExitStack() as stack:
+        context, opened_at = _open(stack, settings, clock), time.time()
+        steps = {f"deliver {d.name}": DeliveryQueue(context, d).send_due for d in settings.destinations}
+        threads = [_serve_http(stack, context)]
+        stack.callback(_finish, context, threads)
+        receiver = Receiver(context)
+        stack.callback(receiver.stop)
+        steps |= {"timers": Timers(context, receiver.activity.traffic).run, "publish": Publisher(context).wake_workers}
+        orphans = threading.Thread(target=housekeeping.set_aside_orphans, args=(context, opened_at - 1), daemon=True)
+        orphans.start()
+        threads += [
+            orphans,
+            *(
+                context.repeat(name, on_change(context.ledger, step, or_after_seconds=TICK_SECONDS), every_seconds=0)
+                for name, step in steps.items()
+            ),
+            context.repeat("alerts", Announcer(context).announce_changes, every_seconds=WATCH_SECONDS),
+            context.repeat("expire", partial(housekeeping.expire_cases, context), every_seconds=WATCH_SECONDS),
+            context.repeat("tidy", partial(housekeeping.remove_abandoned_files, context), every_seconds=TIDY_SECONDS),
+        ]
+        log.info(
+            "daemon_started",
+            version=__version__,
+            model=context.detector.version,
+            grade_model=context.grade_model.version,
+            ae_title=settings.receiver.ae_title,
+            host=settings.receiver.host,
+            port=settings.receiver.port,
+            broker="redis" if settings.broker.url else "embedded",
+            destinations=[destination.name for destination in settings.destinations],
+        )
+        yield context
+
+
+def _open(stack: ExitStack, settings: Settings, clock: Callable[[], float]) -> Context:
+    spool, detector = Spool(settings.data_dir), settings.calcifications.load()
+    grade_model = settings.aesthetics.load()
+    try:
+        spool.make_private()
+        stack.enter_context(locked(spool.root, patience_seconds=1))
+        ledger = Ledger(spool.ledger)
+        stack.callback(ledger.close)
+        spool.prepare()
+    except OSError as error:
+        raise SetupError(f"cannot use data_dir {spool.root}: {error.strerror}") from error
+    with ledger.transaction() as db:
+        cases.resume(db, clock())
+        deliveries.resume(db, clock())
+        previews.clear(db)
+        jobs.resume(db, clock())
+    return Context(settings, spool, ledger, detector, grade_model, job_token(settings), clock)
+
+
+def _serve_http(stack: ExitStack, context: Context) -> threading.Thread:
+    host, port = context.settings.http.host, context.settings.http.port
+    tls = context.settings.http.tls and server_context(context.settings.http.tls, "http.tls")
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise SetupError(f"cannot listen on http.host {host}, http.port {port}: {error.strerror}") from error
+    stack.enter_context(listener)
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    config = uvicorn.Config(
+        web_app(context),
+        log_config=None,
+        access_log=False,
+        lifespan="off",
+        ws="none",
+        server_header=False,
+        proxy_headers=False,
+        timeout_graceful_shutdown=STOP_SECONDS,
+        ssl_context_factory=(lambda _config, _default: tls) if tls else None,
+    )
+    server = uvicorn.Server(config)
+
+    def stop_when_asked() -> None:
+        context.stopping.wait()
+        server.should_exit = True
+
+    threading.Thread(target=stop_when_asked, daemon=True).start()
+    thread = threading.Thread(target=server.run, args=([listener],), name="http", daemon=True)
+    thread.start()
+    return thread
+
+
+def _finish(context: Context, threads: list[threading.Thread]) -> None:
+    """A thread that waits on a silent peer is left behind. The ledger has all that it was doing."""
+    context.stopping.set()
+    deadline = time.monotonic() + STOP_SECONDS
+    for thread in threads:
+        thread.join(max(0, deadline - time.monotonic()))

@@ -1,0 +1,53 @@
+"""Run a Celery worker for a daemon."""
+
+import os
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+
+import structlog
+from celery import signals
+
+from senod.errors import SetupError
+from senod.jobs.dispatch import broker_app
+from senod.jobs.worker_access import daemon_client, job_token
+from senod.settings.loading import Settings
+from senod.storage.spool import Spool, remove_older
+from senod_workers import tasks
+from senod_workers.jobs.broker import TASK_TIME_LIMIT_SECONDS
+
+log = structlog.get_logger()
+
+
+def run_worker(settings: Settings, scratch: Path) -> int:
+    """Work until SIGTERM, and return the exit status. Images are on this machine only in `scratch`.
+
+    This process forks the pool, so it must do no OpenCV work itself: its children could hang.
+    """
+    spool, processes = Spool(settings.data_dir), max(1, settings.workers.processes)
+    token = job_token(settings)
+    daemon_client(settings).close()  # a bad certificate file stops the start, not each job
+    if settings.broker.url is None and not spool.queue.is_dir():
+        raise SetupError(f"broker.url is not set, and data_dir {spool.root} holds no daemon's embedded broker")
+    # With a receiver for this signal, Celery leaves the logging as it is.
+    signals.setup_logging.connect(lambda **_: None, weak=False)
+    signals.worker_ready.connect(lambda **_: log.info("worker_started", processes=processes), weak=False)
+    # A process that is killed leaves the files of its job behind.
+    signals.task_prerun.connect(
+        lambda **_: remove_older(scratch, than=time.time() - 2 * TASK_TIME_LIMIT_SECONDS), weak=False
+    )
+    tempfile.tempdir = str(scratch)
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Celery prints there, and not as JSON
+    app = broker_app(settings, token)
+    tasks.register(app, partial(daemon_client, settings))
+    worker = app.Worker(
+        concurrency=processes,
+        pool="prefork",
+        quiet=True,
+        without_mingle=True,
+        without_gossip=True,
+        without_heartbeat=True,
+    )
+    worker.start()
+    return int(worker.exitcode or 0)

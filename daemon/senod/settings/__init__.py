@@ -1,0 +1,1 @@
+"""The settings, with a module for each section. `loading` reads them all."""

@@ -1,0 +1,10 @@
+"""`[console]`: the organisation that signs, and how long a session lasts."""
+
+from pydantic import Field
+
+from senod.settings.fields import Section
+
+
+class Console(Section):
+    organization: str = Field("Breast unit", min_length=1, max_length=64, pattern=r"^[^\\\x00-\x1f]+$")
+    idle_minutes: float = Field(30, gt=0, le=720)

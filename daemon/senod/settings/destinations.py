@@ -1,0 +1,33 @@
+"""`[[destinations]]`: who gets results, and which."""
+
+from collections.abc import Set
+from typing import Annotated
+
+from pydantic import (
+    Field,
+    StringConstraints,
+)
+
+from senod.settings.fields import AeTitle, AnyCase, Host, Port, Section
+from senod.settings.tls import ClientTls
+from senod_workers.contract import Kind, Topic
+
+
+class Destination(Section):
+    name: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=64)]
+    ae_title: AeTitle
+    host: Host
+    port: Port
+    results: list[Annotated[Kind, AnyCase]] = Field([Kind.REPORT, Kind.OVERLAY, Kind.PHOTOGRAPH], min_length=1)
+    topics: list[Annotated[Topic, AnyCase]] = Field(list(Topic), min_length=1)
+    signed_grades_only: bool = False
+    senders: Annotated[list[AeTitle], Field(min_length=1)] | None = None
+    tls: ClientTls | None = None
+
+    def takes(self, kind: str, topic: str, *, is_signed: bool) -> bool:
+        is_preliminary = topic == Topic.AESTHETICS and kind != Kind.PHOTOGRAPH and not is_signed
+        return kind in self.results and topic in self.topics and not (is_preliminary and self.signed_grades_only)
+
+    def serves(self, senders: Set[str]) -> bool:
+        """Whether a study with images from these AE titles has its results sent here."""
+        return self.senders is None or not senders.isdisjoint(self.senders)

@@ -1,0 +1,31 @@
+"""`[http]`: where the console, the job API and monitoring are served."""
+
+from typing import Annotated, Self
+
+from pydantic import (
+    Field,
+    StringConstraints,
+    model_validator,
+)
+
+from senod.settings.fields import Host, Port, Section, is_loopback
+from senod.settings.tls import ServerTls
+
+
+class Http(Section):
+    host: Host = "127.0.0.1"
+    port: Port = 8112
+    token: Annotated[str, StringConstraints(min_length=16, pattern=r"^[!-~]+$")] | None = Field(None, repr=False)
+    tls: ServerTls | None = None
+
+    @model_validator(mode="after")
+    def _is_guarded(self) -> Self:
+        if not is_loopback(self.host) and self.tls is None:
+            raise ValueError("http.host is not a loopback address, so http.tls is needed")
+        return self
+
+    @property
+    def url(self) -> str:
+        """Where the daemon's own machine finds it."""
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host)
+        return f"{'https' if self.tls else 'http'}://{f'[{host}]' if ':' in host else host}:{self.port}"

@@ -1,0 +1,116 @@
+"""Settings, from a TOML file overridden by `SENOD_*` variables. docs/settings.md describes each."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError, field_validator
+from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict, SettingsError
+
+from senod.errors import SetupError
+from senod.settings.aesthetics import Aesthetics
+from senod.settings.alerts import Alerts
+from senod.settings.broker import Broker
+from senod.settings.calcifications import Calcifications
+from senod.settings.console import Console
+from senod.settings.destinations import Destination
+from senod.settings.errors import bad_setting
+from senod.settings.http import Http
+from senod.settings.limits import Limits
+from senod.settings.log import Log
+from senod.settings.receiver import Receiver
+from senod.settings.retention import Retention
+from senod.settings.workers import Workers
+
+CONFIG_VARIABLE = "SENOD_CONFIG"
+
+_FILE_KEYS = ("model", "certificate", "key", "ca", "client_ca", "daemon_ca")
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="SENOD_", env_nested_delimiter="__", extra="forbid", frozen=True)
+
+    data_dir: Path = Path("senod-data")
+    receiver: Receiver = Receiver()
+    http: Http = Http()
+    broker: Broker = Broker()
+    workers: Workers = Workers()
+    limits: Limits = Limits()
+    retention: Retention = Retention()
+    alerts: Alerts = Alerts()
+    calcifications: Calcifications = Calcifications()
+    aesthetics: Aesthetics = Aesthetics()
+    console: Console = Console()
+    log: Log = Log()
+    destinations: list[Destination] = []
+
+    @field_validator("destinations")
+    @classmethod
+    def _have_their_own_names(cls, destinations: list[Destination]) -> list[Destination]:
+        if len({destination.name for destination in destinations}) < len(destinations):
+            raise ValueError("two destinations have the same name")
+        return destinations
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return env_settings, init_settings
+
+
+def load_settings(file: Path | None) -> Settings:
+    """Raise `SetupError`, with the key or the line, for anything that is wrong."""
+    _refuse_unknown_variables()
+    written = _read(file) if file else {}
+    try:
+        settings = Settings(**written)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        key = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in problem["loc"])
+        message = "unknown key" if problem["type"] == "extra_forbidden" else problem["msg"]
+        raise bad_setting(key[1:], message.removeprefix("Value error, ")) from error
+    except SettingsError as error:
+        raise SetupError(f"bad setting: {error}") from error
+    return settings.model_copy(update={"data_dir": settings.data_dir.expanduser().absolute()})
+
+
+def _read(file: Path) -> dict[str, Any]:
+    try:
+        written = tomllib.loads(file.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise SetupError(f"cannot read {file}: {error.strerror}") from error
+    except (tomllib.TOMLDecodeError, UnicodeError) as error:
+        raise SetupError(f"{file} is not valid UTF-8 TOML: {error}") from error
+    for key in written.keys() - Settings.model_fields.keys():
+        raise bad_setting(key, "unknown key")
+    # Relative to the file, so that every command finds the same data from any working directory.
+    data_dir = written.setdefault("data_dir", Settings.model_fields["data_dir"].default)
+    if isinstance(data_dir, str | Path):
+        written["data_dir"] = file.parent / Path(data_dir).expanduser()
+    _anchor_files(written, file.parent.absolute())
+    return written
+
+
+def _anchor_files(value: object, folder: Path) -> None:
+    if isinstance(value, list):
+        for item in value:
+            _anchor_files(item, folder)
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            if key in _FILE_KEYS and isinstance(item, str):
+                value[key] = folder / os.path.expanduser(item)  # noqa: PTH111 - never raises
+            _anchor_files(item, folder)
+
+
+def _refuse_unknown_variables() -> None:
+    for name in os.environ:
+        section, nested, _ = name.lower().removeprefix("senod_").partition("__")
+        is_known = section in Settings.model_fields and not (nested and section in ("data_dir", "destinations"))
+        if name.upper().startswith("SENOD_") and name != CONFIG_VARIABLE and not is_known:
+            raise bad_setting(name, "unknown key (variables look like SENOD_RECEIVER__PORT)")

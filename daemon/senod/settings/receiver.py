@@ -1,0 +1,47 @@
+"""`[receiver]`: where senod listens for DICOM, and who may send."""
+
+from ipaddress import ip_address, ip_network
+from typing import Self
+
+from pydantic import (
+    Field,
+    IPvAnyNetwork,
+    model_validator,
+)
+
+from senod.settings.fields import AeTitle, Host, Port, Section, is_loopback
+from senod.settings.tls import ReceiverTls
+
+
+class Sender(Section):
+    ae_title: AeTitle | None = None
+    address: IPvAnyNetwork | None = None
+
+    @model_validator(mode="after")
+    def _names_someone(self) -> Self:
+        if self.ae_title is None and self.address is None:
+            raise ValueError("give an ae_title, an address or both")
+        return self
+
+    def matches(self, ae_title: str, address: str) -> bool:
+        peer = ip_address(address)
+        peer = getattr(peer, "ipv4_mapped", None) or peer
+        return self.ae_title in (None, ae_title) and (self.address is None or peer in ip_network(self.address))
+
+
+class Receiver(Section):
+    ae_title: AeTitle = "SENOD"
+    host: Host = "127.0.0.1"
+    port: Port = 11112
+    quiet_seconds: float = Field(60, ge=0)
+    timeout_seconds: float = Field(60, gt=0, le=86_400)
+    allowed_senders: list[Sender] = Field(default_factory=list)
+    bulk_senders: list[Sender] = Field(default_factory=list)
+    bulk_called_titles: list[AeTitle] = Field(default_factory=list)
+    tls: ReceiverTls | None = None
+
+    @model_validator(mode="after")
+    def _is_guarded(self) -> Self:
+        if not is_loopback(self.host) and not self.allowed_senders:
+            raise ValueError("receiver.host is not a loopback address, so receiver.allowed_senders is needed")
+        return self

@@ -1,0 +1,29 @@
+"""`[workers]`: how many processes analyse, and how they find their daemon."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import (
+    AfterValidator,
+    Field,
+)
+
+from senod.settings.fields import Section, is_loopback, split_url
+
+
+def _daemon_url(url: str) -> str:
+    parts = split_url(url, ("http", "https"), "must look like https://HOST:PORT")
+    if parts.scheme == "http" and not is_loopback(parts.hostname or ""):
+        raise ValueError("must start with https://, because it is not a loopback address")
+    return url
+
+
+DaemonUrl = Annotated[str, AfterValidator(_daemon_url)]
+
+
+class Workers(Section):
+    processes: int = Field(default_factory=lambda: min(4, os.cpu_count() or 1), ge=0, le=256)
+    lease_seconds: float = Field(30, ge=1)
+    daemon_url: DaemonUrl | None = None
+    daemon_ca: Path | None = None

@@ -1,0 +1,1 @@
+"""The data directory's files: the spool, its lock, erasure and backups."""

@@ -1,0 +1,197 @@
+"""What a study's photographs send to the PACS."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import cv2
+import highdicom as hd
+import numpy as np
+import pytest
+from pydicom import dcmread, uid
+
+from senod_workers import pipeline
+from senod_workers.aesthetics.asymmetry import asymmetry
+from senod_workers.aesthetics.grade import Grade
+from senod_workers.aesthetics.graded import Grader
+from senod_workers.aesthetics.measures import ALL
+from senod_workers.analysis import load_picture
+from senod_workers.contract import Kind, Reference, Topic
+from senod_workers.mammography.calcifications.model import Detector, shipped_model
+from senod_workers.reasons import AWAITS_LANDMARKS, Reason
+from senod_workers.reports import drawing
+from senod_workers.reports.study import Member, study_results
+from support import validators
+from support.images import mammogram, results_of, save, truncated
+from support.needs import shared
+from support.photographs import GradeReport, form, jpeg, photograph, torso, wrapped
+from support.reading import as_graphic_data, farthest, named
+
+NEAR_PX = 15
+
+
+def member(dataset, folder, landmarks=None):
+    file = save(dataset, folder)
+    target = file.with_suffix(".zip")
+    return Member(pipeline.analyse_image(file, target, Detector(shipped_model()), Grader(landmarks=landmarks)), target)
+
+
+def results(*members, revision=1, predecessors=None):
+    return list(study_results(members, revision=revision, predecessors=predecessors or {}))
+
+
+def report_of(*members):
+    return GradeReport(results(*members)[-1].dataset)
+
+
+def old(member):
+    return replace(member, is_new=False)
+
+
+@pytest.fixture(scope="module")
+def clean(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("clean")
+    source = save(
+        photograph(PatientName="Müller^Zoë", SpecificCharacterSet="ISO_IR 192", IssuerOfPatientID="H"), folder
+    )
+    return source, *results_of([source], folder)
+
+
+def test_the_report_has_measures_landmarks_grade_and_its_terms(clean):
+    source, _, dataset = clean
+    report, truth = GradeReport(dataset), torso().landmarks
+    chances = {grade: report.numbers.pop(f"P_{grade}") for grade in Grade}
+    assert report.grade == max(chances, key=chances.get) and sum(chances.values()) == pytest.approx(1, abs=1e-4)
+    assert set(report.numbers) == set(ALL) and report.graded == {dcmread(source).SOPInstanceUID}
+    for side, breast in (("RIGHT", truth.right), ("LEFT", truth.left)):
+        assert farthest(report.shapes[f"{side}_NIPPLE"], as_graphic_data([breast.nipple])) < NEAR_PX
+        assert farthest(report.shapes[f"{side}_CONTOUR"], as_graphic_data(breast.contour)) < 4 * NEAR_PX
+    assert (dataset.PreliminaryFlag, dataset.VerificationFlag) == ("PRELIMINARY", "UNVERIFIED")
+    for words in ("one breast was treated", "leaves colour and scar out", "Research use only", "automatic"):
+        assert words in report.text
+    (group,) = hd.sr.srread(dataset.filename).content.get_image_measurement_groups()
+    assert len(group.get_measurements()) == 34
+    assert Grader().model.version in named(group[0], "111003")[0].TextValue
+
+
+def test_results_are_valid_and_filed_with_their_source(clean):
+    source, overlay, report = clean
+    assert validators.dciodvfy(source) + validators.dciodvfy(overlay.filename) == []
+    assert validators.dciodvfy(report.filename) + validators.dsrdump(report.filename) == []
+    assert validators.dcentvfy(source, overlay.filename, report.filename) == []
+    assert validators.dicom_sr_validator(report.filename, template="1500") == []
+    assert {(str(each.PatientName), each.IssuerOfPatientID) for each in (overlay, report)} == {("Müller^Zoë", "H")}
+    assert Path(overlay.filename).stat().st_size < 5e6
+
+
+def test_the_overlay_shows_no_face_and_each_side_in_its_own_colour(tmp_path):
+    drawn = torso(headroom_cm=16)
+    rgb, (row, _) = drawn.rgb.copy(), drawn.landmarks.notch
+    chin = round(row - 4 * (drawn.landmarks.scale_mark[0] - row) / 25)
+    rgb[:chin] = (0, 255, 0)
+
+    picture = load_picture(member(photograph(rgb), tmp_path, drawn.landmarks).file).astype(int)
+
+    assert not (picture[..., 1] - np.maximum(picture[..., 0], picture[..., 2]) > 100).any()
+    right, left = (np.nonzero((picture == colour).all(axis=2))[1] for colour in (drawing.RIGHT, drawing.LEFT))
+    assert np.median(right) < picture.shape[1] / 2 < np.median(left)
+
+
+def test_a_turned_phone_picture_gives_the_same_grade_in_stored_pixels_and_no_exif(clean, tmp_path):
+    large = cv2.resize(torso().rgb, None, fx=3, fy=3)
+    overlay, dataset = results_of([save(wrapped(jpeg(large, orientation=6)), tmp_path)], tmp_path)
+    report, twin = GradeReport(dataset), GradeReport(clean[2])
+    (x, y), width = 3 * twin.shapes["RIGHT_NIPPLE"][0], large.shape[1]
+    assert report.grade == twin.grade and farthest(report.shapes["RIGHT_NIPPLE"], [(y, width - x)]) < NEAR_PX
+    assert not any(b"PhoneMaker" in Path(each.filename).read_bytes() for each in (overlay, dataset))
+
+
+@pytest.mark.parametrize(
+    "mirrored",
+    [
+        lambda rgb: wrapped(jpeg(rgb, orientation=2)),
+        lambda rgb: photograph(rgb[:, ::-1], PatientOrientation=["R", "F"]),
+    ],
+)
+def test_only_a_person_can_say_which_side_is_which_in_a_mirrored_picture(mirrored, tmp_path):
+    truth = torso().landmarks
+    assert member(mirrored(torso().rgb), tmp_path).analysis.reason is Reason.MIRRORED
+    # The tag undoes a mirror image, or it makes one.
+    undone = member(mirrored(torso().rgb), tmp_path, truth.moved(lambda point: (point[0], 1023 - point[1])))
+    made = member(mirrored(torso().rgb[:, ::-1].copy()), tmp_path, truth)
+    plain = load_picture(member(photograph(), tmp_path, truth).file).astype(int)
+    assert all(np.abs(load_picture(each.file) - plain).mean() < 2 for each in (undone, made))
+
+
+def test_a_persons_landmarks_give_their_exact_measures_and_new_uids(tmp_path):
+    dataset, truth = photograph(), torso().landmarks
+    first = report_of(member(dataset, tmp_path, truth))
+    assert {name: first.numbers[name] for name in asymmetry(truth)} == pytest.approx(asymmetry(truth), rel=1e-4)
+    assert "PreliminaryFlag" not in first.dataset and first.dataset.VerificationFlag == "UNVERIFIED"
+    corrected = report_of(member(dataset, tmp_path, replace(truth, scale_mark=None)))
+    assert corrected.dataset.SOPInstanceUID != first.dataset.SOPInstanceUID and "BRA" not in corrected.numbers
+
+
+def test_of_several_views_the_frontal_one_with_arms_down_is_graded(tmp_path):
+    study = uid.generate_uid()
+    pictures = torso(arms="raised").rgb, torso(turn_degrees=45).rgb, torso().rgb, form()
+    views = [photograph(rgb, study_uid=study, InstanceNumber=n) for n, rgb in enumerate(pictures, start=1)]
+    members = [member(view, tmp_path) for view in views]
+
+    overlay, report = results(*members)
+
+    assert overlay.dataset.SourceImageSequence[0].ReferencedSOPInstanceUID == views[2].SOPInstanceUID
+    assert GradeReport(report.dataset).graded == {views[2].SOPInstanceUID}
+    raised, oblique, paper = GradeReport(report.dataset).not_graded
+    assert "image 1" in raised and "another view" in raised and "image 2" in oblique and "no torso" in paper
+    assert "arms are raised" in report_of(members[0]).text
+    assert [result.kind for result in results(members[0], old(members[2]))] == [Kind.REPORT]
+    assert results(old(members[2]), members[3]) == []
+
+
+def test_a_declined_torso_gets_valid_results_that_say_why_and_show_no_photograph(tmp_path):
+    declined = member(photograph(torso(defect="mastectomy").rgb), tmp_path)
+    assert declined.analysis.reason in AWAITS_LANDMARKS
+    overlay, report = (dcmread(save(result.dataset, tmp_path)) for result in results(declined))
+    assert GradeReport(report).grade is None and declined.analysis.reason.sentence in GradeReport(report).text
+    assert np.median(overlay.pixel_array) == 0
+    assert validators.dciodvfy(overlay.filename) + validators.dciodvfy(report.filename) == []
+    assert validators.dsrdump(report.filename) + validators.dicom_sr_validator(report.filename, template="1500") == []
+
+
+def test_a_picture_with_no_torso_sends_nothing(tmp_path):
+    paper = member(photograph(form()), tmp_path)
+    assert paper.analysis.reason is Reason.NO_TORSO and results(paper) == []
+
+
+def test_a_damaged_photograph_is_reported_as_not_graded(tmp_path):
+    report = report_of(member(truncated(photograph()), tmp_path))
+    assert report.grade is None and "cut short" in report.text
+
+
+def test_a_film_mammogram_gets_no_grade_even_in_rgb(tmp_path):
+    film = dcmread(shared("data/dicom/nema-film-jpeg2000.dcm"))
+    grey = cv2.normalize(film.pixel_array[::4, ::4], None, 0, 255, cv2.NORM_MINMAX, cv2.CV_8U)
+    capture = photograph(np.dstack([grey] * 3), SOPClassUID=uid.SecondaryCaptureImageStorage, Modality="OT")
+    assert results(member(capture, tmp_path)) == []
+    assert not member(truncated(film), tmp_path).analysis.is_photograph
+
+
+def test_mammograms_and_photographs_each_have_their_own_reports(tmp_path):
+    xray = mammogram(singles=0, cluster=0)
+    first, second = member(xray, tmp_path), member(photograph(study_uid=xray.StudyInstanceUID), tmp_path)
+    both = results(first, second)
+    reports = {result.topic: result.dataset for result in both if result.kind is Kind.REPORT}
+    assert len({result.dataset.SeriesInstanceUID for result in both}) == len(both) == 5
+    assert "Partial exam" not in str(reports[Topic.CALCIFICATIONS])
+    earlier = {
+        topic: Reference(series_instance_uid=each.SeriesInstanceUID, sop_instance_uid=each.SOPInstanceUID)
+        for topic, each in reports.items()
+    }
+    for topic, members in ((Topic.AESTHETICS, (old(first), second)), (Topic.CALCIFICATIONS, (first, old(second)))):
+        later = results(*members, revision=2, predecessors=earlier)
+        (earlier_one,) = (
+            later[-1].dataset.PredecessorDocumentsSequence[0].ReferencedSeriesSequence[0].ReferencedSOPSequence
+        )
+        assert {result.topic for result in later} == {topic}
+        assert earlier_one.ReferencedSOPInstanceUID == reports[topic].SOPInstanceUID
+        assert earlier_one.ReferencedSOPClassUID == reports[topic].SOPClassUID

@@ -1,0 +1,39 @@
+"""The processes of `senod analyze`."""
+
+import asyncio
+import errno
+import os
+from functools import partial
+from itertools import repeat
+
+import pytest
+
+from senod.commands.analyze import process_count
+from senod.folders.processes import Processes
+from senod.settings.loading import load_settings
+from senod_workers.reasons import Reason
+
+
+def answers(*calls, **options):
+    async def run():
+        with Processes(1, **options) as processes:
+            return await processes.each(processes.call, calls)
+
+    return asyncio.run(run())
+
+
+def test_a_call_that_dies_hangs_or_raises_costs_only_its_own_answer():
+    calls = partial(os._exit, 1), partial(sum, repeat(0)), partial(int, "x"), partial(abs, -2)
+    assert answers(*calls, cpu_seconds_a_call=0.3) == [Reason.WORKER_LOST, Reason.WORKER_LOST, Reason.INTERNAL_ERROR, 2]
+
+
+def test_a_full_disk_stops_the_run():
+    with pytest.raises(OSError, match="No space"):
+        answers(partial(exec, f"raise OSError({errno.ENOSPC}, 'No space left on device')"))
+
+
+def test_every_core_is_used_unless_the_settings_give_a_number(monkeypatch):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(12)), raising=False)
+    assert process_count(load_settings(None)) == 12
+    monkeypatch.setenv("SENOD_WORKERS__PROCESSES", "3")
+    assert process_count(load_settings(None)) == 3

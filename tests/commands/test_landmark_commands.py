@@ -1,0 +1,113 @@
+"""`senod train` and `senod evaluate`, for landmarks and the grade."""
+
+import csv
+from functools import partial
+from unittest.mock import patch
+
+import numpy as np
+import pytest
+from PIL import Image
+from typer.testing import CliRunner
+
+from senod.cli import app
+from senod.commands import common
+from senod_workers.aesthetics.finding.prior import ShapePrior, shipped_prior
+from senod_workers.aesthetics.landmark_file import write_landmarks
+from senod_workers.aesthetics.measures import DIMENSIONLESS
+from senod_workers.aesthetics.model import load_model
+from senod_workers.learning.grade import commands
+from senod_workers.learning.grade.fit import Candidate
+from senod_workers.learning.landmarks.errors import landmark_errors
+from senod_workers.learning.landmarks.shape_prior import read_cases, split_cases
+from support.chests import chest
+from support.needs import shared
+from support.photographs import jpeg, torso
+
+
+def run(*arguments):
+    with patch.object(common, "configure_logging"):
+        return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+
+
+def rows_of(out):
+    with (out / "landmarks.csv").open() as file:
+        return {row["picture"]: row for row in csv.DictReader(file)}
+
+
+def test_errors_are_shares_of_the_diagonal():
+    errors = landmark_errors(chest(shift=20), chest(), (300, 400))
+    assert errors == pytest.approx({"nipples": 0.02, "contours": 0, "notch": 0, "contour ends": 0, "scale mark": 0})
+
+
+def test_a_site_measures_the_finder_on_its_own_photographs(tmp_path):
+    clean, covered = torso(), torso(defect="bra")
+    (tmp_path / "a.jpg").write_bytes(jpeg(clean.rgb, orientation=3))
+    corner = np.subtract(clean.rgb.shape[:2], 1)
+    write_landmarks(clean.landmarks.moved(lambda point: tuple(corner - point)), tmp_path / "a.landmarks.json")
+    Image.fromarray(covered.rgb).save(tmp_path / "b.png", compress_level=0)
+    write_landmarks(covered.landmarks, tmp_path / "b.landmarks.json")
+    (tmp_path / "photographs.csv").write_text("file,patient,skin_tone\na.jpg,1,light\nb.png,1,dark\n")
+
+    result = run("evaluate", "landmarks", tmp_path, "--out", tmp_path / "out")
+
+    assert result.exit_code == 0 and "Pictures: 2. Patients: 1." in result.output and "Simulated" not in result.output
+    assert "| Graded | 50.0%" in (tmp_path / "out" / "landmarks-report.md").read_text()
+    rows = rows_of(tmp_path / "out")
+    assert float(rows["a.jpg"]["contours"]) < 0.01 and rows["a.jpg"]["skin tone"] == "light"
+    assert rows["b.png"]["declined"] and not rows["b.png"]["found grade"]
+
+
+def test_a_file_name_or_skin_tone_that_looks_like_a_formula_stays_text(tmp_path):
+    Image.new("RGB", (1000, 800), "grey").save(tmp_path / "=1+1.png")
+    write_landmarks(chest(), tmp_path / "=1+1.landmarks.json")
+    (tmp_path / "photographs.csv").write_text("file,skin_tone\n=1+1.png,@dark\n")
+
+    result = run("evaluate", "landmarks", tmp_path, "--out", tmp_path / "out")
+
+    assert result.exit_code == 0, result.output
+    assert {name: row["skin tone"] for name, row in rows_of(tmp_path / "out").items()} == {"'=1+1.png": "'@dark"}
+
+
+def test_a_folder_that_cannot_be_measured_gets_an_error_that_says_why(tmp_path):
+    def fault(*options):
+        result = run("evaluate", "landmarks", tmp_path, "--out", tmp_path / "out", *options)
+        assert result.exit_code != 0
+        return " ".join(result.output.split())
+
+    assert "not a data set" in fault()
+    assert "phantoms need keypoints.csv" in fault("--phantoms", 3)
+    write_landmarks(chest(), tmp_path / "a.landmarks.json")
+    assert "no JPEG, PNG or DICOM file" in fault()
+
+
+def test_phantoms_on_real_keypoints_are_labelled_simulated(tmp_path):
+    result = run("evaluate", "landmarks", shared("data/bcct"), "--out", tmp_path, "--phantoms", 1)
+    assert result.exit_code == 0 and "Simulated" in result.output
+    assert [row["skin tone"] for row in rows_of(tmp_path).values()] == ["very light"]
+    assert "| mastectomy | 1 | 1 | 0 | 0 |" in (tmp_path / "landmarks-report.md").read_text()
+
+
+def test_the_shipped_prior_is_rebuilt_from_patients_that_no_figure_uses(tmp_path):
+    data, shipped = shared("data/bcct"), shipped_prior()
+    assert run("train", "landmarks", data, "--out", tmp_path).exit_code == 0
+    rebuilt = ShapePrior.model_validate_json((tmp_path / "torso-shape.json").read_bytes())
+    np.testing.assert_allclose([rebuilt.mean, *rebuilt.modes], [shipped.mean, *shipped.modes], atol=2e-4)
+    split = split_cases(read_cases(data), seed=shipped.seed)
+    assert not {case.group for case in split.held_out} & {case.group for case in split.prior + split.tuning}
+
+
+def test_a_grade_model_is_trained_and_then_evaluated_by_its_file(tmp_path, monkeypatch):
+    monkeypatch.setattr("senod_workers.learning.grade.fit.CANDIDATES", [Candidate(1, is_pruned=False)])
+    monkeypatch.setattr(commands, "run_experiments", lambda *_, **__: "")  # slow, and tested on their own
+    for name in ("train_aesthetics", "evaluate_aesthetics"):
+        monkeypatch.setattr(commands, name, partial(getattr(commands, name), repeats=1))
+    values = np.random.default_rng(0).uniform(0, 0.05, (16, 7)) + np.arange(16)[:, None] % 4 / 10
+    table, model = tmp_path / "features.csv", tmp_path / "aesthetics.json"
+    lines = [("patient", "grade", *DIMENSIONLESS), *((at, at % 4 + 1, *row) for at, row in enumerate(values))]
+    table.write_text("\n".join(",".join(map(str, line)) for line in lines))
+
+    assert run("train", "aesthetics", table, "--out", tmp_path, "--name", "ward").exit_code == 0
+    result = run("evaluate", "aesthetics", table, "--out", tmp_path, "--model", model)
+
+    assert result.exit_code == 0 and load_model(model).name == "ward" and load_model(model).version in result.output
+    assert run("evaluate", "aesthetics", table, "--out", tmp_path, "--model", table).exit_code != 0

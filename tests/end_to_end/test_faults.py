@@ -1,0 +1,72 @@
+"""Nothing that got Success is lost, whatever dies, hangs or fills up."""
+
+import shutil
+import subprocess
+
+import pytest
+
+from senod_workers import tasks
+from senod_workers.jobs.client import claim_next
+from support.faults import fault_run
+from support.images import mammogram, miniature
+from support.needs import program, until
+from support.peers import send
+
+
+@pytest.mark.parametrize(("with_redis", "kinds"), [(False, 9), (True, 11)], ids=["embedded", "redis"])
+def test_every_kind_of_fault_once_loses_and_mixes_nothing(with_redis, kinds, tmp_path):
+    audit = fault_run(tmp_path, studies=kinds, faults=kinds, seed=1, with_redis=with_redis)
+    assert len(audit.faults) == kinds and audit.events["process_exited"]
+    assert (audit.lost, audit.mixed) == (0, 0)
+    assert not audit.events.keys() & {"step_crashed", "unexpected_error"}
+
+
+@pytest.fixture
+def small_disk(tmp_path, stack):
+    disk = tmp_path / "disk"
+    disk.mkdir()
+    if subprocess.run([program("mount"), "-t", "tmpfs", "-o", "size=40m", "tmpfs", disk], check=False).returncode:
+        pytest.skip("this user may not mount a tmpfs")
+    stack.callback(subprocess.run, [program("umount"), "--lazy", disk], check=True)
+    return disk
+
+
+def fill(disk, *, leave):
+    with (disk / "ballast").open("ab", buffering=0) as ballast:
+        ballast.write(bytes(shutil.disk_usage(disk).free - leave))
+
+
+def test_a_full_disk_gives_out_of_resources_harms_nothing_and_recovers_unaided(small_disk, coordinate, pacs):
+    daemon = coordinate(data_dir=str(small_disk / "data"), limits={"reserve_mb": 16}, destinations=[pacs.destination])
+    assert send(daemon.port, miniature()) == [0]
+
+    fill(small_disk, leave=17_000_000)  # the next image takes 3 MB
+    assert send(daemon.port, mammogram()) == [0xA700]
+    fill(small_disk, leave=15_000_000)
+    assert send(daemon.port, miniature()) == [0xA700] and daemon.alerts() == ["disk_full"]
+    assert daemon.deliver().case()["state"] == "done"
+
+    fill(small_disk, leave=0)
+    assert send(daemon.port, miniature()) == [0xA700] and daemon.files("incoming") == []
+    assert {event["reason"] for event in daemon.events("image_refused")} == {"disk_full"}
+
+    (small_disk / "ballast").unlink()
+    assert send(daemon.port, miniature()) == [0]
+    daemon.deliver()
+    until(lambda: daemon.alerts() == [])
+    assert len(pacs.of("SR")) == 2
+
+
+def test_a_disk_that_fills_under_a_job_costs_it_no_attempt(small_disk, coordinate):
+    daemon = coordinate(data_dir=str(small_disk / "data"))
+    send(daemon.port, miniature())
+    with daemon.job_api() as http:
+        for _ in range(4):
+            job = until(lambda: claim_next(http))
+            fill(small_disk, leave=80_000)
+            tasks.run(job)
+            daemon.clock.now += 60
+            assert claim_next(http) is None
+            (small_disk / "ballast").unlink()
+    assert daemon.work().case()["state"] == "done"
+    assert "disk_full" in {event["reason"] for event in daemon.events("job_retried")}

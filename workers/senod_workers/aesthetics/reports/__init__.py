@@ -1,0 +1,1 @@
+"""The report and overlay of a study's photographs."""

@@ -1,0 +1,84 @@
+"""Choose the photograph that a study's grade comes from, and make the results."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from pydicom.uid import VLPhotographicImageStorage
+
+from senod_workers.aesthetics.reports.grade_overlay import grade_overlay, own_grade_overlay, refusal_overlay
+from senod_workers.aesthetics.reports.grade_sr import grade_report
+from senod_workers.analysis import Analysis, has_picture, load_picture
+from senod_workers.contract import Kind, Reference, Topic
+from senod_workers.reasons import AWAITS_LANDMARKS, Reason
+from senod_workers.reports.common import Placement, place, series_block
+from senod_workers.reports.members import Member, Result
+
+
+def choose_view(members: Sequence[Member]) -> list[Member]:
+    """Set aside each graded photograph but the best. The choice does not depend on the order of arrival."""
+    ranks = [_rank(member.analysis) for member in members]
+    best = max(filter(None, ranks), default=None)
+    return [
+        member
+        if rank in (None, best)
+        else replace(member, analysis=replace(member.analysis, reason=Reason.OTHER_VIEW, graded=None))
+        for member, rank in zip(members, ranks, strict=True)
+    ]
+
+
+def _rank(analysis: Analysis) -> tuple[bool, tuple[float, ...], str] | None:
+    if analysis.review:
+        return True, (), analysis.digest
+    return (False, analysis.graded.preference, analysis.digest) if analysis.graded else None
+
+
+def photograph_results(members: Sequence[Member], *, revision: int, predecessor: Reference | None) -> Iterator[Result]:
+    """Yield an overlay, unless the last one still holds, and one report on all photographs.
+
+    Pictures that plainly show no torso yield nothing, and are no cause for a new report.
+    """
+    photographs = sorted((m for m in choose_view(members) if m.analysis.is_photograph), key=_viewing_order)
+    analyses = [member.analysis for member in photographs]
+    news = [member for member in photographs if member.is_new and _is_news(member.analysis)]
+    graded = next((member for member in photographs if _rank(member.analysis)), None)
+    if graded and graded.was_set_aside:
+        news.append(graded)
+    if not news:
+        return
+    subject = (graded or news[0]).analysis
+    block = series_block(analysis.header.series_number for analysis in analyses if analysis.header)
+    made_from = [str(revision), *map(_fingerprint, analyses)]
+
+    def placed(kind: Kind) -> Placement:
+        assert subject.header is not None
+        return place(
+            kind, subject.header, block=block, instance_number=revision, made_from=made_from, topic=Topic.AESTHETICS
+        )
+
+    if subject.review and not subject.graded:
+        yield Result(Kind.OVERLAY, own_grade_overlay(subject, placed(Kind.OVERLAY)), graded, Topic.AESTHETICS)
+    elif graded is None:
+        yield Result(Kind.OVERLAY, refusal_overlay(subject, analyses, placed(Kind.OVERLAY)), news[0], Topic.AESTHETICS)
+    elif graded in news and has_picture(graded.file):
+        overlay = grade_overlay(subject, load_picture(graded.file), placed(Kind.OVERLAY))
+        yield Result(Kind.OVERLAY, overlay, graded, Topic.AESTHETICS)
+    yield Result(Kind.REPORT, grade_report(subject, analyses, placed(Kind.REPORT), predecessor), None, Topic.AESTHETICS)
+
+
+def _is_news(analysis: Analysis) -> bool:
+    """A damaged secondary capture could be any screenshot, so only the operator hears of it."""
+    if analysis.failed:
+        return analysis.header is not None and analysis.header.sop_class_uid == VLPhotographicImageStorage
+    return analysis.reason in (None, Reason.OTHER_VIEW, Reason.NO_LANDMARKS, *AWAITS_LANDMARKS)
+
+
+def _fingerprint(analysis: Analysis) -> str:
+    """Corrected landmarks give new UIDs."""
+    landmarks = analysis.graded and (analysis.graded.is_automatic, analysis.graded.landmarks)
+    return f"{analysis.digest} {analysis.algorithm} {analysis.reason} {landmarks} {analysis.review}"
+
+
+def _viewing_order(member: Member) -> tuple[int, int, str]:
+    header = member.analysis.header
+    assert header is not None
+    return header.series_number, header.instance_number or 0, member.analysis.digest

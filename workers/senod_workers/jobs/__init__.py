@@ -1,0 +1,1 @@
+"""A worker's links to its daemon: the broker and the job API."""

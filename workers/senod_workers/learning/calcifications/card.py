@@ -1,0 +1,70 @@
+"""The card that goes with a calcification model."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+
+from senod_workers import __version__
+from senod_workers.learning.calcifications.examples import POSITIVE, UNKNOWN, Example
+from senod_workers.learning.calcifications.fit import FOLDS
+from senod_workers.learning.calcifications.score_tables import markdown_table
+from senod_workers.learning.datasets.marked import DatasetError
+from senod_workers.mammography.calcifications.model import Model
+from senod_workers.mammography.calcifications.rating import rate
+
+_BANDS = (0.03, 0.1, 0.3, 0.6, 0.9, 1.0)
+_OWN_TERMS = "Research use only. The terms of the images that it was trained on apply to it."
+
+
+def read_credit(path: Path | None) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig").strip() if path else _OWN_TERMS
+    except UnicodeError as error:
+        raise DatasetError(f"{path}: not UTF-8 text") from error
+
+
+def model_card(model: Model, figures: str, *, seed: int, terms: str) -> str:
+    limits = markdown_table(
+        ["Operating point", "Single calcification", "Member of a cluster", "Cluster"],
+        [[point, *(f"{least:.3f}" for _, least in own)] for point, own in model.operating_points.items()],
+    )
+    return f"""# Calcification model {model.version}
+
+It rates peaks of Bayesian surprise in 2D mammograms, at {1000 * model.working_mm:.0f} µm a pixel. It says nothing about
+masses, distortion or malignancy, and it is not a certified device. The file holds fitted coefficients only.
+`senod train calcifications` made it, with senod {__version__} and seed {seed}.
+
+## Data and terms
+
+{terms}
+
+## Least certainty for a mark
+
+{limits}
+
+## On unseen patients
+
+These figures come from nested {FOLDS}-fold cross-validation by patient, with models fitted in the same way on four
+fifths of the patients. Other scanners and other patients may differ.
+
+{figures}
+"""
+
+
+def reliability_table(judged: Sequence[tuple[Example, Model]]) -> str:
+    """Set stated certainties beside the share of such specks that were marked, where the labels are whole."""
+    pairs = [np.empty((0, 2))]
+    for example, model in judged:
+        if example.image.row.labels != "partial":
+            specks = rate(example.candidates, model)
+            labels = example.labels[specks.indices]
+            pairs.append(np.stack([specks.certainties, labels == POSITIVE], axis=1)[labels != UNKNOWN])
+    certainty, is_marked = np.concatenate(pairs).T
+    rows = []
+    for low, high in pairwise(_BANDS):
+        if (inside := (certainty > low) & (certainty <= high)).any():
+            shares = (f"{values[inside].mean():.0%}" for values in (certainty, is_marked))
+            rows.append([f"{low:.0%} to {high:.0%}", str(inside.sum()), *shares])
+    return markdown_table(["Certainty", "Specks", "Mean certainty", "Labelled as calcifications"], rows)

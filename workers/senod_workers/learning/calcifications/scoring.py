@@ -1,0 +1,141 @@
+"""Count what any method finds, and what it marks in vain."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+from scipy.spatial import KDTree
+
+from senod_workers.arrays import Points, Values
+from senod_workers.learning.datasets.marked import MarkedImage, distances_to_boxes, plain_id
+from senod_workers.learning.paper.protocol import match
+
+SPECK_TOLERANCE_MM = 0.5
+CLUSTER_TOLERANCE_MM = 2.0
+
+_ROUNDING_MM = 1e-9
+
+
+@dataclass(frozen=True)
+class Marks:
+    """(n, 2) rows and columns, in mm from the stored image's corner. A cluster's members are among the specks."""
+
+    specks_mm: Points
+    clusters_mm: Points = field(default_factory=lambda: np.empty((0, 2)))
+
+
+@dataclass(frozen=True)
+class Published:
+    """What the paper reports for a method, under its own protocol."""
+
+    sensitivity: float
+    false_positives: float
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """One method's marks on each image, by image id: one `Marks` for each setting of its threshold."""
+
+    name: str
+    marks: Mapping[str, Sequence[Marks]]
+    points: Mapping[str, int]
+    """The settings that get a row in the tables, by name."""
+    published: Mapping[str, Published] = field(default_factory=dict)
+    """By the name of the point."""
+    note: str = ""
+    """A paragraph for the report of the whole data set."""
+
+    def __post_init__(self) -> None:
+        if len({len(settings) for settings in self.marks.values()}) != 1:
+            raise ValueError(f"{self.name}: a sweep needs images, each with the same number of settings")
+        if not all(0 <= index < self.settings for index in self.points.values()):
+            raise ValueError(f"{self.name}: a point names no setting")
+
+    @property
+    def settings(self) -> int:
+        return len(next(iter(self.marks.values())))
+
+    @property
+    def marks_clusters(self) -> bool:
+        return any(len(marks.clusters_mm) for settings in self.marks.values() for marks in settings)
+
+
+class Measure(Enum):
+    """Each is a ratio of two sums over images. The value is its column in the CSV."""
+
+    SPECKS_FOUND = "calcification_sensitivity"
+    SPECK_MARKS = "marks_a_normal_image"
+    CLUSTERS_FOUND = "cluster_sensitivity"
+    CLUSTER_MARKS = "cluster_marks_a_normal_image"
+    CLEAN_NORMALS = "normal_images_without_cluster_mark"
+    PAPER_FOUND = "paper_sensitivity"
+    PAPER_FALSE = "paper_false_positives_an_image"
+
+    @property
+    def is_share(self) -> bool:
+        return self not in (Measure.SPECK_MARKS, Measure.CLUSTER_MARKS, Measure.PAPER_FALSE)
+
+
+Tally = dict[Measure, Values]
+"""For each measure, (images, 2) counts and totals. An image that a measure leaves out has zeros."""
+
+
+def is_reserved(patient_id: str) -> bool:
+    """Half of all patients. Features and constants are chosen without looking at their results."""
+    return hashlib.sha256(plain_id(patient_id).encode()).digest()[0] % 2 == 1
+
+
+def tally(images: Sequence[MarkedImage], sweep: Sweep, setting: int) -> Tally:
+    """Score one setting of a sweep on `images`, which may be any of those that it covers."""
+    counts = {measure: np.zeros((len(images), 2), dtype=np.int64) for measure in Measure}
+    marks_clusters = sweep.marks_clusters
+    for index, image in enumerate(images):
+        if image.row.image_id not in sweep.marks:
+            raise ValueError(f"{sweep.name} was not run on {image.source}")
+        marks = sweep.marks[image.row.image_id][setting]
+        found = _speck_counts(image, np.reshape(marks.specks_mm, (-1, 2)))
+        if marks_clusters:
+            found |= _cluster_counts(image, np.reshape(marks.clusters_mm, (-1, 2)))
+        for measure, pair in found.items():
+            counts[measure][index] = pair
+    return counts
+
+
+def ratio(counts: Values) -> float | None:
+    """Return a measure's value from its tally, or nothing if no image counts toward it."""
+    count, total = counts.sum(axis=0)
+    return float(count / total) if total else None
+
+
+def specks_found(specks_mm: Points, boxes: Values) -> int:
+    """Return the most calcifications that can each be given a mark of their own."""
+    if not (len(specks_mm) and len(boxes)):
+        return 0
+    tolerance_mm = SPECK_TOLERANCE_MM + _ROUNDING_MM
+    reach_mm = np.linalg.norm(boxes[:, 2:] - boxes[:, :2], axis=1) / 2 + tolerance_mm
+    nearby = KDTree(specks_mm).query_ball_point((boxes[:, :2] + boxes[:, 2:]) / 2, reach_mm)
+    near = distances_to_boxes(specks_mm[sorted(set().union(*nearby))], boxes) <= tolerance_mm
+    return int(near[linear_sum_assignment(near, maximize=True)].sum())
+
+
+def _speck_counts(image: MarkedImage, specks_mm: Points) -> dict[Measure, tuple[int, int]]:
+    if image.row.labels == "normal":
+        return {Measure.SPECK_MARKS: (len(specks_mm), 1)}
+    if image.row.labels == "partial":
+        return {}
+    matching, marked = match(specks_mm, image), len(image.calcifications)
+    return {
+        Measure.SPECKS_FOUND: (specks_found(specks_mm, image.calcifications), marked),
+        Measure.PAPER_FOUND: (int(matching.true.sum()), marked),
+        Measure.PAPER_FALSE: (int(matching.false.sum()), 1),
+    }
+
+
+def _cluster_counts(image: MarkedImage, clusters_mm: Points) -> dict[Measure, tuple[int, int]]:
+    if image.row.labels == "normal":
+        return {Measure.CLUSTER_MARKS: (len(clusters_mm), 1), Measure.CLEAN_NORMALS: (len(clusters_mm) == 0, 1)}
+    near = distances_to_boxes(clusters_mm, image.clusters) <= CLUSTER_TOLERANCE_MM + _ROUNDING_MM
+    return {Measure.CLUSTERS_FOUND: (int(near.any(axis=0).sum()), len(image.clusters))}

@@ -1,0 +1,1 @@
+"""Read marked mammograms and tables, as people and public sets save them."""

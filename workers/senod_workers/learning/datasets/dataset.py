@@ -1,0 +1,36 @@
+"""Read a folder of marked mammograms in either layout, and load its images as the daemon would."""
+
+from pathlib import Path
+
+from senod_workers.images.views import VIEWS_WITHOUT_MUSCLE
+from senod_workers.learning.datasets.image_files import blaming, read_pixels
+from senod_workers.learning.datasets.inbreast import read_inbreast
+from senod_workers.learning.datasets.marked import DatasetError, ImageRow, MarkedImage, distances_to_boxes
+from senod_workers.learning.datasets.table_layout import read_table_layout
+from senod_workers.mammography.prepare import Prepared, prepare
+
+__all__ = ["DatasetError", "ImageRow", "MarkedImage", "distances_to_boxes", "prepare_image", "read_dataset"]
+
+
+def read_dataset(folder: Path) -> list[MarkedImage]:
+    """Check every table row and image header, so that a fault shows before any long work. No pixels are read."""
+    with blaming(str(folder)):
+        if (folder / "images.csv").exists():
+            return read_table_layout(folder)
+        if (folder / "AllDICOMs").is_dir():
+            return read_inbreast(folder)
+    raise DatasetError(f"{folder}: not a data set, which has images.csv and marks.csv, or INbreast's AllDICOMs")
+
+
+def prepare_image(image: MarkedImage, *, working_mm: float) -> Prepared:
+    """Return the working image. A point on it lies at `(frame.to_stored(point) + 0.5) * row.spacing_mm`."""
+    spacing_mm = image.row.spacing_mm
+    pixels, head = read_pixels(image.path, image.source, spacing_mm=spacing_mm)
+    with blaming(image.source):
+        return prepare(
+            pixels,
+            spacing_mm=(spacing_mm, spacing_mm),
+            working_mm=working_mm,
+            may_show_muscle=image.row.view not in VIEWS_WITHOUT_MUSCLE,
+            head=head,
+        )

@@ -1,0 +1,127 @@
+"""The geometry and the pixels of a data set's PNG and DICOM files."""
+
+import math
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import cv2
+import numpy as np
+from pydicom import Dataset, uid
+
+from senod_workers.arrays import Image
+from senod_workers.contract import SPACING_RANGE_MM
+from senod_workers.images.decoding import MAX_PIXELS
+from senod_workers.images.header import Header, tidy_header
+from senod_workers.images.identity import BEFORE_PIXELS, identify, read_until, text
+from senod_workers.images.pixels import SIDE_RANGE_MM, read_mammogram
+from senod_workers.images.views import reason_to_skip
+from senod_workers.learning.datasets.marked import DatasetError
+from senod_workers.reasons import NotSearchedError, Reason
+
+SPACING_TOLERANCE = 0.01
+
+_PNG_START = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"
+
+
+@dataclass(frozen=True)
+class Geometry:
+    shape: tuple[int, int]
+    spacing_mm: float
+    view: str
+
+
+@contextmanager
+def blaming(source: str) -> Iterator[None]:
+    """Report an unusable image by `source`. The system's own message would give the path, and so the patient."""
+    try:
+        yield
+    except NotSearchedError as error:
+        raise DatasetError(f"{source}: {error.reason.sentence}") from None
+    except OSError as error:
+        raise DatasetError(f"{source}: {error.strerror}") from None
+
+
+def read_geometry(path: Path, source: str, *, spacing_mm: float | None, view: str) -> Geometry:
+    """Join what the data set states with what the file's header does. The two must agree."""
+    with blaming(source):
+        if not path.is_file():
+            raise DatasetError(f"{source}: no such file")
+        shape = _png_shape(path)
+        if shape is None:
+            _, header = _read_header(path, source)
+            if view and header.view not in (None, view):
+                raise DatasetError(f"{source}: the view is given as {view}, but the header says {header.view}")
+            shape, view = header.shape, header.view or view
+            spacing_mm = _agreed_spacing_mm(header, spacing_mm, source)
+        if shape is None:
+            raise NotSearchedError(Reason.TRUNCATED)
+        if shape[0] * shape[1] > MAX_PIXELS:
+            raise NotSearchedError(Reason.TOO_LARGE)
+    if spacing_mm is None:
+        raise DatasetError(f"{source}: spacing_mm is needed, since the file gives no pixel spacing")
+    sides_fit = all(SIDE_RANGE_MM[0] <= count * spacing_mm <= SIDE_RANGE_MM[1] for count in shape)
+    if not (sides_fit and SPACING_RANGE_MM[0] <= spacing_mm <= SPACING_RANGE_MM[1]):
+        raise DatasetError(f"{source}: {shape[1]} x {shape[0]} pixels of {spacing_mm:g} mm do not fit a mammogram")
+    return Geometry(shape, spacing_mm, view)
+
+
+def read_pixels(path: Path, source: str, *, spacing_mm: float) -> tuple[Image, tuple[int, int] | None]:
+    """Return the stored image, tissue bright, and the step toward the patient's head if a header tells it."""
+    with blaming(source):
+        if _png_shape(path) is not None:
+            return _decode_png(path), None
+        dataset, header = _read_header(path, source)
+        return read_mammogram(path, dataset, replace(header, spacing_mm=(spacing_mm, spacing_mm))).density, header.head
+
+
+def _png_shape(path: Path) -> tuple[int, int] | None:
+    with path.open("rb") as file:
+        start, size = file.read(len(_PNG_START)), file.read(8)
+    if start != _PNG_START or len(size) < 8:
+        return None
+    columns, rows = struct.unpack(">II", size)
+    return rows, columns
+
+
+def _decode_png(path: Path) -> Image:
+    """Grey that was saved as three equal colours is grey."""
+    pixels = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
+    if pixels is None:
+        raise NotSearchedError(Reason.UNDECODABLE)
+    if pixels.ndim == 2:
+        return pixels
+    if (pixels[..., :3] != pixels[..., :1]).any():
+        raise NotSearchedError(Reason.UNSUPPORTED_PIXELS)
+    return np.ascontiguousarray(pixels[..., 0])
+
+
+def _read_header(path: Path, source: str) -> tuple[Dataset, Header]:
+    """Research copies lose UIDs and become bare secondary captures. The data set vouches that they are mammograms."""
+    try:
+        dataset = read_until(path, BEFORE_PIXELS)
+    except NotSearchedError:
+        dataset = Dataset()
+    sop_class = text(dataset, "SOPClassUID")
+    if not (sop_class or text(dataset, "Rows")):
+        raise DatasetError(f"{source}: not readable as PNG or DICOM")
+    if sop_class in ("", uid.SecondaryCaptureImageStorage):
+        dataset.add_new("SOPClassUID", "UI", uid.DigitalMammographyXRayImageStorageForPresentation)
+    for keyword in ("SOPInstanceUID", "SeriesInstanceUID", "StudyInstanceUID"):
+        dataset.add_new(keyword, "UI", "2.25.0")
+    if reason := Reason.OWN_RESULT if identify(dataset).is_own_result else reason_to_skip(dataset):
+        raise NotSearchedError(reason)
+    return dataset, tidy_header(dataset)
+
+
+def _agreed_spacing_mm(header: Header, stated_mm: float | None, source: str) -> float | None:
+    if header.spacing_mm is None:
+        return stated_mm
+    down_mm, across_mm = header.spacing_mm
+    if not math.isclose(down_mm, across_mm, rel_tol=1e-3):
+        raise DatasetError(f"{source}: the pixels are not square")
+    if stated_mm is not None and not math.isclose(stated_mm, down_mm, rel_tol=SPACING_TOLERANCE):
+        raise DatasetError(f"{source}: the spacing is given as {stated_mm:g} mm, but the header says {down_mm:g} mm")
+    return down_mm

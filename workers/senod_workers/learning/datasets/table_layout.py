@@ -1,0 +1,97 @@
+"""A data set of `images.csv`, `marks.csv` and PNG or DICOM files."""
+
+import os
+from collections import defaultdict
+from dataclasses import replace
+from pathlib import Path
+from typing import get_args
+
+from senod_workers.images.views import VIEWS
+from senod_workers.learning.datasets.image_files import read_geometry
+from senod_workers.learning.datasets.marked import (
+    DatasetError,
+    ImageRow,
+    Labels,
+    MarkedImage,
+    boxes_in_mm,
+    without_patient,
+)
+from senod_workers.learning.datasets.tables import TableRow, read_table
+
+MAX_IMAGES = 20_000
+MAX_MARKS_AN_IMAGE = 5_000
+
+_CORNERS = ("x0", "y0", "x1", "y1")
+_KINDS = ("calcification", "cluster")
+_VIEWS = tuple(view for view in VIEWS if view != "SPECIMEN")
+
+
+def read_table_layout(folder: Path) -> list[MarkedImage]:
+    listed = _image_rows(folder / "images.csv")
+    marks: dict[str, list[TableRow]] = defaultdict(list)
+    for mark in read_table(folder / "marks.csv", ("image_id", "kind", *_CORNERS), numeric=_CORNERS):
+        image_id = mark.identifier("image_id")
+        if image_id not in listed:
+            raise mark.error("image_id is not in images.csv")
+        marks[image_id].append(mark)
+
+    root = (folder / "images" if (folder / "images").is_dir() else folder).resolve()
+    images: dict[Path, MarkedImage] = {}
+    for image_id, row in listed.items():
+        image, shape = _unmarked_image(row, root)
+        if image.path in images:
+            raise row.error(f"the same file as {images[image.path].source}")
+        images[image.path] = _with_marks(image, shape, marks.get(image_id, []))
+    if not marks and any(image.row.labels != "normal" for image in images.values()):
+        raise DatasetError(f"{folder / 'marks.csv'}: the table is empty, but not every image is normal")
+    return list(images.values())
+
+
+def _image_rows(path: Path) -> dict[str, TableRow]:
+    required, optional = ("image_id", "patient_id", "file", "labels"), ("view", "spacing_mm")
+    rows = read_table(path, required, optional=optional, numeric=("spacing_mm",))
+    if not rows:
+        raise DatasetError(f"{path}: the table is empty")
+    if len(rows) > MAX_IMAGES:
+        raise DatasetError(f"{path}: more than {MAX_IMAGES:,} images")
+    listed: dict[str, TableRow] = {}
+    for row in rows:
+        first = listed.setdefault(row.identifier("image_id"), row)
+        if first is not row:
+            raise row.error(f"image_id repeats line {first.line}")
+    return listed
+
+
+def _unmarked_image(row: TableRow, root: Path) -> tuple[MarkedImage, tuple[int, int]]:
+    patient_id, file = row.identifier("patient_id"), row.text("file").replace("\\", "/")
+    labels: Labels = row.choice("labels", get_args(Labels))
+    path = Path(os.path.realpath(root / file))  # unlike `resolve`, it bears a loop of links
+    if not path.is_relative_to(root):
+        raise row.error("file leaves the folder")
+    source = f"{row.place} ({without_patient(file, patient_id)})"
+    geometry = read_geometry(
+        path,
+        source,
+        spacing_mm=row.number("spacing_mm") if row.cells["spacing_mm"] else None,
+        view=row.choice("view", _VIEWS) if row.cells["view"] else "",
+    )
+    described = ImageRow(row.text("image_id"), patient_id, geometry.view, geometry.spacing_mm, labels)
+    no_boxes = boxes_in_mm([], geometry.spacing_mm)
+    return MarkedImage(described, path, no_boxes, no_boxes, source), geometry.shape
+
+
+def _with_marks(image: MarkedImage, shape: tuple[int, int], marks: list[TableRow]) -> MarkedImage:
+    if marks and image.row.labels == "normal":
+        raise marks[0].error("a mark on an image that is labelled normal")
+    if len(marks) > MAX_MARKS_AN_IMAGE:
+        raise marks[MAX_MARKS_AN_IMAGE].error(f"more than {MAX_MARKS_AN_IMAGE:,} marks on one image")
+    boxes = defaultdict(list)
+    for mark in marks:
+        left, top, right, bottom = map(mark.number, _CORNERS)
+        if left > right or top > bottom:
+            raise mark.error("the box is reversed: x0 exceeds x1, or y0 exceeds y1")
+        if min(left, top) < 0 or bottom > shape[0] or right > shape[1]:
+            raise mark.error(f"the box leaves its image of {shape[1]} x {shape[0]} pixels")
+        boxes[mark.choice("kind", _KINDS)].append((top, left, bottom, right))
+    calcifications, clusters = (boxes_in_mm(boxes[kind], image.row.spacing_mm) for kind in _KINDS)
+    return replace(image, calcifications=calcifications, clusters=clusters)

@@ -1,0 +1,1 @@
+"""Fit the shape prior, and evaluate the landmark finder."""

@@ -1,0 +1,1 @@
+"""Agreement and confidence intervals, with the patient as the unit of chance."""

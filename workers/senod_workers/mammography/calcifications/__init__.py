@@ -1,0 +1,1 @@
+"""Find calcifications and their clusters in a prepared mammogram."""

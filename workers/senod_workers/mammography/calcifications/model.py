@@ -1,0 +1,141 @@
+"""The fitted classifiers and their file format: plain JSON, so loading runs no code."""
+
+import codecs
+from base64 import b64decode, b64encode
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from pydantic import Field, PositiveFloat, ValidationError, field_validator, model_validator
+
+from senod_workers.arrays import Values
+from senod_workers.contract import OperatingPoint
+from senod_workers.mammography.calcifications.shapes import FEATURE_COUNT, FEATURE_SET, PARAMETERS
+from senod_workers.model_files import ModelError, NamedModel, Part
+
+WORKING_RANGE_MM = (0.05, 0.2)
+MAX_MODEL_BYTES = 20_000_000
+MODEL_NAME = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,23}$"
+
+Chance = Annotated[float, Field(gt=0, lt=1)]
+FeatureVector = Annotated[list[float], Field(min_length=FEATURE_COUNT, max_length=FEATURE_COUNT)]
+
+
+class Svm(Part):
+    """An RBF support vector machine on a reduced set of centres, none of which is a training row."""
+
+    mean: FeatureVector
+    scale: Annotated[list[PositiveFloat], Field(min_length=FEATURE_COUNT, max_length=FEATURE_COUNT)]
+    gamma: PositiveFloat
+    centres: list[FeatureVector] = Field(min_length=1)
+    weights: list[float]
+    bias: float
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if len(self.weights) != len(self.centres):
+            raise ValueError("needs one weight for each centre")
+        return self
+
+    def decide(self, features: Values) -> Values:
+        """Return the signed margin of each row of `features`."""
+        rows, centres = (features - self.mean) / self.scale, np.array(self.centres)
+        distances = (rows**2).sum(axis=1)[:, None] - 2 * rows @ centres.T + (centres**2).sum(axis=1)
+        margins: Values = np.exp(-self.gamma * distances) @ self.weights + self.bias
+        return margins
+
+
+class Calibration(Part):
+    """Logistic curves from evidence to certainty. Each lists its weights, then its intercept."""
+
+    alone: tuple[float, float, float]
+    in_company: tuple[float, float, float]
+    cluster: tuple[float, float]
+
+
+def logistic(curve: tuple[float, ...], evidence: Values) -> Values:
+    certainties: Values = np.exp(-np.logaddexp(0, -(evidence @ curve[:-1] + curve[-1])))
+    return certainties
+
+
+class Limits(Part):
+    """The least certainty that earns a mark."""
+
+    single: Chance
+    member: Chance
+    """A faint speck counts when it has company."""
+    cluster: Chance
+
+
+class Model(NamedModel):
+    format: Literal[1]
+    feature_set: int
+    name: str = Field(pattern=MODEL_NAME)
+    working_mm: float = Field(ge=WORKING_RANGE_MM[0], le=WORKING_RANGE_MM[1])
+    operating_points: dict[OperatingPoint, Limits] = Field(min_length=len(OperatingPoint))
+    calibration: Calibration
+    svm: Svm
+    networks: list[str] = Field(min_length=1)
+    """The parameters of each, as little-endian half floats in Base64."""
+
+    @field_validator("feature_set")
+    @classmethod
+    def _fits_this_version(cls, feature_set: int) -> int:
+        if feature_set != FEATURE_SET:
+            raise ValueError(f"this senod computes feature set {FEATURE_SET}")
+        return feature_set
+
+    @field_validator("networks")
+    @classmethod
+    def _are_whole(cls, networks: list[str]) -> list[str]:
+        if not all(len(values) == PARAMETERS and np.isfinite(values).all() for values in map(unpack, networks)):
+            raise ValueError(f"each needs {PARAMETERS} finite numbers")
+        return networks
+
+
+@dataclass(frozen=True)
+class Detector:
+    """A model at one of its operating points."""
+
+    model: Model
+    point: OperatingPoint = OperatingPoint.BALANCED
+
+    @property
+    def version(self) -> str:
+        return f"{self.model.version} {self.point}"
+
+
+def pack(parameters: Values) -> str:
+    return b64encode(parameters.astype("<f2").tobytes()).decode()
+
+
+def unpack(text: str) -> Values:
+    return np.frombuffer(b64decode(text, validate=True), "<f2").astype(np.float32)
+
+
+def load_model(path: Path | None) -> Model:
+    """Return the model in the file, or the shipped one."""
+    if path is None:
+        return shipped_model()
+    try:
+        with path.open("rb") as file:
+            text = file.read(MAX_MODEL_BYTES + 1)
+    except OSError as error:
+        raise ModelError(f"cannot read the model {path}: {error.strerror}") from error
+    if len(text) > MAX_MODEL_BYTES:
+        raise ModelError(f"{path} is not a calcification model: it is over {MAX_MODEL_BYTES // 10**6} MB")
+    try:
+        return Model.model_validate_json(text.removeprefix(codecs.BOM_UTF8))
+    except ValidationError as error:
+        problem = min(error.errors(), key=lambda problem: problem["loc"][:1] not in (("format",), ("feature_set",)))
+        where = repr(".".join(map(str, problem["loc"])))[1:-1]
+        cause = ": ".join(filter(None, (where, problem["msg"].removeprefix("Value error, "))))
+        raise ModelError(f"{path} is not a usable calcification model: {cause}") from error
+
+
+@cache
+def shipped_model() -> Model:
+    return Model.model_validate_json((files("senod_workers") / "models/calcifications.json").read_bytes())

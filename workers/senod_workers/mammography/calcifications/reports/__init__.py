@@ -1,0 +1,1 @@
+"""The CAD report, overlays and presentation states of a study's mammograms."""

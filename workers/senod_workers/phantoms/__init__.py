@@ -1,0 +1,1 @@
+"""Simulated mammograms and torsos with known truth, for the demo, tests and evaluation."""
