@@ -14,7 +14,7 @@ from senod_workers.aesthetics.model import load_model, shipped_model
 from senod_workers.learning.datasets.marked import DatasetError
 from senod_workers.learning.grade.cases import Cases
 from senod_workers.learning.grade.commands import evaluate_aesthetics, train_aesthetics
-from senod_workers.learning.grade.experiments import METHODS, nest
+from senod_workers.learning.grade.experiments import METHODS, nested_experiment
 from senod_workers.learning.grade.feature_table import read_feature_table
 from senod_workers.learning.grade.fit import Candidate, choose_fit, cross_validate, fit_candidate
 from senod_workers.learning.grade.photographs import read_photographs
@@ -83,7 +83,10 @@ def test_repeated_rows_of_noise_score_no_better_than_chance():
     folds = list(cases.held_out(rng))
     assert (np.sum(folds, axis=0) == 1).all()
     assert not any(set(patients[fold]) & set(patients[~fold]) for fold in folds)
-    for given in (cross_validate(cases, rng).argmax(axis=1), nest(cases, METHODS[0], costs=(), budget=7, seed=0).given):
+    for given in (
+        cross_validate(cases, rng).argmax(axis=1),
+        nested_experiment(cases, METHODS[0], costs=(), budget=7, seed=0).given,
+    ):
         assert (given == cases.grades).mean() < 0.42
 
 

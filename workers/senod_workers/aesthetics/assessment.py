@@ -19,6 +19,8 @@ WORKING_PX = 1200
 
 @dataclass(frozen=True)
 class Assessment(Grading):
+    """A grading together with every measure that the photograph gave."""
+
     measures: tuple[Measure, ...]
     """All 30, or 23 without a scale mark."""
 
@@ -34,6 +36,7 @@ def assess(rgb: Image, landmarks: Landmarks, model: GradeModel) -> Assessment:
 
 
 def measure(rgb: Image, landmarks: Landmarks) -> dict[str, float]:
+    """Return the asymmetry, colour and scar measures by name. Impossible landmarks raise `LandmarkError`."""
     if rgb.dtype != np.uint8 or rgb.ndim != 3 or rgb.shape[2] != 3:
         raise ValueError(f"the picture must be (rows, columns, 3) bytes, not {rgb.shape} {rgb.dtype}")
     check_landmarks(landmarks, rgb.shape)

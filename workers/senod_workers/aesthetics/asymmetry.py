@@ -22,18 +22,22 @@ class Shape:
 
     @property
     def low(self) -> float:
+        """The row of the contour's lowest point."""
         return float(self.curve[:, 0].max())
 
     @property
     def nipple_to_fold(self) -> float:
+        """The drop from the nipple to the contour's lowest point."""
         return self.low - self.nipple[0]
 
     @property
     def length(self) -> float:
+        """The length of the contour."""
         return float(np.hypot(*np.diff(self.curve, axis=0).T).sum())
 
     @property
     def area(self) -> float:
+        """The area between the contour and its chord."""
         return abs(signed_area(self.curve))
 
 
@@ -61,10 +65,12 @@ def signed_area(curve: Points) -> float:
 
 
 def cm_per_px(landmarks: Landmarks) -> float | None:
+    """Return the size of a pixel, or None without a scale mark."""
     return None if landmarks.scale_mark is None else SCALE_CM / (landmarks.scale_mark[0] - landmarks.notch[0])
 
 
 def shape(breast: Breast, notch: PixelPoint) -> Shape:
+    """Return a breast's smooth contour and its nipple, measured from the notch."""
     return Shape(spline(breast.contour) - notch, (breast.nipple[0] - notch[0], breast.nipple[1] - notch[1]))
 
 
@@ -94,7 +100,10 @@ def asymmetry(landmarks: Landmarks) -> dict[str, float]:
 
 
 def _area_in_just_one(first: Points, second: Points) -> float:
-    """Scan one row between each two vertices. A sliver where a curve crosses its own chord is outside it."""
+    """Return the area inside one closed curve and not the other.
+
+    Scan one row between each two vertices. A sliver where a curve crosses its own chord is outside it.
+    """
     starts = np.vstack([first, second])
     ends = np.vstack([np.roll(first, -1, axis=0), np.roll(second, -1, axis=0)])
     levels = np.unique(starts[:, 0])

@@ -66,7 +66,10 @@ def distances(first: Values, second: Values) -> Values:
 
 
 def _sector_colours(rgb: Image, levels: Values, breast: Breast, *, inward: int) -> list[Values]:
-    """Angles start on the medial side, so the two breasts' sectors mirror each other."""
+    """Return the L*a*b* colours of each sector around the nipple.
+
+    Angles start on the medial side, so the two breasts' sectors mirror each other.
+    """
     rows, columns = np.nonzero(breast_mask(rgb.shape, breast))
     lab = to_lab(levels.astype(np.float32)[rgb[rows, columns]])
     angles = np.arctan2(rows - breast.nipple[0], inward * (columns - breast.nipple[1]))
@@ -87,7 +90,10 @@ def _chi_square(p: Values, q: Values) -> float:
 
 
 def _earth_movers_3d(difference: Values) -> float:
-    """What two histograms share need not move, so only the surplus goes to the shortfall."""
+    """Return the earth mover's distance of two joint histograms, from their difference.
+
+    What two histograms share need not move, so only the surplus goes to the shortfall.
+    """
     moved = np.abs(difference).sum() / 2
     if moved < 1e-9:
         return 0.0

@@ -17,6 +17,8 @@ _LEAST_SHARE = 0.05
 
 
 class Grade(StrEnum):
+    """Harris's four grades of the aesthetic result, from best to worst."""
+
     EXCELLENT = "EXCELLENT"
     GOOD = "GOOD"
     FAIR = "FAIR"
@@ -30,6 +32,8 @@ class Grade(StrEnum):
 
 @dataclass(frozen=True)
 class Driver:
+    """A measure that made the grade worse than perfect symmetry would."""
+
     measure: Measure
     share: float
     """Its part of the score's distance from perfect symmetry."""
@@ -37,6 +41,8 @@ class Driver:
 
 @dataclass(frozen=True)
 class Grading:
+    """A grade, how probable it is, and which measures led to it."""
+
     grade: Grade
     """The most probable of the four."""
     probabilities: tuple[float, float, float, float]
@@ -68,6 +74,7 @@ def grade_landmarks(landmarks: Landmarks, model: GradeModel | None = None) -> Gr
 
 
 def grade_measures(measures: Mapping[str, float], model: GradeModel) -> Grading:
+    """Grade measures given by name, with the first of the model's fits that they can feed."""
     fit = model.fit_for(measures)
     for name in fit.measures:
         if not 0 <= measures.get(name, math.nan) < math.inf:

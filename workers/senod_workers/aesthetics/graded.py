@@ -23,6 +23,8 @@ class Grader:
 
 @dataclass(frozen=True)
 class Graded:
+    """A photograph's assessment, with its landmarks and how the patient stood."""
+
     assessment: Assessment
     landmarks: Landmarks
     """In stored pixels."""
@@ -34,12 +36,15 @@ class Graded:
 
     @property
     def preference(self) -> tuple[bool, bool, float]:
-        """Of several views, the one to report has the greatest."""
+        """A key that ranks views. Of several, the one to report has the greatest."""
         return not self.is_automatic, self.arms_down, self.frontality
 
 
 def grade_photograph(photograph: Photograph, grader: Grader) -> Graded:
-    """Raise `NotSearchedError` to decline, and `LandmarkError` if a person's landmarks are impossible."""
+    """Place or take the landmarks, and grade the photograph.
+
+    Raise `NotSearchedError` to decline, and `LandmarkError` if a person's landmarks are impossible.
+    """
     if grader.landmarks is not None:
         working = facing(photograph, grader.landmarks).reduced(WORKING_PX)
         upright = grader.landmarks.moved(working.from_stored)

@@ -17,6 +17,7 @@ _FILE = "the landmark file"
 
 
 def read_landmarks(path: Path) -> Landmarks:
+    """Read a landmark file, or raise `LandmarkError` with the cause."""
     try:
         with path.open("rb") as file:
             return parse_landmarks(file.read(MAX_BYTES + 1))
@@ -53,11 +54,12 @@ def parse_landmarks(content: str | bytes) -> Landmarks:
 
 
 def write_landmarks(landmarks: Landmarks, path: Path) -> None:
+    """Write a landmark file that `read_landmarks` reads back exactly."""
     path.write_text(format_landmarks(landmarks), encoding="utf-8")
 
 
 def format_landmarks(landmarks: Landmarks) -> str:
-    """Nothing is rounded, so the file gives the same measures as the landmarks."""
+    """Return the text of a landmark file. Nothing is rounded, so the file gives the same measures as the landmarks."""
     document = {
         "format": FORMAT,
         "notch": _xy(landmarks.notch),

@@ -8,6 +8,8 @@ from senod_workers.arrays import PixelPoint
 
 @dataclass(frozen=True)
 class Breast:
+    """One breast's nipple and contour."""
+
     nipple: PixelPoint
     contour: tuple[PixelPoint, ...]
     """From lateral to medial."""
@@ -15,6 +17,8 @@ class Breast:
 
 @dataclass(frozen=True)
 class Landmarks:
+    """The sternal notch, both breasts and, if it is drawn, the scale mark."""
+
     notch: PixelPoint
     scale_mark: PixelPoint | None
     """Drawn 25 cm below the notch."""
@@ -22,5 +26,6 @@ class Landmarks:
     left: Breast
 
     def moved(self, move: Callable[[PixelPoint], PixelPoint]) -> "Landmarks":
+        """Return the landmarks with `move` applied to every point."""
         right, left = (Breast(move(b.nipple), tuple(map(move, b.contour))) for b in (self.right, self.left))
         return Landmarks(move(self.notch), self.scale_mark and move(self.scale_mark), right, left)

@@ -44,6 +44,8 @@ WORDS = (
 
 @dataclass(frozen=True)
 class Measure:
+    """One measure's value, with its name in the paper, its words and its unit."""
+
     name: str
     words: str
     value: float
@@ -60,5 +62,6 @@ class Measure:
 
 
 def describe(name: str, value: float) -> Measure:
+    """Return a value as a `Measure`, with the words and unit that belong to its name."""
     unit: Unit = "cm2" if name in ("BAD", "BOD") else "cm" if name in SCALED else "1"
     return Measure(name, WORDS[name.removeprefix(FOREIGN)], value, unit)

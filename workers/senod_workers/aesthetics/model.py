@@ -17,6 +17,8 @@ _KNOWN = {*ALL, *(FOREIGN + name for name in COLOUR + SCAR)}
 
 
 class Term(Part):
+    """One measure's weight in a fit, and how large it was in the training cases."""
+
     measure: str
     weight: float = Field(ge=0, le=1e12)
     """Never negative, so a larger difference cannot earn a better grade."""
@@ -52,6 +54,7 @@ class Fit(Part):
 
     @property
     def measures(self) -> tuple[str, ...]:
+        """The names of the terms' measures, in order."""
         return tuple(term.measure for term in self.terms)
 
     def contributions(self, values: Values) -> Values:
@@ -80,6 +83,8 @@ class Fit(Part):
 
 
 class GradeModel(NamedModel):
+    """The content of a model file: one fit for each set of measures that a photograph may give."""
+
     format: Literal[1]
     kind: Literal["aesthetics"]
     name: str
@@ -97,10 +102,12 @@ class GradeModel(NamedModel):
         return self
 
     def fit_for(self, measures: Mapping[str, float]) -> Fit:
+        """Return the first fit that these measures can feed, or else the last."""
         return next((fit for fit in self.fits if measures.keys() >= set(fit.measures)), self.fits[-1])
 
 
 def load_model(path: Path) -> GradeModel:
+    """Read a model file, or raise `ModelError` with the cause."""
     try:
         return GradeModel.model_validate_json(path.read_bytes().removeprefix(b"\xef\xbb\xbf"))
     except OSError as error:
@@ -115,4 +122,5 @@ def load_model(path: Path) -> GradeModel:
 
 @cache
 def shipped_model() -> GradeModel:
+    """Return the model that comes with senod."""
     return GradeModel.model_validate_json((files("senod_workers") / "models/aesthetics.json").read_bytes())

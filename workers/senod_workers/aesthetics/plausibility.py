@@ -17,7 +17,10 @@ _MIN_CHEST_PX = 20
 
 
 class LandmarkError(ValueError):
-    """The message starts with the point at fault, named as in a landmark file: `right.contour[3]`."""
+    """Landmarks cannot be used.
+
+    The message starts with the point at fault, named as in a landmark file: `right.contour[3]`.
+    """
 
     def __init__(self, point: str, cause: str) -> None:
         super().__init__(point, cause)

@@ -17,12 +17,16 @@ _PROBE = (0.125, 0.25)
 
 @dataclass(frozen=True)
 class Tilted(Photograph):
+    """A photograph that was also rotated about its centre, clockwise by `tilt_degrees`."""
+
     tilt_degrees: float = 0.0
 
     def from_stored(self, point: PixelPoint) -> PixelPoint:
+        """Return where a stored pixel lies in the rotated picture."""
         return self._rotated(super().from_stored(point), self.tilt_degrees)
 
     def to_stored(self, point: PixelPoint) -> PixelPoint:
+        """Return the stored pixel that a point of the rotated picture shows."""
         return super().to_stored(self._rotated(point, -self.tilt_degrees))
 
     def _rotated(self, point: PixelPoint, degrees: float) -> PixelPoint:
@@ -31,7 +35,10 @@ class Tilted(Photograph):
 
 
 def posed(photograph: Photograph, pose: Pose) -> Photograph:
-    """The reviewer has settled the sides, whatever the file's tags say."""
+    """Return the photograph turned, mirrored and rotated as `pose` says.
+
+    The reviewer has settled the sides, whatever the file's tags say.
+    """
     target = pose.turn.to_upright(*photograph.orientation.to_upright(*_PROBE))
     every = (Orientation(*steps) for steps in product((False, True), repeat=3))
     both = next(each for each in every if each.to_upright(*_PROBE) == target)

@@ -9,6 +9,7 @@ from senod_workers.phantoms.mammograms import simulated_dataset
 
 
 def photograph_dataset(rgb: Image, *, study_uid: str, patient_id: str = "PHANTOM") -> Dataset:
+    """Return a VL Photographic image of (rows, columns, 3) sRGB bytes."""
     dataset = simulated_dataset(uid.VLPhotographicImageStorage, "XC", study_uid=study_uid, patient_id=patient_id)
     dataset.ImageType = ["ORIGINAL", "PRIMARY"]
     dataset.BodyPartExamined, dataset.ImageLaterality = "BREAST", "B"

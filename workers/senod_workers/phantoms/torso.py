@@ -37,7 +37,7 @@ _GAMMA = 2.2
 
 @dataclass(frozen=True)
 class Look:
-    """The defaults make a clean studio photograph."""
+    """How a phantom is posed, lit and photographed. The defaults make a clean studio photograph."""
 
     skin: str = "light"
     background: str = "blue"
@@ -67,11 +67,14 @@ class Look:
 
 @dataclass(frozen=True)
 class Torso:
+    """A drawn photograph and its true landmarks."""
+
     rgb: Image
     landmarks: Landmarks
 
 
 def random_look(rng: np.random.Generator, *, skin: str) -> Look:
+    """Draw a look from the range that clinics' photographs might span."""
     poses: tuple[Arms, ...] = ("down", "down", "down", "hips", "hips", "raised")
     return Look(
         skin=skin,

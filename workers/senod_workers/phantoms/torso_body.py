@@ -18,6 +18,8 @@ _ARM_DEGREES = {"down": (2, 12), "hips": (20, 35), "raised": (150, 170)}
 
 @dataclass(frozen=True)
 class Canvas:
+    """The pixels that a phantom is drawn on, and where the body lies among them."""
+
     shape: tuple[int, int]
     px_per_cm: float
     notch_px: tuple[float, float]
@@ -31,20 +33,24 @@ class Canvas:
 
     @cached_property
     def grid_cm(self) -> tuple[Image, Image]:
+        """Each pixel's place on the body: down from the notch, and across."""
         pixels = np.moveaxis(np.indices(self.shape), 0, -1) - self.notch_px
         grid = (pixels @ self._turn.T / self.px_per_cm).astype(np.float32)
         return grid[..., 0].copy(), grid[..., 1].copy()
 
     def to_px(self, points_cm: Points) -> Points:
+        """Return the pixels of points on the body."""
         points: Points = points_cm @ self._turn * self.px_per_cm + self.notch_px
         return points
 
     def fill(self, outline_cm: Points) -> Image:
+        """Return how much of each pixel a polygon covers."""
         mask = np.zeros(self.shape, np.uint8)
         cv2.fillPoly(mask, [self._fixed_point(outline_cm)], (255,), cv2.LINE_AA, 4)
         return mask.astype(np.float32) / 255
 
     def stroke(self, line_cm: Points, width_cm: float) -> Image:
+        """Return how much of each pixel a line covers."""
         mask = np.zeros(self.shape, np.uint8)
         width = max(1, round(width_cm * self.px_per_cm))
         cv2.polylines(mask, [self._fixed_point(line_cm)], False, (255,), width, cv2.LINE_AA, 4)
@@ -58,6 +64,7 @@ class Canvas:
         )
 
     def blur(self, image: Image, sigma_cm: float) -> Image:
+        """Return the image under a Gaussian blur."""
         sigma = sigma_cm * self.px_per_cm
         if sigma < 6:
             return cv2.GaussianBlur(image, (0, 0), sigma)
@@ -78,6 +85,8 @@ class Canvas:
 
 @dataclass(frozen=True)
 class Body:
+    """A torso's silhouette, and how far each pixel of it stands toward the camera."""
+
     cover: Image
     height_cm: Image
     breasts: tuple[Image, Image]
@@ -91,13 +100,14 @@ def ramp(values: Image, start: float, end: float) -> Image:
 
 
 def curve(points: Values) -> Points:
+    """Return 120 points on the spline through `points`."""
     return spline(points, 120)
 
 
 def build_body(
     canvas: Canvas, shape_cm: Points, rng: np.random.Generator, *, arms: Arms, flat_side: int | None
 ) -> Body:
-    """`flat_side` has had a mastectomy."""
+    """Build a body around a shape's landmarks. `flat_side` has had a mastectomy."""
     y, x = canvas.grid_cm
     neck, waist, shoulder = rng.uniform(4.8, 6.5), rng.uniform(0.8, 1.0), rng.uniform(-2.5, 1.5)
     chin, arm_degrees, arm_width = rng.uniform(-10, -6.5), rng.uniform(*_ARM_DEGREES[arms]), rng.uniform(7, 10)

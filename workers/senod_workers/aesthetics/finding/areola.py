@@ -19,6 +19,8 @@ _CANDIDATES = 16
 
 @dataclass(frozen=True)
 class Areola:
+    """The likeliest areola of one breast, in the chest's frame."""
+
     centre: Values
     radius: float
     support: float
@@ -30,6 +32,7 @@ class Areola:
 
 
 def find_areola(chest: Chest, contour: Points) -> Areola | None:
+    """Return the roundest pigmented patch inside a contour, or None if there is none."""
     corner = np.maximum(contour.min(axis=0) - _MARGIN_PX, 0).astype(int)
     end = np.maximum(contour.max(axis=0) + _MARGIN_PX, 0).astype(int)
     window = np.s_[corner[0] : end[0], corner[1] : end[1]]
@@ -86,7 +89,10 @@ def _circles(colour: Image, inside: Image, allowed: Image) -> list[tuple[float, 
 
 
 def _less_shading(slope: Image, inside: Image) -> Image:
-    """A median follows the breast's shading, and unlike a mean it leaves no echo of a rim."""
+    """Return a slope without the breast's broad shading.
+
+    A median follows the breast's shading, and unlike a mean it leaves no echo of a rim.
+    """
     small = cv2.resize(slope * inside, None, fx=1 / 3, fy=1 / 3, interpolation=cv2.INTER_AREA)
     return np.asarray((slope - cv2.resize(cv2.medianBlur(small, 5), slope.shape[::-1])) * inside)
 

@@ -5,7 +5,7 @@ import numpy as np
 
 from senod_workers.aesthetics.finding.areola import Areola
 from senod_workers.aesthetics.finding.contours import SAMPLES, SUPPORTED, Trace, evidence
-from senod_workers.aesthetics.finding.fit import LOWER, Fit
+from senod_workers.aesthetics.finding.fit import LOWER, TorsoFit
 from senod_workers.aesthetics.finding.nipples import Spot
 from senod_workers.aesthetics.finding.picture import Chest, sample
 from senod_workers.aesthetics.finding.polish import PLAIN_PAPILLA
@@ -18,26 +18,47 @@ MAX_TILT_DEGREES = 7.0
 """About the most that the photographs behind the grade show."""
 
 _MEDIAL = slice(SAMPLES // 2, SAMPLES * 4 // 5)
+"""The part of a trace from under the nipple to beside the breastbone."""
+
+# The thresholds were set on phantoms of the prior's and the tuning patients, in several drawing styles.
 _MIN_RIM = 0.42
+"""An areola's support, from 0 to 1: about the share of its rim that shows. Mottled skin and shading stay below it."""
 _MIN_AREOLA = 0.76
+"""Support, plus credit for a nipple at the centre and for a twin. A rim with neither needs a support of 0.61."""
 _LARGE_AREOLA_PX = 11
+"""A radius in the chest's frame, about 2 cm. Moles and chance patches are smaller."""
 _MIN_SUPPORT_RATIO = 0.65
+"""One areola's support over the other's. Both have one pigment and one light, so a much fainter one is a scar."""
 _MIN_NIPPLE_DROP = 0.3
+"""A share of the drop from the armpit to the breast's lowest point. A round patch above it is the armpit's shade."""
 _MAX_RIVAL = 0.85
+"""The support of the next best patch on a breast over its areola's. Any closer, and the choice is a guess."""
 _MAX_AREOLA_RATIO = 1.9
+"""One areola's radius over the other's. Surgery shrinks an areola, but a patch of half the size is a mole."""
 _MIN_CONTOUR = 0.6
+"""The share of a lower contour that must show. With less, the prior would draw it, and the prior is symmetric."""
 _MIN_BOTTOM = 0.5
+"""The share of a contour's lowest centimetre that must show, since its level weighs most in the grade."""
 _MIN_SAG = 0.15
+"""How far a lower contour leaves its chord, in lengths of the chord. A mastectomy scar or a waistband is straighter."""
 _MIN_PROMINENCE = 0.15
+"""Evidence, from 0 to about 1.5, above that of the skin a centimetre away. Broad shading has none."""
 _MAX_CLOSED = 0.85
+"""The share of an arch over a contour that may be an edge. A ball is closed above, and a breast is not."""
 _MIN_OUTLINE = 0.25
+"""The share of lines out through a shoulder and the waist that must leave the skin. Arms and cropping hide the rest."""
 _MIN_MIRRORED = 0.6
+"""Outline that has a mirror image, in armpit widths: about the two shoulders. Less cannot place an axis."""
 _MIN_MIRRORED_SHARE = 0.4
+"""That outline as a share of all that could have a mirror image. Arms, shadows and the wall's folds do not mirror."""
 _MAX_TURN = 0.075
-_MAX_FOREIGN = 0.2
+"""How far the chest's front may lie off the axis, in armpit widths: about 2.5 cm. Uneven breasts stay within it."""
+_MAX_COVERED = 0.2
+"""The share of a breast or of the upper chest that may be unlike skin. A necklace or a scar covers less."""
 
 
-def reason_to_decline(fit: Fit) -> Reason | None:
+def reason_to_decline(fit: TorsoFit) -> Reason | None:
+    """Return the reason of the first check that the fit fails, or None if it can be graded."""
     if not has_nipples(fit):
         return Reason.NO_NIPPLE
     if not _is_in_view(fit):
@@ -45,20 +66,24 @@ def reason_to_decline(fit: Fit) -> Reason | None:
     if not has_contours(fit):
         return Reason.NO_CONTOUR
     if not has_neck(fit.chest, fit.belief, fit.axis) and all(
-        max(closure(fit.chest, path.points[part]) for part in (LOWER, _MEDIAL)) > _MAX_CLOSED for path in fit.traces
+        max(arch_support(fit.chest, path.points[part]) for part in (LOWER, _MEDIAL)) > _MAX_CLOSED
+        for path in fit.traces
     ):
         return Reason.NO_TORSO
     if not has_trunk(fit) or turn(fit) > _MAX_TURN:
         return Reason.NOT_FRONTAL
-    if foreign(fit) > _MAX_FOREIGN:
+    if covered_share(fit) > _MAX_COVERED:
         return Reason.COVERED
     if abs(fit.axis.tilt_degrees) > MAX_TILT_DEGREES:
         return Reason.TILTED
     return None
 
 
-def has_nipples(fit: Fit) -> bool:
-    """Each areola must stand out on its breast, have a colour and place that one can have, and resemble the other."""
+def has_nipples(fit: TorsoFit) -> bool:
+    """Tell whether both areolae were found.
+
+    Each areola must stand out on its breast, have a colour and place that one can have, and resemble the other.
+    """
     right, left = fit.areolae
     if right is None or left is None:
         return False
@@ -72,7 +97,10 @@ def has_nipples(fit: Fit) -> bool:
 
 
 def _stands_out(areola: Areola, other: Areola, papilla: Spot | None) -> bool:
-    """A nipple at its centre makes up for a faint rim, and settles which of two round patches is the areola."""
+    """Tell whether an areola is plain enough to trust.
+
+    A nipple at its centre makes up for a faint rim, and settles which of two round patches is the areola.
+    """
     centre = papilla.roundness if papilla else 0.0
     is_alone = areola.rival < _MAX_RIVAL * areola.support or centre > PLAIN_PAPILLA
     sureness = areola.support + 0.5 * max(centre, 0.3) + 0.12 * _are_twins(areola, other)
@@ -80,7 +108,10 @@ def _stands_out(areola: Areola, other: Areola, papilla: Spot | None) -> bool:
 
 
 def _are_twins(one: Areola, other: Areola) -> bool:
-    """Chance makes small spots, and seldom two large ones of one size and colour."""
+    """Tell whether two areolae are large and alike.
+
+    Chance makes small spots, and seldom two large ones of one size and colour.
+    """
     small, large = sorted((one.radius, other.radius))
     return (
         small >= _LARGE_AREOLA_PX and large < 1.3 * small and bool(np.abs(one.contrast - other.contrast).max() < 0.06)
@@ -88,7 +119,10 @@ def _are_twins(one: Areola, other: Areola) -> bool:
 
 
 def _resembles(one: Areola, other: Areola) -> bool:
-    """A gap beside the arm is much darker than an areola, and less red than skin."""
+    """Tell whether `one` has the colour and size of an areola, given the other.
+
+    A gap beside the arm is much darker than an areola, and less red than skin.
+    """
     (brighter, redder, _), (other_brighter, other_redder, _) = one.contrast, other.contrast
     return bool(
         brighter > max(-1.2, 2 * other_brighter - 0.2)
@@ -98,14 +132,15 @@ def _resembles(one: Areola, other: Areola) -> bool:
     )
 
 
-def has_contours(fit: Fit) -> bool:
-    """Both must show, and curve as no scar or waistband does."""
+def has_contours(fit: TorsoFit) -> bool:
+    """Tell whether both contours show, and curve as no scar or waistband does."""
     supports = map(contour_support, fit.traces)
     is_seen = all(whole >= _MIN_CONTOUR and bottom >= _MIN_BOTTOM for whole, bottom in supports)
     return is_seen and all(sag(fit.belief.points[contour][3:13]) > _MIN_SAG for contour in CONTOURS)
 
 
-def has_trunk(fit: Fit) -> bool:
+def has_trunk(fit: TorsoFit) -> bool:
+    """Tell whether the body has an outline, and one side of it mirrors the other."""
     mirrored = fit.axis.mirrored > _MIN_MIRRORED and fit.axis.share > _MIN_MIRRORED_SHARE
     return mirrored and outline_support(fit) >= _MIN_OUTLINE
 
@@ -124,7 +159,7 @@ def contour_support(path: Trace) -> tuple[float, float]:
     return float(seen[LOWER].mean()), float(seen[lowest].mean())
 
 
-def closure(chest: Chest, lower: Points) -> float:
+def arch_support(chest: Chest, lower: Points) -> float:
     """Return how much of an arch over the lower contour is an edge. A ball has a top, and a breast does not."""
     *centre, constant = np.linalg.lstsq(np.column_stack([2 * lower, np.ones(len(lower))]), (lower**2).sum(axis=1))[0]
     radius = np.sqrt(max(constant + np.dot(centre, centre), 1))
@@ -138,7 +173,7 @@ def closure(chest: Chest, lower: Points) -> float:
     return float(np.minimum(seen[:, :10].mean(axis=1), seen[:, 10:].mean(axis=1)).max())
 
 
-def outline_support(fit: Fit) -> float:
+def outline_support(fit: TorsoFit) -> float:
     """Return the share of lines, out through a shoulder or the waist, on which the skin gives way to something else.
 
     It is that of the poorer side. Ink on paper has lines, but the same colour on both sides of them.
@@ -157,7 +192,7 @@ def outline_support(fit: Fit) -> float:
     return min(shares)
 
 
-def turn(fit: Fit) -> float:
+def turn(fit: TorsoFit) -> float:
     """Return how far the chest's front lies off the outline's axis, in armpit widths. It grows as the patient turns."""
     points = fit.belief.points
     between = np.mean([points[contour][-5:] for contour in CONTOURS], axis=(0, 1))
@@ -165,7 +200,7 @@ def turn(fit: Fit) -> float:
     return abs(float(((front - fit.axis.point) @ fit.axis.across).mean())) / fit.belief.width
 
 
-def foreign(fit: Fit) -> float:
+def covered_share(fit: TorsoFit) -> float:
     """Return the largest share of a breast, or of the chest above them, whose colour is not the skin's."""
     points, chest = fit.belief.points, fit.chest
     shares = []
@@ -178,6 +213,6 @@ def foreign(fit: Fit) -> float:
     return max(shares)
 
 
-def _is_in_view(fit: Fit) -> bool:
+def _is_in_view(fit: TorsoFit) -> bool:
     margins = np.array([(0, 0), (3, 0), (0, 2), (0, -2)])[:, None]
     return bool(fit.chest.shows(fit.belief.points + margins).all())

@@ -59,6 +59,7 @@ def evidence(chest: Chest, points: Points, outward: Points, areola: Mask | None 
 
 
 def normals(curve: Points, side: int) -> Points:
+    """Return unit vectors that point out of the breast along a contour. Side 0 is the patient's right."""
     tangent = np.gradient(curve, axis=0)
     outward: Points = (
         tangent[:, ::-1] * (1, -1) * (1 - 2 * side) / (np.linalg.norm(tangent, axis=1, keepdims=True) + 1e-9)
@@ -67,6 +68,7 @@ def normals(curve: Points, side: int) -> Points:
 
 
 def trace(chest: Chest, belief: Belief, side: int, *, areola_px: float, reach_px: int) -> Trace:
+    """Return the best path for one side's contour, within `reach_px` of where the belief expects it."""
     curve = _SPLINE @ belief.points[CONTOURS[side]]
     nipple = belief.points[NIPPLES[side]]
     # Rays leave a vertical spine, so they never cross.
@@ -168,7 +170,10 @@ def _probes(side: int, directions: Points, weights: Values = _SPLINE) -> Values:
 
 
 def best_path(gain: Values, before: Values, *, bend_cost: float = 0.04) -> Values:
-    """`gain` is (link, step, place), and `before` the place that each step comes from. A change of step costs."""
+    """Return the place at each point of the path with the most gain, by dynamic programming.
+
+    `gain` is (link, step, place), and `before` the place that each step comes from. A change of step costs.
+    """
     steps = np.arange(len(before))
     bend = bend_cost * np.subtract.outer(steps, steps)[..., None] ** 2
     total = np.zeros(before.shape)

@@ -44,6 +44,7 @@ class Sketch:
 
     @property
     def merit(self) -> float:
+        """How well the picture supports this pair of spots as nipples. Only the order of merits has a meaning."""
         contours = [float(np.minimum(path.prominence[LOWER], 0.8).mean()) for path in self.traces]
         # Moles and a navel make small false torsos within a true one, and never larger ones.
         size = -0.5 * math.log(self.chest.zoom)
@@ -51,7 +52,9 @@ class Sketch:
 
 
 @dataclass(frozen=True)
-class Fit:
+class TorsoFit:
+    """Every landmark of one torso, with the cues that placed them. Positions are in the chest's frame."""
+
     areolae: list[Areola | None]
     papillae: list[Spot | None]
     chest: Chest
@@ -62,6 +65,7 @@ class Fit:
 
 
 def sketch(colour: Image, spots: tuple[Spot, Spot]) -> Sketch:
+    """Frame the chest around two spots, and trace a first contour under each."""
     nipples = np.array([spot.centre for spot in spots])
     chest = Chest.around(colour, nipples)
     start = belief_from_nipples(shipped_prior(), chest.from_picture(nipples))
@@ -81,7 +85,8 @@ def with_better_nipples(colour: Image, first: Sketch) -> Sketch:
     return sketch(colour, (right, left))
 
 
-def complete(colour: Image, first: Sketch) -> Fit:
+def complete(colour: Image, first: Sketch) -> TorsoFit:
+    """Refine a sketch with each further cue: the areolae, the body's axis, the notch, the armpits and the creases."""
     chest, spots = first.chest, first.spots
     belief = follow(first.start, first.traces, error_px=5)
     traces = _trace_both(chest, belief, spots, reach_px=14)
@@ -128,7 +133,7 @@ def complete(colour: Image, first: Sketch) -> Fit:
     polished = [polish_contour(colour, chest, belief.points[CONTOURS[side]], traces[side], side) for side in (0, 1)]
     belief = follow(frame, polished, error_px=0.6)
     mark = choose_scale_mark(ink, belief.points[NOTCH], axis, width)
-    return Fit(areolae, papillae, chest, belief, traces, axis, mark)
+    return TorsoFit(areolae, papillae, chest, belief, traces, axis, mark)
 
 
 def _trace_both(chest: Chest, belief: Belief, spots: tuple[Spot, Spot], *, reach_px: int) -> list[Trace]:

@@ -57,7 +57,10 @@ def find_ink(chest: Chest, axis: Axis, width: float) -> Points:
 
 
 def choose_scale_mark(ink: Points, notch: Values, axis: Axis, width: float) -> Values | None:
-    """Two candidates are no answer, since a wrong mark would scale every length."""
+    """Return the one ink mark that could be 25 cm below the notch, or None.
+
+    Two candidates are no answer, since a wrong mark would scale every length.
+    """
     below = (ink - notch) @ axis.down / width
     fitting = ink[(below > _MARK_WIDTHS[0]) & (below < _MARK_WIDTHS[1])]
     return np.asarray(fitting[0]) if len(fitting) == 1 else None

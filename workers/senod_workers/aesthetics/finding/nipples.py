@@ -26,6 +26,8 @@ _BURNT_OUT = math.log(250)
 
 @dataclass(frozen=True)
 class Spot:
+    """A round patch that is darker or redder than what surrounds it."""
+
     centre: Values
     radius: float
     roundness: float
@@ -63,7 +65,10 @@ def likely_pairs(spots: list[Spot], colour: Image) -> list[tuple[Spot, Spot]]:
 
 
 def likeness(right: Spot, left: Spot) -> float:
-    """Areolae are round, alike in size, about 13 radii apart and nearly level. This only ranks pairs."""
+    """Rate two spots as a pair of areolae.
+
+    Areolae are round, alike in size, about 13 radii apart and nearly level. This only ranks pairs.
+    """
     drop, gap = left.centre - right.centre
     size = math.sqrt(right.radius * left.radius)
     oddity = np.array([np.log(right.radius / left.radius), np.log(13 * size / gap), 2 * drop / gap])
@@ -100,7 +105,7 @@ def summits(votes: Image, count: int) -> list[tuple[float, Values]]:
 
 
 def _may_be_lit_skin(colour: Values) -> Mask:
-    """A flash burns fair skin out to white."""
+    """Tell which colours could be skin. A flash burns fair skin out to white."""
     return np.asarray(may_be_skin(colour) | (colour[..., 0] > _BURNT_OUT))
 
 

@@ -19,7 +19,10 @@ _FRAME_CENTRE = np.array([205.0, 170.0])
 
 
 def shrink(image: Image, long_side_px: int) -> Image:
-    """Never enlarge. Whole steps come first, because they are several times faster."""
+    """Reduce an image to `long_side_px`.
+
+    Never enlarge. Whole steps come first, because they are several times faster.
+    """
     ratio = max(image.shape[:2]) / long_side_px
     if ratio <= 1:
         return image
@@ -40,12 +43,16 @@ def log_colour(rgb: Image) -> Image:
 
 
 def may_be_skin(colour: Values) -> Mask:
-    """Skin of any tone, under any light that a camera half corrects, is redder than it is green."""
+    """Tell which log colours could be skin.
+
+    Skin of any tone, under any light that a camera half corrects, is redder than it is green.
+    """
     red, yellow = colour[..., 1], colour[..., 2]
     return np.asarray((red > 0.02) & (red < 0.8) & (yellow > -0.05 - 0.25 * red) & (yellow < 0.2 + 1.3 * red))
 
 
 def blur(image: Image, sigma_px: float) -> Image:
+    """Return the image under a Gaussian blur, with its border repeated."""
     return cv2.GaussianBlur(image, (0, 0), sigma_px, borderType=cv2.BORDER_REPLICATE)
 
 
@@ -75,6 +82,7 @@ class Chest:
 
     @classmethod
     def around(cls, colour: Image, nipples: Points) -> "Chest":
+        """Frame a picture's log colours around (2, 2) nipples."""
         zoom = NIPPLES_APART_PX / float(np.linalg.norm(nipples[1] - nipples[0]))
         origin = nipples.mean(axis=0) - _FRAME_CENTRE / zoom
         warp = np.array([[zoom, 0, -zoom * origin[1]], [0, zoom, -zoom * origin[0]]])
@@ -85,16 +93,20 @@ class Chest:
         )
 
     def from_picture(self, points: Points) -> Points:
+        """Return where the picture's points lie in the chest's frame."""
         return np.asarray((points - self.origin) * self.zoom)
 
     def to_picture(self, points: Points) -> Points:
+        """Return where the chest's points lie in the picture."""
         return np.asarray(points / self.zoom + self.origin)
 
     def shows(self, points: Points) -> Mask:
+        """Tell which points lie inside the photograph."""
         return np.asarray(sample(self.seen, points) > 0.5)
 
     @cached_property
     def smooth(self) -> Image:
+        """The log colours without their noise and texture."""
         return blur(self.colour, 2.0)
 
     @cached_property
@@ -106,7 +118,10 @@ class Chest:
 
     @cached_property
     def unlike_skin(self) -> Image:
-        """Under about 1 on this patient's skin. Shade is allowed for more than a change of hue."""
+        """How far each pixel's colour is from the chest's.
+
+        Under about 1 on this patient's skin. Shade is allowed for more than a change of hue.
+        """
         change = self.smooth - self.skin
         shade = np.where(change[..., 0] < 0, change[..., 0] / 0.9, change[..., 0] / 0.5)
         room = 0.09 + 0.15 * float(self.skin[1])

@@ -45,6 +45,7 @@ class ShapePrior(BaseModel):
 
 @cache
 def shipped_prior() -> ShapePrior:
+    """Return the shape prior that comes with senod."""
     return ShapePrior.model_validate_json((files("senod_workers") / "models" / "torso-shape.json").read_bytes())
 
 
@@ -57,10 +58,12 @@ class Belief:
 
     @property
     def points(self) -> Points:
+        """The likeliest shape, as (37, 2) points."""
         return self.mean.reshape(POINTS, 2)
 
     @property
     def width(self) -> float:
+        """The distance between the armpits."""
         return float(np.linalg.norm(self.points[ARMPITS[1]] - self.points[ARMPITS[0]]))
 
     def spread(self, index: int, direction: Values) -> float:
@@ -75,13 +78,16 @@ class Belief:
         return Belief(self.mean + gain @ (values - probes @ self.mean), self.covariance - gain @ shared)
 
     def given_along(self, index: int, direction: Values, value: float, error: float) -> "Belief":
+        """Return the belief after measuring one point's place along `direction`."""
         return self.given(probe(index, direction)[None], np.array([value]), np.array([error]))
 
     def given_point(self, index: int, point: Values, error: float) -> "Belief":
+        """Return the belief after measuring one point's row and column."""
         return self.given(np.stack([probe(index, DOWN), probe(index, ACROSS)]), point, np.full(2, error))
 
 
 def probe(index: int, direction: Values) -> Values:
+    """Return the row vector that takes a shape to one point's place along `direction`."""
     row = np.zeros(2 * POINTS)
     row[2 * index : 2 * index + 2] = direction
     return row
@@ -109,6 +115,8 @@ def belief_from_nipples(prior: ShapePrior, nipples: Points) -> Belief:
 
 
 def as_landmarks(shape: Points, scale_mark: Values | None) -> Landmarks:
+    """Return a shape's 37 points as `Landmarks`."""
+
     def point(values: Values) -> PixelPoint:
         return float(values[0]), float(values[1])
 

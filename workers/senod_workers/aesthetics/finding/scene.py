@@ -59,7 +59,7 @@ def has_mouth(colour: Image, right: Values, left: Values) -> bool:
 
 
 def _is_portrait(colour: Image, spots: list[Spot]) -> bool:
-    """A face with no room for a chest below it."""
+    """Tell whether the picture shows a face with no room for a chest below it."""
     for pair in combinations(spots[:6], 2):
         right, left = sorted(pair, key=lambda spot: spot.centre[1])
         drop, gap = left.centre - right.centre
@@ -71,7 +71,7 @@ def _is_portrait(colour: Image, spots: list[Spot]) -> bool:
 
 
 def _largest_region(mask: Mask) -> Mask:
-    """Parts that a strap or a crease divides count as one."""
+    """Return the largest connected part of a mask. Parts that a strap or a crease divides count as one."""
     opened = cv2.morphologyEx(mask.astype(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
     closed = cv2.morphologyEx(opened, cv2.MORPH_CLOSE, np.ones((9, 9), np.uint8))
     count, labels, boxes, _ = cv2.connectedComponentsWithStats(closed)
@@ -79,7 +79,10 @@ def _largest_region(mask: Mask) -> Mask:
 
 
 def _is_simple(region: Mask) -> bool:
-    """An oval or a rectangle is a head, an object or a sheet of paper. A torso has a neck, arms or a waist."""
+    """Tell whether a region is convex.
+
+    An oval or a rectangle is a head, an object or a sheet of paper. A torso has a neck, arms or a waist.
+    """
     outline = max(cv2.findContours(region.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0], key=len)
     return cv2.contourArea(outline) > 0.975 * cv2.contourArea(cv2.convexHull(outline))
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from senod_workers.aesthetics.finding.checks import has_contours, has_trunk, reason_to_decline, turn
-from senod_workers.aesthetics.finding.fit import Fit, complete, sketch, with_better_nipples
+from senod_workers.aesthetics.finding.fit import TorsoFit, complete, sketch, with_better_nipples
 from senod_workers.aesthetics.finding.nipples import Spot, find_spots, likely_pairs
 from senod_workers.aesthetics.finding.picture import WORKING_PX, log_colour, shrink
 from senod_workers.aesthetics.finding.prior import NIPPLES, as_landmarks
@@ -25,6 +25,8 @@ _MIN_WIDTH_PX = 90
 
 @dataclass(frozen=True)
 class Found:
+    """The landmarks of a frontal torso, and how the patient stood."""
+
     landmarks: Landmarks
     arms_down: bool
     """Hanging or on the hips."""
@@ -35,7 +37,7 @@ class Found:
 
     @property
     def preference(self) -> tuple[bool, float]:
-        """Of several views, the one to grade has the greatest."""
+        """A key that ranks views. Of several, the one to grade has the greatest."""
         return self.arms_down, -self.turn - math.radians(abs(self.tilt_degrees))
 
 
@@ -58,15 +60,19 @@ def find_landmarks(rgb: Image) -> Found:
     return _found(fit, rgb.shape, np.divide(rgb.shape[:2], colour.shape[:2]))
 
 
-def best_fit(colour: Image, spots: list[Spot]) -> Fit | None:
+def best_fit(colour: Image, spots: list[Spot]) -> TorsoFit | None:
+    """Return the torso built around the best supported pair of spots, or None if no pair could be nipples."""
     sketches = [sketch(colour, pair) for pair in likely_pairs(spots, colour)[:_MAX_PAIRS]]
     if not sketches:
         return None
     return complete(colour, with_better_nipples(colour, max(sketches, key=lambda item: item.merit)))
 
 
-def _explain(reason: Reason, fit: Fit, colour: Image, spots: list[Spot]) -> Reason:
-    """Short of two contours on a trunk, the reason may be about any picture."""
+def _explain(reason: Reason, fit: TorsoFit, colour: Image, spots: list[Spot]) -> Reason:
+    """Return the reason to give for a failed check.
+
+    Short of two contours on a trunk, the reason may be about any picture.
+    """
     if reason is Reason.NO_TORSO or (
         has_contours(fit) and has_trunk(fit) and has_neck(fit.chest, fit.belief, fit.axis)
     ):
@@ -74,7 +80,7 @@ def _explain(reason: Reason, fit: Fit, colour: Image, spots: list[Spot]) -> Reas
     return reason_from_scene(colour, spots) or reason
 
 
-def _found(fit: Fit, shape: tuple[int, ...], enlargement: Points) -> Found:
+def _found(fit: TorsoFit, shape: tuple[int, ...], enlargement: Points) -> Found:
     def stored(points: Points) -> Points:
         return np.asarray((fit.chest.to_picture(points) + 0.5) * enlargement - 0.5)
 

@@ -14,6 +14,8 @@ _MAX_EDGES = 500
 
 @dataclass(frozen=True)
 class Axis:
+    """The body's midline, and how well the outline mirrors about it."""
+
     point: Values
     tilt_degrees: float
     """Clockwise in the picture."""
@@ -24,10 +26,12 @@ class Axis:
 
     @property
     def down(self) -> Values:
+        """The unit vector along the axis, toward the feet."""
         return np.array([np.cos(np.radians(self.tilt_degrees)), -np.sin(np.radians(self.tilt_degrees))])
 
     @property
     def across(self) -> Values:
+        """The unit vector across the axis, toward the patient's left."""
         return np.array([-self.down[1], self.down[0]])
 
 
@@ -100,7 +104,7 @@ def has_neck(chest: Chest, belief: Belief, axis: Axis) -> bool:
 
 
 def has_raised_arms(chest: Chest, belief: Belief, axis: Axis) -> bool:
-    """Above the tip of a shoulder is the wall, unless that arm is raised."""
+    """Tell whether an arm is raised. Above the tip of a shoulder is the wall, unless that arm is raised."""
     for out in (-1, 1):
         start = belief.points[NOTCH] + belief.width * (out * 0.42 * axis.across + 0.1 * axis.down)
         for lean in (0.0, 0.15, 0.3):

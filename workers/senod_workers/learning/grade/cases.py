@@ -14,7 +14,10 @@ FOLDS = 5
 
 @dataclass(frozen=True)
 class Cases:
-    """A row is one measurement. A patient may have several: other annotators, other visits."""
+    """Measures with their grades and patients.
+
+    A row is one measurement. A patient may have several: other annotators, other visits.
+    """
 
     measures: tuple[str, ...]
     values: Values
@@ -25,9 +28,11 @@ class Cases:
     """Whole numbers."""
 
     def rows(self, chosen: Mask) -> Self:
+        """Return the chosen rows."""
         return type(self)(self.measures, self.values[chosen], self.grades[chosen], self.patients[chosen])
 
     def columns(self, measures: Sequence[str]) -> Self:
+        """Return these measures only, in this order."""
         values = self.values[:, [self.measures.index(name) for name in measures]]
         return type(self)(tuple(measures), values, self.grades, self.patients)
 
@@ -39,7 +44,7 @@ class Cases:
 
     @property
     def weights(self) -> Values:
-        """Each patient's rows weigh 1 in all."""
+        """The weight of each row. Each patient's rows weigh 1 in all."""
         weights: Values = 1 / np.bincount(self.patients)[self.patients]
         return weights
 
@@ -53,4 +58,5 @@ class Cases:
 
 
 def patient_numbers(ids: Sequence[str]) -> Values:
+    """Return a whole number for each row's patient, from 0."""
     return np.unique(np.array(ids, dtype=str), return_inverse=True)[1]

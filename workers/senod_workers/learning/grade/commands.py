@@ -88,7 +88,10 @@ def evaluate_aesthetics(
 
 
 def _read(data: Path, out: Path, *, progress: Progress, find: FindLandmarks | None) -> tuple[Cases, str]:
-    """The measures of photographs are saved as a feature table, so that a later run need not take them again."""
+    """Return the cases in `data`, and a summary of them.
+
+    The measures of photographs are saved as a feature table, so that a later run need not take them again.
+    """
     notes = []
     if not data.is_dir():
         cases = read_feature_table(data)

@@ -28,6 +28,8 @@ _NAMES = ("Excellent", "Good", "Fair", "Poor")
 
 @dataclass(frozen=True)
 class Experiment:
+    """One of the paper's tasks: its classes, and what an error in each costs."""
+
     title: str
     classes: tuple[str, ...]
     costs: tuple[float, ...] = ()
@@ -35,6 +37,8 @@ class Experiment:
 
 @dataclass(frozen=True)
 class Method:
+    """An ordinal machine with its kernel, and the measures that it sees."""
+
     title: str
     machine: type[OrdinalSvm]
     kernel: Kernel
@@ -44,6 +48,8 @@ class Method:
 
 @dataclass(frozen=True)
 class ExperimentResult:
+    """The held-out grade of each row, and the measures that each fold chose."""
+
     given: Values
     subsets: list[Subset]
     search_mad: float
@@ -75,7 +81,7 @@ def run_experiments(
         merged = replace(cases, grades=np.maximum(cases.grades - (len(_NAMES) - len(experiment.classes)), 0))
         rows, matrices = [], []
         for method in progress.track(methods, description=experiment.title):
-            outcome = nest(merged, method, costs=experiment.costs, budget=budget, seed=seed)
+            outcome = nested_experiment(merged, method, costs=experiment.costs, budget=budget, seed=seed)
             tables = confusions(merged, outcome.given[None], len(experiment.classes))
             chosen = Counter(name.removeprefix(FOREIGN) for subset in outcome.subsets for name in subset)
             usual = ", ".join(name for name, count in chosen.most_common() if 2 * count > len(outcome.subsets))
@@ -86,7 +92,9 @@ def run_experiments(
     return "\n\n".join(parts)
 
 
-def nest(cases: Cases, method: Method, *, costs: Sequence[float], budget: int, seed: int) -> ExperimentResult:
+def nested_experiment(
+    cases: Cases, method: Method, *, costs: Sequence[float], budget: int, seed: int
+) -> ExperimentResult:
     """Train on each patient's median, and grade every row of the patients held out."""
     rng = np.random.default_rng(seed)
     given = np.empty_like(cases.grades)

@@ -21,7 +21,10 @@ _GRADES = {word: grade.number - 1 for grade in Grade for word in (grade.lower(),
 
 
 def read_feature_table(path: Path) -> Cases:
-    """Colour and scar count as senod's only if every row names its extractor; otherwise they get foreign names."""
+    """Read a table of measures and grades.
+
+    Colour and scar count as senod's only if every row names its extractor; otherwise they get foreign names.
+    """
     optional = [*SCALED, *COLOUR, *SCAR]
     rows = read_table(path, ["grade", *DIMENSIONLESS], optional=[*optional, *PATIENT_COLUMNS, "extractor"], numeric=ALL)
     patients, grades = read_labels(path, rows)
@@ -49,6 +52,7 @@ def read_labels(path: Path, rows: Sequence[TableRow]) -> tuple[list[str], list[i
 
 
 def check_enough(path: Path, patients: Sequence[str], grades: Sequence[int]) -> None:
+    """Raise `DatasetError` unless there are enough patients, and enough of each grade, to split."""
     if (count := len(set(patients))) < MIN_PATIENTS:
         raise DatasetError(f"{path}: {count} patients are too few; {MIN_PATIENTS} are needed")
     counts = np.bincount([grade for _, grade in set(zip(patients, grades, strict=True))], minlength=GRADES)
@@ -60,7 +64,7 @@ def check_enough(path: Path, patients: Sequence[str], grades: Sequence[int]) -> 
 
 
 def write_feature_table(cases: Cases, path: Path) -> None:
-    """Patients are numbered, not named."""
+    """Write a table that `read_feature_table` reads. Patients are numbered, not named."""
     extractor = "" if any(name.startswith(FOREIGN) for name in cases.measures) else EXTRACTOR
     with path.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file)

@@ -23,6 +23,8 @@ _NEGLECTED = 0.25
 
 @dataclass(frozen=True)
 class Candidate:
+    """One way to fit proportional odds: the power that measures are raised to, and whether to prune them."""
+
     power: float
     is_pruned: bool
     """Drop the weakest measure for as long as the Bayesian information criterion improves."""
@@ -59,6 +61,7 @@ def cross_validate(cases: Cases, rng: np.random.Generator) -> Values:
 
 
 def fit_candidate(cases: Cases, candidate: Candidate) -> Fit:
+    """Fit one candidate's weights, thresholds and limits to all of `cases`."""
     inputs = cases.values**candidate.power
     mean, spread = inputs.mean(axis=0), inputs.std(axis=0)
     spread[spread < 1e-9] = np.inf  # a constant measure gets no weight
@@ -97,7 +100,10 @@ def _reach(values: Values, deviations: float) -> Values:
 
 
 def _reach_of_grade(cases: Cases, worst: int) -> Values:
-    """Student's t leaves more room the fewer patients show how far a measure can go at this grade or better."""
+    """Return how large each measure can be at grade `worst` or better.
+
+    Student's t leaves more room the fewer patients show how far a measure can go at this grade or better.
+    """
     part = cases.rows(cases.grades <= worst)
     if (count := len(set(part.patients))) < 2:
         return np.full(len(cases.measures), np.inf)

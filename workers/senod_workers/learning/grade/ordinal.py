@@ -36,6 +36,7 @@ class OrdinalSvm(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.class_costs = class_costs
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:  # noqa: N803
+        """Fit the boundaries to (rows, features) `X` and ordered labels `y`."""
         rows, labels = validate_data(self, X, y, dtype=np.float64)
         check_classification_targets(labels)
         self.classes_, ranks = np.unique(labels, return_inverse=True)
@@ -56,6 +57,7 @@ class OrdinalSvm(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self._margins(validate_data(self, X, dtype=np.float64, reset=False))
 
     def predict(self, X: ArrayLike) -> Values:  # noqa: N803
+        """Return each row's label: the lowest, raised by one for each boundary that it lies above."""
         ranks = (self.margins(X) > 0).sum(axis=1)
         labels: Values = self.classes_[ranks]
         return labels

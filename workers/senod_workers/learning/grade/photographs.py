@@ -36,6 +36,7 @@ class _Entry:
 
 
 def found_landmarks(rgb: Image) -> Landmarks | None:
+    """Return the finder's landmarks, or None if it declines the picture."""
     try:
         return find_landmarks(rgb).landmarks
     except NotSearchedError:
@@ -72,7 +73,10 @@ def read_photographs(folder: Path, *, progress: Progress, find: FindLandmarks | 
 
 
 def _entry(folder: Path, row: TableRow, *, needs_landmarks: bool) -> _Entry:
-    """Messages give the line and not the file's name, which might name a patient."""
+    """Find a row's picture and its landmark file.
+
+    Messages give the line and not the file's name, which might name a patient.
+    """
     picture = folder / row.text("file").replace("\\", "/")
     try:
         if not picture.is_file():

@@ -20,6 +20,7 @@ _HEADER = ("Model", *FIGURES, "Mean probability of the grade given")
 def nested_report(
     cases: Cases, measure_sets: Mapping[str, Sequence[str]], *, repeats: int, seed: int, progress: Progress
 ) -> str:
+    """Return the held-out figures of a fit on each set of measures."""
     held_out = {}
     for title, names in measure_sets.items():
         rng = np.random.default_rng(seed)
@@ -30,6 +31,7 @@ def nested_report(
 
 
 def fixed_model_report(cases: Cases, model: GradeModel, *, seed: int) -> str:
+    """Return the figures of a model as it stands, with no fitting."""
     fit = model.fit_for(dict.fromkeys(cases.measures, 0.0))
     probabilities = fit.probabilities(cases.columns(fit.measures).values)
     caution = "These figures flatter the model if it was trained on any of these patients."

@@ -14,7 +14,7 @@ from senod_workers.aesthetics.model import shipped_model
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Measured:
     """What one set of landmarks gives, by the shipped model."""
 
     measures: dict[str, float]
@@ -23,7 +23,8 @@ class Verdict:
     """The expected grade, from 1 to 4."""
 
     @classmethod
-    def of(cls, landmarks: Landmarks) -> "Verdict":
+    def of(cls, landmarks: Landmarks) -> "Measured":
+        """Measure and grade the landmarks."""
         measures = {name: value for name, value in asymmetry(landmarks).items() if name in DIMENSIONLESS}
         grading = grade_measures(measures, shipped_model())
         return cls(measures, grading.grade, float(np.dot(grading.probabilities, (1, 2, 3, 4))))
@@ -44,6 +45,9 @@ def landmark_errors(found: Landmarks, truth: Landmarks, shape: tuple[int, ...]) 
 
 
 def _between_curves(first: Breast, second: Breast) -> float:
-    """To the nearest point of the other curve, both ways, so that a contour which is too short errs too."""
+    """Return the mean distance between two contours.
+
+    To the nearest point of the other curve, both ways, so that a contour which is too short errs too.
+    """
     distances = cdist(spline(first.contour), spline(second.contour))
     return float(distances.min(axis=0).mean() + distances.min(axis=1).mean()) / 2

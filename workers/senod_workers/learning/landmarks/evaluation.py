@@ -12,7 +12,7 @@ from senod_workers.aesthetics.finding import find_landmarks
 from senod_workers.aesthetics.measures import DIMENSIONLESS
 from senod_workers.batch.cells import as_text
 from senod_workers.learning.datasets.marked import DatasetError
-from senod_workers.learning.landmarks.errors import Verdict, landmark_errors
+from senod_workers.learning.landmarks.errors import Measured, landmark_errors
 from senod_workers.learning.landmarks.report import PARTS, TrialResult, defect_report, landmark_report
 from senod_workers.learning.landmarks.trials import Trial, defect_trials, phantom_trials, site_trials
 from senod_workers.phantoms.torso import Defect
@@ -53,14 +53,15 @@ def evaluate_landmarks(data: Path, out: Path, *, seed: int, progress: Progress, 
 
 
 def try_finder(trial: Trial) -> TrialResult:
+    """Run the finder on one picture, and compare what it finds with the truth."""
     truth = trial.truth
-    outcome = TrialResult(trial.name, trial.patient, trial.skin_tone, Verdict.of(truth), truth.scale_mark is not None)
+    outcome = TrialResult(trial.name, trial.patient, trial.skin_tone, Measured.of(truth), truth.scale_mark is not None)
     try:
         found = find_landmarks(trial.rgb).landmarks
     except NotSearchedError as error:
         return replace(outcome, reason=error.reason)
     errors = landmark_errors(found, truth, trial.rgb.shape)
-    return replace(outcome, found=Verdict.of(found), errors=errors, found_scale_mark=found.scale_mark is not None)
+    return replace(outcome, found=Measured.of(found), errors=errors, found_scale_mark=found.scale_mark is not None)
 
 
 def _write_rows(outcomes: Sequence[TrialResult], path: Path) -> None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from senod_workers.aesthetics.measures import DIMENSIONLESS
-from senod_workers.learning.landmarks.errors import Verdict
+from senod_workers.learning.landmarks.errors import Measured
 from senod_workers.learning.stats.agreement import markdown
 from senod_workers.learning.stats.bootstrap import interval
 from senod_workers.reasons import AWAITS_LANDMARKS, Reason
@@ -19,15 +19,18 @@ PARTS = (*TARGETS, "contour ends", "scale mark")
 
 @dataclass(frozen=True)
 class TrialResult:
-    """A picture has either a `reason` why it was declined, or `found` and `errors`."""
+    """What the finder made of one picture.
+
+    A picture has either a `reason` why it was declined, or `found` and `errors`.
+    """
 
     name: str
     patient: str
     skin_tone: str
-    truth: Verdict
+    truth: Measured
     has_scale_mark: bool
     reason: Reason | None = None
-    found: Verdict | None = None
+    found: Measured | None = None
     errors: dict[str, float] = field(default_factory=dict)
     found_scale_mark: bool = False
 
@@ -37,6 +40,7 @@ Figure = Callable[[TrialResult], float | None]
 
 
 def landmark_report(outcomes: Sequence[TrialResult], *, seed: int) -> str:
+    """Return the errors and the agreement of grades, overall and by skin tone."""
     declined = Counter(str(outcome.reason) for outcome in outcomes if outcome.reason)
     reasons = ", ".join(f"{reason} {count}" for reason, count in declined.most_common()) or "none"
     parts = [

@@ -24,6 +24,8 @@ _MIRRORED = [*range(17, 34), *range(17), 35, 34, 36]
 
 @dataclass(frozen=True)
 class Case:
+    """One photograph's keypoints, as each annotator placed them."""
+
     group: str
     annotations_cm: Values
     """(annotators, 38, 2): a shape and then its scale mark, from the notch."""
@@ -39,12 +41,15 @@ class Case:
 
 @dataclass(frozen=True)
 class Split:
+    """Cases divided by patient: to fit the prior, to set thresholds, and to report figures."""
+
     prior: list[Case]
     tuning: list[Case]
     held_out: list[Case]
 
 
 def read_cases(data: Path) -> list[Case]:
+    """Read `keypoints.csv` in the folder `data`."""
     columns = [f"{name}_{axis}" for name in _NAMES for axis in "yx"]
     cases: dict[tuple[str, str], list[Points]] = defaultdict(list)
     for row in read_table(data / "keypoints.csv", ("case_id", "cv_group", *columns), numeric=columns):
@@ -66,7 +71,10 @@ def split_cases(cases: list[Case], *, seed: int) -> Split:
 
 
 def fit_prior(cases: list[Case], *, seed: int) -> ShapePrior:
-    """Each shape also counts mirrored, so that neither side is expected to be the treated one."""
+    """Return the mean and principal components of the cases' shapes.
+
+    Each shape also counts mirrored, so that neither side is expected to be the treated one.
+    """
     shapes = np.concatenate([case.annotations_cm[:, :POINTS] for case in cases])
     widths = np.linalg.norm(shapes[:, ARMPITS[1]] - shapes[:, ARMPITS[0]], axis=1)
     shapes = shapes / widths[:, None, None]

@@ -33,6 +33,8 @@ _PHANTOM_SIZES = ((900, 1200), (800, 1200), (1200, 900))
 
 @dataclass(frozen=True)
 class Trial:
+    """One picture with its true landmarks."""
+
     name: str
     patient: str
     skin_tone: str

@@ -44,6 +44,7 @@ def figure_cells(tables: Values, *, seed: int) -> list[str]:
 
 
 def confusion_table(tables: Values, names: Sequence[str]) -> str:
+    """Return the patients' summed `confusions` as a Markdown table."""
     counts = tables.sum(axis=0)
     rows = [[name, *(f"{count:.1f}" for count in row)] for name, row in zip(names, counts, strict=True)]
     return markdown(["True \\ given", *names], rows)
