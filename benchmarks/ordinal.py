@@ -9,7 +9,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from senod_workers.learning.grade.experiments import METHODS
-from senod_workers.learning.stats.agreement import markdown
+from senod_workers.learning.markdown import markdown_table
 
 
 def main() -> None:
@@ -25,7 +25,7 @@ def main() -> None:
             cross_val_score(model, t[:, :-1], t[:, -1], cv=splits, scoring="neg_mean_absolute_error") for t in tables
         ]
         rows.append([method.title, *(f"{-score.mean():.3f}" for score in scores)])
-    print(markdown(["Method", *(path.stem for path in paths)], rows))
+    print(markdown_table(["Method", *(path.stem for path in paths)], rows))
 
 
 if __name__ == "__main__":

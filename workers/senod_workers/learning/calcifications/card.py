@@ -9,8 +9,8 @@ import numpy as np
 from senod_workers import __version__
 from senod_workers.learning.calcifications.examples import POSITIVE, UNKNOWN, Example
 from senod_workers.learning.calcifications.fit import FOLDS
-from senod_workers.learning.calcifications.score_tables import markdown_table
 from senod_workers.learning.datasets.marked import DatasetError
+from senod_workers.learning.markdown import markdown_table
 from senod_workers.mammography.calcifications.model import Model
 from senod_workers.mammography.calcifications.rating import rate
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from senod_workers.arrays import Image, Mask
 from senod_workers.learning.datasets.dataset import DatasetError
+from senod_workers.learning.markdown import markdown_table
 from senod_workers.mammography.calcifications.model import shipped_model
 from senod_workers.mammography.filters import resized
 from senod_workers.mammography.frame import Frame
@@ -23,14 +24,12 @@ def evaluate_outlines(folder: Path) -> str:
     if len(paths) < 2:
         raise DatasetError(f"{folder / 'images'}: needs at least two PNG images")
     scores = np.array([score_outlines(path, folder / "masks" / path.name) for path in paths])
-    lines = [
-        "| Half | Images | Breast Dice, mean | Breast Dice, min | Muscle Dice, mean | Muscle Dice, min |",
-        "|---|---|---|---|---|---|",
+    header = ["Half", "Images", "Breast Dice, mean", "Breast Dice, min", "Muscle Dice, mean", "Muscle Dice, min"]
+    rows = [
+        [name, str(len(half)), *(f"{figure:.3f}" for part in half.T for figure in (part.mean(), part.min()))]
+        for name, half in (("Tuning", scores[::2]), ("Held out", scores[1::2]))
     ]
-    for name, half in (("Tuning", scores[::2]), ("Held out", scores[1::2])):
-        figures = " | ".join(f"{part.mean():.3f} | {part.min():.3f}" for part in half.T)
-        lines.append(f"| {name} | {len(half)} | {figures} |")
-    return "\n".join(lines)
+    return markdown_table(header, rows)
 
 
 def score_outlines(image_path: Path, mask_path: Path) -> tuple[float, float]:

@@ -6,6 +6,7 @@ import numpy as np
 
 from senod_workers.learning.calcifications.scoring import Measure, Sweep, ratio, tally
 from senod_workers.learning.datasets.marked import MarkedImage
+from senod_workers.learning.markdown import markdown_table
 from senod_workers.learning.stats.bootstrap import interval
 
 MAX_SPACING_GROUPS = 4
@@ -80,8 +81,3 @@ def _number(value: float, measure: Measure) -> str:
     if measure.is_share:
         return f"{value:.1%}"
     return f"{value:.{2 if value < 10 else 1 if value < 100 else 0}f}"
-
-
-def markdown_table(header: list[str], rows: list[list[str]]) -> str:
-    lines = [f"| {' | '.join(cells)} |" for cells in (header, *rows)]
-    return "\n".join([lines[0], "|---" * len(header) + "|", *lines[1:]])

@@ -14,7 +14,8 @@ from senod_workers.arrays import Values
 from senod_workers.learning.grade.cases import Cases
 from senod_workers.learning.grade.ordinal import DataReplication, FrankHall, Kernel, OrdinalSvm
 from senod_workers.learning.grade.search import Subset, search
-from senod_workers.learning.stats.agreement import FIGURES, confusion_table, confusions, figure_cells, markdown
+from senod_workers.learning.markdown import markdown_table
+from senod_workers.learning.stats.agreement import FIGURES, confusion_table, confusions, figure_cells
 
 BUDGET = 80
 INNER_FOLDS = 3
@@ -88,7 +89,7 @@ def run_experiments(
             rows.append([method.title, *figure_cells(tables, seed=seed), f"{outcome.search_mad:.3f}", usual or "none"])
             matrices.append(f"{method.title}:\n\n{confusion_table(tables, experiment.classes)}")
         header = ["Method", *FIGURES, "MAD in the search", "Chosen in most folds"]
-        parts += [f"## {experiment.title}", markdown(header, rows), *matrices]
+        parts += [f"## {experiment.title}", markdown_table(header, rows), *matrices]
     return "\n\n".join(parts)
 
 

@@ -10,7 +10,8 @@ from senod_workers.aesthetics.model import GradeModel
 from senod_workers.arrays import Values
 from senod_workers.learning.grade.cases import FOLDS, GRADES, Cases
 from senod_workers.learning.grade.fit import cross_validate
-from senod_workers.learning.stats.agreement import FIGURES, confusion_table, confusions, figure_cells, markdown
+from senod_workers.learning.markdown import markdown_table
+from senod_workers.learning.stats.agreement import FIGURES, confusion_table, confusions, figure_cells
 
 REPEATS = 10
 
@@ -49,4 +50,4 @@ def _tables(cases: Cases, probabilities: Mapping[str, Values], *, seed: int) -> 
     commonest = np.bincount(cases.grades, cases.weights).argmax()
     constant = confusions(cases, np.full((1, len(cases.grades)), commonest), GRADES)
     rows.append([f"Always {list(Grade)[commonest].lower()}", *figure_cells(constant, seed=seed), ""])
-    return "\n\n".join([markdown(_HEADER, rows), *matrices])
+    return "\n\n".join([markdown_table(_HEADER, rows), *matrices])

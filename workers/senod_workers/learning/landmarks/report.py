@@ -8,7 +8,7 @@ import numpy as np
 
 from senod_workers.aesthetics.measures import DIMENSIONLESS
 from senod_workers.learning.landmarks.errors import Measured
-from senod_workers.learning.stats.agreement import markdown
+from senod_workers.learning.markdown import markdown_table
 from senod_workers.learning.stats.bootstrap import interval
 from senod_workers.reasons import AWAITS_LANDMARKS, Reason
 
@@ -61,7 +61,7 @@ def defect_report(defects: Mapping[str, Sequence[TrialResult]]) -> str:
         reasons = [outcome.reason for outcome in outcomes]
         waiting = sum(reason in AWAITS_LANDMARKS for reason in reasons)
         rows.append([defect, *map(str, (len(reasons), waiting, reasons.count(Reason.NO_TORSO), reasons.count(None)))])
-    return markdown(["Defect", "Pictures", "Left for a person", "Taken for no torso", "Wrongly graded"], rows)
+    return markdown_table(["Defect", "Pictures", "Left for a person", "Taken for no torso", "Wrongly graded"], rows)
 
 
 def _overall(outcomes: Sequence[TrialResult], seed: int) -> str:
@@ -79,7 +79,7 @@ def _overall(outcomes: Sequence[TrialResult], seed: int) -> str:
         ("Scale mark found, where there is none", _finds_mark(is_there=False), ".1%", ""),
     ]
     rows = [[title, _cell(outcomes, figure, form, seed), target] for title, figure, form, target in figures]
-    return markdown(["Figure", "Measured", "Target"], rows)
+    return markdown_table(["Figure", "Measured", "Target"], rows)
 
 
 def _by_skin_tone(outcomes: Sequence[TrialResult]) -> str:
@@ -97,7 +97,7 @@ def _by_skin_tone(outcomes: Sequence[TrialResult]) -> str:
     known = [[mean for mean in column if mean is not None] for column in zip(*means, strict=True)]
     ratios = [_shown(max(each) / min(each) if len(each) > 1 and min(each) else None, ".2f") for each in known]
     rows.append(["Largest over smallest (target: 1.5 or less)", "", *ratios])
-    return markdown(["Skin tone", "Pictures", *map(str.capitalize, TARGETS), "Graded", "Same grade"], rows)
+    return markdown_table(["Skin tone", "Pictures", *map(str.capitalize, TARGETS), "Graded", "Same grade"], rows)
 
 
 def _flattery(outcomes: Sequence[TrialResult], seed: int) -> str:
@@ -119,7 +119,7 @@ def _flattery(outcomes: Sequence[TrialResult], seed: int) -> str:
         "Bias is found less true, so a negative one flatters. The most asymmetric quarter is that with the worst"
         f" expected grade by the true landmarks. Of its {len(worst)} pictures, {len(graded)} were graded:"
         f" {sum(step < 0 for step in steps)} too well and {sum(step > 0 for step in steps)} too badly.\n\n"
-    ) + markdown(["Measure", "Bias in all", "True mean in that quarter", "Bias in that quarter"], rows)
+    ) + markdown_table(["Measure", "Bias in all", "True mean in that quarter", "Bias in that quarter"], rows)
 
 
 def _is_graded(outcome: TrialResult) -> float:

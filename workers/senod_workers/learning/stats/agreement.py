@@ -6,6 +6,7 @@ import numpy as np
 
 from senod_workers.arrays import Values
 from senod_workers.learning.grade.cases import Cases
+from senod_workers.learning.markdown import markdown_table
 from senod_workers.learning.stats.bootstrap import RESAMPLES, TAIL
 
 FIGURES = ("Accuracy", "MAD", "Tau-b", "Weighted kappa")
@@ -47,8 +48,4 @@ def confusion_table(tables: Values, names: Sequence[str]) -> str:
     """Return the patients' summed `confusions` as a Markdown table."""
     counts = tables.sum(axis=0)
     rows = [[name, *(f"{count:.1f}" for count in row)] for name, row in zip(names, counts, strict=True)]
-    return markdown(["True \\ given", *names], rows)
-
-
-def markdown(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-    return "\n".join(f"| {' | '.join(cells)} |" for cells in [header, ["---"] * len(header), *rows])
+    return markdown_table(["True \\ given", *names], rows)
