@@ -27,7 +27,7 @@ def browser():
 
 
 @pytest.fixture
-def visit(browser, stack):
+def open_console(browser, stack):
     def open_window(daemon, name="surgeon", **options):
         add_user(daemon.config, name, "clinician", full_name=f"{name.title()}, Test")
         return stack.enter_context(window(browser, daemon.settings.http.url, name, **options))
@@ -55,14 +55,14 @@ def even_torso():
     return draw_torso(0, shape_cm=prior.width_cm * np.reshape(prior.mean, (-1, 2))).rgb
 
 
-def test_a_surgeon_finds_a_case_drags_a_nipple_and_signs_into_orthanc(serve, orthanc, visit, tmp_path):
+def test_a_surgeon_finds_a_case_drags_a_nipple_and_signs_into_orthanc(serve, orthanc, open_console, tmp_path):
     picture = photograph(even_torso(), PatientName="Ferreira^Marta", AccessionNumber="ACC1")
     orthanc.upload(save(picture, tmp_path))
     daemon = serve(destinations=[orthanc.destination])
     send(daemon.port, picture, photograph(PatientName="Other^Person"))
     daemon.wait_for("case_finished", 2)
 
-    page = visit(daemon)
+    page = open_console(daemon)
     click(page, "Cases", "link")
     page.get_by_role("searchbox").fill("ferreira")
     click(page, "Search")
@@ -97,9 +97,9 @@ def test_a_surgeon_finds_a_case_drags_a_nipple_and_signs_into_orthanc(serve, ort
     assert signed.dataset.VerifyingObserverSequence[0].VerifyingObserverName == "Surgeon^Test"
 
 
-def test_an_upload_that_lies_on_its_side_is_turned_and_graded_from_the_template(serve, pacs, visit):
+def test_an_upload_that_lies_on_its_side_is_turned_and_graded_from_the_template(serve, pacs, open_console):
     daemon, drawn = serve(destinations=[pacs.destination]), torso()
-    page = visit(daemon)
+    page = open_console(daemon)
     click(page, "Upload", "link")
     file = {"name": "a.jpg", "mimeType": "image/jpeg", "buffer": jpeg(np.rot90(drawn.rgb).copy())}
     page.get_by_label("Photographs of one visit").set_input_files(file)
@@ -144,10 +144,10 @@ def test_an_upload_that_lies_on_its_side_is_turned_and_graded_from_the_template(
     assert on_screen == pytest.approx((row + 0.5, drawn.rgb.shape[1] - 0.5 - column), abs=2)
 
 
-def test_a_blind_review_by_touch_meets_a_colleagues_signature(serve, visit):
+def test_a_blind_review_by_touch_meets_a_colleagues_signature(serve, open_console):
     daemon = serve()
     send(daemon.port, photograph())
-    tablet, laptop = visit(daemon, "first", size=(820, 1180), has_touch=True), visit(daemon, "second")
+    tablet, laptop = open_console(daemon, "first", size=(820, 1180), has_touch=True), open_console(daemon, "second")
     click(tablet, "Review blind", "link")
     laptop.get_by_role("cell").get_by_role("link", name="Review", exact=True).click()
 
@@ -171,10 +171,10 @@ def test_a_blind_review_by_touch_meets_a_colleagues_signature(serve, visit):
     expect(tablet.get_by_role("cell", name="Fair blind")).to_be_visible()
 
 
-def test_the_viewer_zooms_pans_and_hides_its_marks(serve, visit):
+def test_the_viewer_zooms_pans_and_hides_its_marks(serve, open_console):
     daemon = serve()
     send(daemon.port, *exam()[:2])
-    page = visit(daemon)
+    page = open_console(daemon)
     page.goto(f"/cases/{daemon.wait_for('case_finished')[0]['case_id']}/mammograms")
     right, left = (page.get_by_role("img", name=f"{side} CC").locator("image") for side in "RL")
     expect(left).to_be_visible()

@@ -12,6 +12,7 @@ from starlette.types import ASGIApp
 
 from senod.console.guard import guarded, to_login, wants_page
 from senod.console.pages import (
+    audit_trail,
     case,
     case_list,
     editor,
@@ -21,27 +22,29 @@ from senod.console.pages import (
     patient,
     review_list,
     signing,
-    trail,
     upload,
     viewer,
 )
 from senod.console.rendering import render
 from senod.console.sessions import Sessions
 from senod.console.throttle import Throttle
-from senod.console.user_request import current_visit
+from senod.console.user_request import current_user
 from senod.context import Context
 from senod.storage.spool import is_disk_full
 
+_PAGES = (overview, case_list, review_list, case, viewer, editor, signing, patient, export, upload, audit_trail)
+
 
 def console_app(context: Context) -> ASGIApp:
+    """Return the console as an ASGI application, with every page behind the login."""
     app, sessions = FastAPI(openapi_url=None), Sessions(context.settings.console.idle_minutes * 60)
     app.state.context, app.state.sessions, app.state.throttle = context, sessions, Throttle()
     for kind in (HTTPException, RequestValidationError, ClientDisconnect, Exception):
         app.add_exception_handler(kind, _explain)
     app.mount("/static", StaticFiles(packages=[("senod.console", "static")]))
     app.include_router(login.router)
-    for page in (overview, case_list, review_list, case, viewer, editor, signing, patient, export, upload, trail):
-        app.include_router(page.router, dependencies=[Depends(current_visit)])
+    for page in _PAGES:
+        app.include_router(page.router, dependencies=[Depends(current_user)])
     return guarded(app, context, sessions)
 
 
@@ -51,8 +54,8 @@ def _explain(request: Request, error: Exception) -> Response:
         return to_login(request)
     if not wants_page(request):
         return JSONResponse({"detail": detail}, status)
-    visit = getattr(request.state, "visit", None)
-    return render("error", status, visit=visit, notice=None, title=HTTPStatus(status).phrase, detail=detail)
+    user = getattr(request.state, "user", None)
+    return render("error", status, user=user, notice=None, title=HTTPStatus(status).phrase, detail=detail)
 
 
 def _status_and_words(error: Exception) -> tuple[int, str]:

@@ -11,6 +11,8 @@ _INSET = 34
 
 @dataclass(frozen=True)
 class Dot:
+    """One value, placed in the chart's pixels."""
+
     x: float
     y: float
     is_signed: bool
@@ -19,6 +21,8 @@ class Dot:
 
 @dataclass(frozen=True)
 class Chart:
+    """A chart that is ready to draw: its labelled lines and dates, and each series' dots."""
+
     title: str
     levels: list[tuple[float, str]]
     dates: list[tuple[float, date]]
@@ -28,6 +32,8 @@ class Chart:
 
 @dataclass(frozen=True)
 class Value:
+    """One value to plot, with the words that its tooltip shows."""
+
     day: date
     value: float
     is_signed: bool
@@ -37,7 +43,7 @@ class Value:
 def chart(
     title: str, series: Mapping[str, Sequence[Value]], levels: Mapping[float, str], days: Sequence[date]
 ) -> Chart:
-    """`levels` are the labelled lines, from the bottom to the top. Charts with the same `days` line up."""
+    """Lay out the series. `levels` are the labelled lines, from the bottom up. Charts with the same `days` line up."""
     first, last, (low, *_, high) = min(days), max(days), levels
 
     def x(day: date) -> float:

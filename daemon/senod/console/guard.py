@@ -25,15 +25,17 @@ _HEADERS = {
 
 
 def cookie_name(context: Context, purpose: str) -> str:
-    """Browsers share cookies between ports, and two daemons may share a host."""
+    """Return a cookie's name. It holds the port, since browsers share cookies between the daemons of one host."""
     return f"senod-{purpose}-{context.settings.http.port}"
 
 
 def wants_page(request: Request) -> bool:
+    """Return whether a browser asks for a page, as opposed to a script asking for data."""
     return "text/html" in request.headers.get("Accept", "")
 
 
 def to_login(request: Request) -> Response:
+    """Answer a request without a session: send a browser to the login form, and a script a 401."""
     if not wants_page(request):
         return JSONResponse({"detail": "Your session has ended. Log in again."}, HTTPStatus.UNAUTHORIZED)
     page = request.url.path + ("?blind=1" if request.query_params.get("blind") == "1" else "")
@@ -42,6 +44,8 @@ def to_login(request: Request) -> Response:
 
 
 def guarded(app: ASGIApp, context: Context, sessions: Sessions) -> ASGIApp:
+    """Wrap the application so that each request is checked first, and each response gets the security headers."""
+
     async def guard(scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":

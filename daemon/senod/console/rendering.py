@@ -19,13 +19,14 @@ def person(name: str) -> str:
 
 
 def moment(time: float | str | datetime) -> str:
-    """In the daemon's time zone."""
+    """Return a time to the minute, in the daemon's time zone."""
     if isinstance(time, str):
         time = datetime.fromisoformat(time)
     return f"{(time if isinstance(time, datetime) else datetime.fromtimestamp(time, UTC)).astimezone():%Y-%m-%d %H:%M}"
 
 
 def span(seconds: float) -> str:
+    """Return a duration in the largest unit of which it holds at least two."""
     for unit, size in (("days", 86_400), ("h", 3600), ("min", 60)):
         if seconds >= 2 * size:
             return f"{seconds / size:.0f} {unit}"
@@ -50,4 +51,5 @@ _TEMPLATES.globals |= {"version": __version__, "GRADES": list(Grade), "GEOMETRY"
 
 
 def render(template: str, status: int = HTTPStatus.OK, /, **values: object) -> HTMLResponse:
-    return HTMLResponse(_TEMPLATES.get_template(f"{template}.html").render({"visit": None} | values), status)
+    """Return the page that a template makes of the values."""
+    return HTMLResponse(_TEMPLATES.get_template(f"{template}.html").render({"user": None} | values), status)

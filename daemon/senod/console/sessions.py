@@ -9,12 +9,16 @@ from senod.ledger.accounts import Account
 from senod_workers.aesthetics.grade import Grade
 
 LONGEST_SECONDS = 12 * 3600
+"""A session ends after this however busy it is: a long shift."""
 MOST_OF_AN_ACCOUNT = 20
+"""Open sessions of one account. A further login ends the oldest."""
 _MOST_SEARCHES = 50
 
 
 @dataclass
 class Session:
+    """One login, and what the console remembers for it between requests."""
+
     account_name: str
     password_hash: str = field(repr=False)
     """As it was at login. A new password ends the session."""
@@ -30,18 +34,24 @@ class Session:
     batch: Batch | None = None
 
     def remember(self, search: str) -> str:
-        """Return a key for the address, so that no name reaches a browser's history."""
+        """Keep a search, and return a key for it.
+
+        The key goes in the address, so no name reaches a browser's history.
+        """
         key = secrets.token_hex(4)
         self.searches = dict([*self.searches.items(), (key, search)][-_MOST_SEARCHES:])
         return key
 
 
 class Sessions:
+    """All open sessions, found by their cookie's token."""
+
     def __init__(self, idle_seconds: float) -> None:
         self._idle_seconds, self._lock = idle_seconds, threading.Lock()
         self._open: dict[str, Session] = {}
 
     def start(self, account: Account, now: float) -> Session:
+        """Open a session for an account whose password has been checked."""
         session = Session(account.name, account.password_hash, now, now)
         with self._lock:
             own = [each for each in self._open.values() if each.account_name == account.name]
@@ -51,6 +61,7 @@ class Sessions:
         return session
 
     def find(self, token: str, now: float) -> Session | None:
+        """Return the token's session, unless it has ended or has just run out."""
         session = self._open.get(token)
         if session and (now - session.used_at > self._idle_seconds or now - session.started_at > LONGEST_SECONDS):
             self.end(session)
@@ -58,5 +69,6 @@ class Sessions:
         return session
 
     def end(self, session: Session) -> None:
+        """End a session, so that its token no longer works."""
         with self._lock:
             self._open.pop(session.token, None)

@@ -4,9 +4,12 @@ import threading
 from dataclasses import dataclass
 
 FREE_TRIES = {"name": 5, "address": 30}
+"""Wrong tries before the first wait. Several people may share an address."""
 FIRST_WAIT_SECONDS = 30
 LONGEST_WAIT_SECONDS = 900
+"""The wait doubles with each further wrong try, from the first to the longest."""
 MEMORY_SECONDS = 3600
+"""Wrong tries are forgotten this long after the last."""
 
 
 @dataclass
@@ -16,7 +19,7 @@ class _Tries:
 
 
 class Throttle:
-    """A try counts from the moment it begins, so that many at once gain nothing."""
+    """Counts tries to log in. A try counts from the moment it begins, so that many at once gain nothing."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -36,6 +39,7 @@ class Throttle:
         return 0
 
     def succeed(self, name: str, address: str) -> None:
+        """Take back a try that was right, and forget the name's wrong ones."""
         with self._lock:
             self._tries.pop(("name", name), None)
             self._tries.get(("address", address), _Tries()).count -= 1

@@ -14,6 +14,7 @@ from pydicom.uid import generate_uid
 
 from senod.context import Context
 from senod.intake.accept import enter, patient_of
+from senod.ledger import uploads
 from senod.ledger.arrivals import Arrival, Intake
 from senod.ledger.database import Db
 from senod.reasons import Refusal
@@ -23,8 +24,11 @@ from senod_workers.images.identity import file_digest, read_identity
 from senod_workers.reasons import Reason
 
 MOST_FILES = 8
+"""Photographs in one upload: a visit usually has three to five views."""
 MOST_FILE_MB = 50
+"""The size of one file: a 50-megapixel camera writes JPEG files of about 30 MB."""
 PATIENCE_SECONDS = 120
+"""How long one conversion may take, which is a few seconds on an idle machine."""
 
 _CAUSES = {
     Reason.MIRRORED: "it is tagged as mirrored, so its sides are uncertain",
@@ -35,11 +39,13 @@ _decoding, _entering = threading.Lock(), threading.Lock()
 
 
 class UploadError(Exception):
-    """The message is for the clinician."""
+    """An upload cannot be used. The message is for the clinician."""
 
 
 @dataclass(frozen=True)
-class Wrapped:
+class ConvertedFile:
+    """A camera's file as a DICOM photograph, with a small picture to confirm it by."""
+
     upload: Upload
     digest: str
     """Of the camera's file."""
@@ -52,19 +58,20 @@ class Batch:
     """Photographs of one visit that wait for confirmation. Housekeeping deletes their files after an hour."""
 
     header: Upload
-    photographs: list[Wrapped] = field(default_factory=list)
+    photographs: list[ConvertedFile] = field(default_factory=list)
     earlier_cases: list[str] = field(default_factory=list)
     """Of the files that have been uploaded before."""
     key: str = field(default_factory=lambda: secrets.token_hex(8))
 
     def discard(self) -> None:
+        """Delete the files that wait for confirmation."""
         for photograph in self.photographs:
             photograph.dicom.unlink(missing_ok=True)
             photograph.preview.unlink(missing_ok=True)
 
 
 def prepare(context: Context, header: Upload, files: Sequence[BinaryIO]) -> Batch:
-    """Raise `UploadError`, and keep nothing, unless every file is a photograph."""
+    """Convert the files for confirmation. Raise `UploadError`, and keep nothing, unless every one is a photograph."""
     if not context.has_room():
         raise UploadError(f"Nothing can be uploaded now: {Refusal.DISK_FULL.sentence}.")
     with context.ledger.transaction() as db:
@@ -79,7 +86,7 @@ def prepare(context: Context, header: Upload, files: Sequence[BinaryIO]) -> Batc
 
 
 def confirm(context: Context, batch: Batch) -> str:
-    """Return the case, once every photograph is safe on disk."""
+    """Enter the photographs, and return their case once every one is safe on disk."""
     try:
         with _entering:
             return [_enter(context, photograph) for photograph in batch.photographs][-1]
@@ -90,25 +97,17 @@ def confirm(context: Context, batch: Batch) -> str:
 
 
 def _study_of(db: Db, header: Upload) -> str:
-    """Further views of a visit join its study."""
-    query = """SELECT upload FROM cases JOIN images ON case_id = cases.id
-               WHERE patient_id = ? AND issuer = ? AND upload IS NOT NULL"""
+    """Return the study's UID: that of the same visit's earlier upload if there is one, else the new one."""
     uids = {"study_instance_uid", "series_instance_uid", "sop_instance_uid"}
-    for (written,) in db.execute(query, (header.patient_id, header.issuer)):
-        if (earlier := Upload.model_validate_json(written)).model_dump(exclude=uids) == header.model_dump(exclude=uids):
+    for earlier in uploads.headers(db, header.patient_id, header.issuer):
+        if earlier.model_dump(exclude=uids) == header.model_dump(exclude=uids):
             return earlier.study_instance_uid
     return header.study_instance_uid
 
 
 def _earlier_case(context: Context, digest: str) -> str | None:
-    """A file that expired without ever being sent may come again."""
     with context.ledger.transaction() as db:
-        row = db.execute(
-            """SELECT case_id FROM images WHERE upload_digest = ? AND (file IS NOT NULL
-               OR EXISTS (SELECT 1 FROM results WHERE sop_instance_uid = images.sop_instance_uid))""",
-            (digest,),
-        ).fetchone()
-    return row["case_id"] if row else None
+        return uploads.case_of_file(db, digest)
 
 
 def _add(context: Context, batch: Batch, file: BinaryIO, name: str) -> None:
@@ -123,17 +122,17 @@ def _add(context: Context, batch: Batch, file: BinaryIO, name: str) -> None:
             batch.earlier_cases.append(earlier)
         elif all(digest != each.digest for each in batch.photographs):
             upload = batch.header.model_copy(update={"sop_instance_uid": generate_uid(None)})
-            batch.photographs.append(Wrapped(upload, digest, dicom, preview))
-            _wrap(original, batch.photographs[-1], name)
+            batch.photographs.append(ConvertedFile(upload, digest, dicom, preview))
+            _convert(original, batch.photographs[-1], name)
     finally:
         original.unlink(missing_ok=True)
 
 
-def _wrap(original: Path, wrapped: Wrapped, name: str) -> None:
-    """The daemon itself decodes no pixels, so no picture can crash it or swell it."""
-    files = map(str, (original, wrapped.dicom, wrapped.preview))
+def _convert(original: Path, converted: ConvertedFile, name: str) -> None:
+    """Write the DICOM file and its preview in a child process, so that no picture can crash or swell the daemon."""
+    files = map(str, (original, converted.dicom, converted.preview))
     command = [sys.executable, "-P", "-m", "senod_workers.images.upload", *files]
-    header = wrapped.upload.model_dump_json().encode()
+    header = converted.upload.model_dump_json().encode()
     try:
         with _decoding:
             answer = subprocess.run(command, input=header, capture_output=True, check=True, timeout=PATIENCE_SECONDS)
@@ -144,7 +143,7 @@ def _wrap(original: Path, wrapped: Wrapped, name: str) -> None:
         raise UploadError(f"{name} cannot be used: {cause}.")
 
 
-def _enter(context: Context, photograph: Wrapped) -> str:
+def _enter(context: Context, photograph: ConvertedFile) -> str:
     if earlier := _earlier_case(context, photograph.digest):
         return earlier
     identity = read_identity(photograph.dicom)

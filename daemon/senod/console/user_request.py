@@ -13,61 +13,73 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from senod.console.rendering import render
 from senod.console.sessions import Session
 from senod.context import Context
-from senod.ledger import accounts, audit
+from senod.ledger import accounts, audit, case_lists
 from senod.ledger.accounts import Account, Role
 from senod.ledger.database import Db, Row, read_only
 
 LAST_ID = 2**63 - 1
+"""The largest integer that SQLite stores."""
 PAGE_SIZE = 50
+"""Rows on one page of a list."""
 
 ImageId = Annotated[int, Path(ge=0, le=LAST_ID)]
 
 
 @dataclass(frozen=True)
 class UserRequest:
+    """A request's account and session, with the means to read the ledger, audit and answer."""
+
     context: Context
     session: Session
     account: Account
 
     @property
     def is_clinician(self) -> bool:
+        """Whether the account may see pictures, sign, upload and export."""
         return Role.CLINICIAN in self.account.roles
 
     @property
     def is_operator(self) -> bool:
+        """Whether the account may act on cases and destinations, and read the audit trail."""
         return Role.OPERATOR in self.account.roles
 
     def read(self) -> AbstractContextManager[Db]:
-        """Pages read on connections of their own, so that none holds up the receiver."""
+        """Open the ledger for reading, on a connection of its own so that no page holds up the receiver."""
         return read_only(self.context.spool.ledger)
 
     def record(self, action: str, case_id: str | None = None) -> None:
+        """Enter an action of this account in the audit trail."""
         with self.context.ledger.transaction() as db:
             audit.record(db, self.account.name, action, self.context.clock(), case_id=case_id)
 
     def record_view(self, action: str, *case_ids: str | None) -> None:
+        """Enter in the audit trail that this account saw the cases, unless it did so a moment ago."""
         with self.context.ledger.transaction() as db:
             for case_id in case_ids:
                 audit.record_view(db, self.account.name, action, self.context.clock(), case_id=case_id)
 
     def page(self, template: str, status: int = HTTPStatus.OK, /, **values: object) -> HTMLResponse:
+        """Render a page, with the notice that the last request left for it."""
         notice, self.session.notice = self.session.notice, None
-        return render(template, status, visit=self, notice=notice, now=self.context.clock(), **values)
+        return render(template, status, user=self, notice=notice, now=self.context.clock(), **values)
 
-    def go(self, path: str, notice: str | None = None, *, tone: str = "good") -> RedirectResponse:
+    def redirect(self, path: str, notice: str | None = None, *, tone: str = "good") -> RedirectResponse:
+        """Send the browser to a page, which shows the notice. The tone is `good`, `warn` or `bad`."""
         self.session.notice = (tone, notice) if notice else None
         return RedirectResponse(path, HTTPStatus.SEE_OTHER)
 
 
 def find_case(db: Db, case_id: str) -> Row:
-    case: Row | None = db.execute("SELECT * FROM cases WHERE id = ?", (case_id,)).fetchone()
+    """Return the case, or answer 404."""
+    case = case_lists.find_case(db, case_id)
     if case is None:
         raise HTTPException(HTTPStatus.NOT_FOUND, "There is no such case.")
     return case
 
 
 def find_image(db: Db, case_id: str, image_id: int) -> Row:
-    image: Row | None = db.execute("SELECT * FROM images WHERE id = ? AND case_id = ?", (image_id, case_id)).fetchone()
+    """Return the case's image, or answer 404."""
+    image = case_lists.find_image(db, case_id, image_id)
     if image is None:
         raise HTTPException(HTTPStatus.NOT_FOUND, "The case has no such image. It may have been withdrawn.")
     return image
@@ -80,8 +92,8 @@ async def _check_csrf(request: Request) -> None:
             raise HTTPException(HTTPStatus.FORBIDDEN, "The page is from an earlier session. Reload it, and try again.")
 
 
-def current_visit(request: Request, _csrf: Annotated[None, Depends(_check_csrf)]) -> UserRequest:
-    """The account is read each time, so that a change to it takes effect at once."""
+def current_user(request: Request, _csrf: Annotated[None, Depends(_check_csrf)]) -> UserRequest:
+    """Return who makes the request. The account is read each time, so that a change to it takes effect at once."""
     context, session = request.app.state.context, request.state.session
     with read_only(context.spool.ledger) as db:
         account = accounts.find(db, session.account_name)
@@ -90,18 +102,18 @@ def current_visit(request: Request, _csrf: Annotated[None, Depends(_check_csrf)]
         raise HTTPException(HTTPStatus.UNAUTHORIZED)
     if "X-Refresh" not in request.headers:  # a page that refreshes itself shows nobody to be there
         session.used_at = context.clock()
-    request.state.visit = visit = UserRequest(context, session, account)
-    return visit
+    request.state.user = user = UserRequest(context, session, account)
+    return user
 
 
-Anyone = Annotated[UserRequest, Depends(current_visit)]
+Anyone = Annotated[UserRequest, Depends(current_user)]
 
 
 def _only(role: Role) -> Callable[[UserRequest], UserRequest]:
-    def check(visit: Anyone) -> UserRequest:
-        if role not in visit.account.roles:
+    def check(user: Anyone) -> UserRequest:
+        if role not in user.account.roles:
             raise HTTPException(HTTPStatus.FORBIDDEN, f"This needs an account with the role of {role}.")
-        return visit
+        return user
 
     return check
 

@@ -11,6 +11,8 @@ from senod.ledger.database import Db, Row
 
 
 class Role(StrEnum):
+    """What an account may do."""
+
     OPERATOR = "operator"
     """Mends cases and reads the audit trail. Sees no picture."""
     CLINICIAN = "clinician"
@@ -19,6 +21,8 @@ class Role(StrEnum):
 
 @dataclass(frozen=True)
 class Account:
+    """Someone who may log in to the console."""
+
     name: str
     full_name: str
     roles: frozenset[Role]
@@ -26,7 +30,10 @@ class Account:
 
 
 class AccountOrder(BaseModel, frozen=True, extra="forbid"):
-    """It carries a hash, so that no password travels. A change leaves alone what it does not give."""
+    """An order to add, change or remove an account.
+
+    It carries a hash, so that no password travels. A change leaves alone what it does not give.
+    """
 
     action: Literal["add_user", "change_user", "remove_user"]
     name: str
@@ -36,15 +43,18 @@ class AccountOrder(BaseModel, frozen=True, extra="forbid"):
 
 
 def find(db: Db, name: str) -> Account | None:
+    """Return the account with this name."""
     row = db.execute("SELECT * FROM accounts WHERE name = ?", (name,)).fetchone()
     return _account(row) if row else None
 
 
 def every(db: Db) -> list[Account]:
+    """Return all accounts, by name."""
     return [_account(row) for row in db.execute("SELECT * FROM accounts ORDER BY name")]
 
 
 def carry_out(db: Db, order: AccountOrder) -> str:
+    """Apply the order and return what was done. Raise `SetupError` if the name is taken, or unknown."""
     values = order.model_dump() | {"roles": " ".join(sorted(set(order.roles))) if order.roles else None}
     if order.action == "add_user":
         if find(db, order.name):

@@ -11,6 +11,8 @@ from senod_workers.contract import Kind, Measured, Topic
 
 @dataclass(frozen=True)
 class Signed:
+    """A stored review, with the photograph that it is of and what has become of it."""
+
     image_id: int
     review: Review
     measured: Measured | None
@@ -19,7 +21,7 @@ class Signed:
 
 
 def history(db: Db, case_id: str) -> list[Signed]:
-    """The latest comes first."""
+    """Return a case's reviews, the latest first."""
     rows = db.execute("SELECT * FROM reviews WHERE case_id = ? ORDER BY version DESC", (case_id,))
     return [
         Signed(
@@ -33,10 +35,12 @@ def history(db: Db, case_id: str) -> list[Signed]:
 
 
 def latest(db: Db, case_id: str) -> Signed | None:
+    """Return a case's latest review."""
     return next(iter(history(db, case_id)), None)
 
 
 def unreported(db: Db, case_id: str) -> Signed | None:
+    """Return the latest review if no result set holds it yet."""
     signed = latest(db, case_id)
     return signed if signed and signed.revision is None else None
 
@@ -48,6 +52,7 @@ def awaited(db: Db, *, after: int, limit: int) -> list[Row]:
 
 
 def count_awaited(db: Db) -> int:
+    """Return how many cases await review."""
     return queues.tallies(db, "reviews").get("awaited", 0)
 
 
@@ -77,7 +82,10 @@ def close(db: Db, case_id: str, now: float, *, last_seen_image_id: int) -> None:
 
 
 def keep_versions(db: Db, case_id: str) -> None:
-    """An uploaded photograph shares its file with its image, so the two are kept or deleted together."""
+    """Keep a signed case's aesthetics results past retention.
+
+    An uploaded photograph shares its file with its image, so the two are kept or deleted together.
+    """
     db.execute(
         """UPDATE results SET is_kept = 1 WHERE case_id = :id AND topic = :topic AND (
                kind != :photograph OR file IN (SELECT file FROM images WHERE case_id = :id AND is_kept))""",

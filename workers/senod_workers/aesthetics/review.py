@@ -38,6 +38,8 @@ class Opinion(BaseModel):
 
 
 class Review(BaseModel):
+    """One signed version of a visit's grade: who signed what, on which landmarks."""
+
     model_config = _STRICT
 
     format: Literal[1] = 1

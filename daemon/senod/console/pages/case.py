@@ -6,7 +6,7 @@ from typing import Literal
 
 from fastapi import APIRouter, Response
 
-from senod.console import readings
+from senod.console import photographs
 from senod.console.rendering import words
 from senod.console.user_request import Anyone, Operator, find_case
 from senod.errors import SetupError
@@ -20,33 +20,35 @@ router = APIRouter()
 
 
 @router.get("/cases/{case_id}")
-def case_page(visit: Anyone, case_id: str) -> Response:
-    with visit.read() as db:
+def case_page(user: Anyone, case_id: str) -> Response:
+    """Show a case's images, signed grades, results and timeline."""
+    with user.read() as db:
         case = find_case(db, case_id)
-        story, signatures = case_story(db, case, visit.context.settings), reviews.history(db, case_id)
-        photographs = readings.of_case(db, case_id)
-    visit.record_view("viewed", case_id)
-    return visit.page(
+        story, signatures = case_story(db, case, user.context.settings), reviews.history(db, case_id)
+        views = photographs.of_case(db, case_id)
+    user.record_view("viewed", case_id)
+    return user.page(
         "case",
         case=case,
         story=story,
         hold=Hold(story["hold"]) if story["hold"] else None,
         signatures=signatures,
-        reading=readings.standing(photographs),
+        photograph=photographs.representative(views),
         timeline=sorted(_events(story, signatures), key=lambda event: event[0]),
     )
 
 
 @router.post("/cases/{case_id}/{action}")
-def mend(visit: Operator, case_id: str, action: Literal["retry", "resend"]) -> Response:
-    with visit.read() as db:
+def act_on_case(user: Operator, case_id: str, action: Literal["retry", "resend"]) -> Response:
+    """Carry out an operator's action on the case, and say what came of it."""
+    with user.read() as db:
         page = f"/cases/{find_case(db, case_id)['id']}"
-    context, order = visit.context, Order(action=action, case_id=case_id)
+    context, order = user.context, Order(action=action, case_id=case_id)
     try:
-        answer = carry_out(order, context.ledger, context.settings, context.clock(), visit.account.name)
+        answer = carry_out(order, context.ledger, context.settings, context.clock(), user.account.name)
     except SetupError as error:
-        return visit.go(page, f"Nothing was done: {error}.", tone="bad")
-    return visit.go(page, f"{words(answer)}.")
+        return user.redirect(page, f"Nothing was done: {error}.", tone="bad")
+    return user.redirect(page, f"{words(answer)}.")
 
 
 def _events(story: Report, signatures: Sequence[Signed]) -> Iterator[tuple[str, str]]:

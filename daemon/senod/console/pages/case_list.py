@@ -1,66 +1,56 @@
 """Find a case."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 from urllib.parse import urlencode
 
 from fastapi import APIRouter, Form, Query, Response
 
 from senod.console.user_request import LAST_ID, PAGE_SIZE, Anyone
-from senod.ledger import patients
+from senod.ledger import case_lists
+from senod.ledger.case_lists import Content, State
 from senod.operations.status import case_summary
 
 router = APIRouter()
 
-State = Literal["all", "attention", "progress", "review", "signed", "withdrawn"]
-Content = Literal["all", "mammograms", "photographs"]
-
-_STATES = {
-    "all": ("Any state", "1"),
-    "attention": ("Failed or undelivered", "expired_at IS NULL AND hold IN ('undelivered', 'conflict', 'failed')"),
-    "progress": ("In progress", "expired_at IS NULL AND hold = 'in_progress'"),
-    "review": ("Awaiting review", "awaits_review = 1"),
-    "signed": ("Signed", "EXISTS (SELECT 1 FROM reviews WHERE case_id = cases.id)"),
-    "withdrawn": ("Withdrawn", "state = 'withdrawn'"),
+_STATES: dict[State, str] = {
+    "all": "Any state",
+    "attention": "Failed or undelivered",
+    "progress": "In progress",
+    "review": "Awaiting review",
+    "signed": "Signed",
+    "withdrawn": "Withdrawn",
 }
-_CONTENTS = {
-    "all": ("Any images", "1"),
-    "mammograms": ("Mammograms", "has_mammograms"),
-    "photographs": ("Photographs", "has_photographs"),
-}
+_CONTENTS: dict[Content, str] = {"all": "Any images", "mammograms": "Mammograms", "photographs": "Photographs"}
 
 
 @router.post("/cases")
 def search(
-    visit: Anyone,
+    user: Anyone,
     words: Annotated[str, Form(max_length=300)] = "",
     state: Annotated[State, Form()] = "all",
     content: Annotated[Content, Form()] = "all",
 ) -> Response:
-    key = visit.session.remember(words) if words.strip() else ""
-    return visit.go(f"/cases?{urlencode({'search': key, 'state': state, 'content': content})}")
+    """Take the search form, and lead to its results under an address that names no patient."""
+    key = user.session.remember(words) if words.strip() else ""
+    return user.redirect(f"/cases?{urlencode({'search': key, 'state': state, 'content': content})}")
 
 
 @router.get("/cases")
 def case_list(
-    visit: Anyone,
+    user: Anyone,
     search: str = "",
     state: State = "all",
     content: Content = "all",
     before: Annotated[int, Query(ge=0, le=LAST_ID)] = LAST_ID,
 ) -> Response:
-    words = visit.session.searches.get(search, "")
-    matches, bounds = patients.matching(words) if words else ("1", [])
-    with visit.read() as db:
-        rows = db.execute(
-            f"""SELECT rowid AS place, * FROM cases WHERE rowid IN (
-                    SELECT rowid FROM cases WHERE {matches} AND {_STATES[state][1]} AND {_CONTENTS[content][1]}
-                    AND rowid < ? ORDER BY rowid DESC LIMIT ?) ORDER BY rowid DESC""",
-            (*bounds, before, PAGE_SIZE + 1),
-        ).fetchall()
-        cases = [(row, case_summary(db, row, visit.context.settings)) for row in rows[:PAGE_SIZE]]
-    visit.record_view("listed_cases", None)
+    """List the cases that match, the newest first."""
+    words = user.session.searches.get(search, "")
+    with user.read() as db:
+        rows = case_lists.search(db, words, state, content, before=before, limit=PAGE_SIZE + 1)
+        cases = [(row, case_summary(db, row, user.context.settings)) for row in rows[:PAGE_SIZE]]
+    user.record_view("listed_cases", None)
     first = f"/cases?{urlencode({'search': search, 'state': state, 'content': content})}"
-    return visit.page(
+    return user.page(
         "case_list",
         cases=cases,
         words=words,

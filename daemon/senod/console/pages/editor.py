@@ -5,10 +5,10 @@ from http import HTTPStatus
 
 from fastapi import APIRouter, HTTPException, Response
 
-from senod.console import readings
-from senod.console.readings import Reading
+from senod.console import photographs
+from senod.console.landmark_template import template
+from senod.console.photographs import Photograph
 from senod.console.rendering import person
-from senod.console.starting_points import template
 from senod.console.user_request import Clinician, ImageId, UserRequest, find_case
 from senod.ledger import audit, patients, previews, reviews
 from senod.ledger.database import Db, Row
@@ -21,50 +21,52 @@ router = APIRouter()
 
 
 @router.get("/cases/{case_id}/review")
-def first_photograph(visit: Clinician, case_id: str, blind: bool = False) -> Response:
-    with visit.read() as db:
+def first_photograph(user: Clinician, case_id: str, blind: bool = False) -> Response:
+    """Lead to the editor, on the photograph that most needs review."""
+    with user.read() as db:
         case = find_case(db, case_id)
-        photographs = readings.of_case(db, case_id)
-    reading = readings.standing([each for each in photographs if each.image["needs_review"]] or photographs)
-    if reading is None:
+        views = photographs.of_case(db, case_id)
+    photograph = photographs.representative([each for each in views if each.image["needs_review"]] or views)
+    if photograph is None:
         raise HTTPException(HTTPStatus.NOT_FOUND, "The case has no photograph, or its analysis has not finished.")
-    return visit.go(f"/cases/{case['id']}/review/{reading.image['id']}{'?blind=1' if blind else ''}")
+    return user.redirect(f"/cases/{case['id']}/review/{photograph.image['id']}{'?blind=1' if blind else ''}")
 
 
 @router.get("/cases/{case_id}/review/{image_id}")
-def editor(visit: Clinician, case_id: str, image_id: ImageId, blind: bool = False) -> Response:
-    now = visit.context.clock()
-    with visit.context.ledger.transaction() as db:
-        case, photographs = find_case(db, case_id), readings.of_case(db, case_id)
-        reading = next((each for each in photographs if each.image["id"] == image_id), None)
-        if reading is None:
+def editor(user: Clinician, case_id: str, image_id: ImageId, blind: bool = False) -> Response:
+    """Show the editor for one photograph, and have a worker draw the visit's pictures."""
+    now = user.context.clock()
+    with user.context.ledger.transaction() as db:
+        case, views = find_case(db, case_id), photographs.of_case(db, case_id)
+        photograph = next((each for each in views if each.image["id"] == image_id), None)
+        if photograph is None:
             raise HTTPException(HTTPStatus.NOT_FOUND, "The case has no such photograph.")
-        preview = previews.ask_for(db, reading.image, now)
-        for other in photographs:
+        preview = previews.ask_for(db, photograph.image, now)
+        for other in views:
             previews.ask_for(db, other.image, now)
         signatures = reviews.history(db, case_id)
         carried_from = None if signatures else _treated_at(db, case)
         last = reviews.latest(db, (carried_from or case)["id"])
-        others = audit.recent_accounts(db, case_id, "viewed_photographs", now) - {visit.account.name}
-    visit.record_view("viewed_blind" if blind else "viewed", case_id)
-    outcome, measured = preview.outcome if preview else None, reading.measured
+        others = audit.recent_accounts(db, case_id, "viewed_photographs", now) - {user.account.name}
+    user.record_view("viewed_blind" if blind else "viewed", case_id)
+    outcome, measured = preview.outcome if preview else None, photograph.measured
     start = {
         "version": len(signatures),
-        "last_image_id": photographs[-1].image["id"],
+        "last_image_id": views[-1].image["id"],
         "is_blind": blind,
-        "opinion": _opinion(last, case_id, visit, is_own_case=bool(signatures), is_blind=blind).model_dump(mode="json"),
+        "opinion": _opinion(last, case_id, user, is_own_case=bool(signatures), is_blind=blind).model_dump(mode="json"),
         "study_date": case["study_date"],
-        "account": visit.account.name,
+        "account": user.account.name,
         "most_tilt": MAX_TILT_DEGREES,
     }
-    return visit.page(
+    return user.page(
         "editor",
         case=case,
-        reading=reading,
-        photographs=photographs,
+        photograph=photograph,
+        views=views,
         preview=outcome,
-        is_awaited=outcome is None and previews.can_be_drawn(reading.image),
-        start=start | _geometry(reading, outcome),
+        is_awaited=outcome is None and previews.can_be_drawn(photograph.image),
+        start=start | _geometry(photograph, outcome),
         signatures=signatures,
         others=sorted(others),
         blind=blind,
@@ -73,10 +75,10 @@ def editor(visit: Clinician, case_id: str, image_id: ImageId, blind: bool = Fals
     )
 
 
-def _geometry(reading: Reading, preview: PreviewOutcome | None) -> dict[str, object]:
+def _geometry(photograph: Photograph, preview: PreviewOutcome | None) -> dict[str, object]:
     if preview is None or preview.shape is None:
         return {}
-    review, (rows, columns) = reading.signed.review if reading.signed else None, preview.shape
+    review, (rows, columns) = photograph.signed.review if photograph.signed else None, preview.shape
     landmarks = review.landmarks if review else preview.landmarks
     return {
         "shape": preview.shape,
@@ -100,9 +102,9 @@ def _treated_at(db: Db, case: Row) -> Row | None:
     return earlier[-1] if earlier else None
 
 
-def _opinion(last: Signed | None, case_id: str, visit: UserRequest, *, is_own_case: bool, is_blind: bool) -> Opinion:
-    """The treatment carries over from the `last` review. A grade is only ever the reviewer's own, of this case."""
-    is_own = last and is_own_case and last.review.account == visit.account.name
-    grade = visit.session.blind_grades.get(case_id, last.review.opinion.own_grade if last and is_own else None)
+def _opinion(last: Signed | None, case_id: str, user: UserRequest, *, is_own_case: bool, is_blind: bool) -> Opinion:
+    """Return what the form starts with: the treatment of the `last` review, and only this reviewer's own grade."""
+    is_own = last and is_own_case and last.review.account == user.account.name
+    grade = user.session.blind_grades.get(case_id, last.review.opinion.own_grade if last and is_own else None)
     opinion = last.review.opinion if last else Opinion()
     return opinion.model_copy(update={"own_grade": None if is_blind else grade, "was_blind": False})

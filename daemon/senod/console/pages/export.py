@@ -9,9 +9,10 @@ from typing import Literal
 from fastapi import APIRouter, Response
 from fastapi.responses import StreamingResponse
 
-from senod.console import readings
-from senod.console.readings import Reading
+from senod.console import photographs
+from senod.console.photographs import Photograph
 from senod.console.user_request import Clinician, UserRequest
+from senod.ledger import case_lists
 from senod.ledger.database import Row
 from senod_workers.aesthetics.grade import Grade
 from senod_workers.aesthetics.measures import ALL
@@ -35,49 +36,52 @@ _COLUMNS = {
 
 
 @router.get("/export")
-def export_page(visit: Clinician) -> Response:
-    return visit.page("export")
+def export_page(user: Clinician) -> Response:
+    """Offer the tables for download."""
+    return user.page("export")
 
 
 @router.post("/export/{table}.csv")
-def export(visit: Clinician, table: Literal["measures", "training"]) -> Response:
-    visit.record(f"exported_{table}")
-    rows = (_measures if table == "measures" else _training)(_photographs(visit))
+def export(user: Clinician, table: Literal["measures", "training"]) -> Response:
+    """Stream one table as CSV."""
+    user.record(f"exported_{table}")
+    rows = (_measures if table == "measures" else _training)(_visits(user))
     headers = {"Content-Disposition": f'attachment; filename="senod-{table}.csv"'}
     return StreamingResponse(_as_csv(_COLUMNS[table], rows), media_type="text/csv", headers=headers)
 
 
-def _photographs(visit: UserRequest) -> Iterator[tuple[Row, list[Reading]]]:
-    """Each chunk has a connection of its own, since the response moves between threads."""
-    after, query = 0, "SELECT rowid AS place, * FROM cases WHERE has_photographs AND rowid > ? ORDER BY rowid LIMIT ?"
+def _visits(user: UserRequest) -> Iterator[tuple[Row, list[Photograph]]]:
+    """Yield each case with its photographs. Each chunk has its own connection, since the response changes threads."""
+    after = 0
     while True:
-        with visit.read() as db:
-            chunk = [(case, readings.of_case(db, case["id"])) for case in db.execute(query, (after, _CHUNK)).fetchall()]
+        with user.read() as db:
+            cases = case_lists.with_photographs(db, after=after, limit=_CHUNK)
+            chunk = [(case, photographs.of_case(db, case["id"])) for case in cases]
         if not chunk:
             return
         yield from chunk
         after = chunk[-1][0]["place"]
 
 
-def _measures(cases: Iterable[tuple[Row, list[Reading]]]) -> Iterator[Cells]:
-    for case, photographs in cases:
-        standing = readings.standing(photographs)
-        for reading in photographs:
-            image, automatic = reading.image, reading.automatic
+def _measures(cases: Iterable[tuple[Row, list[Photograph]]]) -> Iterator[Cells]:
+    for case, views in cases:
+        representative = photographs.representative(views)
+        for photograph in views:
+            image, automatic = photograph.image, photograph.automatic
             unsigned = "automatic" if automatic else "failed" if image["state"] == "failed" else "declined"
             cells: Cells = {name: case[name] for name in _CASE} | {
                 "case_id": case["id"],
                 "sop_instance_uid": image["sop_instance_uid"],
-                "status": "signed" if reading.signed else unsigned,
-                "speaks_for_case": reading is standing,
+                "status": "signed" if photograph.signed else unsigned,
+                "speaks_for_case": photograph is representative,
                 "reason": image["reason"],
                 "automatic_grade": automatic.grade if automatic else None,
             }
-            if measured := reading.measured:
+            if measured := photograph.measured:
                 cells |= {"machine_grade": measured.grade, "model": measured.model, "extractor": measured.extractor}
                 cells |= dict(zip(_CHANCES, measured.probabilities, strict=True)) | measured.measures
-            if reading.signed:
-                review = reading.signed.review
+            if photograph.signed:
+                review = photograph.signed.review
                 cells |= review.opinion.model_dump()
                 cells |= {
                     "reviewer": review.reviewer,
@@ -87,11 +91,11 @@ def _measures(cases: Iterable[tuple[Row, list[Reading]]]) -> Iterator[Cells]:
             yield cells
 
 
-def _training(cases: Iterable[tuple[Row, list[Reading]]]) -> Iterator[Cells]:
-    """The label is a reviewer's own grade, never the machine's. Patients are numbered, not named."""
+def _training(cases: Iterable[tuple[Row, list[Photograph]]]) -> Iterator[Cells]:
+    """Yield a row for each own grade, never the machine's. Patients are numbered, not named."""
     numbers: dict[tuple[str, str], int] = {}
-    for case, photographs in cases:
-        for signed, grade in ((reading.signed, reading.last_own_grade) for reading in photographs):
+    for case, views in cases:
+        for signed, grade in ((photograph.signed, photograph.last_own_grade) for photograph in views):
             if signed and signed.measured and grade:
                 patient = case["patient_id"] or case["patient_name"] or case["id"], case["issuer"]
                 number = numbers.setdefault(patient, len(numbers) + 1)
@@ -103,7 +107,7 @@ def _training(cases: Iterable[tuple[Row, list[Reading]]]) -> Iterator[Cells]:
 
 
 def _as_csv(columns: tuple[str, ...], rows: Iterable[Cells]) -> Iterator[str]:
-    """The byte-order mark tells a spreadsheet that this is UTF-8."""
+    """Yield the CSV text in pieces. Its byte-order mark tells a spreadsheet that it is UTF-8."""
     text = StringIO()
     text.write("\ufeff")
     writer = csv.writer(text)

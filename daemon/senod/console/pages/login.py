@@ -29,11 +29,13 @@ _hashing = threading.Semaphore(2)
 
 @router.get("/login")
 def login_form(request: Request, back: Annotated[str, Query(alias="next")] = "/") -> Response:
+    """Show the login form."""
     return _form(request, back)
 
 
 @router.post("/login")
 def log_in(request: Request, name: Field = "", password: Field = "", csrf: Field = "", back: Field = "/") -> Response:
+    """Check the password, start a session, and lead back to the page that was asked for."""
     state, name = request.app.state, name.strip().casefold()[:100]
     context, address = state.context, request.client.host if request.client else ""
     if not csrf or not secrets.compare_digest(csrf.encode(), _form_token(request).encode()):
@@ -53,17 +55,18 @@ def log_in(request: Request, name: Field = "", password: Field = "", csrf: Field
 
 
 @router.post("/logout")
-def log_out(request: Request, visit: Anyone) -> Response:
-    request.app.state.sessions.end(visit.session)
-    if visit.session.batch:
-        visit.session.batch.discard()
+def log_out(request: Request, user: Anyone) -> Response:
+    """End the session, and clear what the browser stored for it."""
+    request.app.state.sessions.end(user.session)
+    if user.session.batch:
+        user.session.batch.discard()
     response = RedirectResponse("/login", HTTPStatus.SEE_OTHER, {"Clear-Site-Data": '"storage"'})
-    response.delete_cookie(cookie_name(visit.context, "session"))
+    response.delete_cookie(cookie_name(user.context, "session"))
     return response
 
 
 def _verify(context: Context, name: str, password: str) -> Account | None:
-    """A name that is no account's is never recorded: it may be a password, typed in the wrong box."""
+    """Return the account if the password is right. An unknown name is never recorded: it may be a password."""
     with context.ledger.transaction() as db:
         account = accounts.find(db, name)
     with _hashing:

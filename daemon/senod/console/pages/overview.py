@@ -20,20 +20,22 @@ _FORGOTTEN_SECONDS = 86_400
 
 
 @router.get("/")
-def home(visit: Anyone) -> Response:
-    return visit.go("/review" if not visit.is_operator else "/overview")
+def home(user: Anyone) -> Response:
+    """Lead an operator to the overview, and anyone else to the review list."""
+    return user.redirect("/review" if not user.is_operator else "/overview")
 
 
 @router.get("/overview")
-def overview(visit: Anyone) -> Response:
-    context, now = visit.context, visit.context.clock()
+def overview(user: Anyone) -> Response:
+    """Show the alerts, the queue, the workers, the destinations and recent failures."""
+    context, now = user.context, user.context.clock()
     silences = {address: now - seen for address, seen in context.workers_seen.copy().items()}
-    with visit.read() as db:
+    with user.read() as db:
         to_review = reviews.count_awaited(db)
         names = [destination.name for destination in context.settings.destinations]
         last_delivery = {name: deliveries.last_delivered_at(db, name) for name in names}
         failing = [name for name in names if deliveries.is_failing(db, name)]
-    return visit.page(
+    return user.page(
         "overview",
         status=read_status(context.settings, now, limit=10),
         alerts=current_alerts(context),
@@ -48,10 +50,11 @@ def overview(visit: Anyone) -> Response:
 
 
 @router.post("/destinations/{action}")
-def hold_or_release(visit: Operator, action: Literal["pause", "resume"], name: Annotated[str, Form()]) -> Response:
-    context, order = visit.context, Order(action=action, destination=name)
+def pause_or_resume(user: Operator, action: Literal["pause", "resume"], name: Annotated[str, Form()]) -> Response:
+    """Pause or resume delivery to a destination."""
+    context, order = user.context, Order(action=action, destination=name)
     try:
-        answer = carry_out(order, context.ledger, context.settings, context.clock(), visit.account.name)
+        answer = carry_out(order, context.ledger, context.settings, context.clock(), user.account.name)
     except SetupError as error:
-        return visit.go("/overview", f"Nothing was done: {error}.", tone="bad")
-    return visit.go("/overview", f"{name} is {answer}.")
+        return user.redirect("/overview", f"Nothing was done: {error}.", tone="bad")
+    return user.redirect("/overview", f"{name} is {answer}.")

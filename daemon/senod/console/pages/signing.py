@@ -9,7 +9,7 @@ from fastapi import APIRouter, HTTPException, Response
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
 
-from senod.console import starting_points
+from senod.console import landmark_template
 from senod.console.rendering import moment, words
 from senod.console.user_request import LAST_ID, Clinician, ImageId, find_case, find_image
 from senod.ledger import audit, previews, reviews
@@ -29,15 +29,21 @@ _NAMES = {"notch": "the sternal notch", "scale_mark": "the scale mark"}
 
 
 class Placement(BaseModel, extra="forbid"):
+    """The landmarks as they lie in the editor, on the picture as it is posed there."""
+
     pose: Pose
     landmarks: Landmarks
 
 
 class BlindGrade(BaseModel, extra="forbid"):
+    """A reviewer's own grade, given while the machine's is hidden."""
+
     own_grade: Grade
 
 
 class Signature(BaseModel, extra="forbid"):
+    """All that the editor sends when the reviewer signs."""
+
     version: int = Field(ge=0, le=LAST_ID)
     """The latest that the reviewer knows of."""
     last_image_id: int = Field(ge=0, le=LAST_ID)
@@ -47,8 +53,9 @@ class Signature(BaseModel, extra="forbid"):
 
 
 @router.post("/measure")
-def measure(visit: Clinician, case_id: str, image_id: ImageId, placement: Placement, blind: bool = False) -> Response:
-    with visit.read() as db:
+def measure(user: Clinician, case_id: str, image_id: ImageId, placement: Placement, blind: bool = False) -> Response:
+    """Return the landmarks' grade and measures, or what is wrong with them. A blind review gets only the latter."""
+    with user.read() as db:
         shape = _posed_shape(db, case_id, image_id, placement.pose)
     try:
         _check(placement.landmarks, shape)
@@ -57,28 +64,29 @@ def measure(visit: Clinician, case_id: str, image_id: ImageId, placement: Placem
     if blind:
         return JSONResponse({})
     measures = asymmetry(placement.landmarks)
-    grading = grade_measures(measures, visit.context.grade_model)
+    grading = grade_measures(measures, user.context.grade_model)
     answer = {name: getattr(grading, name) for name in ("grade", "probabilities", "explanation")}
     return JSONResponse(answer | {"measures": measures})
 
 
 @router.post("/reveal")
-def reveal(visit: Clinician, case_id: str, image_id: ImageId, given: BlindGrade) -> None:
-    """A grade counts as blind only if the console has never shown or exported to this account the machine's."""
-    with visit.read() as db:
+def reveal(user: Clinician, case_id: str, image_id: ImageId, given: BlindGrade) -> None:
+    """Note a blind grade. It counts only if the console never showed or exported the machine's to this account."""
+    with user.read() as db:
         find_image(db, case_id, image_id)
-        exported_at = audit.last_time(db, visit.account.name, "exported_measures", None) or 0
-        was_viewed = audit.last_time(db, visit.account.name, "viewed", case_id) is not None
+        exported_at = audit.last_time(db, user.account.name, "exported_measures", None) or 0
+        was_viewed = audit.last_time(db, user.account.name, "viewed", case_id) is not None
         if not was_viewed and exported_at < find_case(db, case_id)["created_at"]:
-            visit.session.blind_grades[case_id] = given.own_grade
+            user.session.blind_grades[case_id] = given.own_grade
 
 
 @router.post("/sign")
-def sign(visit: Clinician, case_id: str, image_id: ImageId, signature: Signature) -> Response:
-    context, landmarks, now = visit.context, signature.landmarks, visit.context.clock()
+def sign(user: Clinician, case_id: str, image_id: ImageId, signature: Signature) -> Response:
+    """Store the review as the case's next version, unless someone else has signed meanwhile."""
+    context, landmarks, now = user.context, signature.landmarks, user.context.clock()
     signed_at, opinion = datetime.fromtimestamp(int(now), UTC).astimezone(), signature.opinion
     _check_opinion(signature, signed_at.date())
-    was_blind = opinion.own_grade is not None and visit.session.blind_grades.get(case_id) is opinion.own_grade
+    was_blind = opinion.own_grade is not None and user.session.blind_grades.get(case_id) is opinion.own_grade
     with context.ledger.transaction() as db:
         shape, latest = _posed_shape(db, case_id, image_id, signature.pose), reviews.latest(db, case_id)
         if (version := latest.review.version if latest else 0) != signature.version:
@@ -90,8 +98,8 @@ def sign(visit: Clinician, case_id: str, image_id: ImageId, signature: Signature
             raise HTTPException(HTTPStatus.UNPROCESSABLE_ENTITY, _in_words(error)) from error
         review = Review(
             version=version + 1,
-            account=visit.account.name,
-            reviewer=visit.account.full_name,
+            account=user.account.name,
+            reviewer=user.account.full_name,
             organization=context.settings.console.organization,
             signed_at=signed_at,
             opinion=opinion.model_copy(update={"was_blind": was_blind}),
@@ -100,9 +108,9 @@ def sign(visit: Clinician, case_id: str, image_id: ImageId, signature: Signature
             grading=grade_landmarks(landmarks, context.grade_model) if landmarks else None,
         )
         reviews.sign(db, find_image(db, case_id, image_id), review, now, last_seen_image_id=signature.last_image_id)
-        audit.record(db, visit.account.name, "signed", now, case_id=case_id)
+        audit.record(db, user.account.name, "signed", now, case_id=case_id)
     log.info("grade_signed", case_id=case_id, image_id=image_id, version=review.version)
-    visit.session.notice = "good", f"Signed as version {review.version}."
+    user.session.notice = "good", f"Signed as version {review.version}."
     return JSONResponse({"version": review.version})
 
 
@@ -117,7 +125,7 @@ def _posed_shape(db: Db, case_id: str, image_id: int, pose: Pose) -> tuple[int, 
 
 
 def _check(landmarks: Landmarks, shape: tuple[int, int]) -> None:
-    for part in starting_points.unplaced(landmarks, shape):
+    for part in landmark_template.unplaced(landmarks, shape):
         raise LandmarkError(part, "has not been placed yet")
     check_landmarks(landmarks, shape)
 
@@ -139,7 +147,7 @@ def _overtaken(by: Review | None) -> Response:
 
 
 def _in_words(error: LandmarkError) -> str:
-    """The message names points as a landmark file does."""
+    """Return the error as a sentence for a reviewer. Its own message names points as a landmark file does."""
     text = re.sub(r"(right|left)\.contour\[\d+\]", r"a point of the \1 contour", str(error))
     text = re.sub(r"(right|left)\.(nipple|contour)", r"the \1 \2", text)
     text = re.sub(r"^(notch|scale_mark)", lambda found: _NAMES[found[0]], text)

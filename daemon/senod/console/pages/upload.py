@@ -14,6 +14,7 @@ from starlette.datastructures import FormData, UploadFile
 from senod.console import uploads
 from senod.console.uploads import MOST_FILE_MB, MOST_FILES, Batch, UploadError
 from senod.console.user_request import Clinician, UserRequest
+from senod.ledger.uploads import known_names
 from senod_workers.contract import Upload
 
 log = structlog.get_logger()
@@ -35,83 +36,86 @@ async def _form(request: Request) -> FormData:
 
 
 @router.get("")
-def upload_form(visit: Clinician) -> Response:
-    """After "No, go back", the form holds what was typed."""
+def upload_form(user: Clinician) -> Response:
+    """Show the upload form. After "No, go back", it holds what was typed."""
     typed = dict.fromkeys(_FIELDS, "")
-    if batch := visit.session.batch:
+    if batch := user.session.batch:
         family, _, given = batch.header.patient_name.partition("^")
         typed |= {name: value or "" for name, value in batch.header.model_dump(mode="json").items()}
         typed |= {"family_name": family, "given_names": given}
-        _drop_batch(visit)
-    return _form_page(visit, typed)
+        _drop_batch(user)
+    return _form_page(user, typed)
 
 
 @router.post("")
-def prepare(visit: Clinician, form: Annotated[FormData, Depends(_form)]) -> Response:
+def prepare(user: Clinician, form: Annotated[FormData, Depends(_form)]) -> Response:
+    """Check the form and convert its files, then lead to the confirmation."""
     typed = {name: " ".join(str(form.get(name, "")).split()) for name in _FIELDS}
     files = [each.file for each in form.getlist("files") if isinstance(each, UploadFile) and each.filename]
-    _drop_batch(visit)
+    _drop_batch(user)
     try:
         if not 1 <= len(files) <= MOST_FILES:
             raise UploadError(f"Choose from 1 to {MOST_FILES} photographs.")
-        batch = uploads.prepare(visit.context, _header(typed, _today(visit)), files)
+        batch = uploads.prepare(user.context, _header(typed, _today(user)), files)
     except UploadError as error:
-        visit.session.notice = "bad", str(error)
-        return _form_page(visit, typed, HTTPStatus.UNPROCESSABLE_ENTITY)
+        user.session.notice = "bad", str(error)
+        return _form_page(user, typed, HTTPStatus.UNPROCESSABLE_ENTITY)
     if not batch.photographs:
-        return visit.go(f"/cases/{batch.earlier_cases[0]}", _AGAIN, tone="warn")
-    visit.session.batch = batch
-    return visit.go(f"/upload/{batch.key}")
+        return user.redirect(f"/cases/{batch.earlier_cases[0]}", _AGAIN, tone="warn")
+    user.session.batch = batch
+    return user.redirect(f"/upload/{batch.key}")
 
 
 @router.get("/{key}")
-def confirmation(visit: Clinician, key: str) -> Response:
-    batch = _batch(visit, key)
-    with visit.read() as db:
-        query = "SELECT DISTINCT patient_name, issuer FROM cases WHERE patient_id = ? LIMIT 5"
-        known = db.execute(query, (batch.header.patient_id,)).fetchall()
-    return visit.page("confirm", batch=batch, known=known)
+def confirmation(user: Clinician, key: str) -> Response:
+    """Show the photographs with the patient's details, and how these compare with earlier cases."""
+    batch = _batch(user, key)
+    with user.read() as db:
+        known = known_names(db, batch.header.patient_id)
+    return user.page("upload_confirmation", batch=batch, known=known)
 
 
 @router.get("/{key}/{number}")
-def preview(visit: Clinician, key: str, number: int) -> Response:
-    files = {index: each.preview for index, each in enumerate(_batch(visit, key).photographs) if each.preview.exists()}
+def preview(user: Clinician, key: str, number: int) -> Response:
+    """Return the small picture of a photograph that waits for confirmation."""
+    files = {index: each.preview for index, each in enumerate(_batch(user, key).photographs) if each.preview.exists()}
     if number not in files:
         raise HTTPException(HTTPStatus.NOT_FOUND, "The upload has no such photograph.")
     return FileResponse(files[number], media_type="image/jpeg")
 
 
 @router.post("/{key}")
-def confirm(visit: Clinician, key: str) -> Response:
-    batch, visit.session.batch = _batch(visit, key), None
+def confirm(user: Clinician, key: str) -> Response:
+    """Enter the confirmed photographs, to be graded and sent."""
+    batch, user.session.batch = _batch(user, key), None
     try:
-        case_id = uploads.confirm(visit.context, batch)
+        case_id = uploads.confirm(user.context, batch)
     except UploadError as error:
-        return visit.go("/upload", str(error), tone="bad")
-    visit.record("uploaded", case_id)
+        return user.redirect("/upload", str(error), tone="bad")
+    user.record("uploaded", case_id)
     log.info("photographs_uploaded", case_id=case_id, count=len(batch.photographs))
-    return visit.go("/review", "Uploaded. The visit appears here as soon as its photographs are analysed.")
+    return user.redirect("/review", "Uploaded. The visit appears here as soon as its photographs are analysed.")
 
 
-def _today(visit: UserRequest) -> date:
-    return datetime.fromtimestamp(visit.context.clock(), UTC).astimezone().date()
+def _today(user: UserRequest) -> date:
+    return datetime.fromtimestamp(user.context.clock(), UTC).astimezone().date()
 
 
-def _form_page(visit: UserRequest, typed: Mapping[str, str], status: int = HTTPStatus.OK) -> Response:
-    return visit.page("upload", status, typed=typed, today=_today(visit), most_files=MOST_FILES, most_mb=MOST_FILE_MB)
+def _form_page(user: UserRequest, typed: Mapping[str, str], status: int = HTTPStatus.OK) -> Response:
+    return user.page("upload", status, typed=typed, today=_today(user), most_files=MOST_FILES, most_mb=MOST_FILE_MB)
 
 
-def _batch(visit: UserRequest, key: str) -> Batch:
-    if visit.session.batch is None or visit.session.batch.key != key:
+def _batch(user: UserRequest, key: str) -> Batch:
+    if user.session.batch is None or user.session.batch.key != key:
         raise HTTPException(
             HTTPStatus.NOT_FOUND, "This upload was sent already, cancelled, or replaced by a later one."
         )
-    return visit.session.batch
+    return user.session.batch
 
 
-def _drop_batch(visit: UserRequest) -> None:
-    if batch := visit.session.batch:
-        visit.session.batch = None
+def _drop_batch(user: UserRequest) -> None:
+    if batch := user.session.batch:
+        user.session.batch = None
         batch.discard()
 
 

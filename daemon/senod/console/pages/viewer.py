@@ -8,7 +8,7 @@ from fastapi import APIRouter, HTTPException, Response
 from fastapi.responses import FileResponse
 
 from senod.console.user_request import Clinician, ImageId, find_case, find_image
-from senod.ledger import images, previews
+from senod.ledger import case_lists, previews
 from senod.ledger.database import Row
 from senod_workers.contract import PreviewOutcome, Topic
 from senod_workers.reasons import Reason
@@ -20,11 +20,14 @@ _FIRST_VIEWS = ("MLO", "CC")
 
 @dataclass(frozen=True)
 class Pane:
+    """One mammogram in the viewer, with its picture once a worker has drawn it."""
+
     image: Row
     preview: PreviewOutcome | None
 
     @property
     def is_awaited(self) -> bool:
+        """Whether a worker has yet to draw the picture."""
         return self.preview is None and previews.can_be_drawn(self.image)
 
     @property
@@ -36,18 +39,19 @@ class Pane:
 
 
 @router.get("/cases/{case_id}/mammograms")
-def viewer(visit: Clinician, case_id: str) -> Response:
-    with visit.context.ledger.transaction() as db:
+def viewer(user: Clinician, case_id: str) -> Response:
+    """Show a study's mammograms, and have a worker draw those that have no picture yet."""
+    with user.context.ledger.transaction() as db:
         case = find_case(db, case_id)
-        study = db.execute(f"SELECT * FROM images WHERE case_id = ? AND {images.IN_STUDY}", (case_id,)).fetchall()
+        study = case_lists.study_images(db, case_id)
         panes = []
         for image in study:
             if image["topic"] == Topic.CALCIFICATIONS and image["reason"] != Reason.TWIN:
-                preview = previews.ask_for(db, image, visit.context.clock())
+                preview = previews.ask_for(db, image, user.context.clock())
                 panes.append(Pane(image, preview.outcome if preview else None))
-    visit.record_view("viewed_mammograms", case_id)
+    user.record_view("viewed_mammograms", case_id)
     sizes = [pane.size_mm for pane in panes if pane.size_mm]
-    return visit.page(
+    return user.page(
         "viewer",
         case=case,
         pairs=_hang(panes),
@@ -58,15 +62,16 @@ def viewer(visit: Clinician, case_id: str) -> Response:
 
 
 @router.get("/cases/{case_id}/images/{image_id}/picture")
-def picture(visit: Clinician, case_id: str, image_id: ImageId) -> Response:
-    with visit.read() as db:
+def picture(user: Clinician, case_id: str, image_id: ImageId) -> Response:
+    """Return the picture of a mammogram or photograph, and record that it was seen."""
+    with user.read() as db:
         image, preview = find_image(db, case_id, image_id), previews.find(db, image_id)
     if preview is None or preview.file is None:
         raise HTTPException(HTTPStatus.NOT_FOUND, "There is no picture of this image.")
     is_photograph = image["topic"] == Topic.AESTHETICS
-    visit.record_view("viewed_photographs" if is_photograph else "viewed_mammograms", case_id)
+    user.record_view("viewed_photographs" if is_photograph else "viewed_mammograms", case_id)
     return FileResponse(
-        visit.context.spool.root / preview.file, media_type="image/jpeg" if is_photograph else "image/png"
+        user.context.spool.root / preview.file, media_type="image/jpeg" if is_photograph else "image/png"
     )
 
 

@@ -12,12 +12,15 @@ router = APIRouter()
 
 
 @router.get("/audit")
-def trail(visit: Operator, account: str = "", before: Annotated[int, Query(ge=0, le=LAST_ID)] = LAST_ID) -> Response:
-    with visit.read() as db:
+def audit_trail(
+    user: Operator, account: str = "", before: Annotated[int, Query(ge=0, le=LAST_ID)] = LAST_ID
+) -> Response:
+    """List who did what, the latest first."""
+    with user.read() as db:
         rows = audit.latest(db, account=account, before_id=before, limit=PAGE_SIZE + 1)
     first = f"/audit?{urlencode({'account': account})}"
-    return visit.page(
-        "trail",
+    return user.page(
+        "audit_trail",
         rows=rows[:PAGE_SIZE],
         account=account,
         first=first if before < LAST_ID else None,

@@ -1,0 +1,61 @@
+"""The cases and images that the console's pages list."""
+
+from typing import Literal
+
+from senod.ledger import images, patients
+from senod.ledger.database import Db, Row
+from senod_workers.contract import Topic
+
+State = Literal["all", "attention", "progress", "review", "signed", "withdrawn"]
+Content = Literal["all", "mammograms", "photographs"]
+
+_STATES: dict[State, str] = {
+    "all": "1",
+    "attention": "expired_at IS NULL AND hold IN ('undelivered', 'conflict', 'failed')",
+    "progress": "expired_at IS NULL AND hold = 'in_progress'",
+    "review": "awaits_review = 1",
+    "signed": "EXISTS (SELECT 1 FROM reviews WHERE case_id = cases.id)",
+    "withdrawn": "state = 'withdrawn'",
+}
+_CONTENTS: dict[Content, str] = {"all": "1", "mammograms": "has_mammograms", "photographs": "has_photographs"}
+
+
+def search(db: Db, words: str, state: State, content: Content, *, before: int, limit: int) -> list[Row]:
+    """Return the cases that match, the newest first, each with its `place` in the order of arrival."""
+    matches, bounds = patients.matching(words) if words else ("1", [])
+    return db.execute(
+        f"""SELECT rowid AS place, * FROM cases WHERE rowid IN (
+                SELECT rowid FROM cases WHERE {matches} AND {_STATES[state]} AND {_CONTENTS[content]}
+                AND rowid < ? ORDER BY rowid DESC LIMIT ?) ORDER BY rowid DESC""",
+        (*bounds, before, limit),
+    ).fetchall()
+
+
+def with_photographs(db: Db, *, after: int, limit: int) -> list[Row]:
+    """Return the cases that have photographs, the oldest first, each with its `place` in that order."""
+    query = "SELECT rowid AS place, * FROM cases WHERE has_photographs AND rowid > ? ORDER BY rowid LIMIT ?"
+    return db.execute(query, (after, limit)).fetchall()
+
+
+def find_case(db: Db, case_id: str) -> Row | None:
+    """Return the case with this ID."""
+    case: Row | None = db.execute("SELECT * FROM cases WHERE id = ?", (case_id,)).fetchone()
+    return case
+
+
+def find_image(db: Db, case_id: str, image_id: int) -> Row | None:
+    """Return the image with this ID, if it belongs to the case."""
+    image: Row | None = db.execute("SELECT * FROM images WHERE id = ? AND case_id = ?", (image_id, case_id)).fetchone()
+    return image
+
+
+def study_images(db: Db, case_id: str) -> list[Row]:
+    """Return the images that make up a study, in the order of arrival, whether or not their pixels are still kept."""
+    return db.execute(
+        f"SELECT * FROM images WHERE case_id = ? AND {images.IN_STUDY} ORDER BY id", (case_id,)
+    ).fetchall()
+
+
+def photographs(db: Db, case_id: str) -> list[Row]:
+    """Return those of `study_images` that are photographs."""
+    return [image for image in study_images(db, case_id) if image["topic"] == Topic.AESTHETICS]
