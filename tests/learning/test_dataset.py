@@ -1,12 +1,15 @@
 import cv2
 import numpy as np
 import pytest
+from scipy.spatial.distance import cdist
 
 from senod_workers.learning.datasets.dataset import DatasetError, prepare_image, read_dataset
 from senod_workers.learning.datasets.marked import without_patient
+from senod_workers.mammography.calcifications.detect import detect
+from senod_workers.mammography.calcifications.model import Detector, shipped_model
 from senod_workers.phantoms.mammograms import phantom_dataset
 from support.datasets import bare_dicom, write_osirix
-from support.images import changed, phantom, with_pixels
+from support.images import analyse, changed, phantom, with_pixels
 
 PATIENT = "c0ffee77"
 IMAGES = f"""image_id,patient_id,file,view,spacing_mm,labels
@@ -127,6 +130,21 @@ def test_png_and_dicom_of_either_polarity_give_one_working_image(read, tmp_path)
         prepared = prepare_image(one_image(read, name, "cc", drawn.spacing_mm), working_mm=0.12)
         assert prepared.frame == expected.frame
         np.testing.assert_allclose(prepared.image, expected.image, atol=tolerance)
+
+
+@pytest.mark.parametrize(("side", "view"), [("L", "CC"), ("R", "MLO")])
+def test_training_finds_what_the_daemon_does_beside_a_blank_margin(read, tmp_path, side, view):
+    drawn = phantom(side, view)
+    margin_px = round(15 / drawn.spacing_mm)
+    pixels = np.pad(drawn.pixels, ((0, 0), (margin_px, margin_px)))
+    dataset = with_pixels(phantom_dataset(drawn, study_uid="2.25.1"), pixels)
+    served = [speck.centre for speck in analyse(dataset, tmp_path).findings.specks]
+    assert cdist(np.add([*drawn.singles, *drawn.cluster], (0, margin_px)), served).min(axis=1).max() < 1
+
+    cv2.imwrite(str(tmp_path / "images/wide.png"), pixels)
+    prepared = prepare_image(one_image(read, "wide.png", view, drawn.spacing_mm), working_mm=shipped_model().working_mm)
+    trained_on = [speck.centre for speck in detect(prepared, Detector(shipped_model())).specks]
+    np.testing.assert_allclose(trained_on, served, atol=0.011)
 
 
 @pytest.mark.parametrize(

@@ -57,7 +57,18 @@ def read_mammogram(path: Path, dataset: Dataset, header: Header) -> Mammogram:
     if content.size == 0 or content.min() == content.max():
         raise NotSearchedError(Reason.BLANK)
     table[is_padding] = np.percentile(content, 0.02)
-    density = table[index]
+    return _cleaned(table[index], spacing_mm, display, to_rescaled)
+
+
+def mammogram_from_pixels(pixels: Image, spacing_mm: tuple[float, float]) -> Mammogram:
+    """Treat bare grey values, tissue bright, as `read_mammogram` treats a file's. `pixels` is left as it is."""
+    return _cleaned(pixels.astype(np.float32), spacing_mm, Display(1.0, 0.0, None, inverted=False), np.asarray)
+
+
+def _cleaned(
+    density: Image, spacing_mm: tuple[float, float], display: Display, to_rescaled: Callable[[Image], Image]
+) -> Mammogram:
+    """Check `density` for damage, and take borders and lettering out of it, in place."""
     blank_borders(density, spacing_mm)
     check_damage(density, spacing_mm)
     erase_lettering(density)

@@ -46,6 +46,8 @@ class Frame:
     scaled_shape: tuple[int, int]
     orientation: Orientation
     origin: tuple[int, int]
+    first_column: int = 0
+    """Where the `stored_shape` pixels start in the stored image, if a blank margin was cropped from it."""
 
     def to_stored(self, points: Points) -> Points:
         turn = self.orientation
@@ -54,4 +56,5 @@ class Frame:
         unflipped = np.where([turn.flip_rows, turn.flip_columns], upright_shape - 1 - upright, upright)
         scaled = unflipped[..., ::-1] if turn.transpose else unflipped
         stored: Points = (scaled + 0.5) * np.divide(self.stored_shape, self.scaled_shape) - 0.5
+        stored[..., 1] += self.first_column
         return stored

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from senod_workers.images.views import VIEWS_WITHOUT_MUSCLE
 from senod_workers.learning.datasets.image_files import blaming, read_pixels
 from senod_workers.learning.datasets.inbreast import read_inbreast
 from senod_workers.learning.datasets.marked import DatasetError, ImageRow, MarkedImage, distances_to_boxes
 from senod_workers.learning.datasets.table_layout import read_table_layout
-from senod_workers.mammography.prepare import Prepared, prepare
+from senod_workers.mammography.prepare import Prepared
+from senod_workers.mammography.working_image import working_image
 
 __all__ = ["DatasetError", "ImageRow", "MarkedImage", "distances_to_boxes", "prepare_image", "read_dataset"]
 
@@ -24,13 +24,6 @@ def read_dataset(folder: Path) -> list[MarkedImage]:
 
 def prepare_image(image: MarkedImage, *, working_mm: float) -> Prepared:
     """Return the working image. A point on it lies at `(frame.to_stored(point) + 0.5) * row.spacing_mm`."""
-    spacing_mm = image.row.spacing_mm
-    pixels, head = read_pixels(image.path, image.source, spacing_mm=spacing_mm)
+    mammogram, head = read_pixels(image.path, image.source, spacing_mm=image.row.spacing_mm)
     with blaming(image.source):
-        return prepare(
-            pixels,
-            spacing_mm=(spacing_mm, spacing_mm),
-            working_mm=working_mm,
-            may_show_muscle=image.row.view not in VIEWS_WITHOUT_MUSCLE,
-            head=head,
-        )
+        return working_image(mammogram, view=image.row.view, head=head, working_mm=working_mm)

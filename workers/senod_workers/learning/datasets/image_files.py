@@ -16,7 +16,7 @@ from senod_workers.contract import SPACING_RANGE_MM
 from senod_workers.images.decoding import MAX_PIXELS
 from senod_workers.images.header import Header, tidy_header
 from senod_workers.images.identity import BEFORE_PIXELS, identify, read_until, text
-from senod_workers.images.pixels import SIDE_RANGE_MM, read_mammogram
+from senod_workers.images.pixels import SIDE_RANGE_MM, Mammogram, mammogram_from_pixels, read_mammogram
 from senod_workers.images.views import reason_to_skip
 from senod_workers.learning.datasets.marked import DatasetError
 from senod_workers.reasons import NotSearchedError, Reason
@@ -68,13 +68,13 @@ def read_geometry(path: Path, source: str, *, spacing_mm: float | None, view: st
     return Geometry(shape, spacing_mm, view)
 
 
-def read_pixels(path: Path, source: str, *, spacing_mm: float) -> tuple[Image, tuple[int, int] | None]:
-    """Return the stored image, tissue bright, and the step toward the patient's head if a header tells it."""
+def read_pixels(path: Path, source: str, *, spacing_mm: float) -> tuple[Mammogram, tuple[int, int] | None]:
+    """Return the decoded image, and the step toward the patient's head if a header tells it."""
     with blaming(source):
         if _png_shape(path) is not None:
-            return _decode_png(path), None
+            return mammogram_from_pixels(_decode_png(path), (spacing_mm, spacing_mm)), None
         dataset, header = _read_header(path, source)
-        return read_mammogram(path, dataset, replace(header, spacing_mm=(spacing_mm, spacing_mm))).density, header.head
+        return read_mammogram(path, dataset, replace(header, spacing_mm=(spacing_mm, spacing_mm))), header.head
 
 
 def _png_shape(path: Path) -> tuple[int, int] | None:

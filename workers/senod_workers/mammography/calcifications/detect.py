@@ -101,5 +101,6 @@ def _cluster(specks: Specks, group: Group, certainty: float, prepared: Prepared)
 
 
 def _stored(points: Points, frame: Frame) -> Outline:
-    inside = np.clip(frame.to_stored(points), 0, np.subtract(frame.stored_shape, 1))
+    first = np.array([0, frame.first_column])
+    inside = np.clip(frame.to_stored(points), first, first + frame.stored_shape - 1)
     return tuple((row, column) for row, column in inside.round(2).tolist())
