@@ -31,12 +31,15 @@ MIN_GROUPS = 5
 
 @dataclass(frozen=True)
 class Weighed:
+    """An example's shortlist, with the evidence of classifiers that never saw its patient."""
+
     example: Example
     shortlist: Values
     evidence: Values
 
 
 def calibrate_and_limit(held_out: Sequence[Weighed]) -> tuple[Calibration, dict[OperatingPoint, Limits]]:
+    """Fit the curves from evidence to certainty, and the limits of each operating point."""
     whole = [w for w in held_out if w.example.image.row.labels != "partial"]
     is_normal = [w.example.image.row.labels == "normal" for w in whole]
     if not any(is_normal) or not any(POSITIVE in w.example.labels[w.shortlist] for w in whole):
@@ -68,7 +71,7 @@ def _odds(groups: Sequence[Group]) -> Values:
 
 
 def _are_clusters(example: Example, specks: Specks, groups: Sequence[Group]) -> Values:
-    """A group is right if it is a marked cluster, or if enough of its members are marked."""
+    """Flag each group that is a marked cluster, or of which enough members are marked."""
     centres_mm = example.in_mm(np.array([group.centre for group in groups]))
     is_marked = (distances_to_boxes(centres_mm, example.image.clusters) <= CLUSTER_TOLERANCE_MM).any(axis=1)
     marked = np.array([(example.labels[specks.indices[group.members]] == POSITIVE).sum() for group in groups])
@@ -79,7 +82,10 @@ def _are_clusters(example: Example, specks: Specks, groups: Sequence[Group]) -> 
 def _limits(
     normal: Sequence[tuple[Specks, list[Group]]], calibration: Calibration, member: float, marks: float, clusters: float
 ) -> Limits:
-    """The members of false clusters use up the budget first, and single marks get the rest."""
+    """Return the limits that keep to a budget.
+
+    The members of false clusters use up the budget first, and single marks get the rest.
+    """
     cluster = _limit([logistic(calibration.cluster, _odds(groups)) for _, groups in normal], clusters)
     limits = Limits(single=member, member=member, cluster=cluster)
     certainties = []

@@ -19,6 +19,7 @@ _OWN_TERMS = "Research use only. The terms of the images that it was trained on 
 
 
 def read_credit(path: Path | None) -> str:
+    """Return the text on the data's source and terms, or a general notice if there is no file."""
     try:
         return path.read_text(encoding="utf-8-sig").strip() if path else _OWN_TERMS
     except UnicodeError as error:
@@ -26,6 +27,7 @@ def read_credit(path: Path | None) -> str:
 
 
 def model_card(model: Model, figures: str, *, seed: int, terms: str) -> str:
+    """Return the model's card as Markdown. `figures` are its tables on unseen patients."""
     limits = markdown_table(
         ["Operating point", "Single calcification", "Member of a cluster", "Cluster"],
         [[point, *(f"{least:.3f}" for _, least in own)] for point, own in model.operating_points.items()],

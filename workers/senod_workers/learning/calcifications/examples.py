@@ -23,12 +23,15 @@ _NEAR_MARK_MM = 1.0
 
 @dataclass(frozen=True)
 class Example:
+    """A marked image with its candidates, each labelled `POSITIVE`, `NEGATIVE` or `UNKNOWN`."""
+
     image: MarkedImage
     candidates: Candidates
     labels: Values
 
     @property
     def patient(self) -> str:
+        """Return the id that folds are split on."""
         return self.image.row.patient_id
 
     def in_mm(self, points: Points) -> Points:
@@ -37,11 +40,12 @@ class Example:
 
 
 def make_example(image: MarkedImage, *, working_mm: float) -> Example:
+    """Read an image, find its candidates and label them."""
     return labelled(image, prepare_image(image, working_mm=working_mm))
 
 
 def labelled(image: MarkedImage, prepared: Prepared) -> Example:
-    """Run the daemon's own first stage, so that the classifiers learn from what they will be shown."""
+    """Find and label the candidates of a working image, with the daemon's own first stage."""
     candidates = describe_candidates(prepared)
     return Example(image, candidates, _labels(image, _in_mm(image, candidates, candidates.points)))
 
@@ -62,7 +66,7 @@ def _in_mm(image: MarkedImage, candidates: Candidates, points: Points) -> Points
 
 
 def _labels(image: MarkedImage, points_mm: Points) -> Values:
-    """The most surprising candidate on each mark is positive. Others near a mark teach nothing."""
+    """Label each point. The most surprising candidate on each mark is positive. Others near a mark teach nothing."""
     labels = np.full(len(points_mm), UNKNOWN if image.row.labels == "partial" else NEGATIVE)
     to_specks = distances_to_boxes(points_mm, image.calcifications)
     to_marks = np.hstack([to_specks, distances_to_boxes(points_mm, image.clusters)])

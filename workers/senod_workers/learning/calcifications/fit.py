@@ -36,6 +36,8 @@ def assign_folds(images: Sequence[MarkedImage], *, seed: int) -> dict[str, int]:
 
 @dataclass(frozen=True)
 class Classifiers:
+    """An SVM and a network that were fitted on the same patients."""
+
     svm: Svm
     network: Values
 
@@ -57,7 +59,7 @@ class Fitter:
             self._classifiers = dict(zip(left_out, fitted, strict=True))
 
     def model(self, name: str, *, without: int | None = None) -> Model:
-        """No part of the model has seen fold `without`. Its networks each lack one more fold, which calibrates it."""
+        """Assemble a model that has not seen fold `without`. Each network lacks one more fold, which calibrates it."""
         outside = frozenset(() if without is None else {without})
         inner = {fold: self._classifiers[outside | {fold}] for fold in range(FOLDS) if fold != without}
         held_out = []

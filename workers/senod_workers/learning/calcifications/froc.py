@@ -22,6 +22,8 @@ _MARKERS = "os^Dv"
 
 @dataclass(frozen=True)
 class Curve:
+    """A sweep's measures at each of its settings."""
+
     sweep: Sweep
     values: list[dict[Measure, float | None]]
     """One entry for each setting."""
@@ -29,6 +31,8 @@ class Curve:
 
 @dataclass(frozen=True)
 class Plot:
+    """Which two measures a plot shows, and its words."""
+
     file_name: str
     title: str
     x: Measure
@@ -66,11 +70,13 @@ PLOTS = (
 
 
 def trace(images: Sequence[MarkedImage], sweep: Sweep) -> Curve:
+    """Score every setting of a sweep on `images`."""
     tallies = (tally(images, sweep, setting) for setting in range(sweep.settings))
     return Curve(sweep, [{measure: ratio(counts) for measure, counts in one.items()} for one in tallies])
 
 
 def write_curves(curves: Sequence[Curve], path: Path) -> None:
+    """Write every measure at every setting to a CSV file."""
     with path.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(["method", "setting", "point", *(measure.value for measure in Measure)])
@@ -107,14 +113,17 @@ def draw(curves: Sequence[Curve], plot: Plot) -> Figure | None:
 
 
 def save(figure: Figure, path: Path) -> None:
-    """A palette makes the file a third of the size."""
+    """Write a figure as PNG with a palette, which makes the file a third of the size."""
     pixels, size = FigureCanvasAgg(figure).print_to_buffer()  # type: ignore[no-untyped-call]
     picture = Image.frombytes("RGBA", size, pixels).convert("RGB")
     picture.quantize(128, Image.Quantize.MAXCOVERAGE).save(path, optimize=True)
 
 
 def _draw_curve(axes: Axes, curve: Curve, plot: Plot, colour: str) -> None:
-    """The line joins the settings that no other beats: regions merge as a threshold falls, so a sweep can turn back."""
+    """Draw one curve and its named points.
+
+    The line joins the settings that no other beats: regions merge as a threshold falls, so a sweep can turn back.
+    """
     points = np.array([(values[plot.x], values[plot.y]) for values in curve.values], dtype=float)
     if np.isnan(points).any():
         return

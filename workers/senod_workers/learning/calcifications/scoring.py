@@ -15,13 +15,14 @@ from senod_workers.learning.paper.protocol import match
 
 SPECK_TOLERANCE_MM = 0.5
 CLUSTER_TOLERANCE_MM = 2.0
+"""How far outside a labelled box a mark may lie and still count. Labels are placed to about these distances."""
 
 _ROUNDING_MM = 1e-9
 
 
 @dataclass(frozen=True)
 class Marks:
-    """(n, 2) rows and columns, in mm from the stored image's corner. A cluster's members are among the specks."""
+    """One image's marks: (n, 2) rows and columns, in mm from the stored corner. `specks_mm` includes members."""
 
     specks_mm: Points
     clusters_mm: Points = field(default_factory=lambda: np.empty((0, 2)))
@@ -56,15 +57,17 @@ class Sweep:
 
     @property
     def settings(self) -> int:
+        """Return how many settings the sweep has."""
         return len(next(iter(self.marks.values())))
 
     @property
     def marks_clusters(self) -> bool:
+        """Tell whether the method marks clusters at all."""
         return any(len(marks.clusters_mm) for settings in self.marks.values() for marks in settings)
 
 
 class Measure(Enum):
-    """Each is a ratio of two sums over images. The value is its column in the CSV."""
+    """A figure that is a ratio of two sums over images. The value is its column in the CSV."""
 
     SPECKS_FOUND = "calcification_sensitivity"
     SPECK_MARKS = "marks_a_normal_image"
@@ -76,6 +79,7 @@ class Measure(Enum):
 
     @property
     def is_share(self) -> bool:
+        """Tell whether the measure is a share from 0 to 1, rather than a count an image."""
         return self not in (Measure.SPECK_MARKS, Measure.CLUSTER_MARKS, Measure.PAPER_FALSE)
 
 
@@ -84,7 +88,7 @@ Tally = dict[Measure, Values]
 
 
 def is_reserved(patient_id: str) -> bool:
-    """Half of all patients. Features and constants are chosen without looking at their results."""
+    """Tell whether a patient is in the half whose images and results had no part in the design."""
     return hashlib.sha256(plain_id(patient_id).encode()).digest()[0] % 2 == 1
 
 

@@ -13,7 +13,10 @@ __all__ = ["DatasetError", "ImageRow", "MarkedImage", "distances_to_boxes", "pre
 
 
 def read_dataset(folder: Path) -> list[MarkedImage]:
-    """Check every table row and image header, so that a fault shows before any long work. No pixels are read."""
+    """Return a folder's marked images, without reading pixels.
+
+    Every table row and image header is checked, so that a fault shows before any long work.
+    """
     with blaming(str(folder)):
         if (folder / "images.csv").exists():
             return read_table_layout(folder)

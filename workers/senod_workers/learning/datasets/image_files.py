@@ -28,6 +28,8 @@ _PNG_START = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"
 
 @dataclass(frozen=True)
 class Geometry:
+    """An image's rows and columns, its square pixels' size, and its view, which is empty if unknown."""
+
     shape: tuple[int, int]
     spacing_mm: float
     view: str
@@ -87,7 +89,7 @@ def _png_shape(path: Path) -> tuple[int, int] | None:
 
 
 def _decode_png(path: Path) -> Image:
-    """Grey that was saved as three equal colours is grey."""
+    """Return a PNG's grey values. Grey that was saved as three equal colours is grey."""
     pixels = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
     if pixels is None:
         raise NotSearchedError(Reason.UNDECODABLE)
@@ -99,7 +101,10 @@ def _decode_png(path: Path) -> Image:
 
 
 def _read_header(path: Path, source: str) -> tuple[Dataset, Header]:
-    """Research copies lose UIDs and become bare secondary captures. The data set vouches that they are mammograms."""
+    """Read a DICOM header as a mammogram's.
+
+    Research copies lose UIDs and become bare secondary captures. The data set vouches that they are mammograms.
+    """
     try:
         dataset = read_until(path, BEFORE_PIXELS)
     except NotSearchedError:

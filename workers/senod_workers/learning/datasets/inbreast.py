@@ -25,6 +25,7 @@ Boxes = dict[str, list[tuple[float, float, float, float]]]
 
 
 def read_inbreast(folder: Path) -> list[MarkedImage]:
+    """Return the release's images with their marks, in the order of their ids."""
     table = folder / "INbreast.csv"
     rows: dict[str, TableRow] = {}
     for row in read_table(table, ("File Name", "Bi-Rads")):

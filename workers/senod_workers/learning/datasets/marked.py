@@ -16,11 +16,13 @@ _DISTINCTIVE_FROM = 4
 
 
 class DatasetError(Exception):
-    """The message names the file, and the row or the cause. It holds no patient id."""
+    """A data set cannot be used. The message names the file, and the row or the cause, but no patient."""
 
 
 @dataclass(frozen=True)
 class ImageRow:
+    """What a data set's table says of one image."""
+
     image_id: str
     patient_id: str
     """In the form that `plain_id` gives, so that one patient has one id."""
@@ -33,7 +35,10 @@ class ImageRow:
 
 @dataclass(frozen=True)
 class MarkedImage:
-    """Boxes are (n, 4): top, left, bottom and right, in mm from the stored image's corner."""
+    """An image file with its marks.
+
+    Boxes are (n, 4): top, left, bottom and right, in mm from the stored image's corner.
+    """
 
     row: ImageRow
     path: Path
@@ -59,7 +64,7 @@ def without_patient(file_name: str, patient_id: str) -> str:
 
 
 def boxes_in_mm(boxes_px: list[tuple[float, float, float, float]], spacing_mm: float) -> Values:
-    """A box that is listed twice counts once."""
+    """Return boxes as an (n, 4) array in mm. A box that is listed twice counts once."""
     return np.array(list(dict.fromkeys(boxes_px)), dtype=np.float64).reshape(-1, 4) * spacing_mm
 
 

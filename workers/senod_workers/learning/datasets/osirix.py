@@ -16,12 +16,15 @@ MAX_BYTES = 20_000_000
 
 @dataclass(frozen=True)
 class Roi:
+    """A named region of interest."""
+
     name: str
     outline_px: Points
     """One point or more, as (row, column) from the image's corner."""
 
 
 def read_rois(path: Path) -> list[Roi]:
+    """Return the regions in one image's export. Raises `DatasetError` if the file is not one."""
     data = read_limited(path, MAX_BYTES)
     try:
         (image,) = plistlib.loads(data, fmt=plistlib.FMT_XML)["Images"]

@@ -27,6 +27,7 @@ _VIEWS = tuple(view for view in VIEWS if view != "SPECIMEN")
 
 
 def read_table_layout(folder: Path) -> list[MarkedImage]:
+    """Return the images that `images.csv` lists, each with its rows of `marks.csv`."""
     listed = _image_rows(folder / "images.csv")
     marks: dict[str, list[TableRow]] = defaultdict(list)
     for mark in read_table(folder / "marks.csv", ("image_id", "kind", *_CORNERS), numeric=_CORNERS):

@@ -29,6 +29,8 @@ Choice = TypeVar("Choice", bound=str)
 
 @dataclass(frozen=True)
 class TableRow:
+    """One row of a table. Its methods return checked cells, and raise `DatasetError` with the row's place."""
+
     path: Path
     line: int
     cells: dict[str, str]
@@ -38,12 +40,15 @@ class TableRow:
 
     @property
     def place(self) -> str:
+        """Return the file and the line, for messages."""
         return f"{self.path}, line {self.line}"
 
     def error(self, cause: str) -> DatasetError:
+        """Return an error that names this row and the cause."""
         return DatasetError(f"{self.place}: {cause}")
 
     def text(self, column: str) -> str:
+        """Return a cell that must not be empty."""
         cell = self.cells[column]
         if not any(letter.isalnum() for letter in cell):
             raise self.error(f"{column} is empty")
@@ -59,6 +64,7 @@ class TableRow:
         return whole[1] if (whole := _WHOLE_NUMBER.fullmatch(plain)) else plain
 
     def choice(self, column: str, choices: Sequence[Choice]) -> Choice:
+        """Return the one of `choices` that the cell spells, in any letter case."""
         cell = self.text(column).casefold()
         for choice in choices:
             if choice.casefold() == cell:
@@ -66,6 +72,7 @@ class TableRow:
         raise self.error(f"{column} must be one of {', '.join(choices)}")
 
     def number(self, column: str) -> float:
+        """Return a cell's finite number, written with either decimal mark."""
         cell = _ungrouped(self.text(column))
         if (doubt := _MAY_BE_THOUSANDS.fullmatch(cell)) and doubt[1] != self.decimal_mark:
             fix = "write it without thousands marks, or with a fourth decimal"
@@ -106,6 +113,7 @@ def read_table(
 
 
 def read_limited(path: Path, max_bytes: int) -> bytes:
+    """Return a file's bytes. Raises `DatasetError` if it is missing, unreadable or too large."""
     try:
         if not path.is_file():
             raise DatasetError(f"{path}: no such file")
@@ -121,7 +129,7 @@ def _column_key(name: str) -> str:
 
 
 def _find_header(path: Path, lines: list[str], required: Sequence[str]) -> tuple[int, str, list[str]]:
-    """The header is the first line that, split by some delimiter, names every required column."""
+    """Return the number, delimiter and cells of the first line that names every required column."""
     if not any(line.strip() for line in lines):
         raise DatasetError(f"{path}: the table is empty")
     fewest_missing = list(required)
@@ -139,7 +147,10 @@ def _find_header(path: Path, lines: list[str], required: Sequence[str]) -> tuple
 
 
 def _records(path: Path, lines: list[str], header_line: int, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    """Quoting is strict, because a quote that stays open would swallow the rows after it."""
+    """Yield each row's line number and cells.
+
+    Quoting is strict, because a quote that stays open would swallow the rows after it.
+    """
     padded_quote = re.compile(f'" +(?={delimiter}|$)')
     body = (padded_quote.sub('"', line) for line in lines[header_line:])
     reader = csv.reader(body, delimiter=delimiter, skipinitialspace=True, strict=True)
@@ -161,7 +172,10 @@ def _ungrouped(cell: str) -> str:
 
 
 def _decimal_mark(numbers: list[str], delimiter: str) -> str:
-    """`1,250` may be either of two numbers, unless the table's other numbers show what a comma means."""
+    """Return the table's decimal mark, or nothing if it is unclear.
+
+    `1,250` may be either of two numbers, unless the table's other numbers show what a comma means.
+    """
     plain = [cell for cell in map(_ungrouped, numbers) if not _MAY_BE_THOUSANDS.fullmatch(cell)]
     marks = [mark for mark in ".," if any(mark in cell for cell in plain)]
     if not marks and delimiter == ",":

@@ -27,6 +27,7 @@ def unit_range(image: Image, tissue: Mask) -> Image:
 
 
 def fixed_threshold(grey: Image, tissue: Mask, thresholds: Sequence[float] = THRESHOLDS) -> list[Points]:
+    """Return the centroids of the regions at or above each threshold."""
     return [_centroids(tissue & (grey >= threshold)) for threshold in thresholds]
 
 
@@ -37,7 +38,7 @@ def outliers(grey: Image, tissue: Mask, offsets: Sequence[float] = OFFSETS) -> l
 
 
 def morphology(grey: Image, tissue: Mask, alphas: Sequence[float] = ALPHAS, *, spacing_mm: float) -> list[Points]:
-    """Zhang's first two stages: gamma and two top-hats, then the regions above beta that reach alpha."""
+    """Run Zhang's first two stages: gamma and two top-hats, then the regions above beta that reach alpha."""
     corrected = grey**GAMMA
     enhanced = np.zeros_like(grey)
     for diameter_mm in DISCS_MM:

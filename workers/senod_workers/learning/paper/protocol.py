@@ -16,7 +16,7 @@ SATURATION_MM = 1.0
 
 @dataclass(frozen=True)
 class Matching:
-    """A flag for each detection. One that is unmatched but inside a marked cluster is neither true nor false."""
+    """Which detections are true and which false. An unmatched one inside a marked cluster is neither."""
 
     true: Mask
     false: Mask

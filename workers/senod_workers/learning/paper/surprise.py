@@ -33,6 +33,7 @@ class Patches:
     """Surprise less `SLOPE` times the width: the intercept below which the patch is a detection."""
 
     def detected(self, intercept: float = INTERCEPT, *, cap: int = CAP) -> Points:
+        """Return the centres of the detections. The intercept rises in steps until at most `cap` are left."""
         if np.count_nonzero(self.margins > intercept) > cap:
             last_to_go = np.partition(self.margins, -cap)[-cap]
             intercept += CAP_STEP * math.ceil((last_to_go - intercept) / CAP_STEP)
@@ -53,6 +54,7 @@ class Scale:
 
 
 def scales(spacing_mm: float) -> list[Scale]:
+    """Return the paper's patch sizes at another pixel spacing."""
     found = []
     for paper_px in WIDTHS_PX:
         width = max(2, round(paper_px * PAPER_SPACING_MM / spacing_mm))
@@ -79,6 +81,7 @@ def surprise(rise: Values, patch_variance: Values, frame_variance: Values, *, ob
 
 
 def margin(scale: Scale, rise: Values, patch_variance: Values, frame_variance: Values) -> Values:
+    """Return the surprise of patches, less the part of the threshold that grows with their width."""
     observations = OBSERVATIONS_A_PIXEL_OF_WIDTH * scale.paper_px
     return surprise(rise, patch_variance, frame_variance, observations=observations) - SLOPE * scale.paper_px
 

@@ -37,6 +37,7 @@ class Candidates:
 
 
 def describe_candidates(prepared: Prepared) -> Candidates:
+    """Find the peaks of surprise in a working image, and measure and cut out each."""
     spacing_mm = prepared.spacing_mm
     filled = fill_air(prepared.image, prepared.tissue, spacing_mm=spacing_mm)
     scales = scale_space(filled, prepared.tissue, spacing_mm=spacing_mm)
@@ -51,7 +52,10 @@ def describe_candidates(prepared: Prepared) -> Candidates:
 
 
 def _bodies(scales: list[Scale], peaks: Points, spacing_mm: float) -> Values:
-    """A coarse calcification has several peaks, which would otherwise pass for a cluster."""
+    """Number the peaks so that those on one bright body share a number.
+
+    A coarse calcification has several peaks, which would otherwise pass for a cluster.
+    """
     at = peaks[:, 0], peaks[:, 1]
     finest, widest = scales[0], scales[-1]
     ground = widest.patch[at] - widest.excess[at] * widest.spread[at]

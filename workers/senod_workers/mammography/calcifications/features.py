@@ -42,7 +42,7 @@ def measure(prepared: Prepared, scales: list[Scale], peaks: Points) -> tuple[Poi
 
 
 def _curvatures(scale: Scale, peaks: Points) -> tuple[Values, Values]:
-    """Both principal curvatures: a speck falls off in every direction, a vessel only in one."""
+    """Return both principal curvatures. A speck falls off in every direction, a vessel only in one."""
     step = max(1.0, scale.sigma_px)
     offsets = np.moveaxis(np.mgrid[-1:2, -1:2], 0, -1) * step
     grid = sample(scale.patch, peaks[:, None, None] + offsets)
@@ -54,7 +54,7 @@ def _curvatures(scale: Scale, peaks: Points) -> tuple[Values, Values]:
 
 
 def _ring(scale: Scale, peaks: Points, radius_px: float) -> tuple[Values, Values, Values]:
-    """Contrast against a ring: its median, its brightest point, and its brightest diameter."""
+    """Return the contrast against a ring's median, its brightest point, and its brightest diameter."""
     ring = sample(scale.patch, peaks[:, None] + radius_px * _DIRECTIONS)
     centre = scale.patch[peaks[:, 0], peaks[:, 1]]
     diameters = (ring[:, :8] + ring[:, 8:]) / 2
@@ -62,7 +62,7 @@ def _ring(scale: Scale, peaks: Points, radius_px: float) -> tuple[Values, Values
 
 
 def _lines(scales: list[Scale], centres: Points, spacing_mm: float) -> list[Values]:
-    """How bright the rays around a peak stay: a vessel or a fibre goes on, to one side or to both."""
+    """Measure how bright the rays around a peak stay. A vessel or a fibre goes on, to one side or to both."""
     angles = np.arange(24) * np.pi / 12
     directions = np.stack([np.sin(angles), np.cos(angles)], axis=1)
     measures = []
@@ -93,7 +93,7 @@ def _extent(finest: Scale, peaks: Points, excess: Values, spacing_mm: float) -> 
 
 
 def _surroundings(prepared: Prepared, scales: list[Scale], peaks: Points, excess: Values) -> list[Values]:
-    """Distance to the skin, the noise here against the whole breast's, and how many strong peaks lie near."""
+    """Return the distance to the skin, the noise against the whole breast's, and the strong peaks nearby."""
     at = peaks[:, 0], peaks[:, 1]
     air_px = cv2.distanceTransform(prepared.tissue.astype(np.uint8), cv2.DIST_L2, 3)[at]
     small = tuple(max(1, n // 8) for n in prepared.image.shape)

@@ -10,6 +10,8 @@ Outline = tuple[PixelPoint, ...]
 
 @dataclass(frozen=True)
 class Calcification:
+    """One calcification. `certainty` is the chance, from 0 to 1, that a reader would mark it as one."""
+
     centre: PixelPoint
     long_axis_mm: float
     certainty: float
@@ -17,6 +19,8 @@ class Calcification:
 
 @dataclass(frozen=True)
 class Cluster:
+    """A group of three or more calcifications that lie close together."""
+
     centre: PixelPoint
     outline: Outline
     long_axis_mm: float
@@ -26,7 +30,10 @@ class Cluster:
 
 @dataclass(frozen=True)
 class Findings:
-    """`calcifications` holds those that belong to no cluster. Both lists start with the most certain."""
+    """What the search of one image found.
+
+    `calcifications` holds those that belong to no cluster. Both lists start with the most certain.
+    """
 
     breast: Outline
     pectoral: Outline | None
@@ -35,7 +42,7 @@ class Findings:
 
     @property
     def specks(self) -> tuple[Calcification, ...]:
-        """Every calcification, in a cluster or not."""
+        """Return every calcification, in a cluster or not."""
         return (*(member for cluster in self.clusters for member in cluster.members), *self.calcifications)
 
     def shifted(self, columns: int) -> "Findings":

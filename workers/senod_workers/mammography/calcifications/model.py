@@ -57,6 +57,7 @@ class Calibration(Part):
 
 
 def logistic(curve: tuple[float, ...], evidence: Values) -> Values:
+    """Return a certainty for each row of `evidence`. `curve` lists the weights, then the intercept."""
     certainties: Values = np.exp(-np.logaddexp(0, -(evidence @ curve[:-1] + curve[-1])))
     return certainties
 
@@ -71,6 +72,8 @@ class Limits(Part):
 
 
 class Model(NamedModel):
+    """A fitted calcification model, as its file holds it."""
+
     format: Literal[1]
     feature_set: int
     name: str = Field(pattern=MODEL_NAME)
@@ -105,14 +108,17 @@ class Detector:
 
     @property
     def version(self) -> str:
+        """Return the model's version and the operating point, as results state them."""
         return f"{self.model.version} {self.point}"
 
 
 def pack(parameters: Values) -> str:
+    """Return network parameters as little-endian half floats in Base64."""
     return b64encode(parameters.astype("<f2").tobytes()).decode()
 
 
 def unpack(text: str) -> Values:
+    """Return the network parameters that `pack` wrote."""
     return np.frombuffer(b64decode(text, validate=True), "<f2").astype(np.float32)
 
 
@@ -138,4 +144,5 @@ def load_model(path: Path | None) -> Model:
 
 @cache
 def shipped_model() -> Model:
+    """Return the model that comes with senod."""
     return Model.model_validate_json((files("senod_workers") / "models/calcifications.json").read_bytes())

@@ -20,6 +20,7 @@ def matrices(parameters: Values) -> list[Values]:
 
 
 def forward(parameters: Values, inputs: Values) -> Trace:
+    """Run a network on (n, *PATCH_SHAPE) inputs. The last layer's output holds the logits."""
     trace: Trace = []
     for (side, stride, channels), matrix in zip(LAYERS, matrices(parameters), strict=True):
         windows = sliding_window_view(inputs, (side, side), axis=(1, 2))[:, ::stride, ::stride]

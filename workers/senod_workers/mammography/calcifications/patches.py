@@ -16,7 +16,7 @@ _LEVELS = 24.0
 
 
 def cut_patches(image: Image, scales: list[Scale], peaks: Points) -> Values:
-    """Return (n, *PATCH_SHAPE) bytes."""
+    """Return the close and the wide picture of each peak, as (n, *PATCH_SHAPE) bytes."""
     close = sample(image, peaks[:, None, None] + OFFSETS)
     wide = sample(scales[1].patch, peaks[:, None, None] + WIDE_STEP_PX * OFFSETS)
     ground = np.median(close[:, ::2, ::2].reshape(len(peaks), -1), axis=1)
@@ -27,6 +27,7 @@ def cut_patches(image: Image, scales: list[Scale], peaks: Points) -> Values:
 
 
 def to_input(patches: Values) -> Values:
+    """Turn the bytes of `cut_patches` into the floats that the network takes."""
     return patches.astype(np.float32) / np.float32(_LEVELS)
 
 

@@ -30,6 +30,7 @@ class Specks:
 
 
 def rate(candidates: Candidates, model: Model) -> Specks:
+    """Give the candidates their certainties, and keep one for each calcification."""
     shortlist, evidence = weigh(candidates, model.svm, [unpack(network) for network in model.networks])
     return calibrate(candidates, shortlist, evidence, model.calibration)
 
@@ -42,6 +43,7 @@ def weigh(candidates: Candidates, svm: Svm, networks: Sequence[Values]) -> tuple
 
 
 def calibrate(candidates: Candidates, shortlist: Values, evidence: Values, calibration: Calibration) -> Specks:
+    """Turn the classifiers' evidence on the shortlist into specks with certainties."""
     kept, context = in_company(candidates, shortlist, logistic(calibration.alone, evidence))
     certainties = logistic(calibration.in_company, context)
     order = np.argsort(-certainties, kind="stable")

@@ -18,11 +18,15 @@ SCALES_MM = (0.09, 0.16, 0.3, 0.55, 1.0)
 """Standard deviations of the Gaussian patches: specks from about 0.2 to 3 mm across."""
 
 CONTEXT_RATIO = 2.2
+"""How much wider a patch's surroundings are than the patch."""
 MASKED_FROM_MM = 0.25
 """Narrower surroundings reach only air that `fill_air` has filled."""
 NEIGHBOURHOOD_MM = 3.0
+"""The least reach over which a prior's spread is measured. Chosen on the design half of INbreast."""
 MIN_SPREAD = 2e-4
+"""In the working image's unit of grey. It keeps flat regions from dividing by zero."""
 MIN_SURPRISE = 1.6
+"""In nats: a patch about 2.4 spreads above its surroundings."""
 MAX_CANDIDATES = 1000
 
 
