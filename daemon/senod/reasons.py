@@ -46,6 +46,7 @@ class DeliveryFailure(Explained):
     CLASS_REFUSED = "class_refused", "the destination does not accept this kind of result"
     OUT_OF_RESOURCES = "out_of_resources", "the destination is out of resources"
     ABORTED = "aborted", "the destination ended the association without an answer"
+    TIMED_OUT = "timed_out", "the destination stopped answering for longer than its timeout_seconds"
     RESULT_UNREADABLE = "result_unreadable", "the result's file is missing or damaged"
 
 

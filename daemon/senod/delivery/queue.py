@@ -1,14 +1,12 @@
 """Send frozen results to one destination until it acknowledges each."""
 
+from functools import partial
+
 import structlog
-from pydicom import dcmread
-from pydicom.errors import InvalidDicomError
-from pynetdicom.association import Association
-from pynetdicom.status import STATUS_SUCCESS, STATUS_WARNING, code_to_category
 
 from senod import metrics
 from senod.context import Context
-from senod.dimse.scu import Link
+from senod.delivery.transport import ResultFile, Setback, Stored, Transport, Undelivered
 from senod.ledger import cases, deliveries
 from senod.ledger.database import Row
 from senod.reasons import DeliveryFailure
@@ -18,82 +16,67 @@ log = structlog.get_logger()
 
 BATCH = 50
 
-_OUT_OF_RESOURCES = range(0xA700, 0xA800)
-
 
 class DeliveryQueue:
-    def __init__(self, context: Context, destination: Destination) -> None:
-        self._context, self._destination = context, destination
-        self._link = Link(context.settings.receiver.ae_title, destination)
+    """Hands what is due to a destination's transport, and records what became of it."""
+
+    def __init__(self, context: Context, destination: Destination, transport: Transport) -> None:
+        self._context, self._destination, self._transport = context, destination, transport
 
     def send_due(self) -> None:
-        """Send, over one association, a batch of what is due."""
+        """Send a batch of what is due."""
         with self._context.ledger.transaction() as db:
             batch = deliveries.due(db, self._destination.name, self._context.clock(), limit=BATCH)
-        association = self._associate(batch) if batch else None
-        if association is None:
+        if not batch:
             return
-        accepted = {context.abstract_syntax for context in association.accepted_contexts}
-        try:
-            for delivery in batch:
-                if delivery["sop_class_uid"] not in accepted:
-                    self._postpone(delivery, DeliveryFailure.CLASS_REFUSED, self._context.clock(), refused=True)
-                elif association.is_established and not self._context.stopping.is_set():
-                    self._store(association, delivery)
-        finally:
-            association.release()
+        files = {self._file(delivery): delivery for delivery in batch}
+        started = self._context.clock()
+        for outcome in self._transport.store(list(files)):
+            if isinstance(outcome, Stored):
+                self._acknowledge(files[outcome.file], outcome.warning, started)
+            elif outcome.file is None:
+                self._postpone_all(batch[0], outcome.reason, started)
+            else:
+                self._postpone(files[outcome.file], outcome, started)
+            started = self._context.clock()
 
-    def _associate(self, batch: list[Row]) -> Association | None:
-        """Return None, with the deliveries postponed, if the destination gave no answer on the classes."""
-        destination, started = self._destination, self._context.clock()
-        reason = self._link.associate(delivery["sop_class_uid"] for delivery in batch)
-        if isinstance(reason, Association):
-            return reason
-        metrics.DELIVERY_FAILURES.labels(destination.name, reason).inc()
+    def _file(self, delivery: Row) -> ResultFile:
+        path = self._context.spool.root / delivery["file"]
+        return ResultFile(path, delivery["sop_class_uid"], delivery["sop_instance_uid"], partial(self._offer, delivery))
+
+    def _offer(self, delivery: Row) -> bool:
+        """Return False if it was withdrawn, dismissed or paused since the batch was read."""
+        if self._context.stopping.is_set():
+            return False
+        with self._context.ledger.transaction() as db:
+            return deliveries.offer(db, delivery)
+
+    def _acknowledge(self, delivery: Row, warning: str | None, started: float) -> None:
         now = self._context.clock()
         with self._context.ledger.transaction() as db:
-            count = deliveries.postpone_all(db, destination.name, reason, now)
+            deliveries.acknowledge(db, delivery, now, warning=warning)
+            write = log.bind(reason=warning).warning if warning else log.info
+            write("result_delivered", **_fields(delivery), duration_s=now - started)
+            cases.wrap_up(db, delivery["case_id"], now)
+        metrics.DELIVERED.labels(delivery["destination"]).inc()
+        metrics.STAGE_SECONDS.labels("deliver").observe(now - started)
+
+    def _postpone_all(self, first: Row, reason: str, started: float) -> None:
+        name, now = self._destination.name, self._context.clock()
+        metrics.DELIVERY_FAILURES.labels(name, reason).inc()
+        with self._context.ledger.transaction() as db:
+            count = deliveries.postpone_all(db, name, reason, now)
         log.warning(
             "destination_unavailable",
-            case_id=batch[0]["case_id"],
-            destination=destination.name,
+            case_id=first["case_id"],
+            destination=name,
             reason=reason,
             postponed=count,
             duration_s=now - started,
         )
-        return None
 
-    def _store(self, association: Association, delivery: Row) -> None:
-        started = self._context.clock()
-        with self._context.ledger.transaction() as db:
-            if not deliveries.offer(db, delivery):  # withdrawn, dismissed or paused since the batch was read
-                return
-        try:
-            status = association.send_c_store(dcmread(self._context.spool.root / delivery["file"])).get("Status")
-        except RuntimeError:  # the association ended just now
-            status = None
-        except (OSError, InvalidDicomError, AttributeError, ValueError):
-            self._postpone(delivery, DeliveryFailure.RESULT_UNREADABLE, started, refused=True)
-            return
-        if status is None:
-            self._postpone(delivery, DeliveryFailure.ABORTED, started, refused=False)
-            association.abort()
-        elif code_to_category(status) in (STATUS_SUCCESS, STATUS_WARNING):
-            warning, now = f"warning_{status:04X}" if status else None, self._context.clock()
-            with self._context.ledger.transaction() as db:
-                deliveries.acknowledge(db, delivery, now, warning=warning)
-                write = log.bind(reason=warning).warning if warning else log.info
-                write("result_delivered", **_fields(delivery), duration_s=now - started)
-                cases.wrap_up(db, delivery["case_id"], now)
-            metrics.DELIVERED.labels(delivery["destination"]).inc()
-            metrics.STAGE_SECONDS.labels("deliver").observe(now - started)
-        elif status in _OUT_OF_RESOURCES:
-            self._postpone(delivery, DeliveryFailure.OUT_OF_RESOURCES, started, refused=False)
-        else:
-            self._postpone(delivery, f"refused_{status:04X}", started, refused=True)
-
-    def _postpone(self, delivery: Row, reason: str, started: float, *, refused: bool) -> None:
-        now = self._context.clock()
+    def _postpone(self, delivery: Row, outcome: Undelivered, started: float) -> None:
+        now, reason, refused = self._context.clock(), outcome.reason, outcome.setback is Setback.REFUSED
         with self._context.ledger.transaction() as db:
             wait = deliveries.postpone(db, delivery, reason, now, refused=refused)
         write, event = (log.error, "delivery_refused") if refused else (log.warning, "delivery_postponed")

@@ -6,6 +6,8 @@ from enum import Enum, auto
 from pathlib import Path
 from typing import Protocol
 
+from senod.errors import SetupError
+
 
 @dataclass(frozen=True)
 class ResultFile:
@@ -51,6 +53,14 @@ class Undelivered:
     """The destination's own words. They may name a patient, so they are for the operator and never for a log."""
 
 
+class ClassesRefusedError(SetupError):
+    """The destination answers, but does not accept these SOP classes."""
+
+    def __init__(self, classes: Sequence[str]) -> None:
+        super().__init__(f"it does not accept: {', '.join(classes)}")
+        self.classes = classes
+
+
 class Transport(Protocol):
     """Carries results to one destination. Two threads may use it at once."""
 
@@ -61,4 +71,4 @@ class Transport(Protocol):
         """
 
     def check(self, classes: Sequence[str]) -> str:
-        """Say what the destination accepts, or raise `SetupError` if it would not take these classes."""
+        """Say how the destination answers, storing nothing. Raise `SetupError` if it would not take these classes."""

@@ -38,9 +38,8 @@ class Receiver:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._settings = settings = context.settings.receiver
-        self._entity = application_entity(settings.ae_title)
+        self._entity = application_entity(settings.ae_title, settings.timeout_seconds)
         self._entity.maximum_associations = context.settings.limits.associations
-        self._entity.network_timeout = settings.timeout_seconds
         self._entity.acse_timeout = 10  # the request is here before the association starts
         self._entity.add_supported_context(Verification)
         self.activity = Activity()

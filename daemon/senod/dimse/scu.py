@@ -1,21 +1,23 @@
 """Open associations with one destination, and say why when that fails."""
 
 import socket
-from collections.abc import Iterable
 
-from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian
-from pynetdicom import build_context, evt
+from pynetdicom import evt
 from pynetdicom.association import Association
+from pynetdicom.presentation import PresentationContext
 
 from senod.dimse._internals.sockets import application_entity, tune_socket
+from senod.dimse._internals.waiting import wait_on_progress
 from senod.reasons import DeliveryFailure
 from senod.settings.destinations import Destination
 from senod.tls import client_context
 
 
 class Link:
+    """The way to one DIMSE peer. Several threads may associate at once."""
+
     def __init__(self, own_title: str, destination: Destination) -> None:
-        self._destination, self._entity = destination, application_entity(own_title)
+        self._destination, self._entity = destination, application_entity(own_title, destination.timeout_seconds)
         self._tls = None
         if tls := destination.tls:
             self._tls = (
@@ -23,10 +25,9 @@ class Link:
                 tls.server_name or destination.host,
             )
 
-    def associate(self, sop_classes: Iterable[str]) -> Association | DeliveryFailure:
-        """An association is returned if the destination has answered on the classes, even by refusing them all."""
-        destination, syntaxes = self._destination, [ExplicitVRLittleEndian, ImplicitVRLittleEndian]
-        contexts = [build_context(sop_class, list(syntaxes)) for sop_class in dict.fromkeys(sop_classes)]
+    def associate(self, contexts: list[PresentationContext]) -> Association | DeliveryFailure:
+        """Return an association if the peer answered on the contexts, even by refusing them all, or else why not."""
+        destination = self._destination
         try:
             association = self._entity.associate(
                 destination.host,
@@ -34,7 +35,7 @@ class Link:
                 contexts,
                 ae_title=destination.ae_title,
                 tls_args=self._tls,
-                evt_handlers=[(evt.EVT_CONN_OPEN, tune_socket)],
+                evt_handlers=[(evt.EVT_CONN_OPEN, tune_socket), (evt.EVT_ACCEPTED, wait_on_progress)],
             )
         except (OSError, UnicodeError):  # the host name did not resolve
             return DeliveryFailure.UNREACHABLE
@@ -45,7 +46,7 @@ class Link:
         return DeliveryFailure.TLS_FAILED if self._tls and self._is_listening() else DeliveryFailure.UNREACHABLE
 
     def _is_listening(self) -> bool:
-        """pynetdicom keeps to itself why a connection failed."""
+        """Return whether the port takes connections. pynetdicom keeps to itself why one failed."""
         try:
             socket.create_connection((self._destination.host, self._destination.port), timeout=5).close()
         except OSError:

@@ -42,7 +42,7 @@ def due(db: Db, destination: str, now: float, *, limit: int) -> list[Row]:
     if is_paused(db, destination):
         return []
     return db.execute(
-        """SELECT deliveries.*, case_id, kind, sop_class_uid, file
+        """SELECT deliveries.*, case_id, kind, sop_class_uid, sop_instance_uid, file
            FROM deliveries JOIN results ON results.id = result_id
            WHERE destination = ? AND state = 'waiting' AND is_bulk IN (0, 1) AND due_at <= ?
            ORDER BY is_bulk, due_at, result_id LIMIT ?""",

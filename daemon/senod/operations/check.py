@@ -10,14 +10,13 @@ from tempfile import TemporaryFile
 
 import httpx
 from pydicom import uid
-from pynetdicom.sop_class import Verification  # type: ignore[attr-defined]
 
-from senod.dimse.scu import Link
+from senod.delivery.transport import ClassesRefusedError
 from senod.errors import SetupError
 from senod.jobs.dispatch import BROKER_ERRORS, broker_app, queue_depth
 from senod.jobs.worker_access import daemon_client
 from senod.ledger.database import read_only
-from senod.reasons import DeliveryFailure
+from senod.operations.links import transport_for
 from senod.settings.destinations import Destination
 from senod.settings.loading import Settings
 from senod.storage.lock import is_locked
@@ -127,17 +126,12 @@ def _job_api(settings: Settings) -> str:
 
 
 def _destination(settings: Settings, destination: Destination) -> str:
-    """Nothing is stored. A destination need not answer echoes, so long as it takes the results."""
+    """Check that a destination would take its results. Nothing is stored."""
     wanted = {what: sop_class for what, sop_class in RESULT_CLASSES.items() if destination.takes(*what, is_signed=True)}
-    association = Link(settings.receiver.ae_title, destination).associate([Verification, *wanted.values()])
-    if isinstance(association, DeliveryFailure):
-        raise SetupError(association.sentence)
+    transport = transport_for(settings, destination)
     try:
-        accepted = {context.abstract_syntax for context in association.accepted_contexts}
-        if refused := [f"{kind} ({topic})" for (kind, topic), sop_class in wanted.items() if sop_class not in accepted]:
-            raise SetupError(f"it does not accept: {', '.join(refused)}")
-        is_echoed = Verification in accepted and association.send_c_echo().get("Status") == 0
-    finally:
-        association.release()
-    kinds = dict.fromkeys(kind for kind, _ in wanted)
-    return f"{'answers an echo, and ' if is_echoed else ''}accepts {', '.join(kinds)}"
+        answer = transport.check(list(wanted.values()))
+    except ClassesRefusedError as error:
+        refused = [f"{kind} ({topic})" for (kind, topic), sop_class in wanted.items() if sop_class in error.classes]
+        raise SetupError(f"it does not accept: {', '.join(refused)}") from error
+    return f"{answer}, and accepts {', '.join(dict.fromkeys(kind for kind, _ in wanted))}"

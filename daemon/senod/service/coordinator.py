@@ -18,6 +18,7 @@ from senod.jobs.dispatch import Publisher, Timers
 from senod.jobs.worker_access import job_token
 from senod.ledger import cases, deliveries, jobs, previews
 from senod.ledger.database import Ledger
+from senod.operations.links import transport_for
 from senod.service import housekeeping
 from senod.service.alerts import Announcer
 from senod.service.pacing import on_change
@@ -41,7 +42,10 @@ def running(settings: Settings, clock: Callable[[], float] = time.time) -> Itera
     """Start everything, or raise `SetupError`. Leaving the block stops it all."""
     with ExitStack() as stack:
         context, opened_at = _open(stack, settings, clock), time.time()
-        steps = {f"deliver {d.name}": DeliveryQueue(context, d).send_due for d in settings.destinations}
+        steps = {
+            f"deliver {d.name}": DeliveryQueue(context, d, transport_for(settings, d)).send_due
+            for d in settings.destinations
+        }
         threads = [_serve_http(stack, context)]
         stack.callback(_finish, context, threads)
         receiver = Receiver(context)

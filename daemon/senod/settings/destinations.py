@@ -23,6 +23,7 @@ class Destination(Section):
     signed_grades_only: bool = False
     senders: Annotated[list[AeTitle], Field(min_length=1)] | None = None
     tls: ClientTls | None = None
+    timeout_seconds: float = Field(60, gt=0, le=3600)
 
     def takes(self, kind: str, topic: str, *, is_signed: bool) -> bool:
         is_preliminary = topic == Topic.AESTHETICS and kind != Kind.PHOTOGRAPH and not is_signed

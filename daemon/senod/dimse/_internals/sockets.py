@@ -5,7 +5,6 @@ from functools import partial
 
 from pynetdicom import AE, _config, evt
 
-TIMEOUT_SECONDS = 60
 MAX_PDU_BYTES = 1 << 20
 
 _LONGEST_PDU_BYTES = 16 * MAX_PDU_BYTES
@@ -13,21 +12,22 @@ _LONGEST_PDU_BYTES = 16 * MAX_PDU_BYTES
 _QUICK_ACK: int | None = getattr(socket, "TCP_QUICKACK", None)
 
 
-def application_entity(ae_title: str) -> AE:
+def application_entity(ae_title: str, timeout_seconds: float = 60) -> AE:
+    """Return an entity that logs nothing, and gives up on a peer that is silent for `timeout_seconds`."""
     _config.LOG_HANDLER_LEVEL = "none"
     entity = AE(ae_title)
     entity.maximum_pdu_size = MAX_PDU_BYTES
-    entity.connection_timeout = 10
-    entity.acse_timeout = 30
-    entity.dimse_timeout = entity.network_timeout = TIMEOUT_SECONDS
+    entity.connection_timeout = min(10, timeout_seconds)
+    entity.acse_timeout = min(30, timeout_seconds)
+    entity.dimse_timeout = entity.network_timeout = timeout_seconds
     return entity
 
 
 def tune_socket(event: evt.Event) -> None:
-    """For `EVT_CONN_OPEN`. pynetdicom's own timeout misses a peer that stalls inside a PDU."""
+    """Give a new connection a timeout, as pynetdicom's misses a stall inside a PDU. It handles `EVT_CONN_OPEN`."""
     wrapper = event.assoc.dul.socket
     if wrapper is not None and wrapper.socket is not None:
-        wrapper.socket.settimeout(TIMEOUT_SECONDS)
+        wrapper.socket.settimeout(event.assoc.dimse_timeout)
         wrapper.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         wrapper.recv = partial(read, wrapper.socket)  # type: ignore[method-assign]
 
