@@ -4,8 +4,9 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
+from senod_workers.images.orientation import Orientation
 from senod_workers.mammography.filters import resized
-from senod_workers.mammography.frame import Frame, Orientation, find_orientation
+from senod_workers.mammography.frame import Frame, find_orientation
 
 orientations = st.builds(Orientation, st.booleans(), st.booleans(), st.booleans())
 
@@ -18,7 +19,7 @@ def pairs(low, high):
 def test_a_working_pixel_maps_to_the_stored_place_that_it_was_made_from(shape, zoom, orientation, origin, point):
     scaled_shape = tuple(round(zoom * side) for side in shape)
     ramps = np.indices(shape).astype(np.float32)
-    working = [orientation.apply(resized(ramp, scaled_shape))[origin[0] :, origin[1] :] for ramp in ramps]
+    working = [orientation.upright_view(resized(ramp, scaled_shape))[origin[0] :, origin[1] :] for ramp in ramps]
     (stored,) = Frame(shape, scaled_shape, orientation, origin).to_stored(np.array([point]))
     assert np.allclose(stored, [ramp[point] for ramp in working], atol=0.1)
 
@@ -27,6 +28,6 @@ def test_a_working_pixel_maps_to_the_stored_place_that_it_was_made_from(shape, z
 def test_any_way_of_storing_a_breast_is_turned_upright(stored_as):
     rows, columns = np.ogrid[:90, :60]
     upright = np.hypot(rows - 38, columns) < 30
-    toward_head = np.array(np.gradient(stored_as.apply(-rows + 0 * columns)))[:, 0, 0].astype(int)
-    stored = stored_as.apply(upright)
-    assert (find_orientation(stored, depth=4, head=tuple(toward_head)).apply(stored) == upright).all()
+    toward_head = np.array(np.gradient(stored_as.upright_view(-rows + 0 * columns)))[:, 0, 0].astype(int)
+    stored = stored_as.upright_view(upright)
+    assert (find_orientation(stored, depth=4, head=tuple(toward_head)).upright_view(stored) == upright).all()

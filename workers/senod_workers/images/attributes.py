@@ -12,10 +12,12 @@ from senod_workers.images.identity import text, values
 
 
 def words(dataset: Dataset, keyword: str) -> list[str]:
+    """Return every value of an attribute, trimmed and in capitals."""
     return [str(value).strip().upper() for value in values(dataset, keyword)]
 
 
 def word(dataset: Dataset, keyword: str) -> str:
+    """Return an attribute's text in capitals, or nothing if it is absent."""
     return text(dataset, keyword).upper()
 
 
@@ -29,6 +31,7 @@ def numbers(dataset: Dataset, keyword: str) -> list[float]:
 
 
 def number(dataset: Dataset, keyword: str) -> float | None:
+    """Return an attribute's first number, or None."""
     return next(iter(numbers(dataset, keyword)), None)
 
 
@@ -38,6 +41,7 @@ def stored_value(dataset: Dataset, value: float) -> float:
 
 
 def items(dataset: Dataset, keyword: str) -> list[Dataset]:
+    """Return the items of a sequence, or none if it is absent or is no sequence."""
     return [item for item in values(dataset, keyword) if isinstance(item, Dataset)]
 
 
@@ -68,4 +72,5 @@ def known_code(item: Dataset, known: list[Code]) -> Code | None:
 
 
 def letters(phrase: str) -> str:
+    """Return the letters of `phrase` in capitals, so that spellings can be compared."""
     return re.sub("[^A-Z]", "", phrase.upper())

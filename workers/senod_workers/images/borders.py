@@ -5,16 +5,23 @@ import numpy as np
 from senod_workers.arrays import Image, Mask
 
 _STEP_MM = 0.5
+"""Between the samples in which borders are sought."""
 _WHITE = 0.8
-"""On the scale from air to the brightest part of the image, as are the next two."""
+"""A border is at least this bright, on the scale from 0 for air to 1 for the brightest part of the image."""
 _LEAST_DROP = 0.15
+"""On that scale, how far brightness falls where a border ends."""
 _TISSUE = 0.15
+"""On that scale, the least brightness of tissue."""
 _FULL_LENGTH = 0.85
+"""The share of an edge's length that a border runs along."""
 _LOOSE_STEPS = 4
 """A border may start this far from the image's edge, and takes this long to fade."""
 _WIDEST_SHARE = 0.4
+"""The share of the image that one border may take."""
 _LEAST_MARGIN_MM = 4.0
+"""A narrower margin is left in, since the breast still counts as reaching the edge."""
 _LEAST_CHEST_WALL_MM = 40.0
+"""A column with this much tissue is part of the breast, and not of a label."""
 
 
 def blank_borders(density: Image, spacing_mm: tuple[float, float]) -> None:
@@ -28,7 +35,7 @@ def blank_borders(density: Image, spacing_mm: tuple[float, float]) -> None:
 
 
 def columns_to_search(density: Image, spacing_mm: tuple[float, float]) -> slice:
-    """Leave out a blank margin behind the chest wall, since the search expects the breast to reach an edge."""
+    """Return the columns without a blank margin behind the chest wall. The breast has to reach an edge."""
     (down, across), coarse, _ = _coarse(density, spacing_mm)
     lengths_mm = (coarse > _TISSUE).sum(axis=0) * down * spacing_mm[0]
     is_long = lengths_mm >= _LEAST_CHEST_WALL_MM

@@ -33,7 +33,7 @@ def _has_gap(varies: Image, row_mm: float, column_mm: float) -> bool:
 
 
 def _has_noise(rows: Image, jumps: Image) -> bool:
-    """Noise in all of an image is left to the search, which finds no breast in it."""
+    """Return whether noise fills a part of the image. If it fills all, the search finds no breast."""
     span = np.ptp(np.percentile(rows[::4], [1, 99]))
     is_row_noise = (jumps > 0.15 * span).mean(axis=1) > 0.55
     # In real mammograms a tile's typical bend stays under a third of this limit. Text leaves most of a tile flat.

@@ -36,7 +36,7 @@ _held: ContextVar[dict[Path, tuple[Image, str]]] = ContextVar("held")
 
 @contextmanager
 def decoding_once() -> Iterator[None]:
-    """Within this, the first `decode` of a grey image hands its pixels on to the second. JPEG 2000 takes seconds."""
+    """Let the first `decode` of a grey image hand its pixels on to the second, since JPEG 2000 takes seconds."""
     token = _held.set({})
     try:
         yield
@@ -56,6 +56,7 @@ def decoding() -> Iterator[None]:
 
 
 def read_whole(path: Path) -> Dataset:
+    """Read a file with its pixel data. Raises `NotSearchedError` if it has none."""
     dataset = dcmread(path, force=True)
     if not text(dataset.file_meta, "TransferSyntaxUID"):
         is_implicit, _ = dataset.original_encoding
@@ -102,7 +103,7 @@ def check_complaints(complaints: str, stream: bytes) -> None:
 
 
 def _unpack(dataset: Dataset) -> tuple[Image, str]:
-    """A wrong number of columns would shear the image, and one of rows would cut it."""
+    """Return uncompressed pixels, if their length fits the header. A wrong shape would shear or cut the image."""
     expected = get_expected_length(dataset)
     excess = len(dataset.PixelData) - expected
     if excess < 0:
@@ -143,7 +144,7 @@ def _as_array(dataset: Dataset) -> tuple[Image, str]:
 
 
 def _by_gdcm(path: Path, dataset: Dataset) -> tuple[Image, str]:
-    """GDCM decodes 12-bit JPEG from a file, though not in the way that pydicom calls it."""
+    """Decode 12-bit JPEG with GDCM, which can do so from a file, though not in the way that pydicom calls it."""
     with path.open("rb") as file:
         reader = gdcm.ImageReader()
         reader.SetFileName(f"/dev/fd/{file.fileno()}")  # it takes no name that is not UTF-8

@@ -15,6 +15,8 @@ LUT_WHITE = 65535
 
 @dataclass(frozen=True)
 class Window:
+    """A VOI window, in rescaled values."""
+
     centre: float
     width: float
     function: str = "LINEAR"
@@ -22,12 +24,15 @@ class Window:
 
 @dataclass(frozen=True)
 class Lut:
+    """A VOI table, whose first entry is for the rescaled value `first`."""
+
     first: int
     entries: tuple[int, ...]
     """Scaled to 16 bits, whatever the source's depth."""
 
     @property
     def falls(self) -> bool:
+        """Whether the table inverts the image."""
         return self.entries[-1] < self.entries[0]
 
 
@@ -57,7 +62,7 @@ class Display:
 
 
 def read_display(dataset: Dataset) -> Display:
-    """Take the first table, else the first window: the one that viewers open with."""
+    """Return the pipeline that viewers open an image with: its first table, else its first window."""
     inverted = (
         word(dataset, "PhotometricInterpretation") == "MONOCHROME1"
         or word(dataset, "PresentationLUTShape") == "INVERSE"

@@ -19,10 +19,13 @@ from senod_workers.images.lettering import erase_lettering
 from senod_workers.reasons import NotSearchedError, Reason
 
 SIDE_RANGE_MM = (30.0, 500.0)
+"""The least and greatest side of an image. Beyond them the spacing must be wrong: large plates are 240 x 300 mm."""
 
 
 @dataclass(frozen=True)
 class Mammogram:
+    """A decoded mammogram, with its borders and lettering taken out."""
+
     density: Image
     """In stored order. Calcifications are high and air is low, whatever the source's polarity."""
     spacing_mm: tuple[float, float]
@@ -34,7 +37,10 @@ class Mammogram:
 
 
 def read_mammogram(path: Path, dataset: Dataset, header: Header) -> Mammogram:
-    """`dataset` and `header` describe the file at `path`. Raises `NotSearchedError` for unusable pixels."""
+    """Decode the file at `path`, which `dataset` and `header` describe.
+
+    Raises `NotSearchedError` for unusable pixels.
+    """
     spacing_mm = _check_geometry(dataset, header)
     stored, _ = decode(path)
     if stored.ndim != 2 or stored.dtype.kind not in "iu" or stored.dtype.itemsize > 2:

@@ -64,6 +64,7 @@ def read_view(dataset: Dataset) -> str | None:
 
 
 def read_modifiers(dataset: Dataset) -> list[Code]:
+    """Return the view's modifiers, such as magnification, from its codes and from View Position."""
     known = list(codes.CID4015.concepts.values())
     views = items(dataset, "ViewCodeSequence")
     # A modifier belongs inside its view. It is also found beside the view, and in its place.

@@ -9,8 +9,11 @@ from senod_workers.mammography.filters import morphology
 from senod_workers.reasons import NotSearchedError, Reason
 
 MIN_AREA_MM2 = 600.0
+"""A burned-in label is smaller, and the smallest breast is larger."""
 MIN_DEPTH_MM = 8.0
+"""From the outline to the innermost point. A film's edge or a wedge is thinner."""
 MIN_AIR_SHARE = 0.02
+"""An image with less air has no skin line to find."""
 SKIN_SHARE = 0.09
 """The skin line lies this far up from the level of air to the level of tissue."""
 
@@ -39,13 +42,13 @@ def segment_breast(image: Image, *, spacing_mm: float) -> tuple[Mask, float]:
 
 
 def _is_negative(image: Image, breast: Mask) -> bool:
-    """Air is smoother than tissue. If the bright part is far the smoother, the polarity is mislabelled."""
+    """Return whether the polarity is mislabelled: the bright part is far the smoother, as only air is."""
     roughness = np.abs(image - cv2.GaussianBlur(image, (0, 0), 3))
     return bool(np.median(roughness[~breast]) > 2 * np.median(roughness[breast]))
 
 
 def _skin_level(image: Image) -> float:
-    """Air is the commonest dark value. The skin begins where values leave its spread."""
+    """Return the grey level at which values leave the spread of air, the commonest dark value."""
     low, high = np.percentile(image, [0.5, 99.5])
     if high <= low:
         raise NotSearchedError(Reason.NO_BREAST)

@@ -28,12 +28,12 @@ def _lanczos(width_px: float) -> Values:
 
 
 def blur(image: Image, sigma_px: float) -> Image:
-    """Gaussian blur. A wide one runs on a shrunken copy, which costs the same at any width."""
+    """Return a Gaussian blur. A wide one runs on a shrunken copy, which costs the same at any width."""
     return _restored(_shrunken_blur(image, sigma_px), image.shape)
 
 
 def masked_blur(image: Image, weight: Image, sigma_px: float) -> Image:
-    """Gaussian mean of the pixels that have weight, so that air never darkens the tissue beside it."""
+    """Return the Gaussian mean of the pixels that have weight, so that air never darkens the tissue beside it."""
     total, coverage = _shrunken_blur(image * weight, sigma_px), _shrunken_blur(weight, sigma_px)
     return _restored(total / np.maximum(coverage, np.float32(1e-6)), image.shape)
 

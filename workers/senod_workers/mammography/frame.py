@@ -4,43 +4,31 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from senod_workers.arrays import Image, Mask, Points
-
-
-@dataclass(frozen=True)
-class Orientation:
-    """A transposition, then flips. Upright means the chest wall on the left and the head at the top."""
-
-    transpose: bool = False
-    flip_rows: bool = False
-    flip_columns: bool = False
-
-    def apply(self, image: Image) -> Image:
-        turned = image.T if self.transpose else image
-        return turned[:: -1 if self.flip_rows else 1, :: -1 if self.flip_columns else 1]
+from senod_workers.arrays import Mask, Points
+from senod_workers.images.orientation import Orientation
 
 
 def find_orientation(breast: Mask, *, depth: int, head: tuple[int, int] | None) -> Orientation:
-    """Take the chest wall to be the edge that most of the breast comes within `depth` pixels of.
+    """Return the orientation that puts the chest wall on the left and the head at the top.
 
-    `head` is the (row, column) step toward the patient's head, if the header tells. The pixels decide
-    the chest wall because they cannot be wrong about it.
+    The chest wall is the edge that most of the breast comes within `depth` pixels of: the pixels decide, since a
+    header can be wrong. `head` is the (row, column) step toward the patient's head, if the header tells it.
     """
     left, right, top, bottom = (
         int(band.any(axis=1).sum())
         for band in (breast[:, :depth], breast[:, -depth:], breast[:depth].T, breast[-depth:].T)
     )
-    transpose = max(top, bottom) > max(left, right)
+    swaps_axes = max(top, bottom) > max(left, right)
     return Orientation(
-        transpose=transpose,
-        flip_rows=head is not None and head[1 if transpose else 0] > 0,
-        flip_columns=bottom > top if transpose else right > left,
+        swaps_axes=swaps_axes,
+        flips_rows=head is not None and head[1 if swaps_axes else 0] > 0,
+        flips_columns=bottom > top if swaps_axes else right > left,
     )
 
 
 @dataclass(frozen=True)
 class Frame:
-    """Resample the stored image to `scaled_shape`, orient it, then crop from `origin`."""
+    """How a working image was made: resampled to `scaled_shape`, set upright, then cropped from `origin`."""
 
     stored_shape: tuple[int, int]
     scaled_shape: tuple[int, int]
@@ -50,11 +38,12 @@ class Frame:
     """Where the `stored_shape` pixels start in the stored image, if a blank margin was cropped from it."""
 
     def to_stored(self, points: Points) -> Points:
+        """Return where (..., 2) points of the working image lie in the stored image."""
         turn = self.orientation
-        upright_shape = np.array(self.scaled_shape[::-1] if turn.transpose else self.scaled_shape)
+        upright_shape = np.array(self.scaled_shape[::-1] if turn.swaps_axes else self.scaled_shape)
         upright = np.asarray(points, dtype=np.float64) + self.origin
-        unflipped = np.where([turn.flip_rows, turn.flip_columns], upright_shape - 1 - upright, upright)
-        scaled = unflipped[..., ::-1] if turn.transpose else unflipped
+        unflipped = np.where([turn.flips_rows, turn.flips_columns], upright_shape - 1 - upright, upright)
+        scaled = unflipped[..., ::-1] if turn.swaps_axes else unflipped
         stored: Points = (scaled + 0.5) * np.divide(self.stored_shape, self.scaled_shape) - 0.5
         stored[..., 1] += self.first_column
         return stored

@@ -29,6 +29,8 @@ STIFFNESS = 60.0
 
 @dataclass(frozen=True)
 class Edge:
+    """A possible edge of the muscle, and how well the image supports it."""
+
     columns: Values
     """The edge's column in each row from the first, until it reaches the chest wall."""
     support_mm: float

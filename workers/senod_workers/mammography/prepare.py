@@ -13,11 +13,15 @@ from senod_workers.mammography.pectoral import find_pectoral, remove_pectoral
 from senod_workers.reasons import NotSearchedError, Reason
 
 OUTLINE_SPACING_MM = 0.5
+"""The breast and the muscle are outlined at this spacing, which is finer than either edge is sharp."""
 SKIN_MARGIN_MM = 0.5
+"""Left out of the search: the skin line is a step, and would look like a row of specks."""
 MIN_CHEST_WALL_MM = 25.0
+"""A breast meets the edge of the image for at least this length. A label or a specimen does not."""
 CHEST_WALL_GAP_MM = 8.0
-"""A detector's outermost lines may be blank."""
+"""How far from the edge the breast may begin, since a detector's outermost lines may be blank."""
 MAX_FLAT_SHARE = 0.25
+"""The share of the breast that may be saturated before the image is refused."""
 
 
 @dataclass(frozen=True)
@@ -52,8 +56,8 @@ def prepare(
 
     depth = round(CHEST_WALL_GAP_MM / OUTLINE_SPACING_MM)
     orientation = find_orientation(coarse_breast, depth=depth, head=head)
-    _require_whole(coarse_breast, chest_wall_below=orientation.transpose and orientation.flip_columns)
-    scaled, coarse_breast = orientation.apply(scaled), orientation.apply(coarse_breast)
+    _require_whole(coarse_breast, chest_wall_below=orientation.swaps_axes and orientation.flips_columns)
+    scaled, coarse_breast = orientation.upright_view(scaled), orientation.upright_view(coarse_breast)
     chest_wall = coarse_breast[:, :depth].any(axis=1)
     if unit <= 0 or chest_wall.sum() * OUTLINE_SPACING_MM < MIN_CHEST_WALL_MM:
         raise NotSearchedError(Reason.NO_BREAST)
@@ -88,7 +92,7 @@ def _muscle(image: Image, breast: Mask, working_mm: float) -> Mask | None:
 
 
 def _require_whole(breast: Mask, *, chest_wall_below: bool) -> None:
-    """A transfer that stopped and was filled with blanks leaves a breast that ends at one wide row."""
+    """Raise if the breast ends at one wide row, as when a transfer stopped and was filled with blanks."""
     widths = np.trim_zeros(breast.sum(axis=1), "b")
     ends_early = len(widths) < len(breast) and not chest_wall_below
     if ends_early and widths[-2] > 0.6 * widths.max():
@@ -96,7 +100,7 @@ def _require_whole(breast: Mask, *, chest_wall_below: bool) -> None:
 
 
 def _require_detail(image: Image, breast: Mask, tissue: Mask) -> None:
-    """Real tissue is never one value over a millimetre. Where it is, a search would find nothing."""
+    """Raise if much of the breast is one flat value, where a search would find nothing."""
     flat = cv2.morphologyEx(image, cv2.MORPH_GRADIENT, np.ones((9, 9), np.uint8)) < 1e-5
     if np.count_nonzero(tissue & ~flat) < (1 - MAX_FLAT_SHARE) * np.count_nonzero(breast):
         raise NotSearchedError(Reason.NO_DETAIL)

@@ -62,7 +62,7 @@ def stored_mask(mask: Mask, frame: Frame) -> Mask:
     """Carry a mask of the working image back to the stored pixels."""
     scaled = np.zeros(frame.scaled_shape, np.float32)
     top, left = frame.origin
-    upright_view = frame.orientation.apply(scaled)
+    upright_view = frame.orientation.upright_view(scaled)
     upright_view[top : top + mask.shape[0], left : left + mask.shape[1]] = mask
     return resized(scaled, frame.stored_shape) > 0.5
 
