@@ -32,6 +32,8 @@ class Context:
     failing_steps: set[str] = field(default_factory=set)
     workers_seen: dict[str, float] = field(default_factory=dict)
     """When workers at each address last spoke to the daemon."""
+    certificate_expiries: dict[str, float] = field(default_factory=dict)
+    """When each certificate that the daemon has loaded expires, by its setting."""
 
     def has_room(self) -> bool:
         """Whether another image may be taken."""

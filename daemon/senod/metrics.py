@@ -19,7 +19,7 @@ DELIVERY_FAILURES = Counter("senod_delivery_failures", "Attempts to deliver that
 # Prometheus must see a counter at 0 for its first rise to count, and the alert rules watch these.
 for _refusal in Refusal:
     OBJECTS.labels("image_refused", _refusal)
-for _rejection in ("not_allowed", "too_many_associations", "tls_failed"):
+for _rejection in ("not_allowed", "too_many_associations", "tls_failed", "bad_request", "no_usable_context"):
     REJECTIONS.labels(_rejection)
 for _outcome in ("done", "retried", "failed"):
     JOBS.labels(_outcome)

@@ -70,6 +70,7 @@ class Alert(Explained):
     DELIVERIES_WAITING = "deliveries_waiting", "a result has waited longer than alerts.delivery_seconds"
     CASES_WAITING = "cases_waiting", "a case has waited longer than alerts.case_hours: mend or dismiss it"
     REVIEWS_WAITING = "reviews_waiting", "a photograph has awaited review for longer than alerts.review_days"
+    CERTIFICATE_EXPIRED = "certificate_expired", "a certificate has expired: senod check says which"
     STEP_FAILING = "step_failing", "a part of the daemon meets an error each time it runs: see the log"
 
 

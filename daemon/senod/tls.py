@@ -5,12 +5,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from cryptography import x509
+
 from senod.errors import SetupError
 from senod.settings.tls import ClientTls, ReceiverTls, ServerTls
 
 
 def server_context(tls: ServerTls, key: str) -> ssl.SSLContext:
-    """`key` names the setting, for the error."""
+    """Return the context of a listening port. `key` names the setting, for the error."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     _present(context, tls.certificate, tls.key, key)
     if isinstance(tls, ReceiverTls) and tls.client_ca:
@@ -21,7 +23,7 @@ def server_context(tls: ServerTls, key: str) -> ssl.SSLContext:
 
 
 def client_context(tls: ClientTls, key: str) -> ssl.SSLContext:
-    """With no `ca`, the system's authorities are trusted."""
+    """Return the context for calling a peer. With no `ca`, the system's authorities are trusted."""
     with _loading(key, tls.ca):
         context = ssl.create_default_context(cafile=tls.ca)
     if tls.certificate and tls.key:
@@ -30,7 +32,7 @@ def client_context(tls: ClientTls, key: str) -> ssl.SSLContext:
 
 
 def pinned_context(tls: ServerTls | None) -> ssl.SSLContext:
-    """For the daemon's own machine: trust its very certificate, under whatever name it was issued."""
+    """Return a context for the daemon's own machine, which trusts its very certificate under any name."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     if tls is not None:
         context.check_hostname = False
@@ -39,6 +41,12 @@ def pinned_context(tls: ServerTls | None) -> ssl.SSLContext:
             leaf = tls.certificate.read_text().partition(ssl.PEM_HEADER)[2].partition(ssl.PEM_FOOTER)[0]
             context.load_verify_locations(cadata=f"{ssl.PEM_HEADER}{leaf}{ssl.PEM_FOOTER}")
     return context
+
+
+def expiry_times(file: Path, key: str) -> list[float]:
+    """Return when each certificate in a PEM file expires, in seconds since the epoch."""
+    with _loading(key, file):
+        return [each.not_valid_after_utc.timestamp() for each in x509.load_pem_x509_certificates(file.read_bytes())]
 
 
 def _present(context: ssl.SSLContext, certificate: Path, private_key: Path, key: str) -> None:

@@ -110,3 +110,15 @@ tests:
         exp_alerts:
           - exp_labels: { destination: pacs, severity: warning }
             exp_annotations: { summary: "pacs has been paused for a day." }
+
+  - name: a certificate is announced a month ahead
+    interval: 5m
+    input_series:
+      - { series: 'senod_certificate_left_seconds{setting="http.tls.certificate"}', values: 2593000-300x10 }
+    alert_rule_test:
+      - { eval_time: 10m, alertname: SenodCertificateExpiring }
+      - eval_time: 30m
+        alertname: SenodCertificateExpiring
+        exp_alerts:
+          - exp_labels: { setting: http.tls.certificate, severity: warning }
+            exp_annotations: { summary: "http.tls.certificate has less than 30 days left." }

@@ -50,6 +50,11 @@ groups:
         labels: { severity: warning }
         annotations: { summary: "A result cannot go to {{ $labels.destination }}: {{ $labels.reason }}." }
 
+      - alert: SenodCertificateExpiring
+        expr: senod_certificate_left_seconds < 30 * 86400
+        labels: { severity: warning }
+        annotations: { summary: "{{ $labels.setting }} has less than 30 days left." }
+
       - alert: SenodDestinationPaused
         expr: senod_paused == 1
         for: 24h

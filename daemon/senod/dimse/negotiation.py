@@ -1,5 +1,6 @@
 """Choose the presentation contexts of an association."""
 
+import re
 from collections.abc import Iterable
 
 from pydicom.uid import UID, ImplicitVRLittleEndian
@@ -12,16 +13,18 @@ from senod_workers.contract import DECODABLE_SYNTAXES, KEPT_CLASSES
 
 
 def contexts_for(proposed: Iterable[PresentationContext]) -> list[PresentationContext]:
-    """Accept echoes and any storage, in the sender's order of preference, so that it need not convert.
+    """Return the contexts to support: echoes and any storage, each in the first syntax proposed that can be used.
 
-    A class that is kept must be decodable. One that is dropped may come in any syntax.
+    A class that is kept must be decodable. One that is dropped may come in any syntax. Each proposed context is
+    narrowed to its choice, because pynetdicom knows only one order of preference for all the contexts of a class.
     """
     offered: dict[UID, list[UID]] = {}
     for context in proposed:
         sop_class = context.abstract_syntax
         if sop_class is not None and (sop_class == Verification or _is_storage(sop_class)):
             usable = [s for s in context.transfer_syntax if sop_class not in KEPT_CLASSES or s in DECODABLE_SYNTAXES]
-            offered.setdefault(sop_class, []).extend(usable)
+            context.transfer_syntax = [(usable or context.transfer_syntax)[0]]
+            offered.setdefault(sop_class, []).extend(usable[:1])
     return [
         build_context(sop_class, list(dict.fromkeys(syntaxes or [ImplicitVRLittleEndian])))
         for sop_class, syntaxes in offered.items()
@@ -29,7 +32,7 @@ def contexts_for(proposed: Iterable[PresentationContext]) -> list[PresentationCo
 
 
 def as_storage(contexts: Iterable[PresentationContext]) -> dict[UID, SOPClassCommonExtendedNegotiation]:
-    """For `EVT_SOP_COMMON`: without this, pynetdicom aborts on a private or retired storage class."""
+    """Declare these classes to be storage, for `EVT_SOP_COMMON`. pynetdicom aborts on a private or retired one."""
     items = {}
     for sop_class in (context.abstract_syntax for context in contexts):
         if sop_class is not None and sop_class != Verification:
@@ -39,8 +42,9 @@ def as_storage(contexts: Iterable[PresentationContext]) -> dict[UID, SOPClassCom
 
 
 def _is_storage(sop_class: UID) -> bool:
-    """A class that the standard does not name is taken to be a vendor's storage class."""
+    """Return whether it is a storage class. One that the standard does not name is taken to be a vendor's."""
     service = uid_to_service_class(sop_class)
     if service is ServiceClass:
-        return "Storage" in sop_class.name or not sop_class.keyword
+        is_named_storage = sop_class.type == "SOP Class" and re.search("Storage(?! Commitment)", sop_class.name)
+        return bool(is_named_storage) or not sop_class.keyword
     return issubclass(service, StorageServiceClass) or service.__name__ == "NonPatientObjectStorageServiceClass"

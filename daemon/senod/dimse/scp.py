@@ -16,7 +16,8 @@ from pynetdicom.sop_class import Verification  # type: ignore[attr-defined]
 from senod import metrics
 from senod.context import Context
 from senod.dimse import negotiation
-from senod.dimse._internals.server import Server
+from senod.dimse._internals.endings import Ending
+from senod.dimse._internals.server import Server, log_rejection
 from senod.dimse._internals.sockets import application_entity
 from senod.dimse._internals.streaming import Streaming
 from senod.errors import SetupError
@@ -33,7 +34,7 @@ _REJECTED_PERMANENT, _BY_SERVICE_USER, _CALLING_AE_NOT_RECOGNISED = 1, 1, 3
 
 
 class Receiver:
-    """Listens from the moment that it is made."""
+    """The storage SCP. It listens from the moment that it is made."""
 
     def __init__(self, context: Context) -> None:
         self._context = context
@@ -42,7 +43,7 @@ class Receiver:
         self._entity.maximum_associations = context.settings.limits.associations
         self._entity.acse_timeout = 10  # the request is here before the association starts
         self._entity.add_supported_context(Verification)
-        self.activity = Activity()
+        self.activity, self._is_stopped = Activity(), False
         try:
             self._server = self._entity.make_server(
                 (settings.host, settings.port),
@@ -52,6 +53,7 @@ class Receiver:
                 evt_handlers=[
                     (evt.EVT_REQUESTED, self._on_request),
                     (evt.EVT_REJECTED, lambda event: _log_rejection(event.assoc, "too_many_associations")),
+                    (evt.EVT_ACCEPTED, _on_accepted),
                     (evt.EVT_SOP_COMMON, lambda e: negotiation.as_storage(e.assoc.acceptor.supported_contexts)),
                     (evt.EVT_C_STORE, self._on_store),
                 ],
@@ -63,6 +65,7 @@ class Receiver:
 
     def stop(self) -> None:
         """Abort open associations. Their senders keep whatever was not acknowledged."""
+        self._is_stopped = True
         cast(Server, self._server).close()
         for association in self._entity.active_associations:
             association.abort(block=False)
@@ -72,15 +75,24 @@ class Receiver:
         association.dimse = streaming = Streaming(
             association, self._context, self.activity, partial(self._note, association)
         )
+        ending = Ending(association)
         try:
             yield
         finally:
             self.activity.closed(association)
             if streaming.discard_unfinished():
                 log.warning("transfer_broken", sender=association.requestor.ae_title)
+            if ending.reason and association.accepted_contexts:
+                log.warning(
+                    "association_aborted",
+                    reason="stopping" if self._is_stopped else ending.reason,
+                    sender=association.requestor.ae_title,
+                    address=association.requestor.address,
+                    **({"exc_info": streaming.error} if streaming.error else {}),
+                )
 
     def _on_request(self, event: evt.Event) -> None:
-        """Storage is offered only here, so an error in this handler admits nothing."""
+        """Admit or reject a sender. Storage is offered only here, so an error in this handler admits nothing."""
         association, allowed = event.assoc, self._settings.allowed_senders
         peer, request = _peer(association), association.requestor.primitive
         assert request is not None
@@ -123,7 +135,11 @@ def _peer(association: Association) -> Peer:
     return Peer(request.calling_ae_title, association.requestor.address, request.called_ae_title)
 
 
+def _on_accepted(event: evt.Event) -> None:
+    if not event.assoc.accepted_contexts:
+        _log_rejection(event.assoc, "no_usable_context")
+
+
 def _log_rejection(association: Association, reason: str) -> None:
     peer = _peer(association)
-    log.warning("sender_rejected", reason=reason, sender=peer.ae_title, address=peer.address)
-    metrics.REJECTIONS.labels(reason).inc()
+    log_rejection(reason, sender=peer.ae_title, address=peer.address)

@@ -3,6 +3,7 @@
 from senod.context import Context
 from senod.ledger import queues, retention
 from senod.ledger.database import Db
+from senod.operations.certificates import expired
 from senod.reasons import Alert, Hold
 from senod.settings.loading import Settings
 from senod.storage.spool import Spool
@@ -42,7 +43,11 @@ def stored_alerts(db: Db, settings: Settings, now: float) -> list[Alert]:
 def current_alerts(context: Context) -> list[Alert]:
     with context.ledger.transaction() as db:
         alerts = stored_alerts(db, context.settings, context.clock())
-    live = {Alert.BROKER_UNREACHABLE: context.broker_down.is_set(), Alert.STEP_FAILING: bool(context.failing_steps)}
+    live = {
+        Alert.BROKER_UNREACHABLE: context.broker_down.is_set(),
+        Alert.CERTIFICATE_EXPIRED: bool(expired(context.certificate_expiries, context.clock())),
+        Alert.STEP_FAILING: bool(context.failing_steps),
+    }
     return alerts + [alert for alert, is_raised in live.items() if is_raised]
 
 

@@ -3,6 +3,7 @@
 import os
 import shutil
 import socket
+import time
 from collections.abc import Callable
 from functools import partial
 from http import HTTPStatus
@@ -16,6 +17,7 @@ from senod.errors import SetupError
 from senod.jobs.dispatch import BROKER_ERRORS, broker_app, queue_depth
 from senod.jobs.worker_access import daemon_client
 from senod.ledger.database import read_only
+from senod.operations.certificates import expired, expiries, expiring
 from senod.operations.links import transport_for
 from senod.settings.destinations import Destination
 from senod.settings.loading import Settings
@@ -35,11 +37,21 @@ RESULT_CLASSES = {
 }
 
 Check = Callable[[Settings], str]
+"""Returns what it found, or raises `SetupError`."""
+
+
+class _Warning(str):
+    """A finding that needs attention, and does not fail the check."""
 
 
 def run_checks(settings: Settings, say: Callable[[str], None]) -> bool:
-    """Each check returns what it found, or raises `SetupError`. A remote worker's machine has only two."""
+    """Run the checks that apply here, and return whether all passed.
+
+    A worker's machine checks only the broker, the daemon and the certificates that it trusts them by.
+    """
     checks: dict[str, Check] = {"broker": _broker, "job API": _job_api}
+    if settings.workers.daemon_ca or settings.broker.ca:
+        checks["certificates"] = _certificates
     if settings.workers.daemon_url is None:
         checks = {"model": _model, "certificates": _certificates, "disk": _disk, "broker": _broker, "daemon": _daemon}
         checks |= {f"to {d.name}": partial(_destination, destination=d) for d in settings.destinations}
@@ -47,7 +59,8 @@ def run_checks(settings: Settings, say: Callable[[str], None]) -> bool:
     is_sound = True
     for name, check in checks.items():
         try:
-            say(f"ok    {name}: {check(settings)}")
+            found = check(settings)
+            say(f"{'warn' if isinstance(found, _Warning) else 'ok':6}{name}: {found}")
         except (SetupError, OSError) as error:
             say(f"FAIL  {name}: {error}")
             is_sound = False
@@ -64,7 +77,12 @@ def _certificates(settings: Settings) -> str:
     }
     for key, tls in served.items():
         server_context(tls, key)
-    return f"{' and '.join(served)} loaded" if served else "none set"
+    times, now = expiries(settings), time.time()
+    if past := expired(times, now):
+        raise SetupError("; ".join(past))
+    if soon := expiring(times, now):
+        return _Warning("; ".join(soon))
+    return f"{' and '.join(served or times)} loaded" if times else "none set"
 
 
 def _disk(settings: Settings) -> str:
@@ -134,4 +152,9 @@ def _destination(settings: Settings, destination: Destination) -> str:
     except ClassesRefusedError as error:
         refused = [f"{kind} ({topic})" for (kind, topic), sop_class in wanted.items() if sop_class in error.classes]
         raise SetupError(f"it does not accept: {', '.join(refused)}") from error
-    return f"{answer}, and accepts {', '.join(dict.fromkeys(kind for kind, _ in wanted))}"
+    accepted = f"{answer}, and accepts {', '.join(dict.fromkeys(kind for kind, _ in wanted))}"
+    try:
+        transport.check([uid.KeyObjectSelectionDocumentStorage])
+    except ClassesRefusedError:
+        return f"{accepted}; it takes no rejection notes, so a wrong result must be deleted there by hand"
+    return f"{accepted}; it takes rejection notes"

@@ -1,6 +1,5 @@
 """The one process that owns the spool and the ledger: it receives, dispatches and delivers."""
 
-import socket
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -8,7 +7,6 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 
 import structlog
-import uvicorn
 
 from senod.context import Context
 from senod.delivery.queue import DeliveryQueue
@@ -18,6 +16,7 @@ from senod.jobs.dispatch import Publisher, Timers
 from senod.jobs.worker_access import job_token
 from senod.ledger import cases, deliveries, jobs, previews
 from senod.ledger.database import Ledger
+from senod.operations.certificates import expiries
 from senod.operations.links import transport_for
 from senod.service import housekeeping
 from senod.service.alerts import Announcer
@@ -27,6 +26,7 @@ from senod.storage.lock import locked
 from senod.storage.spool import Spool
 from senod.tls import server_context
 from senod.web.app import web_app
+from senod.web.server import STOP_SECONDS, listen, serve
 from senod_workers import __version__
 
 log = structlog.get_logger()
@@ -34,7 +34,6 @@ log = structlog.get_logger()
 TICK_SECONDS = 0.1
 WATCH_SECONDS = 1.0
 TIDY_SECONDS = 600
-STOP_SECONDS = 3
 
 
 @contextmanager
@@ -46,6 +45,7 @@ def running(settings: Settings, clock: Callable[[], float] = time.time) -> Itera
             f"deliver {d.name}": DeliveryQueue(context, d, transport_for(settings, d)).send_due
             for d in settings.destinations
         }
+        context.certificate_expiries.update(expiries(settings))
         threads = [_serve_http(stack, context)]
         stack.callback(_finish, context, threads)
         receiver = Receiver(context)
@@ -97,35 +97,10 @@ def _open(stack: ExitStack, settings: Settings, clock: Callable[[], float]) -> C
 
 
 def _serve_http(stack: ExitStack, context: Context) -> threading.Thread:
-    host, port = context.settings.http.host, context.settings.http.port
-    tls = context.settings.http.tls and server_context(context.settings.http.tls, "http.tls")
-    try:
-        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-    except OSError as error:
-        raise SetupError(f"cannot listen on http.host {host}, http.port {port}: {error.strerror}") from error
-    stack.enter_context(listener)
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    config = uvicorn.Config(
-        web_app(context),
-        log_config=None,
-        access_log=False,
-        lifespan="off",
-        ws="none",
-        server_header=False,
-        proxy_headers=False,
-        timeout_graceful_shutdown=STOP_SECONDS,
-        ssl_context_factory=(lambda _config, _default: tls) if tls else None,
-    )
-    server = uvicorn.Server(config)
-
-    def stop_when_asked() -> None:
-        context.stopping.wait()
-        server.should_exit = True
-
-    threading.Thread(target=stop_when_asked, daemon=True).start()
-    thread = threading.Thread(target=server.run, args=([listener],), name="http", daemon=True)
-    thread.start()
-    return thread
+    http = context.settings.http
+    tls = server_context(http.tls, "http.tls") if http.tls else None
+    listener = stack.enter_context(listen(http))
+    return serve(web_app(context), listener, tls, http.timeout_seconds, context.stopping)
 
 
 def _finish(context: Context, threads: list[threading.Thread]) -> None:

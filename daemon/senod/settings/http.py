@@ -17,6 +17,7 @@ class Http(Section):
     port: Port = 8112
     token: Annotated[str, StringConstraints(min_length=16, pattern=r"^[!-~]+$")] | None = Field(None, repr=False)
     tls: ServerTls | None = None
+    timeout_seconds: float = Field(30, gt=0, le=3600)
 
     @model_validator(mode="after")
     def _is_guarded(self) -> Self:

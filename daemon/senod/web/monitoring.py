@@ -14,11 +14,13 @@ from senod import metrics
 from senod.context import Context
 from senod.ledger import queues
 from senod.operations.alerts import current_alerts, overdue_cases
+from senod.operations.certificates import expiring
 from senod.reasons import Alert, DeliveryFailure, Hold
 from senod_workers import __version__
 
 
 def monitoring_routes(context: Context) -> APIRouter:
+    """Return the routes of `/health` and `/metrics`."""
     router, state = APIRouter(), _State(context)
     for destination in context.settings.destinations:  # a counter must be seen at 0 for its first rise to count
         metrics.DELIVERED.labels(destination.name)
@@ -29,7 +31,10 @@ def monitoring_routes(context: Context) -> APIRouter:
     def health() -> Response:
         reasons = [{"reason": alert, "explanation": alert.sentence} for alert in current_alerts(context)]
         status = HTTPStatus.SERVICE_UNAVAILABLE if reasons else HTTPStatus.OK
-        return JSONResponse({"healthy": not reasons, "reasons": reasons}, status)
+        answer = {"healthy": not reasons, "reasons": reasons}
+        if soon := expiring(context.certificate_expiries, context.clock()):
+            answer["warnings"] = [{"reason": "certificate_expiring", "explanation": words} for words in soon]
+        return JSONResponse(answer, status)
 
     @router.get("/metrics")
     def exposition() -> Response:
@@ -62,6 +67,8 @@ class _State(Collector):
             ages = {key: queue.oldest_s or 0 for key, queue in group.items()}
             yield _gauge(f"{name}_oldest_seconds", "How long the oldest in the queue has waited.", label, ages)
         yield _gauge("paused", "1 while it is paused.", "destination", {k: q.is_paused for k, q in outgoing.items()})
+        seconds_left = {key: time - now for key, time in self._context.certificate_expiries.items()}
+        yield _gauge("certificate_left_seconds", "How long a certificate stays valid.", "setting", seconds_left)
         yield GaugeMetricFamily("senod_jobs_running", "Jobs that workers have.", running)
         yield GaugeMetricFamily("senod_cases_overdue", "Cases that have waited too long for a person.", overdue)
         free = shutil.disk_usage(settings.data_dir).free - self._context.spool.reserve_bytes(settings.limits.reserve_mb)

@@ -11,9 +11,11 @@ from typing import Any
 
 import structlog
 from pynetdicom.association import Association
+from pynetdicom.pdu import A_ASSOCIATE_RQ
 from pynetdicom.transport import AssociationSocket, RequestHandler, ThreadedAssociationServer
 
 from senod import metrics
+from senod.dimse._internals.padding import pad_with_spaces
 from senod.dimse._internals.sockets import MAX_PDU_BYTES, read
 
 log = structlog.get_logger()
@@ -21,11 +23,19 @@ log = structlog.get_logger()
 MOST_SILENT = 128
 """Past this many connections that have asked for nothing yet, the oldest is closed."""
 
-_ASSOCIATE_REQUEST = 1
+_ASSOCIATE_REQUEST, _TLS_HANDSHAKE = 0x01, 0x16
+_ABORT_PDU = bytes.fromhex("07000000000400000206")
+"""An A-ABORT from the service provider, for an invalid parameter value (PS3.8 Table 9-26)."""
+
+
+def log_rejection(reason: str, **fields: object) -> None:
+    """Log and count a connection that is turned away."""
+    log.warning("sender_rejected", reason=reason, **fields)
+    metrics.REJECTIONS.labels(reason).inc()
 
 
 class Server(ThreadedAssociationServer):
-    """`attend` wraps the whole life of each association, however it ends."""
+    """Accepts connections. `attend` wraps the whole life of each association, however it ends."""
 
     daemon_threads = True
     request_queue_size = 1024
@@ -44,7 +54,7 @@ class Server(ThreadedAssociationServer):
         super().__init__(*arguments, **options)
 
     def await_request(self, connection: socket.socket) -> bytearray | None:
-        """Return the first PDU, or None for a probe or anything else that is not DICOM."""
+        """Return the first PDU, which may be cut short, or None for a probe or anything else that is not DICOM."""
         with self._silent_lock:
             self._silent[connection] = None
             if len(self._silent) > MOST_SILENT:
@@ -59,16 +69,17 @@ class Server(ThreadedAssociationServer):
                 connection.do_handshake()
             head = read(connection, 6)
             kind, length = struct.unpack(">BxI", head)
-            if kind != _ASSOCIATE_REQUEST or length > MAX_PDU_BYTES:
+            if kind == _TLS_HANDSHAKE:
+                log_rejection("tls_failed", cause="receiver.tls is not set", address=connection.getpeername()[0])
+            if kind != _ASSOCIATE_REQUEST:
                 return None
-            body = read(connection, length)
-            return head + body if len(body) == length else None
+            return head + read(connection, length) if length <= MAX_PDU_BYTES else head
         finally:
             with self._silent_lock:
                 self._silent.pop(connection, None)
 
     def close(self) -> None:
-        """pynetdicom's own `shutdown` is for servers that it started."""
+        """Stop accepting. pynetdicom's own `shutdown` is for servers that it started."""
         BaseServer.shutdown(self)
         self.server_close()
 
@@ -84,11 +95,15 @@ class _Handler(RequestHandler):
             self.request.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             if self.server.tls:
                 self.request = self.server.tls.wrap_socket(self.request, True, do_handshake_on_connect=False)
-            if request := self.server.await_request(self.request):
+            if (request := self.server.await_request(self.request)) is None:
+                return
+            if _is_valid(pad_with_spaces(request)):
                 self._associate(request)
+            else:
+                log_rejection("bad_request", address=self.client_address[0])
+                self.request.sendall(_ABORT_PDU)
         except ssl.SSLError as error:
-            log.warning("sender_rejected", reason="tls_failed", cause=error.reason, address=self.client_address[0])
-            metrics.REJECTIONS.labels("tls_failed").inc()
+            log_rejection("tls_failed", cause=error.reason, address=self.client_address[0])
         except (OSError, struct.error):
             pass  # it left, or stayed silent for too long
         finally:
@@ -101,6 +116,18 @@ class _Handler(RequestHandler):
         with self.server.attend(association):
             association.start()
             association.join()
+
+
+def _is_valid(request: bytearray) -> bool:
+    """Return whether pynetdicom can use this A-ASSOCIATE-RQ. It would abort without a word if not."""
+    pdu = A_ASSOCIATE_RQ()
+    try:
+        pdu.decode(bytes(request))
+        contexts = pdu.to_primitive().presentation_context_definition_list
+    except Exception:  # noqa: BLE001 - a broken PDU raises anything
+        return False
+    is_whole = len(request) == 6 + int.from_bytes(request[2:6])
+    return is_whole and pdu.protocol_version == 1 and all(context.transfer_syntax for context in contexts)
 
 
 class _Wire(AssociationSocket):

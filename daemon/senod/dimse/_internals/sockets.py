@@ -5,6 +5,8 @@ from functools import partial
 
 from pynetdicom import AE, _config, evt
 
+from senod.dimse._internals.padding import tolerate_padding
+
 MAX_PDU_BYTES = 1 << 20
 
 _LONGEST_PDU_BYTES = 16 * MAX_PDU_BYTES
@@ -25,6 +27,7 @@ def application_entity(ae_title: str, timeout_seconds: float = 60) -> AE:
 
 def tune_socket(event: evt.Event) -> None:
     """Give a new connection a timeout, as pynetdicom's misses a stall inside a PDU. It handles `EVT_CONN_OPEN`."""
+    tolerate_padding(event.assoc)
     wrapper = event.assoc.dul.socket
     if wrapper is not None and wrapper.socket is not None:
         wrapper.socket.settimeout(event.assoc.dimse_timeout)
@@ -33,7 +36,7 @@ def tune_socket(event: evt.Event) -> None:
 
 
 def read(connection: socket.socket, count: int) -> bytearray:
-    """Return fewer bytes only if the peer has closed, and none for an absurd count.
+    """Read `count` bytes. Return fewer only if the peer has closed, and none for an absurd count.
 
     DCMTK writes a PDU in two parts, and by default holds back the second until the first is acknowledged. Linux would
     delay that acknowledgement by 40 ms, for every object.

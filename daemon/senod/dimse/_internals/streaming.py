@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from io import BytesIO
 
-import structlog
 from pynetdicom.association import Association
 from pynetdicom.dimse import DIMSEServiceProvider
 from pynetdicom.dimse_messages import DIMSEMessage
@@ -15,8 +14,6 @@ from senod.intake.accept import Receipt, refused
 from senod.intake.activity import Activity
 from senod.intake.incoming import Incoming
 
-log = structlog.get_logger()
-
 _IS_COMMAND, _IS_LAST = 1, 2
 _STORE_REQUEST = 0x0001
 _MOST_BUFFERED_BYTES = 1 << 20
@@ -24,7 +21,7 @@ _INVALID_PDU = "Evt19"
 
 
 class Streaming(DIMSEServiceProvider):
-    """A refusal is answered at once, as PS3.7 allows for a failure. The rest of that object is thrown away."""
+    """Writes data sets to disk as they come. A refusal is answered at once, as PS3.7 allows, and the rest dropped."""
 
     def __init__(
         self, association: Association, context: Context, activity: Activity, note: Callable[[Incoming, Receipt], None]
@@ -34,23 +31,26 @@ class Streaming(DIMSEServiceProvider):
         self._arriving: Incoming | None = None
         self._whole: dict[BytesIO | None, Incoming] = {}
         self._bytes_not_stored = 0
+        self.error: Exception | None = None
 
     def receive_primitive(self, primitive: P_DATA) -> None:
+        """Take the fragments of one P-DATA PDU."""
         try:
             for context_id, fragment in primitive.presentation_data_value_list:
                 if self._arriving is None:
                     self._take_command(context_id, fragment)
                 else:
                     self._take_data(self._arriving, context_id, fragment)
-        except Exception as error:  # a broken message raises anything, and ends only its association
-            log.warning("association_aborted", sender=self.assoc.requestor.ae_title, exc_info=error)
+        except Exception as error:  # noqa: BLE001 - a broken message raises anything, and ends only its association
+            self.error = error
             self.dul.event_queue.put(_INVALID_PDU)
 
     def arrived(self, request: C_STORE) -> Incoming:
+        """Return the file that holds the data set of this request."""
         return self._whole.pop(request.DataSet)
 
     def discard_unfinished(self) -> bool:
-        """Return whether the association ended with an object unanswered."""
+        """Delete what is left, and return whether the association ended with an object unanswered."""
         left = [*self._whole.values(), *filter(None, [self._arriving])]
         for incoming in left:
             incoming.discard()
