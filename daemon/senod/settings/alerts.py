@@ -6,6 +6,8 @@ from senod.settings.fields import Section
 
 
 class Alerts(Section):
+    """The `[alerts]` section."""
+
     job_seconds: float = Field(300, gt=0)
     delivery_seconds: float = Field(900, gt=0)
     case_hours: float = Field(24, gt=0)

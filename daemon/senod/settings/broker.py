@@ -11,6 +11,8 @@ from senod.settings.fields import Section, is_loopback, split_url
 
 
 class Broker(Section):
+    """The `[broker]` section."""
+
     url: str | None = Field(None, repr=False)
     ca: Path | None = None
 

@@ -15,6 +15,7 @@ from pydantic import (
 
 
 def is_loopback(host: str) -> bool:
+    """Return whether a name or address means this machine only."""
     try:
         return ip_address(host).is_loopback
     except ValueError:
@@ -29,6 +30,7 @@ def _ae_title(value: str) -> str:
 
 
 def split_url(url: str, schemes: tuple[str, ...], problem: str) -> SplitResult:
+    """Return the parts of a URL, or raise `ValueError(problem)` unless it has one of the schemes and a host."""
     try:
         parts = urlsplit(url)
         if parts.scheme in schemes and parts.hostname and parts.port != 0:
@@ -51,4 +53,6 @@ Port = Annotated[int, Field(ge=1, le=65535)]
 
 
 class Section(BaseModel):
+    """A table of the settings. It is read-only, and an unknown key is an error."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)

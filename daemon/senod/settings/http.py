@@ -13,6 +13,8 @@ from senod.settings.tls import ServerTls
 
 
 class Http(Section):
+    """The `[http]` section."""
+
     host: Host = "127.0.0.1"
     port: Port = 8112
     token: Annotated[str, StringConstraints(min_length=16, pattern=r"^[!-~]+$")] | None = Field(None, repr=False)

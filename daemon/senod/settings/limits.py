@@ -7,6 +7,8 @@ from senod_workers.contract import MAX_OBJECT_MB
 
 
 class Limits(Section):
+    """The `[limits]` section."""
+
     object_mb: float = Field(MAX_OBJECT_MB, gt=0, le=10_000)
     megapixels: float = Field(100, gt=0, le=100)
     images_a_study: int = Field(200, ge=1, le=999)

@@ -29,6 +29,8 @@ _FILE_KEYS = ("model", "certificate", "key", "ca", "client_ca", "daemon_ca")
 
 
 class Settings(BaseSettings):
+    """All the settings."""
+
     model_config = SettingsConfigDict(env_prefix="SENOD_", env_nested_delimiter="__", extra="forbid", frozen=True)
 
     data_dir: Path = Path("senod-data")
@@ -61,11 +63,12 @@ class Settings(BaseSettings):
         dotenv_settings: PydanticBaseSettingsSource,
         file_secret_settings: PydanticBaseSettingsSource,
     ) -> tuple[PydanticBaseSettingsSource, ...]:
+        """Let variables override the file."""
         return env_settings, init_settings
 
 
 def load_settings(file: Path | None) -> Settings:
-    """Raise `SetupError`, with the key or the line, for anything that is wrong."""
+    """Return the settings, or raise `SetupError` with the key or the line that is wrong."""
     _refuse_unknown_variables()
     written = _read(file) if file else {}
     try:

@@ -6,4 +6,6 @@ from senod.settings.fields import AnyCase, Section
 
 
 class Log(Section):
+    """The `[log]` section."""
+
     level: Annotated[Literal["debug", "info", "warning", "error"], AnyCase] = "info"

@@ -14,6 +14,8 @@ from senod.settings.tls import ReceiverTls
 
 
 class Sender(Section):
+    """A sender, known by its AE title, its address or both."""
+
     ae_title: AeTitle | None = None
     address: IPvAnyNetwork | None = None
 
@@ -24,12 +26,15 @@ class Sender(Section):
         return self
 
     def matches(self, ae_title: str, address: str) -> bool:
+        """Return whether a peer with this title and address is this sender."""
         peer = ip_address(address)
         peer = getattr(peer, "ipv4_mapped", None) or peer
         return self.ae_title in (None, ae_title) and (self.address is None or peer in ip_network(self.address))
 
 
 class Receiver(Section):
+    """The `[receiver]` section."""
+
     ae_title: AeTitle = "SENOD"
     host: Host = "127.0.0.1"
     port: Port = 11112

@@ -6,4 +6,6 @@ from senod.settings.fields import Section
 
 
 class Retention(Section):
+    """The `[retention]` section."""
+
     days: float = Field(30, ge=0, le=36_500)

@@ -11,15 +11,21 @@ from senod.settings.fields import Host, Section
 
 
 class ServerTls(Section):
+    """What a listening port presents."""
+
     certificate: Path
     key: Path
 
 
 class ReceiverTls(ServerTls):
+    """What the DICOM port presents, and the authority of its senders if they must show a certificate."""
+
     client_ca: Path | None = None
 
 
 class ClientTls(Section):
+    """What senod trusts, and presents, when it calls a peer."""
+
     ca: Path | None = None
     certificate: Path | None = None
     key: Path | None = None

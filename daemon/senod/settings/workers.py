@@ -23,6 +23,8 @@ DaemonUrl = Annotated[str, AfterValidator(_daemon_url)]
 
 
 class Workers(Section):
+    """The `[workers]` section."""
+
     processes: int = Field(default_factory=lambda: min(4, os.cpu_count() or 1), ge=0, le=256)
     lease_seconds: float = Field(30, ge=1)
     daemon_url: DaemonUrl | None = None

@@ -23,6 +23,7 @@ OPEN_PATHS = ("/health", "/metrics")
 
 
 def web_app(context: Context) -> ASGIApp:
+    """Return the application that serves every HTTP route of the daemon."""
     app = FastAPI(openapi_url=None)
     app.add_exception_handler(StaleAttemptError, lambda _request, _error: Response(status_code=HTTPStatus.CONFLICT))
     app.add_exception_handler(ClientDisconnect, lambda _request, _error: Response(status_code=HTTPStatus.BAD_REQUEST))
