@@ -2,4 +2,4 @@
 
 
 class SetupError(Exception):
-    """Stops a command with one line that names the cause, and no traceback."""
+    """A fault in the settings, the arguments or the machine. It ends a command with one line, and no traceback."""

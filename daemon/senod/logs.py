@@ -13,7 +13,8 @@ from typing import TextIO, cast
 import structlog
 from structlog.typing import EventDict, Processor, WrappedLogger
 
-_QUOTE_HEADERS = ("pydicom", "pynetdicom", "highdicom", "openjpeg", "pylibjpeg", "jpeg_ls", "py.warnings")
+_SILENCED_LOGGERS = ("pydicom", "pynetdicom", "highdicom", "openjpeg", "pylibjpeg", "jpeg_ls", "py.warnings")
+"""Their messages quote header values, and so patient data."""
 
 
 def configure_logging(level: str = "info") -> None:
@@ -29,18 +30,21 @@ def configure_logging(level: str = "info") -> None:
     structlog.configure(
         processors=processors,
         wrapper_class=structlog.make_filtering_bound_logger(level),
-        logger_factory=structlog.WriteLoggerFactory(cast(TextIO, _Tolerant(sys.stderr))),
+        logger_factory=structlog.WriteLoggerFactory(cast(TextIO, _ErrorIgnoringStream(sys.stderr))),
     )
     logging.basicConfig(handlers=[_LibraryHandler()], level=logging.WARNING, force=True)
     logging.lastResort = _LibraryHandler(logging.WARNING)  # the logger of Celery's pool does not propagate
-    for name in _QUOTE_HEADERS:
+    for name in _SILENCED_LOGGERS:
         logging.getLogger(name).propagate = False
         logging.getLogger(name).handlers = [logging.NullHandler()]
     warnings.simplefilter("ignore")
 
 
 def log_uncaught_exceptions() -> None:
-    """For long-running processes, where Python's own traceback would print the exception's message."""
+    """Log uncaught exceptions as `unexpected_error`, in every thread.
+
+    Python's own traceback would print the exception's message, which may quote a header.
+    """
 
     def hook(_kind: type[BaseException], error: BaseException | None, _trace: TracebackType | None) -> None:
         structlog.get_logger().error("unexpected_error", exc_info=error)
@@ -50,7 +54,7 @@ def log_uncaught_exceptions() -> None:
 
 
 def _exception_without_message(_logger: WrappedLogger, _method: str, event: EventDict) -> EventDict:
-    """An exception's message may quote a header. Its type and place are enough to find the fault."""
+    """Replace an event's exception by its type and place. Its message may quote a header."""
     raised = event.pop("exc_info", None)
     error = sys.exception() if raised is True else raised
     if isinstance(error, BaseException):
@@ -66,8 +70,8 @@ def _rounded_duration(_logger: WrappedLogger, _method: str, event: EventDict) ->
     return event
 
 
-class _Tolerant:
-    """A log on a full disk, or in a broken pipe, must not stop the work that it describes."""
+class _ErrorIgnoringStream:
+    """A stream that ignores errors, so that a full disk or a broken pipe under the log stops no work."""
 
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream
@@ -82,7 +86,7 @@ class _Tolerant:
 
 
 class _LibraryHandler(logging.Handler):
-    """Passes on what Celery and the web server have to say. They see nothing of any image."""
+    """Log the warnings of Celery and the web server as `library_message`. They see nothing of any image."""
 
     def emit(self, record: logging.LogRecord) -> None:
         structlog.get_logger().log(

@@ -12,7 +12,7 @@ import typer
 from rich.progress import Progress
 
 from senod.commands.progress_bars import progress_bars
-from senod.commands.progress_output import tell
+from senod.commands.progress_output import print_outcomes
 from senod.errors import SetupError
 from senod.folders import store
 from senod.folders.entries import Entries
@@ -55,7 +55,7 @@ def analyze(
             work = _work(paths, out, options, held, processes=process_count(settings), tables_only=tables_only)
             entries = asyncio.run(work)
             _write(entries, options)
-            succeeded = tell(entries, with_paths=not tables_only)
+            succeeded = print_outcomes(entries, with_paths=not tables_only)
     except (KeyboardInterrupt, asyncio.CancelledError):
         typer.echo("senod: interrupted. The same command goes on from the studies that are finished.", err=True)
         raise typer.Exit(INTERRUPTED) from None

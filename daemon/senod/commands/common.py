@@ -28,5 +28,8 @@ def command(config: Path | None = None) -> Iterator[Settings]:
 
 
 def printable(text: str) -> str:
-    """A sender's text or a file's name can hold bytes that are no text, and codes that a terminal would obey."""
+    """Return `text` with a question mark for each character that cannot be printed.
+
+    A sender's text or a file's name can hold bytes that are no text, and codes that a terminal would obey.
+    """
     return "".join(character if character.isprintable() else "?" for character in text)

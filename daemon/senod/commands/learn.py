@@ -21,7 +21,7 @@ train = typer.Typer(no_args_is_help=True, help="Fit a model.")
 evaluate = typer.Typer(no_args_is_help=True, help="Measure a method or a model on labelled data.")
 
 
-def _name(name: str) -> str:
+def _checked_model_name(name: str) -> str:
     if not re.fullmatch(MODEL_NAME, name):
         raise typer.BadParameter("use up to 24 letters, digits, dots, hyphens and underscores")
     return name
@@ -29,7 +29,7 @@ def _name(name: str) -> str:
 
 Mammograms = Annotated[Path, typer.Argument(help="A folder of marked mammograms.")]
 Grades = Annotated[Path, typer.Argument(help="A feature table, or a folder of graded photographs.")]
-Name = Annotated[str, typer.Option(callback=_name, help="The model's name, which every report states.")]
+Name = Annotated[str, typer.Option(callback=_checked_model_name, help="The model's name, which every report states.")]
 Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1)]
 WorkingMm = Annotated[
     float | None,
@@ -38,7 +38,8 @@ WorkingMm = Annotated[
 
 
 @contextmanager
-def _learning() -> Iterator[Progress]:
+def _learning_command() -> Iterator[Progress]:
+    """Start a training or evaluation command, and yield its progress bars. A bad data set or model ends it."""
     with command(), progress_bars() as progress:
         try:
             yield progress
@@ -60,7 +61,7 @@ def train_calcifications(
     """Fit a model, measure it on patients that it has not seen, and write it with its card and plots."""
     from senod_workers.learning.calcifications import training
 
-    with _learning() as progress:
+    with _learning_command() as progress:
         card = training.train_calcifications(
             data, out, name=name, seed=seed, working_mm=working_mm, credit=credit, progress=progress
         )
@@ -81,7 +82,7 @@ def evaluate_calcifications(
     """Compare senod with the paper's methods, in tables and FROC plots."""
     from senod_workers.learning.calcifications import training
 
-    with _learning() as progress:
+    with _learning_command() as progress:
         if model and working_mm:
             raise SetupError("a model has its own working resolution: give --model or --working-mm, not both")
         fitted = None if model is None else load_model(None if model == "shipped" else Path(model))
@@ -96,7 +97,7 @@ def evaluate_outlines(data: Annotated[Path, typer.Argument(help="A folder with i
     """Compare the outlines of the breast and the muscle with masks."""
     from senod_workers.learning.calcifications import outlines
 
-    with _learning():
+    with _learning_command():
         table = outlines.evaluate_outlines(data)
     typer.echo(table)
 
@@ -106,7 +107,7 @@ def train_aesthetics(data: Grades, out: Out, name: Name = "site", seed: Seed = 0
     """Fit a grade model, and measure it by nested cross-validation."""
     from senod_workers.learning.grade import commands, photographs
 
-    with _learning() as progress:
+    with _learning_command() as progress:
         figures = commands.train_aesthetics(
             data, out, name=name, seed=seed, progress=progress, find=photographs.found_landmarks
         )
@@ -123,7 +124,7 @@ def evaluate_aesthetics(
     """Score a grade model, a refit on these patients, and the paper's experiments."""
     from senod_workers.learning.grade import commands, photographs
 
-    with _learning() as progress:
+    with _learning_command() as progress:
         fitted = None if model == "shipped" else grade_model.load_model(Path(model))
         report = commands.evaluate_aesthetics(
             data, out, seed=seed, progress=progress, find=photographs.found_landmarks, model=fitted
@@ -138,7 +139,7 @@ def train_landmarks(
     """Rebuild the shape prior that senod ships."""
     from senod_workers.learning.landmarks import shape_prior
 
-    with _learning():
+    with _learning_command():
         line = shape_prior.train_shape_prior(data, out, seed=seed)
     typer.echo(line)
 
@@ -157,6 +158,6 @@ def evaluate_landmarks(
     """Compare automatic landmarks, and the grades that they give, with known ones."""
     from senod_workers.learning.landmarks import evaluation
 
-    with _learning() as progress:
+    with _learning_command() as progress:
         report = evaluation.evaluate_landmarks(data, out, seed=seed, progress=progress, phantoms=phantoms)
     typer.echo(f"{report}\n\nThis report and a row for each picture are in {out}")

@@ -5,5 +5,6 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemaining
 
 
 def progress_bars() -> Progress:
+    """Return a display of progress bars on standard error, each with its count and the time that is left."""
     columns = ("{task.description}", BarColumn(), MofNCompleteColumn(), TimeRemainingColumn(elapsed_when_finished=True))
     return Progress(*columns, console=Console(stderr=True))

@@ -9,9 +9,10 @@ from senod.commands.common import printable
 from senod_workers.batch.outcome import Entry
 
 LINES_A_KIND = 10
+"""How many paths are printed for each status and reason: enough to show a pattern, and few enough to read."""
 
 
-def tell(entries: Iterable[Entry], *, with_paths: bool) -> bool:
+def print_outcomes(entries: Iterable[Entry], *, with_paths: bool) -> bool:
     """List the first few files of each outcome, and count the rest. Return whether nothing failed."""
     statuses: Counter[str] = Counter()
     kinds: Counter[tuple[str, str]] = Counter()

@@ -28,15 +28,19 @@ def add(name: Name, roles: Annotated[list[Role], _ROLE], full_name: FullName = N
     with command(config) as settings:
         name = _login_name(name)
         full_name = _full_name(full_name or name)
-        order = AccountOrder(action="add_user", name=name, full_name=full_name, roles=roles, password_hash=_password())
-        _give(settings, order)
+        order = AccountOrder(
+            action="add_user", name=name, full_name=full_name, roles=roles, password_hash=_new_password_hash()
+        )
+        _carry_out(settings, order)
 
 
 @app.command()
 def password(name: Name, config: Config = None) -> None:
     """Set a new password, which ends the account's sessions."""
     with command(config) as settings:
-        _give(settings, AccountOrder(action="change_user", name=_login_name(name), password_hash=_password()))
+        _carry_out(
+            settings, AccountOrder(action="change_user", name=_login_name(name), password_hash=_new_password_hash())
+        )
 
 
 @app.command()
@@ -48,14 +52,16 @@ def change(
         if not (roles or full_name):
             raise SetupError("give --role or --full-name")
         full_name = _full_name(full_name) if full_name else None
-        _give(settings, AccountOrder(action="change_user", name=_login_name(name), full_name=full_name, roles=roles))
+        _carry_out(
+            settings, AccountOrder(action="change_user", name=_login_name(name), full_name=full_name, roles=roles)
+        )
 
 
 @app.command()
 def remove(name: Name, config: Config = None) -> None:
     """Remove an account and end its sessions. What it signed stays."""
     with command(config) as settings:
-        _give(settings, AccountOrder(action="remove_user", name=_login_name(name)))
+        _carry_out(settings, AccountOrder(action="remove_user", name=_login_name(name)))
 
 
 @app.command(name="list")
@@ -78,13 +84,13 @@ def _full_name(name: str) -> str:
     return name
 
 
-def _password() -> str:
+def _new_password_hash() -> str:
     if sys.stdin.isatty():
         return hash_password(typer.prompt("Password", hide_input=True, confirmation_prompt=True))
     return hash_password(sys.stdin.readline().rstrip("\r\n"))
 
 
-def _give(settings: Settings, order: AccountOrder) -> None:
+def _carry_out(settings: Settings, order: AccountOrder) -> None:
     from senod.operations.control import control
 
     with control(settings, may_create=order.action == "add_user") as give:

@@ -15,11 +15,14 @@ SpacingMm = Annotated[float, Field(ge=SPACING_RANGE_MM[0], le=SPACING_RANGE_MM[1
 
 
 class Calcifications(Section):
+    """The `[calcifications]` section."""
+
     model: Path | None = None
     operating_point: Annotated[OperatingPoint, AnyCase] = OperatingPoint.BALANCED
     assumed_spacing_mm: dict[AeTitle, SpacingMm] = Field(default_factory=dict)
 
     def load(self) -> Detector:
+        """Return the detector with the chosen model and operating point. Raise `SetupError` for a bad model file."""
         try:
             return Detector(load_model(self.model), self.operating_point)
         except ModelError as error:

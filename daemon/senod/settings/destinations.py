@@ -14,6 +14,8 @@ from senod_workers.contract import Kind, Topic
 
 
 class Destination(Section):
+    """One `[[destinations]]` block: a PACS or viewer, and the results that it gets."""
+
     name: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=64)]
     ae_title: AeTitle
     host: Host
@@ -26,6 +28,7 @@ class Destination(Section):
     timeout_seconds: float = Field(60, gt=0, le=3600)
 
     def takes(self, kind: str, topic: str, *, is_signed: bool) -> bool:
+        """Return whether it gets results of this kind and topic. `is_signed` says if a clinician signed the grade."""
         is_preliminary = topic == Topic.AESTHETICS and kind != Kind.PHOTOGRAPH and not is_signed
         return kind in self.results and topic in self.topics and not (is_preliminary and self.signed_grades_only)
 

@@ -4,5 +4,5 @@ from senod.errors import SetupError
 
 
 def bad_setting(key: str, problem: str) -> SetupError:
-    """A quoted key can hold a line break, and the message must stay one line."""
+    """Return the error that names a key and its problem, on one line even if the key holds a line break."""
     return SetupError(f"bad setting {repr(key)[1:-1]}: {problem}")

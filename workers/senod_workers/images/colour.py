@@ -26,6 +26,7 @@ _CAMERA_SYNTAXES = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit, "1.2.840.10008.
 
 
 def is_photograph(dataset: Dataset) -> bool:
+    """Return whether the object is a VL Photographic image, or a colour capture that is not from a scanner."""
     sop_class = text(dataset, "SOPClassUID")
     if sop_class != uid.SecondaryCaptureImageStorage:
         return sop_class == uid.VLPhotographicImageStorage
@@ -34,7 +35,10 @@ def is_photograph(dataset: Dataset) -> bool:
 
 
 def read_photograph(path: Path, dataset: Dataset, header: Header) -> Photograph:
-    """`dataset` and `header` describe the file at `path`. Raises `NotSearchedError` for unusable pixels."""
+    """Return the photograph in the file at `path`, which `dataset` and `header` describe.
+
+    Raises `NotSearchedError` if its pixels cannot be used.
+    """
     if is_picture_file(path):
         return read_picture(path)
     interpretation = word(dataset, "PhotometricInterpretation")
@@ -57,7 +61,10 @@ def read_photograph(path: Path, dataset: Dataset, header: Header) -> Photograph:
 
 
 def _as_stated(photograph: Photograph, stated: Orientation) -> Photograph:
-    """EXIF comes first: programs that wrap a camera's JPEG write the same Patient Orientation for every one."""
+    """Turn the photograph as Patient Orientation states, unless EXIF has turned it already.
+
+    EXIF comes first, because programs that wrap a camera's JPEG write the same Patient Orientation for every one.
+    """
     if photograph.orientation == Orientation():
         photograph = replace(photograph, rgb=stated.set_upright(photograph.rgb), orientation=stated)
     return replace(photograph, may_be_mirrored=photograph.may_be_mirrored or stated.mirrors)
@@ -69,7 +76,7 @@ def _stream(path: Path) -> BytesIO:
 
 
 def _rgb(path: Path, dataset: Dataset) -> Image:
-    """Channels are reduced one by one and converted afterwards, which keeps a large picture within memory."""
+    """Return the picture as RGB bytes, reduced. Each channel is reduced first, so that a large one fits in memory."""
     stored, interpretation = decode(path)
     if stored.dtype.kind != "u" or stored.dtype.itemsize > 2:
         raise NotSearchedError(Reason.UNKNOWN_COLOUR)

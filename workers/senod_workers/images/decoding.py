@@ -23,6 +23,7 @@ from senod_workers.images.jpeg_2000 import check_packets
 from senod_workers.reasons import NotSearchedError, Reason
 
 MAX_PIXELS = 100_000_000
+"""The largest image that is decoded. A full-size mammogram of 3328 x 4084 has about a seventh as many."""
 
 _END_OF_IMAGE = b"\xff\xd9"
 _BY_PREFERRED_DECODER = {uid.JPEG2000: "pylibjpeg", uid.JPEG2000Lossless: "pylibjpeg"} | dict.fromkeys(

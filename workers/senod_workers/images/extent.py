@@ -40,7 +40,7 @@ def _whole(value: str) -> int:
 
 
 def _in_first_fragment(file: BinaryIO) -> int:
-    """`file` is at Pixel Data. Decoders believe the stream, whatever the header says."""
+    """Return the pixels that the compressed stream states, which decoders believe. `file` is at Pixel Data."""
     length, table_bytes = struct.unpack("<8x4s4xI", file.read(20))
     if length != _UNDEFINED_LENGTH:
         return 0

@@ -17,8 +17,11 @@ MANUFACTURER = "senod upload"
 """Not the name that marks a result, which is never analysed."""
 
 
-def wrap(picture: Path, upload: Upload, dicom: Path, preview: Path) -> None:
-    """The pixels are set upright and in sRGB. Nothing else of the file is kept, its EXIF least of all."""
+def write_as_dicom(picture: Path, upload: Upload, dicom: Path, preview: Path) -> None:
+    """Write an uploaded picture as a DICOM photograph and as a JPEG preview.
+
+    The pixels are set upright and in sRGB. Nothing else of the file is kept, so its EXIF data is gone.
+    """
     photograph = read_picture(picture)
     if photograph.may_be_mirrored:
         raise NotSearchedError(Reason.MIRRORED)
@@ -54,6 +57,6 @@ def _dataset(rgb: Image, upload: Upload) -> Dataset:
 if __name__ == "__main__":
     source, first, second = map(Path, sys.argv[1:])
     try:
-        wrap(source, Upload.model_validate_json(sys.stdin.buffer.read()), first, second)
+        write_as_dicom(source, Upload.model_validate_json(sys.stdin.buffer.read()), first, second)
     except NotSearchedError as error:
         sys.stdout.write(error.reason)

@@ -9,23 +9,32 @@ from celery import Celery
 from kombu.transport import filesystem
 
 TASK_TIME_LIMIT_SECONDS = 300
+"""When a job counts as hung. It is a generous guess: a full-size image takes seconds."""
 POLL_SECONDS = 0.05
+"""How often a worker looks for a message of the embedded broker. It is short beside the time that a job takes."""
 
 
 class EmbeddedTransport(filesystem.Transport):
-    """Celery acknowledges messages and notices a stop only between two waits, which it would make 2 s long."""
+    """The embedded broker: kombu's file system transport, with short waits.
+
+    Celery acknowledges messages and notices a stop only between two waits, which it would make 2 s long.
+    """
 
     def drain_events(self, connection: Any, timeout: float | None = None, **_: Any) -> None:
+        """Wait for a message, for at most `POLL_SECONDS`."""
         super().drain_events(connection, timeout=min(timeout or POLL_SECONDS, POLL_SECONDS))
 
 
 def queue_name(token: str) -> str:
-    """Each daemon has its own token, so two that share a Redis never get each other's jobs."""
+    """Return the queue of the daemon with this token. Two daemons that share a Redis thus keep their jobs apart."""
     return f"senod-{hashlib.sha256(token.encode()).hexdigest()[:12]}"
 
 
 def celery_app(*, url: str | None, ca: Path | None, token: str, inbox: Path, outbox: Path) -> Celery:
-    """With no `url`, messages are files: read from `inbox`, and written to the caller's own `outbox`."""
+    """Return a Celery app for the Redis at `url`.
+
+    With no `url`, messages are files: read from `inbox`, and written to the caller's own `outbox`.
+    """
     app = Celery("senod", set_as_current=False)
     app.conf.update(
         task_default_queue=queue_name(token),

@@ -15,11 +15,11 @@ from senod_workers.contract import Claim, Commit
 
 
 class JobTakenError(Exception):
-    """The job is finished, withdrawn, or another attempt's by now."""
+    """This attempt has lost its job, which is finished, withdrawn, or another attempt's by now."""
 
 
 def connect(daemon_url: str, token: str, tls: ssl.SSLContext) -> httpx.Client:
-    """Ignore proxy variables: images and the token go to the daemon and nowhere else."""
+    """Return a client of the daemon's job API. It ignores proxy variables, so that images go nowhere else."""
     limits = httpx.Limits(keepalive_expiry=2)  # well before the daemon closes an idle connection
     return httpx.Client(
         base_url=daemon_url,
@@ -64,22 +64,26 @@ class ClaimedJob:
             renewal.join()
 
     def fetch(self, index: int, target: Path) -> Path:
+        """Download the job's input number `index` to `target`, and return `target`."""
         with self._http.stream("GET", f"{self._path}/inputs/{index}") as response, target.open("wb") as file:
             file.writelines(_checked(response).iter_bytes())
         return target
 
     def model(self, digest: str) -> bytes:
+        """Return the content of the daemon's model file that has this digest."""
         return _checked(self._http.get(f"/models/{digest}")).content
 
     def upload(self, index: int, source: Path) -> None:
+        """Send `source` as the job's output number `index`. The daemon keeps it only after `commit`."""
         with source.open("rb") as file:
             _checked(self._http.put(f"{self._path}/outputs/{index}", content=iter(partial(file.read, 1 << 20), b"")))
 
     def commit(self, commit: Commit) -> None:
+        """Finish the job: give the daemon the outcome, and have it keep the uploaded outputs."""
         _checked(self._http.post(f"{self._path}/commit", json=commit.model_dump(mode="json")))
 
     def give_back(self, *, disk_full: bool) -> None:
-        """A full disk, the worker's or the daemon's, is not counted against the job."""
+        """End this attempt without an outcome. If a full disk was the cause, it does not count against the job."""
         _checked(self._http.post(f"{self._path}/fail", params={"disk_full": disk_full}))
 
 

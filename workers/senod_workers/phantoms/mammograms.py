@@ -13,13 +13,14 @@ from senod_workers.images.views import VIEWS
 from senod_workers.mammography.filters import blur
 
 HEIGHT_MM, WIDTH_MM = 180.0, 120.0
+"""The size of a phantom. It is smaller than a real detector, so that tests are quick."""
 
 _ORIENTATIONS = {"R CC": ["P", "L"], "L CC": ["A", "R"], "R MLO": ["P", "FL"], "L MLO": ["A", "FR"]}
 
 
 @dataclass(frozen=True)
 class Phantom:
-    """12-bit pixels, hung as usual, and the truth about them."""
+    """A simulated mammogram in 12 bits, hung as usual, with its true outlines and calcifications."""
 
     side: str
     view: str
@@ -124,6 +125,7 @@ def mammogram_dataset(
 
 
 def phantom_dataset(phantom: Phantom, *, study_uid: str, patient_id: str = "PHANTOM") -> Dataset:
+    """Return the phantom as a For Presentation mammogram."""
     return mammogram_dataset(
         phantom.pixels,
         side=phantom.side,
