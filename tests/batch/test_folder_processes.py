@@ -3,20 +3,21 @@
 import asyncio
 import errno
 import os
+from dataclasses import replace
 from functools import partial
 from itertools import repeat
 
 import pytest
 
-from senod.commands.analyze import process_count
-from senod.folders.processes import Processes
+from senod.commands.analyze import host
 from senod.settings.loading import load_settings
+from senod_workers.batch.processes import Processes
 from senod_workers.reasons import Reason
 
 
 def answers(*calls, **options):
     async def run():
-        with Processes(1, **options) as processes:
+        with Processes(replace(host(load_settings(None)), processes=1), **options) as processes:
             return await processes.each(processes.call, calls)
 
     return asyncio.run(run())
@@ -34,6 +35,6 @@ def test_a_full_disk_stops_the_run():
 
 def test_every_core_is_used_unless_the_settings_give_a_number(monkeypatch):
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(12)), raising=False)
-    assert process_count(load_settings(None)) == 12
+    assert host(load_settings(None)).processes == 12
     monkeypatch.setenv("SENOD_WORKERS__PROCESSES", "3")
-    assert process_count(load_settings(None)) == 3
+    assert host(load_settings(None)).processes == 3

@@ -8,15 +8,18 @@ from dataclasses import replace
 import psutil
 import pytest
 
+from senod.commands.analyze import host
 from senod.errors import SetupError
-from senod.folders.store import check_out, open_store
+from senod.settings.loading import load_settings
 from senod_workers.aesthetics.graded import Grader
+from senod_workers.batch.host import BatchError
 from senod_workers.batch.options import Options
 from senod_workers.batch.outcome import FileOutcome, StudyFiles
+from senod_workers.batch.store import check_out, open_store
 from senod_workers.contract import OperatingPoint
 from senod_workers.mammography.calcifications.model import Detector, shipped_model
 from support.chests import chest
-from support.folders import Watched, summary_by_name, table
+from support.folders import Watched, open_to_others, summary_by_name, table
 from support.images import miniature, save, with_pixels
 from support.needs import until
 
@@ -24,6 +27,10 @@ from support.needs import until
 @pytest.fixture
 def watched(tmp_path):
     return Watched(tmp_path / "watched")
+
+
+def opened(out):
+    return open_store(out, host(load_settings(None)), tables_only=False)
 
 
 def has_ended(process):
@@ -107,7 +114,7 @@ def test_every_option_is_part_of_the_key():
 
 
 def test_a_record_that_is_cut_short_counts_as_none(tmp_path):
-    with open_store(tmp_path, tables_only=False) as store:
+    with opened(tmp_path) as store:
         store.keep("study", "key", StudyFiles((FileOutcome("0", None),)), store.scratch)
         assert store.is_finished("study", "key")
         os.truncate(store.records / "study.json", 20)
@@ -115,19 +122,37 @@ def test_a_record_that_is_cut_short_counts_as_none(tmp_path):
 
 
 def test_two_runs_cannot_share_a_folder(tmp_path, stack):
-    stack.enter_context(open_store(tmp_path, tables_only=False))
+    stack.enter_context(opened(tmp_path))
     with pytest.raises(SetupError, match="another senod is writing"):
-        stack.enter_context(open_store(tmp_path, tables_only=False))
+        stack.enter_context(opened(tmp_path))
 
 
-def test_a_label_table_is_never_overwritten(tmp_path):
-    (tmp_path / "images.csv").write_text("image_id,patient_id,file,labels\n")
-    with pytest.raises(SetupError, match=r"images\.csv was not written by senod"):
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("images.csv", b"image_id,patient_id,file,labels\n"),
+        ("findings.csv", b"image,model,operating_point,reader\n"),
+        ("findings.csv", b"\xff\xfe\0"),
+        ("summary.json", b'{"format": 1, "model": "mine", "operating_point": 0.5}'),
+    ],
+)
+def test_a_file_without_senods_marker_is_never_overwritten(name, content, tmp_path):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(BatchError, match=f"{name} was not written by senod"):
         check_out(tmp_path, tables_only=False)
 
 
-def test_tables_only_refuses_a_folder_with_full_results(tmp_path):
-    with open_store(tmp_path, tables_only=False):
+def test_only_senods_own_files_are_made_private_in_a_folder_that_has_other_uses(tmp_path):
+    (tmp_path / "theirs").touch()
+    for path in (tmp_path, tmp_path / "theirs"):
+        path.chmod(0o755)
+    with opened(tmp_path) as store, store.writing("images.csv"):
         pass
-    with pytest.raises(SetupError, match="identify patients"):
+    assert open_to_others(tmp_path) == [tmp_path, tmp_path / "theirs"]
+
+
+def test_tables_only_refuses_a_folder_with_full_results(tmp_path):
+    with opened(tmp_path):
+        pass
+    with pytest.raises(BatchError, match="identify patients"):
         check_out(tmp_path, tables_only=True)

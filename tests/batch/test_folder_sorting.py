@@ -8,7 +8,7 @@ import pytest
 from pydicom import dcmread, uid
 from pydicom.fileset import FileSet
 
-from senod.folders.listing import walk
+from senod_workers.batch.listing import walk
 from senod_workers.batch.sorting import gather, look_at
 from support.images import save, stamp
 

@@ -11,7 +11,7 @@ from pydicom import dcmread
 
 from senod_workers.aesthetics.landmark_file import format_landmarks
 from support.daemon import senod
-from support.folders import summary_by_name
+from support.folders import open_to_others, summary_by_name
 from support.images import SPACING_MM, mammogram, phantom, save, truncated
 from support.photographs import GradeReport, form, jpeg, photograph, torso
 from support.reading import CadReport, farthest
@@ -32,6 +32,7 @@ def test_a_folder_gets_results_previews_and_a_summary(tmp_path):
     assert sorted(dcmread(file).Modality for file in out.glob("*.dcm")) == ["OT", "PR", "SR"]
     assert (out / images["IM1"]["outputs"]["preview"]).read_bytes().startswith(b"\x89PNG")
     assert len(list(out.iterdir())) == 8 and list(out.glob("*775511*")) == []
+    assert open_to_others(out) == []
 
 
 def test_a_failed_image_gives_status_1_and_never_empty_findings(tmp_path):
@@ -99,6 +100,9 @@ def test_a_path_that_does_not_exist_is_named(tmp_path):
 
 
 def test_the_demo_ignores_the_settings_of_the_site_and_names_its_pictures(tmp_path):
+    (tmp_path / "senod-demo").mkdir()
+    for earlier in ("daemon.log", "0123456789-presentation_state-1.dcm"):
+        (tmp_path / "senod-demo" / earlier).touch(0o644)
     done = senod("demo", cwd=tmp_path, env=os.environ | {"SENOD_DATA_DIR": str(tmp_path / "real")})
     assert done.returncode == 0, done.stderr
     pictures = list((tmp_path / "senod-demo").glob("*.png"))
@@ -106,4 +110,4 @@ def test_the_demo_ignores_the_settings_of_the_site_and_names_its_pictures(tmp_pa
     report = CadReport(dcmread(next((tmp_path / "senod-demo").glob("??????????-report*.dcm"))))
     assert "L CC: 1 cluster" in report.text and "R CC: No calcifications marked" in report.text
     assert GradeReport(dcmread(next((tmp_path / "senod-demo").glob("*aesthetic-report*.dcm")))).grade
-    assert not (tmp_path / "real").exists()
+    assert not (tmp_path / "real").exists() and open_to_others(tmp_path / "senod-demo") == []

@@ -9,7 +9,7 @@ from senod_workers.aesthetics.grade import grade_measures
 from senod_workers.aesthetics.model import load_model
 from senod_workers.batch import options
 from support.daemon import operate
-from support.folders import summary_by_name, table
+from support.folders import open_to_others, summary_by_name, table
 from support.released import Released
 
 
@@ -65,8 +65,10 @@ def test_analyze_goes_on_in_the_releases_folder_and_keeps_every_result_key_and_c
     out = released.folder / "analyze/out"
     results = {path: path.read_bytes() for path in out.glob("*-*")}
     summary, tables = summary_by_name(out), [table(out / name) for name in ("images.csv", "findings.csv")]
+    assert len(open_to_others(out)) > len(results)
 
     done = analyze(released, "analyze/inputs", "--out", out)
+    assert open_to_others(out) == []
     assert done.exit_code == 1 and "3 of 3 studies were finished already" in done.output
     assert {path: path.read_bytes() for path in out.glob("*-*")} == results
     assert within(summary, summary_by_name(out))

@@ -67,6 +67,10 @@ class Watched:
         return sorted((self._folder / "analysis").read_text().splitlines())
 
 
+def open_to_others(folder):
+    return [path for path in (folder, *folder.rglob("*")) if path.stat().st_mode & 0o077]
+
+
 def table(path):
     with path.open(encoding="utf-8-sig", newline="") as file:
         return list(csv.DictReader(file))

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import secrets
 import socket
 import subprocess
@@ -24,13 +25,15 @@ from senod.commands.status_output import print_status
 from senod.console.passwords import hash_password
 from senod.dimse._internals.sockets import application_entity
 from senod.errors import SetupError
-from senod.folders.listing import walk
 from senod.ledger.accounts import AccountOrder, Role
 from senod.operations.control import control
 from senod.operations.status import Report, read_status
 from senod.service.signals import StopRequest
 from senod.settings.loading import Settings, load_settings
+from senod_workers.batch.host import BatchError
+from senod_workers.batch.listing import walk
 from senod_workers.batch.preview import write_preview
+from senod_workers.batch.privacy import close_to_others
 from senod_workers.contract import Kind
 from senod_workers.images.identity import identify
 
@@ -39,6 +42,7 @@ PATIENCE_SECONDS = 180
 """How long the demo waits with nothing changing."""
 
 _KINDS = {"SR": Kind.REPORT, "OT": Kind.OVERLAY, "PR": Kind.PRESENTATION_STATE, "XC": Kind.PHOTOGRAPH}
+_OWN_FILE = re.compile(r"daemon\.log|[0-9a-f]{10}-[a-z_-]+-\d+\.(dcm|png)")
 
 
 def run_demo(paths: Sequence[Path], out: Path, *, keeps_running: bool = False) -> bool:
@@ -47,7 +51,7 @@ def run_demo(paths: Sequence[Path], out: Path, *, keeps_running: bool = False) -
     for name in [name for name in os.environ if name.upper().startswith("SENOD_")]:
         del os.environ[name]
     files = _files(paths, out)
-    out.mkdir(parents=True, exist_ok=True)
+    _make_private_folder(out)
     pictures: list[Path] = []
     with TemporaryDirectory() as folder, _stand_in_pacs(out, pictures) as pacs_port:
         config = _write_config(Path(folder), pacs_port)
@@ -67,8 +71,18 @@ def run_demo(paths: Sequence[Path], out: Path, *, keeps_running: bool = False) -
     return bool(status["totals"]["failures"] == 0)
 
 
+def _make_private_folder(out: Path) -> None:
+    """Make `out`, with all that this demo and earlier ones write there closed to others. The results name patients."""
+    os.umask(0o077)
+    out.mkdir(parents=True, exist_ok=True)
+    close_to_others(out, {path.name for path in out.iterdir() if _OWN_FILE.fullmatch(path.name)})
+
+
 def _files(paths: Sequence[Path], out: Path) -> list[Path]:
-    found = list(walk(paths, leave_out=[out]))
+    try:
+        found = list(walk(paths, leave_out=[out]))
+    except BatchError as error:
+        raise SetupError(str(error)) from error
     for file in found:
         if file.reason:
             typer.echo(f"Not sent, since {file.reason.sentence}: {typer.format_filename(file.path)}")

@@ -1,1 +1,1 @@
-"""The steps of `senod analyze`: sort files into studies, run the pipeline on them, and write what came of it."""
+"""All of `senod analyze` but its arguments and its printing. `run.py` is the place to start."""

@@ -10,6 +10,7 @@ from senod_workers.images.picture_files import OWN_MARK
 
 
 def write_preview(overlay: Dataset, beside: Path) -> Path:
+    """Write the overlay's picture next to the file `beside`, marked as senod's own, and return its path."""
     path, mark = beside.with_suffix(".png"), PngInfo()
     mark.add_text(*OWN_MARK)
     PIL.Image.fromarray(overlay.pixel_array).save(path, compress_level=1, pnginfo=mark)

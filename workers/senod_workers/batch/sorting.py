@@ -37,7 +37,7 @@ class File:
 
 
 def look_at(paths: Sequence[str], *, named: Set[str] = frozenset()) -> list[File]:
-    """A file in another format is a failure only if the user `named` it, or its name says that it is an image."""
+    """Say what each file is. One in another format fails only if the user `named` it, or it has an image's name."""
     return [_look_at(path, is_named=path in named) for path in paths]
 
 
@@ -57,10 +57,12 @@ def gather(files: Sequence[File]) -> tuple[list[list[File]], list[File]]:
 
 
 def read_start(file: Path, until: int = AFTER_IDENTITY) -> Dataset:
+    """Return a file's attributes before the tag `until`. A picture file gets a header that stands in for one."""
     return stand_in_header(file, file_digest(file)) if is_picture_file(file) else read_until(file, until)
 
 
 def has_image_name(path: str) -> bool:
+    """Return whether the name ends as that of a DICOM or picture file does."""
     return path.lower().endswith(_DICOM_SUFFIXES + _PICTURE_SUFFIXES)
 
 

@@ -1,6 +1,7 @@
 """`summary.json`: every study, and what became of every input. It is written an entry at a time."""
 
 import json
+import re
 from collections.abc import Iterable
 from dataclasses import asdict
 from typing import Any, TextIO
@@ -15,8 +16,12 @@ from senod_workers.mammography.calcifications.reports.wording import NOTICE
 
 FORMAT = 1
 
+SUMMARY_MARKER = re.compile(r'\{\s*"format": \d+,\s*"notice": "[^"]*",\s*"senod": "')
+"""The first three keys, by which senod knows a summary as its own. Every release must write them in this order."""
+
 
 def write_summary(file: TextIO, studies: Iterable[Study], entries: Iterable[Entry], options: Options) -> None:
+    """Write the summary of a run."""
     head = {
         "format": FORMAT,
         "notice": NOTICE,
@@ -43,7 +48,7 @@ def _study(study: Study) -> dict[str, Any]:
 
 
 def _image(entry: Entry) -> dict[str, Any]:
-    """An image that was not searched has null findings, never empty ones."""
+    """Describe one input. An image that was not searched has null findings, never empty ones."""
     outcome = entry.outcome
     return {
         "path": entry.path,

@@ -1,6 +1,7 @@
 """`images.csv` and `findings.csv`. What was not measured is blank, never zero."""
 
 import csv
+import re
 from collections.abc import Iterable, Iterator
 from typing import TextIO
 
@@ -15,6 +16,9 @@ from senod_workers.mammography.calcifications.findings import Calcification, Clu
 from senod_workers.reports.common import graphic_data
 
 FORMAT = 1
+
+TABLE_MARKER = re.compile("format,image,patient,study,file_sha256,side,view,senod,")
+"""The first eight columns, by which senod knows a table as its own. Every release must write them in this order."""
 
 _CHANCES = tuple(f"probability_{grade.lower()}" for grade in Grade)
 _SHARED = ("format", "image", "patient", "study", "file_sha256", "side", "view", "senod", "model", "operating_point")
@@ -38,6 +42,7 @@ Cells = dict[str, str | float | None]
 def write_tables(
     images: TextIO, findings: TextIO, entries: Iterable[Entry], options: Options, *, identifying: bool
 ) -> None:
+    """Write a row for each image and for each finding. Only an `identifying` table has paths and UIDs."""
     image_table = csv.DictWriter(images, IMAGE_COLUMNS + IDENTIFYING_COLUMNS * identifying)
     finding_table = csv.DictWriter(findings, FINDING_COLUMNS)
     image_table.writeheader()
@@ -113,7 +118,7 @@ def _identifying(entry: Entry) -> Cells:
 
 
 def _findings(findings: Findings) -> Iterator[Cells]:
-    """Positions are those of the report."""
+    """Yield a row for each cluster and single calcification, at its position in the report."""
     marked: list[Cluster | Calcification] = [*findings.clusters, *findings.calcifications]
     for number, finding in enumerate(marked, start=1):
         ((x, y),) = graphic_data([finding.centre]).tolist()

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from rich.progress import Progress
 
-from senod.folders.listing import walk
-from senod.folders.processes import Processes
+from senod_workers.batch.listing import walk
+from senod_workers.batch.processes import Processes
 from senod_workers.batch.sorting import File, gather, look_at
 from senod_workers.reasons import Reason
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from operator import attrgetter
 from pathlib import Path
 
-from senod.errors import SetupError
+from senod_workers.batch.host import BatchError
 from senod_workers.batch.sorting import File, has_image_name
 from senod_workers.reasons import Reason
 
@@ -16,7 +16,7 @@ def walk(paths: Sequence[Path], *, leave_out: Sequence[Path] = ()) -> Iterator[F
     """Yield each file once, in a fixed order. A folder to leave out is read only if it is one of `paths`."""
     for path in paths:
         if not path.exists():
-            raise SetupError(f"{path} does not exist")
+            raise BatchError(f"{path} does not exist")
     given: dict[Path, Path] = {}
     for path in paths:
         whole = path.parent if path.name.upper() == "DICOMDIR" and path.is_file() else path
@@ -31,7 +31,10 @@ def walk(paths: Sequence[Path], *, leave_out: Sequence[Path] = ()) -> Iterator[F
 
 
 def _below(top: str, real_top: str, seen: set[str]) -> Iterator[File]:
-    """`seen` holds real paths. A link that leads up is not followed: it would bring in all that lies beside `top`."""
+    """Yield the files below `top`, then those behind its links. `seen` holds real paths.
+
+    A link that leads up is not followed: it would bring in all that lies beside `top`.
+    """
     links: deque[str] = deque()
     yield from _tree(top, real_top, seen, links)
     while links:  # last, so that a file keeps its own path if it has one
@@ -45,7 +48,7 @@ def _below(top: str, real_top: str, seen: set[str]) -> Iterator[File]:
 
 
 def _tree(folder: str, real: str, seen: set[str], links: deque[str]) -> Iterator[File]:
-    """Add the links to folders to `links`. An ordinary file costs no system call of its own."""
+    """Yield the files below `folder`, and add its links to folders to `links`. A file costs no system call."""
     try:
         with os.scandir(folder) as found:
             entries = sorted(found, key=attrgetter("name"))

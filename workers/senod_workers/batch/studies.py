@@ -10,13 +10,13 @@ from functools import partial
 from pathlib import Path
 from tempfile import mkdtemp
 
-from senod.folders.processes import Processes
-from senod.folders.store import Store
 from senod_workers.batch import steps
 from senod_workers.batch.options import Options
 from senod_workers.batch.outcome import FileOutcome, StudyFiles
+from senod_workers.batch.processes import Processes
 from senod_workers.batch.sorting import File
 from senod_workers.batch.steps import Source
+from senod_workers.batch.store import Store
 from senod_workers.images.fingerprint import fingerprint
 from senod_workers.images.identity import file_digest
 from senod_workers.reasons import Reason
@@ -36,6 +36,7 @@ class Done:
 
 
 def digest_of(file: File) -> str | None:
+    """Return the file's SHA-256, or None if it cannot be read."""
     if file.reason in (Reason.MISSING, Reason.CANNOT_OPEN):
         return None
     try:
@@ -46,12 +47,17 @@ def digest_of(file: File) -> str | None:
 
 @dataclass(frozen=True)
 class Runner:
+    """Analyses studies into one output folder."""
+
     options: Options
     store: Store
     processes: Processes
 
     async def run(self, files: Sequence[File]) -> Done:
-        """A study is known by what its files hold, since names and dates can stay the same when that does not."""
+        """Analyse a study unless it is finished.
+
+        A study is known by what its files hold, since names and dates can stay the same when that does not.
+        """
         digests = await asyncio.to_thread(lambda: [digest_of(file) for file in files])
         distinct: dict[str, File] = {}
         for digest, file in zip(digests, files, strict=True):

@@ -14,13 +14,12 @@ from typing import TypeVar
 
 import structlog
 
-from senod.logs import configure_logging
-from senod.storage.spool import is_disk_full
+from senod_workers.batch.host import Host
 from senod_workers.jobs.broker import TASK_TIME_LIMIT_SECONDS
 from senod_workers.reasons import Reason
 
 ATTEMPTS = 2
-"""A process may die of no fault of its call, as when the machine runs out of memory."""
+"""How often a call is tried. A process may die of no fault of its call, as when the machine runs out of memory."""
 
 log = structlog.get_logger()
 
@@ -28,19 +27,15 @@ Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 
 
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 class Processes(AbstractContextManager["Processes"]):
-    """One executor a process: when a process dies, it is plain which call killed it. Each starts when needed."""
+    """A pool with one executor for each process, so that it is plain which call killed one. Each starts when needed."""
 
-    def __init__(self, count: int, *, cpu_seconds_a_call: float = TASK_TIME_LIMIT_SECONDS) -> None:
-        self._cpu_seconds = cpu_seconds_a_call
+    def __init__(self, host: Host, *, cpu_seconds_a_call: float = TASK_TIME_LIMIT_SECONDS) -> None:
+        self._host, self._cpu_seconds = host, cpu_seconds_a_call
         self._lifeline, self._held_end = multiprocessing.Pipe(duplex=False)
-        self._executors = [self._executor() for _ in range(count)]
+        self._executors = [self._executor() for _ in range(host.processes)]
         self._idle: asyncio.LifoQueue[int] = asyncio.LifoQueue()
-        for slot in range(count):
+        for slot in range(host.processes):
             self._idle.put_nowait(slot)
 
     def __exit__(self, *_: object) -> None:
@@ -61,7 +56,7 @@ class Processes(AbstractContextManager["Processes"]):
                     self._executors[slot] = self._executor()
             return Reason.WORKER_LOST
         except Exception as error:
-            if is_disk_full(error):
+            if self._host.is_disk_full(error):
                 raise
             log.error("job_crashed", exc_info=error)
             return Reason.INTERNAL_ERROR
@@ -80,22 +75,26 @@ class Processes(AbstractContextManager["Processes"]):
         return [answers[index] for index in range(len(answers))]
 
     def _executor(self) -> ProcessPoolExecutor:
-        return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _start, (self._lifeline,))
+        arguments = self._lifeline, self._host.set_up_logging
+        return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _start, arguments)
 
 
-def _start(lifeline: Connection) -> None:
-    """The process ends when its parent lets go of the lifeline, which a parent that is killed does too."""
+def _start(lifeline: Connection, set_up_logging: Callable[[], None]) -> None:
+    """Set up a new process. It ends when its parent lets go of the lifeline, as one that is killed does too."""
 
     def watch() -> None:
         lifeline.poll(None)
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    configure_logging()
+    set_up_logging()
     threading.Thread(target=watch, daemon=True).start()
 
 
 def _limited(function: Callable[[], Answer], cpu_seconds: float) -> Answer:
-    """The timer's signal ends the process, even in native code. A slow disk or a sleeping laptop does not count."""
+    """Call the function, and end the process if that takes more than this much processor time.
+
+    The timer's signal works even in native code. A slow disk or a sleeping laptop does not count.
+    """
     signal.setitimer(signal.ITIMER_PROF, cpu_seconds)
     return function()

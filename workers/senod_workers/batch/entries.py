@@ -3,16 +3,19 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from senod.folders.store import Store
-from senod.folders.studies import Done, digest_of
 from senod_workers.batch.outcome import Entry, FileOutcome, Study, StudyFiles
 from senod_workers.batch.sorting import File
+from senod_workers.batch.store import Store
+from senod_workers.batch.studies import Done, digest_of
 from senod_workers.reasons import Reason
 
 
 @dataclass(frozen=True)
 class Entries:
-    """Each pass reads the records anew, so that no findings pile up in memory."""
+    """Every input of a run, with what became of it.
+
+    Each pass reads the records anew, so that no findings pile up in memory.
+    """
 
     store: Store
     done: Sequence[Done]
@@ -29,10 +32,11 @@ class Entries:
             yield Entry(file.path, FileOutcome(digest, file.reason), None, file.sop_instance_uid or None)
 
     def studies(self) -> Iterator[Study]:
+        """Yield each study, in the order of the paths."""
         return (study for _, study, _ in self._studies())
 
     def _studies(self) -> Iterator[tuple[Done, Study, StudyFiles]]:
-        """Patients get running numbers. A hash of an ID would give it away to anyone who tries all IDs."""
+        """Yield each study with running numbers. A hash of an ID would give it away to anyone who tries all IDs."""
         patients: dict[str, int] = {}
         for number, done in enumerate(self.done, start=1):
             outcome, patient = self.store.outcome(done.name), done.files[0].patient
