@@ -1,5 +1,7 @@
 """What became of one image, and the file that carries it from its own job to its study's."""
 
+import hashlib
+import json
 from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
@@ -15,7 +17,7 @@ from senod_workers.aesthetics.graded import Graded
 from senod_workers.aesthetics.measures import EXTRACTOR
 from senod_workers.aesthetics.review import Review
 from senod_workers.arrays import Image
-from senod_workers.contract import ImageOutcome, Measured, Topic
+from senod_workers.contract import ImageOutcome, Likeness, Measured, Topic
 from senod_workers.images.display import Display
 from senod_workers.images.header import Header
 from senod_workers.mammography.calcifications.findings import Findings
@@ -37,7 +39,18 @@ class Analysis:
     is_photograph: bool = False
     graded: Graded | None = None
     review: Review | None = None
+    likeness: Likeness | None = None
     format: Literal[1] = 1
+
+    @property
+    def content_key(self) -> str:
+        """A hash that is the same for every lossless encoding of the image. Result UIDs derive from it."""
+        if self.header is None or self.likeness is None or self.likeness.pixels is None:
+            return self.digest
+        # The name, birth date and accession number.
+        filing = [self.header.patient_and_study[tag] for tag in ("00100010", "00100030", "00080050")]
+        facts = [self.header.sop_instance_uid, self.likeness.pixels, self.likeness.shown, filing]
+        return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()
 
     @property
     def failed(self) -> bool:
@@ -53,6 +66,7 @@ class Analysis:
             calcifications=len(self.findings.calcifications) if self.findings else 0,
             topic=self.topic,
             measured=self.measured,
+            likeness=self.likeness,
         )
 
     @property

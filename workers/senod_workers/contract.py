@@ -2,7 +2,7 @@
 
 from datetime import date
 from enum import StrEnum
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 from pydicom import uid
@@ -68,6 +68,25 @@ class OperatingPoint(StrEnum):
     SENSITIVE = "sensitive"
 
 
+class Retraction(StrEnum):
+    """Why a result is taken back."""
+
+    CORRECTED = "corrected"
+    LOST_CONFLICT = "lost_conflict"
+    WITHDRAWN = "withdrawn"
+    SUPERSEDED = "superseded"
+
+    @property
+    def sentence(self) -> str:
+        """The cause in words, which name no patient."""
+        return {
+            Retraction.CORRECTED: "the header of its image was corrected",
+            Retraction.LOST_CONFLICT: "its image turned out not to belong in this study",
+            Retraction.WITHDRAWN: "the study was withdrawn",
+            Retraction.SUPERSEDED: "a new result takes its place",
+        }[self]
+
+
 class Message(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
@@ -77,6 +96,32 @@ class Reference(Message):
 
     series_instance_uid: str
     sop_instance_uid: str
+
+
+class Filing(Message):
+    """The details of a header that an archive may correct without making it another study. The ledger stores these."""
+
+    patient_name: str = ""
+    birth_date: str = ""
+    sex: str = ""
+    accession: str = ""
+
+
+class Likeness(Message):
+    """What an image shows, whatever its encoding. The ledger and analysis files store these."""
+
+    pixels: str | None
+    """A hash of the decoded pixels, or None if they cannot be decoded."""
+    shown: dict[str, str]
+    """What the header says of them, such as the side and the view."""
+
+
+class Unsearched(Message):
+    """A breast image that was received and has no analysis. No result may refer to it by its UID."""
+
+    reason: Reason
+    view: str | None
+    """Side and view, such as `L MLO`, if the header gives both."""
 
 
 class ImageJob(Message):
@@ -94,9 +139,29 @@ class PreviewJob(Message):
 
 
 class CopyJob(Message):
-    """Take the fingerprint of input 0, which has the UID of an earlier image. There is no output."""
+    """Take the likeness of input 0, which has the UID of an earlier image. There is no output."""
 
     kind: Literal["copy"] = "copy"
+    format_1_fingerprints: set[str] = set()
+    """Of the earlier images that the ledger knows only by these."""
+    analysis_files: int = 0
+    """How many of their analysis files follow input 0."""
+
+
+class Rejected(Reference):
+    """A result that a rejection note names."""
+
+    sop_class_uid: str
+
+
+class NoteJob(Reference):
+    """Write the rejection note with these UIDs. There is no input, and the one output is the note."""
+
+    kind: Literal["note"] = "note"
+    cause: Retraction
+    rejected: list[Rejected]
+    filed_under: dict[str, Any]
+    """The patient and study attributes, as DICOM JSON."""
 
 
 class StudyImage(Message):
@@ -124,6 +189,14 @@ class StudyJob(Message):
     signing: Signing | None = None
     is_signed: bool = False
     """An earlier revision has a signed grade, which only another signature replaces."""
+    case_key: str
+    precedence: list[int]
+    """The images, in the order in which their patient and study attributes count. A corrected one comes first."""
+    issuer: str = ""
+    """The Issuer of Patient ID, which may be known only from an archive's copy."""
+    unsearched: list[Unsearched] = []
+    stale_topics: list[Topic] = []
+    """These get a new report even if none of their images is new, since the last one no longer holds."""
 
 
 class Setup(Message):
@@ -144,7 +217,7 @@ class Setup(Message):
         return job.sender in senders or job.called_title in titles
 
 
-Job = ImageJob | CopyJob | StudyJob | PreviewJob
+Job = ImageJob | CopyJob | StudyJob | PreviewJob | NoteJob
 
 
 class Claim(Message):
@@ -154,6 +227,11 @@ class Claim(Message):
     attempt: int
     lease_seconds: float
     job: Annotated[Job, Field(discriminator="kind")]
+
+
+def attempt_prefix(job_id: int, attempt: int) -> str:
+    """Return how the names of an attempt's temporary files begin, so that the daemon can erase what it leaves."""
+    return f"job-{job_id}-{attempt}-"
 
 
 class Measured(Message):
@@ -177,6 +255,7 @@ class ImageOutcome(Message):
     topic: Topic | None = None
     measured: Measured | None = None
     fingerprint: str | None = None
+    likeness: Likeness | None = None
 
     @property
     def findings(self) -> dict[str, object]:
@@ -187,8 +266,19 @@ class ImageOutcome(Message):
 
 
 class CopyOutcome(Message):
+    """What a copy shows."""
+
     kind: Literal["copy"] = "copy"
-    fingerprint: str | None
+    fingerprint: str | None = None
+    likeness: Likeness | None
+    format_1_matches: dict[str, Likeness] = {}
+    """The earlier images that have the same pixels, by their format-1 fingerprints."""
+
+
+class NoteOutcome(Message):
+    """The rejection note is output 0."""
+
+    kind: Literal["note"] = "note"
 
 
 class Mark(Message):
@@ -215,6 +305,8 @@ class ResultEntry(Reference):
     kind: Kind
     topic: Topic = Topic.CALCIFICATIONS
     sop_class_uid: str
+    sources: list[int] = []
+    """The study's images that it speaks of. If one of them turns out wrong, so is this result."""
 
 
 class StudyOutcome(Message):
@@ -228,9 +320,11 @@ class StudyOutcome(Message):
     """The photographs that were set aside for a better view."""
     signed: Measured | None = None
     """Of the photograph that was signed with landmarks."""
+    filed_under: dict[str, Any] | None = None
+    """The patient and study attributes of the results, as DICOM JSON. A rejection note needs them."""
 
 
-JobOutcome = ImageOutcome | CopyOutcome | StudyOutcome | PreviewOutcome
+JobOutcome = ImageOutcome | CopyOutcome | StudyOutcome | PreviewOutcome | NoteOutcome
 
 
 class Commit(Message):

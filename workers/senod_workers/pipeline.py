@@ -15,7 +15,9 @@ from senod_workers.analysis import Analysis, save_analysis
 from senod_workers.arrays import Image
 from senod_workers.contract import ResultEntry
 from senod_workers.images.colour import is_photograph, read_photograph
+from senod_workers.images.decoding import decoding_once
 from senod_workers.images.display import read_display
+from senod_workers.images.fingerprint import likeness
 from senod_workers.images.header import tidy_header
 from senod_workers.images.identity import AFTER_IDENTITY, BEFORE_PIXELS, file_digest, identify, read_until
 from senod_workers.images.picture_files import is_picture_file, stand_in_header
@@ -37,6 +39,7 @@ def use_one_core() -> None:
     threadpool_limits(1)
 
 
+@decoding_once()
 def analyse_image(
     source: Path, target: Path, detector: Detector, grader: Grader | None = None, *, spacing_mm: float | None = None
 ) -> Analysis:
@@ -47,6 +50,8 @@ def analyse_image(
     grader = grader or Grader()
     analysis, dataset = _examine(source, detector, grader)
     analysis = _with_spacing(analysis, spacing_mm)
+    if not is_picture_file(source):
+        analysis = replace(analysis, likeness=likeness(source))
     picture = None
     if analysis.reason is None:
         try:

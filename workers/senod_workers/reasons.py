@@ -31,6 +31,7 @@ class Reason(StrEnum):
     NO_BREAST = "no_breast", "no breast was found in the image", True
     NO_DETAIL = "no_detail", "much of the breast is saturated or without detail", True
     CONFLICT = "conflict", "another image has the same SOP Instance UID", True
+    TWO_PATIENTS = "two_patients", "the images of the study name different people under one Patient ID", True
     WORKER_LOST = "worker_lost", "the analysis stopped its worker on every attempt", True
     INTERNAL_ERROR = "internal_error", "the analysis met an internal error", True
 
@@ -39,6 +40,7 @@ class Reason(StrEnum):
     NOT_DICOM = "not_dicom", "the file is not DICOM, JPEG or PNG"
     DUPLICATE = "duplicate", "another file has the same content"
     OWN_RESULT = "own_result", "the object is a result of senod"
+    CLASS_NOT_SEARCHED = "class_not_searched", "images of this storage class are not searched"
     TWIN = "twin", "its For Presentation twin stands for it"
     MAGNIFICATION = "magnification", "magnification views are not searched"
     SPOT = "spot_compression", "spot compression views are not searched"

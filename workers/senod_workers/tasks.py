@@ -26,18 +26,23 @@ from senod_workers.contract import (
     ImageJob,
     ImageOutcome,
     JobOutcome,
+    NoteJob,
+    NoteOutcome,
     PreviewJob,
     PreviewOutcome,
     StudyImage,
     StudyJob,
     StudyOutcome,
+    attempt_prefix,
 )
 from senod_workers.images.decoding import decoding_once
-from senod_workers.images.fingerprint import fingerprint
+from senod_workers.images.fingerprint import fingerprint, likeness, match_format_1
 from senod_workers.jobs.client import ClaimedJob, JobTakenError, claim_next
 from senod_workers.mammography.calcifications.model import Detector, Model
 from senod_workers.previews import write_preview
 from senod_workers.reasons import Reason
+from senod_workers.reports.patient_record import filed_together
+from senod_workers.reports.rejection_note import rejection_note
 from senod_workers.reports.study import Member, set_aside, study_results
 
 log = structlog.get_logger()
@@ -70,13 +75,14 @@ def run(job: ClaimedJob) -> None:
     pipeline.use_one_core()
     with job.leased():
         try:
-            with TemporaryDirectory() as folder:
+            with TemporaryDirectory(prefix=attempt_prefix(job.claim.job_id, job.claim.attempt)) as folder:
                 job.commit(Commit(outcome=_work(job, Path(folder))))
         except (JobTakenError, httpx.TransportError):
             raise
         except Exception as error:
-            log.exception("job_crashed", case_id=job.claim.case_id, attempt=job.claim.attempt)
+            # This raises if the job is gone, whose files the daemon may have erased under it.
             job.give_back(disk_full=_is_disk_full(error))
+            log.exception("job_crashed", case_id=job.claim.case_id, attempt=job.claim.attempt)
 
 
 def _report(error: Exception) -> None:
@@ -99,7 +105,11 @@ def _work(job: ClaimedJob, scratch: Path) -> JobOutcome:
         case StudyJob():
             return _study(job, order, scratch)
         case CopyJob():
-            return CopyOutcome(fingerprint=fingerprint(job.fetch(0, scratch / "input")))
+            return _copy(job, order, scratch)
+        case NoteJob():
+            rejection_note(order).save_as(scratch / "note", enforce_file_format=True)
+            job.upload(0, scratch / "note")
+            return NoteOutcome()
         case PreviewJob():
             return _preview(job, scratch)
         case ImageJob():
@@ -128,11 +138,18 @@ def _image(job: ClaimedJob, order: ImageJob, scratch: Path) -> ImageOutcome:
     source, setup = job.fetch(0, scratch / "input"), job.claim.setup
     grader = _grader(job, is_wanted=setup.grades(order))
     spacing_mm = setup.assumed_spacing_mm.get(order.sender)
-    with decoding_once():
-        recognised_by = fingerprint(source)
-        analysis = pipeline.analyse_image(source, scratch / "analysis", _detector(job), grader, spacing_mm=spacing_mm)
+    recognised_by = fingerprint(source)
+    analysis = pipeline.analyse_image(source, scratch / "analysis", _detector(job), grader, spacing_mm=spacing_mm)
     job.upload(0, scratch / "analysis")
     return analysis.outcome.model_copy(update={"fingerprint": recognised_by})
+
+
+@decoding_once()
+def _copy(job: ClaimedJob, order: CopyJob, scratch: Path) -> CopyOutcome:
+    source = job.fetch(0, scratch / "input")
+    earlier = [load_analysis(job.fetch(1 + n, scratch / "analysis")).header for n in range(order.analysis_files)]
+    matches = match_format_1(source, order.format_1_fingerprints, filter(None, earlier))
+    return CopyOutcome(fingerprint=fingerprint(source), likeness=likeness(source), format_1_matches=matches)
 
 
 def _preview(job: ClaimedJob, scratch: Path) -> PreviewOutcome:
@@ -145,24 +162,38 @@ def _preview(job: ClaimedJob, scratch: Path) -> PreviewOutcome:
 
 def _study(job: ClaimedJob, order: StudyJob, scratch: Path) -> StudyOutcome:
     members = [_member(job, image, job.fetch(i, scratch / str(i))) for i, image in enumerate(order.images)]
+    members = filed_together(members, order.precedence, case_key=order.case_key, issuer=order.issuer)
     reasons, signed = [member.analysis.reason for member in set_aside(members)], None
     if order.signing:
         source, place = job.fetch(len(members), scratch / "input"), order.signing.image
         signed = analyse_signed(source, scratch / "signed", members[place].analysis, order.signing.review)
         members[place] = Member(signed, scratch / "signed")
-    elif order.is_signed:
+    inputs = [(member.file, member.analysis) for member in members]
+    if order.is_signed and not order.signing:
         members = [member for member in members if not member.analysis.is_photograph]
     entries = []
     with_states = job.claim.setup.makes_presentation_states
-    results = study_results(members, revision=order.revision, predecessors=order.predecessors, with_states=with_states)
+    results = study_results(
+        members,
+        revision=order.revision,
+        predecessors=order.predecessors,
+        with_states=with_states,
+        stale_topics=order.stale_topics,
+    )
     for index, result in enumerate(results):
-        entries.append(pipeline.write_result(result, scratch / "result"))
+        sources = [
+            place
+            for place, (file, analysis) in enumerate(inputs)
+            if (file == result.member.file if result.member else analysis.topic in (result.topic, None))
+        ]
+        entries.append(pipeline.write_result(result, scratch / "result").model_copy(update={"sources": sources}))
         job.upload(index, scratch / "result")
     return StudyOutcome(
         results=entries,
         twins=[index for index, reason in enumerate(reasons) if reason is Reason.TWIN],
         other_views=[index for index, reason in enumerate(reasons) if reason is Reason.OTHER_VIEW],
         signed=signed.measured if signed else None,
+        filed_under=next((analysis.header.patient_and_study for _, analysis in inputs if analysis.header), None),
     )
 
 

@@ -14,7 +14,17 @@ from senod.ledger import jobs
 from senod.ledger.database import Row
 from senod.storage.spool import ANALYSES, PREVIEWS, RESULTS, is_disk_full, random_name
 from senod_workers import __version__
-from senod_workers.contract import Commit, CopyOutcome, ImageOutcome, JobOutcome, Kind, PreviewOutcome, Setup
+from senod_workers.contract import (
+    Commit,
+    CopyOutcome,
+    ImageOutcome,
+    JobOutcome,
+    Kind,
+    NoteOutcome,
+    PreviewOutcome,
+    Setup,
+    StudyOutcome,
+)
 from senod_workers.reasons import Reason
 
 MAX_OUTPUT_BYTES = 100_000_000
@@ -141,14 +151,14 @@ class _Routes:
                 jobs.finish_copy(db, job, outcome.fingerprint, now)
             elif isinstance(outcome, PreviewOutcome):
                 jobs.finish_preview(db, job, outcome, next(iter(names), None), now)
-            else:
+            elif isinstance(outcome, StudyOutcome):
                 jobs.finish_study(db, job, outcome, names, self._context.settings.destinations, now)
 
 
 def _output_names(job: Row, outcome: JobOutcome) -> list[str]:
     if isinstance(outcome, ImageOutcome):
         return [random_name(ANALYSES, ".zip")]
-    if isinstance(outcome, CopyOutcome):
+    if isinstance(outcome, CopyOutcome | NoteOutcome):
         return []
     if isinstance(outcome, PreviewOutcome):
         return [] if outcome.reason else [random_name(PREVIEWS, "")]

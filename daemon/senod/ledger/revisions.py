@@ -41,6 +41,8 @@ def study_job(db: Db, case_id: str) -> StudyJob:
         ],
         signing=_signing(db, case_id, members),
         is_signed=any(image["is_kept"] for image in members),
+        case_key=db.execute("SELECT key FROM cases WHERE id = ?", (case_id,)).fetchone()[0],
+        precedence=list(range(len(members))),
     )
 
 

@@ -1,37 +1,110 @@
-"""Recognise an image that comes again in another encoding."""
+"""Recognise an image that comes again, in another encoding or with a corrected header."""
 
 import hashlib
 import json
+from collections.abc import Iterable, Set
+from itertools import product
 from pathlib import Path
 
 import numpy as np
+from pydicom import Dataset
 from pydicom.pixels.processing import convert_color_space
 
+from senod_workers.arrays import Image
+from senod_workers.contract import Likeness
 from senod_workers.images.decoding import decode, decoding
-from senod_workers.images.header import tidy_header
+from senod_workers.images.header import Header, tidy_header
 from senod_workers.images.identity import BEFORE_PIXELS, read_until, text
 from senod_workers.reasons import NotSearchedError
 
-_NAMING = ("SOPClassUID", "SeriesInstanceUID", "PatientName", "PatientBirthDate", "PatientSex", "AccessionNumber")
+_FORMAT_1_NAMING = ("PatientName", "PatientBirthDate", "PatientSex", "AccessionNumber")
 
 
-def fingerprint(path: Path) -> str | None:
-    """Return a hash of the decoded pixels and of whom and what they show, or None if the file cannot be decoded.
+def likeness(path: Path) -> Likeness | None:
+    """Return a hash of the file's decoded pixels and what its header says of them, or None if it has no header.
 
-    The ledger keeps these for good, so a change here turns every later resend into a conflict.
+    The ledger keeps the hash for good, so it depends on no attribute that senod interprets.
     """
     try:
         dataset = read_until(path, BEFORE_PIXELS)
-        header, (pixels, interpretation) = tidy_header(dataset), decode(path)
-        if interpretation.startswith("YBR_FULL"):
-            with decoding():
-                pixels = convert_color_space(pixels, "YBR_FULL", "RGB")
+        shown = _shown(tidy_header(dataset))
     except NotSearchedError:
         return None
-    shown = header.case_key, header.side, header.view, header.orientation, header.spacing_mm, pixels.shape
-    modifiers = [code for code, _meaning in header.modifiers]
-    is_inverted = text(dataset, "PhotometricInterpretation") == "MONOCHROME1"
-    names = [text(dataset, keyword).rstrip("^=") for keyword in _NAMING]
-    digest = hashlib.sha256(json.dumps([shown, modifiers, is_inverted, names]).encode())
+    pixels = _decoded(path)
+    digest = None if pixels is None else _hash([pixels.shape, _is_inverted(dataset)], pixels)
+    return Likeness(pixels=digest, shown=shown)
+
+
+def match_format_1(path: Path, fingerprints: Set[str], headers: Iterable[Header]) -> dict[str, Likeness]:
+    """Return the likeness of each image of a format-1 ledger that has this file's pixels, by its fingerprint.
+
+    Those fingerprints hash the header and the pixels together. So the file's pixels are hashed again under its own
+    header, and under each of `headers`, which come from the analysis files of the earlier images.
+    """
+    own = likeness(path) if fingerprints else None
+    if own is None or (pixels := _decoded(path)) is None:
+        return {}
+    dataset, found = read_until(path, BEFORE_PIXELS), dict[str, Likeness]()
+    for header in (tidy_header(dataset), *headers):
+        stored = Dataset.from_json(header.patient_and_study)
+        # The stored header was tidied: where it is empty, the source may have held what this file holds.
+        choices = [dict.fromkeys([text(stored, name), text(dataset, name)]) for name in _FORMAT_1_NAMING]
+        for naming in product(*choices):
+            names = [name.rstrip("^=") for name in (header.sop_class_uid, header.series_instance_uid, *naming)]
+            shown = header.case_key, header.side, header.view, header.orientation, _stated_spacing(header), pixels.shape
+            modifiers = [code for code, _meaning in header.modifiers]
+            if (digest := _hash([shown, modifiers, _is_inverted(dataset), names], pixels)) in fingerprints:
+                found.setdefault(digest, Likeness(pixels=own.pixels, shown=_shown(header)))
+                break
+        if len(found) == len(fingerprints):
+            break
+    return found
+
+
+def _shown(header: Header) -> dict[str, str]:
+    """The ledger stores these keys, and an operator reads the values."""
+    return {
+        "side": header.side or "unknown",
+        "view": " ".join([header.view or "unknown", *sorted(code for code, _meaning in header.modifiers)]),
+        "orientation": "\\".join(header.orientation or ["unknown"]),
+        "spacing": " x ".join(f"{step:.5g} mm" for step in _stated_spacing(header) or ()) or "unknown",
+        "series": header.series_instance_uid,
+        "sop_class": header.sop_class_uid,
+    }
+
+
+def _stated_spacing(header: Header) -> tuple[float, float] | None:
+    return None if header.is_spacing_assumed else header.spacing_mm
+
+
+def _is_inverted(dataset: Dataset) -> bool:
+    return text(dataset, "PhotometricInterpretation") == "MONOCHROME1"
+
+
+def _decoded(path: Path) -> Image | None:
+    try:
+        pixels, interpretation = decode(path)
+        with decoding():
+            return convert_color_space(pixels, "YBR_FULL", "RGB") if interpretation.startswith("YBR_FULL") else pixels
+    except NotSearchedError:
+        return None
+
+
+def _hash(facts: list[object], pixels: Image) -> str:
+    digest = hashlib.sha256(json.dumps(facts).encode())
     digest.update(np.ascontiguousarray(pixels, pixels.dtype.newbyteorder("<")).data)
     return digest.hexdigest()
+
+
+def fingerprint(path: Path) -> str | None:
+    """Return one hash of the decoded pixels and of whom and what they show, or None if the file cannot be decoded."""
+    try:
+        dataset = read_until(path, BEFORE_PIXELS)
+        header = tidy_header(dataset)
+    except NotSearchedError:
+        return None
+    if (pixels := _decoded(path)) is None:
+        return None
+    shown = header.case_key, header.side, header.view, header.orientation, header.spacing_mm, pixels.shape
+    names = [text(dataset, name).rstrip("^=") for name in ("SOPClassUID", "SeriesInstanceUID", *_FORMAT_1_NAMING)]
+    return _hash([shown, [code for code, _ in header.modifiers], _is_inverted(dataset), names], pixels)

@@ -36,12 +36,22 @@ class Identity:
     sop_instance_uid: str
     case_key: str
     """Equal for the objects of one study of one patient. A hash, so it shows neither."""
+    study_instance_uid: str
     accession: str
     study_date: str
     is_own_result: bool
     patient_id: str
     patient_name: str
     issuer: str
+
+    def key_under(self, issuer: str) -> str:
+        """Return the case key that this object would have with another issuer, or with none."""
+        return case_key(self.study_instance_uid, self.patient_id or self.patient_name, issuer)
+
+
+def case_key(study_instance_uid: str, patient: str, issuer: str) -> str:
+    """Return the hash by which the ledger knows a study of a patient. Stored keys depend on every byte of this."""
+    return hashlib.sha256(json.dumps([study_instance_uid, patient, issuer]).encode()).hexdigest()
 
 
 def read_until(path: Path, tag: int, *, only: Sequence[str] = ()) -> Dataset:
@@ -95,11 +105,11 @@ def identify(dataset: Dataset) -> Identity:
     ):  # two values name nothing
         raise NotSearchedError(Reason.NO_IDENTITY if sop_class else Reason.UNREADABLE)
     patient = text(dataset, "PatientID") or text(dataset, "PatientName")
-    key = json.dumps([study, patient, text(dataset, "IssuerOfPatientID")])
     return Identity(
         sop_class_uid=sop_class,
         sop_instance_uid=sop_instance,
-        case_key=hashlib.sha256(key.encode()).hexdigest(),
+        case_key=case_key(study, patient, text(dataset, "IssuerOfPatientID")),
+        study_instance_uid=study,
         accession=text(dataset, "AccessionNumber"),
         study_date=text(dataset, "StudyDate"),
         is_own_result=text(dataset, "Manufacturer") == MANUFACTURER,

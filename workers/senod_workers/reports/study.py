@@ -16,11 +16,25 @@ def set_aside(members: Sequence[Member]) -> list[Member]:
 
 
 def study_results(
-    members: Sequence[Member], *, revision: int, predecessors: Mapping[Topic, Reference], with_states: bool = True
+    members: Sequence[Member],
+    *,
+    revision: int,
+    predecessors: Mapping[Topic, Reference],
+    with_states: bool = True,
+    stale_topics: Sequence[Topic] = (),
 ) -> Iterator[Result]:
     if len({member.analysis.header.case_key for member in members if member.analysis.header}) > 1:
         raise ValueError("images of different patients or studies cannot share a result")
     yield from mammogram_results(
-        members, revision=revision, predecessor=predecessors.get(Topic.CALCIFICATIONS), with_states=with_states
+        members,
+        revision=revision,
+        predecessor=predecessors.get(Topic.CALCIFICATIONS),
+        with_states=with_states,
+        is_stale=Topic.CALCIFICATIONS in stale_topics,
     )
-    yield from photograph_results(members, revision=revision, predecessor=predecessors.get(Topic.AESTHETICS))
+    yield from photograph_results(
+        members,
+        revision=revision,
+        predecessor=predecessors.get(Topic.AESTHETICS),
+        is_stale=Topic.AESTHETICS in stale_topics,
+    )

@@ -28,11 +28,13 @@ def choose_view(members: Sequence[Member]) -> list[Member]:
 
 def _rank(analysis: Analysis) -> tuple[bool, tuple[float, ...], str] | None:
     if analysis.review:
-        return True, (), analysis.digest
-    return (False, analysis.graded.preference, analysis.digest) if analysis.graded else None
+        return True, (), analysis.content_key
+    return (False, analysis.graded.preference, analysis.content_key) if analysis.graded else None
 
 
-def photograph_results(members: Sequence[Member], *, revision: int, predecessor: Reference | None) -> Iterator[Result]:
+def photograph_results(
+    members: Sequence[Member], *, revision: int, predecessor: Reference | None, is_stale: bool
+) -> Iterator[Result]:
     """Yield an overlay, unless the last one still holds, and one report on all photographs.
 
     Pictures that plainly show no torso yield nothing, and are no cause for a new report.
@@ -43,9 +45,10 @@ def photograph_results(members: Sequence[Member], *, revision: int, predecessor:
     graded = next((member for member in photographs if _rank(member.analysis)), None)
     if graded and graded.was_set_aside:
         news.append(graded)
-    if not news:
+    worth_telling = news or [member for member in photographs if is_stale and _is_news(member.analysis)]
+    if not worth_telling:
         return
-    subject = (graded or news[0]).analysis
+    subject = (graded or worth_telling[0]).analysis
     block = series_block(analysis.header.series_number for analysis in analyses if analysis.header)
     made_from = [str(revision), *map(_fingerprint, analyses)]
 
@@ -55,11 +58,11 @@ def photograph_results(members: Sequence[Member], *, revision: int, predecessor:
             kind, subject.header, block=block, instance_number=revision, made_from=made_from, topic=Topic.AESTHETICS
         )
 
-    if subject.review and not subject.graded:
+    if news and subject.review and not subject.graded:
         yield Result(Kind.OVERLAY, own_grade_overlay(subject, placed(Kind.OVERLAY)), graded, Topic.AESTHETICS)
-    elif graded is None:
+    elif news and graded is None:
         yield Result(Kind.OVERLAY, refusal_overlay(subject, analyses, placed(Kind.OVERLAY)), news[0], Topic.AESTHETICS)
-    elif graded in news and has_picture(graded.file):
+    elif graded and graded in news and has_picture(graded.file):
         overlay = grade_overlay(subject, load_picture(graded.file), placed(Kind.OVERLAY))
         yield Result(Kind.OVERLAY, overlay, graded, Topic.AESTHETICS)
     yield Result(Kind.REPORT, grade_report(subject, analyses, placed(Kind.REPORT), predecessor), None, Topic.AESTHETICS)
@@ -75,10 +78,10 @@ def _is_news(analysis: Analysis) -> bool:
 def _fingerprint(analysis: Analysis) -> str:
     """Corrected landmarks give new UIDs."""
     landmarks = analysis.graded and (analysis.graded.is_automatic, analysis.graded.landmarks)
-    return f"{analysis.digest} {analysis.algorithm} {analysis.reason} {landmarks} {analysis.review}"
+    return f"{analysis.content_key} {analysis.algorithm} {analysis.reason} {landmarks} {analysis.review}"
 
 
 def _viewing_order(member: Member) -> tuple[int, int, str]:
     header = member.analysis.header
     assert header is not None
-    return header.series_number, header.instance_number or 0, member.analysis.digest
+    return header.series_number, header.instance_number or 0, member.analysis.content_key

@@ -25,7 +25,7 @@ def resolve_twins(members: Sequence[Member]) -> list[Member]:
 
 
 def mammogram_results(
-    members: Sequence[Member], *, revision: int, predecessor: Reference | None, with_states: bool
+    members: Sequence[Member], *, revision: int, predecessor: Reference | None, with_states: bool, is_stale: bool
 ) -> Iterator[Result]:
     """Yield an overlay and a state for each new image that was attempted, then one report on all.
 
@@ -38,7 +38,7 @@ def mammogram_results(
     )
     analyses = [member.analysis for member in mammograms]
     headers = [analysis.header for analysis in analyses if analysis.header]
-    has_news = any(member.is_new and member.analysis.reason is not Reason.TWIN for member in mammograms)
+    has_news = is_stale or any(member.is_new and member.analysis.reason is not Reason.TWIN for member in mammograms)
     if not has_news or not any(analysis.header and _attempted(analysis) for analysis in analyses):
         return
 
@@ -69,13 +69,13 @@ def _attempted(analysis: Analysis) -> bool:
 def _fingerprint(analysis: Analysis) -> str:
     header = analysis.header
     assumed = f" {header.spacing_mm}" if header and header.is_spacing_assumed else ""
-    return f"{analysis.digest} {analysis.algorithm} {analysis.reason}{assumed}"
+    return f"{analysis.content_key} {analysis.algorithm} {analysis.reason}{assumed}"
 
 
 def _hanging(member: Member) -> tuple[int, str]:
     header = member.analysis.header
     view = header.side_and_view if header else None
-    return [*STANDARD_VIEWS, view].index(view), member.analysis.digest
+    return [*STANDARD_VIEWS, view].index(view), member.analysis.content_key
 
 
 def _stands_for(shown: Analysis, raw: Analysis) -> bool:
