@@ -21,23 +21,25 @@ from pydicom import dcmread
 from pydicom.uid import generate_uid
 
 from senod_workers import pipeline
+from senod_workers.images import loaded
 from senod_workers.learning.paper.loop import surprise_patches_by_loop
 from senod_workers.learning.paper.surprise import surprise_patches
-from senod_workers.mammography.calcifications import candidates, detect
-from senod_workers.mammography.calcifications.model import Detector, shipped_model
+from senod_workers.mammography.calcifications import analyser, candidates, detect
+from senod_workers.mammography.calcifications.model import shipped_model
 from senod_workers.mammography.prepare import prepare
 from senod_workers.phantoms.mammograms import draw_phantom, mammogram_dataset
-from senod_workers.reports.study import Member, study_results
+from senod_workers.pipeline import study_results
+from senod_workers.topics.study import Member
 
 SHAPE, SPACING_MM = (4084, 3328), 0.07
 ROUNDS = 7
 STAGES = {
-    "read and decode": [(pipeline, "_examine"), (pipeline, "read_mammogram")],
-    "resample, breast, muscle": [(pipeline, "prepare")],
+    "read and decode": [(pipeline, "_read"), (pipeline, "likeness"), (loaded, "read_mammogram")],
+    "resample, breast, muscle": [(analyser, "working_image")],
     "surprise": [(candidates, name) for name in ("fill_air", "scale_space", "find_candidates")],
     "features and patches": [(candidates, name) for name in ("measure", "cut_patches", "_bodies")],
     "SVM and networks": [(detect, "rate")],
-    "draw": [(pipeline, name) for name in ("Shading", "draw_picture", "save_analysis")],
+    "draw": [(analyser, "Shading"), (analyser, "draw_picture"), (pipeline, "save_analysis")],
     "report, overlay, state": [(sys.modules[__name__], "write_results")],
 }
 
@@ -57,8 +59,8 @@ def write_results(member):
 
 
 def run(source, folder):
-    analysis = pipeline.analyse_image(source, folder / "analysis", Detector(shipped_model()))
-    assert analysis.findings, analysis.reason
+    analysis = pipeline.analyse_image(source, folder / "analysis")
+    assert analysis.reason is None, analysis.reason
     write_results(Member(analysis, folder / "analysis"))
 
 

@@ -18,10 +18,10 @@ import PIL.Image
 from pydicom.uid import generate_uid
 
 from senod_workers import pipeline
-from senod_workers.mammography.calcifications.model import Detector, shipped_model
 from senod_workers.phantoms.photograph_dataset import photograph_dataset
 from senod_workers.phantoms.torso import draw_torso
-from senod_workers.reports.study import Member, study_results
+from senod_workers.pipeline import study_results
+from senod_workers.topics.study import Member
 
 SHAPE = (3000, 4000)
 ROUNDS = 5
@@ -39,7 +39,7 @@ def write_phantoms(folder):
 
 
 def run(source, folder):
-    analysis = pipeline.analyse_image(source, folder / "analysis", Detector(shipped_model()))
+    analysis = pipeline.analyse_image(source, folder / "analysis")
     if analysis.reason:
         raise SystemExit(f"{source.name} was not graded: {analysis.reason.sentence}")
     for result in study_results([Member(analysis, folder / "analysis")], revision=1, predecessors={}):

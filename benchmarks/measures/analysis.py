@@ -8,8 +8,9 @@ from functools import partial
 from measures.bench import Figure, await_finished, finished, interleaved, moment, seconds, store
 from senod_workers import pipeline
 from senod_workers.analysis import load_analysis
-from senod_workers.mammography.calcifications.model import Detector, shipped_model
-from senod_workers.reports.study import Member, study_results
+from senod_workers.contract import Kind
+from senod_workers.pipeline import study_results
+from senod_workers.topics.study import Member
 
 EXAMS = 6
 """Enough that the first image and the last report, which one process works on alone, count for little."""
@@ -98,7 +99,7 @@ def _run(daemon, files, *, exams):
 
 def _analyse(folder, file):
     pipeline.use_one_core()
-    if pipeline.analyse_image(file, folder / f"{file.stem}.zip", Detector(shipped_model())).reason:
+    if pipeline.analyse_image(file, folder / f"{file.stem}.zip").reason:
         raise RuntimeError("the image was not searched")
 
 
@@ -106,7 +107,7 @@ def _report_seconds(folder, files):
     def report():
         analyses = [folder / f"{file.stem}.zip" for file in files]
         members = [Member(load_analysis(file), file) for file in analyses]
-        for result in study_results(members, revision=1, predecessors={}, with_states=False):
+        for result in study_results(members, revision=1, predecessors={}, kinds={Kind.REPORT, Kind.OVERLAY}):
             pipeline.write_result(result, folder / "result.dcm")
 
     return seconds(report)

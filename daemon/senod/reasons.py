@@ -1,20 +1,6 @@
 """The daemon's own reason codes. Why an image was not searched is in `senod_workers.reasons`."""
 
-from enum import StrEnum
-
-from senod_workers.reasons import Reason
-
-
-class Explained(StrEnum):
-    """A code for logs and status. Its sentence is fixed text, so it can hold no patient data."""
-
-    sentence: str
-
-    def __new__(cls, code: str, sentence: str = "") -> "Explained":
-        member = str.__new__(cls, code)
-        member._value_ = code
-        member.sentence = sentence
-        return member
+from senod_workers.reasons import Explained, Reason
 
 
 class Refusal(Explained):

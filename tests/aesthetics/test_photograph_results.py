@@ -10,16 +10,21 @@ import pytest
 from pydicom import dcmread, uid
 
 from senod_workers import pipeline
+from senod_workers.aesthetics.analyser import AestheticAnalyser
 from senod_workers.aesthetics.asymmetry import asymmetry
 from senod_workers.aesthetics.grade import Grade
 from senod_workers.aesthetics.graded import Grader
 from senod_workers.aesthetics.measures import ALL
+from senod_workers.aesthetics.spec import AESTHETICS
 from senod_workers.analysis import load_picture
-from senod_workers.contract import Kind, Reference, Topic
+from senod_workers.contract import Kind, Reference
+from senod_workers.mammography.calcifications.analyser import CalcificationAnalyser
 from senod_workers.mammography.calcifications.model import Detector, shipped_model
+from senod_workers.mammography.calcifications.spec import CALCIFICATIONS
+from senod_workers.pipeline import study_results
 from senod_workers.reasons import AWAITS_LANDMARKS, Reason
 from senod_workers.reports import drawing
-from senod_workers.reports.study import Member, study_results
+from senod_workers.topics.study import Member
 from support import validators
 from support.images import mammogram, results_of, save, truncated
 from support.needs import shared
@@ -32,7 +37,8 @@ NEAR_PX = 15
 def member(dataset, folder, landmarks=None):
     file = save(dataset, folder)
     target = file.with_suffix(".zip")
-    return Member(pipeline.analyse_image(file, target, Detector(shipped_model()), Grader(landmarks=landmarks)), target)
+    analysers = [CalcificationAnalyser(Detector(shipped_model())), AestheticAnalyser(Grader(landmarks=landmarks))]
+    return Member(pipeline.analyse_image(file, target, analysers), target)
 
 
 def results(*members, revision=1, predecessors=None):
@@ -89,7 +95,7 @@ def test_the_overlay_shows_no_face_and_each_side_in_its_own_colour(tmp_path):
     chin = round(row - 4 * (drawn.landmarks.scale_mark[0] - row) / 25)
     rgb[:chin] = (0, 255, 0)
 
-    picture = load_picture(member(photograph(rgb), tmp_path, drawn.landmarks).file).astype(int)
+    picture = load_picture(member(photograph(rgb), tmp_path, drawn.landmarks).file, AESTHETICS).astype(int)
 
     assert not (picture[..., 1] - np.maximum(picture[..., 0], picture[..., 2]) > 100).any()
     right, left = (np.nonzero((picture == colour).all(axis=2))[1] for colour in (drawing.RIGHT, drawing.LEFT))
@@ -118,8 +124,8 @@ def test_only_a_person_can_say_which_side_is_which_in_a_mirrored_picture(mirrore
     # The tag undoes a mirror image, or it makes one.
     undone = member(mirrored(torso().rgb), tmp_path, truth.moved(lambda point: (point[0], 1023 - point[1])))
     made = member(mirrored(torso().rgb[:, ::-1].copy()), tmp_path, truth)
-    plain = load_picture(member(photograph(), tmp_path, truth).file).astype(int)
-    assert all(np.abs(load_picture(each.file) - plain).mean() < 2 for each in (undone, made))
+    plain = load_picture(member(photograph(), tmp_path, truth).file, AESTHETICS).astype(int)
+    assert all(np.abs(load_picture(each.file, AESTHETICS) - plain).mean() < 2 for each in (undone, made))
 
 
 def test_a_persons_landmarks_give_their_exact_measures_and_new_uids(tmp_path):
@@ -173,7 +179,7 @@ def test_a_film_mammogram_gets_no_grade_even_in_rgb(tmp_path):
     grey = cv2.normalize(film.pixel_array[::4, ::4], None, 0, 255, cv2.NORM_MINMAX, cv2.CV_8U)
     capture = photograph(np.dstack([grey] * 3), SOPClassUID=uid.SecondaryCaptureImageStorage, Modality="OT")
     assert results(member(capture, tmp_path)) == []
-    assert not member(truncated(film), tmp_path).analysis.is_photograph
+    assert member(truncated(film), tmp_path).analysis.topic == CALCIFICATIONS
 
 
 def test_mammograms_and_photographs_each_have_their_own_reports(tmp_path):
@@ -182,12 +188,12 @@ def test_mammograms_and_photographs_each_have_their_own_reports(tmp_path):
     both = results(first, second)
     reports = {result.topic: result.dataset for result in both if result.kind is Kind.REPORT}
     assert len({result.dataset.SeriesInstanceUID for result in both}) == len(both) == 5
-    assert "Partial exam" not in str(reports[Topic.CALCIFICATIONS])
+    assert "Partial exam" not in str(reports[CALCIFICATIONS])
     earlier = {
         topic: Reference(series_instance_uid=each.SeriesInstanceUID, sop_instance_uid=each.SOPInstanceUID)
         for topic, each in reports.items()
     }
-    for topic, members in ((Topic.AESTHETICS, (old(first), second)), (Topic.CALCIFICATIONS, (first, old(second)))):
+    for topic, members in ((AESTHETICS, (old(first), second)), (CALCIFICATIONS, (first, old(second)))):
         later = results(*members, revision=2, predecessors=earlier)
         (earlier_one,) = (
             later[-1].dataset.PredecessorDocumentsSequence[0].ReferencedSeriesSequence[0].ReferencedSOPSequence

@@ -225,7 +225,7 @@ def test_the_treatment_carries_over_only_to_later_visits_under_the_same_name(dae
 def test_a_picture_that_could_not_be_drawn_is_tried_again(daemon, log_in, monkeypatch):
     client, case = log_in(daemon), received(daemon, photograph())
     with monkeypatch.context() as broken:
-        broken.setattr("senod_workers.tasks.write_preview", None)
+        broken.setattr("senod_workers.aesthetics.analyser.write_preview", None)
         client.page(f"/cases/{case}/review")
         for _ in range(3):
             daemon.work().clock.now += 10

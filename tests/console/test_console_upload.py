@@ -87,7 +87,7 @@ def test_a_signed_upload_whose_report_failed_outlives_a_dismissal_and_can_still_
     client.submit(offer(client, jpeg(torso().rgb)).url.path)
     case = daemon.deliver().case()["id"]
     with monkeypatch.context() as broken:
-        broken.setattr("senod_workers.tasks.analyse_signed", None)
+        broken.setattr("senod_workers.aesthetics.analyser.analyse_signed", None)
         client.editor(case).sign()
         assert "Failed, not sent" in (daemon.work() and client.page(f"/cases/{case}"))
     assert "signed grade is kept" in daemon.run("dismiss", case).stdout

@@ -8,16 +8,15 @@ import numpy as np
 import pytest
 from pydicom import uid
 
-from senod_workers import pipeline
 from senod_workers.images import isolation
 from senod_workers.images.extent import stated_pixels
 from senod_workers.images.fingerprint import fingerprint
-from senod_workers.mammography.calcifications.model import Detector, shipped_model
+from senod_workers.pipeline import study_results
 from senod_workers.reasons import NotSearchedError, Reason
-from senod_workers.reports.study import Member, study_results
+from senod_workers.topics.study import Member
 from support import damage
 from support.encodings import as_bytes, encoded, with_bytes
-from support.images import analyse, changed, stamp
+from support.images import analyse, analyse_file, changed, stamp
 from support.photographs import jpeg, torso, wrapped
 from support.reading import CadReport
 from support.variants import sampled
@@ -39,7 +38,7 @@ def intact(syntax):
 
 def analysed(data, folder):
     (folder / "damaged.dcm").write_bytes(data)
-    return pipeline.analyse_image(folder / "damaged.dcm", folder / "analysis.zip", Detector(shipped_model()))
+    return analyse_file(folder / "damaged.dcm", folder)
 
 
 @pytest.mark.parametrize("harm", ALWAYS_NOTICED)
@@ -61,7 +60,7 @@ def test_flipped_bits_and_wrong_lengths_fail_or_still_give_marks(syntax, harm, t
         assert analysis.failed or analysis.findings.specks, seed
         assert stated_pixels(tmp_path / "damaged.dcm") >= 0
         if analysis.failed and analysis.header and harm is damage.header_flips:
-            *_, report = study_results([Member(analysis, tmp_path / "analysis.zip")], revision=1, predecessors={})
+            *_, report = study_results([Member(analysis.whole, tmp_path / "analysis.zip")], revision=1, predecessors={})
             assert CadReport(report.dataset).detections == "Failed"
 
 

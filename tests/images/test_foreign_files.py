@@ -7,12 +7,10 @@ import pydicom
 import pytest
 from pydicom import uid
 
-from senod_workers import pipeline
-from senod_workers.mammography.calcifications.model import Detector, shipped_model
 from senod_workers.reasons import Reason
 from support.daemon import senod
 from support.headers import assert_filed
-from support.images import changed, results_of, save
+from support.images import analyse_file, changed, results_of, save
 
 DATA = Path(pydicom.__file__).parent / "data"
 SAMPLES = sorted(path for kind in ("test_files", "charset_files", "palettes") for path in (DATA / kind).glob("*.dcm"))
@@ -31,7 +29,7 @@ def test_none_gets_marks_or_a_grade_when_it_is_taken_alone(tmp_path):
     """Many share a SOP Instance UID, so `analyze` opens only the first of them."""
     assert len(SAMPLES) > 80
     for path in SAMPLES:
-        analysis = pipeline.analyse_image(path, tmp_path / "out.zip", Detector(shipped_model()))
+        analysis = analyse_file(path, tmp_path)
         assert analysis.reason and analysis.findings is None and analysis.graded is None, path.name
 
 
@@ -39,7 +37,7 @@ def test_none_gets_marks_or_a_grade_when_it_is_taken_alone(tmp_path):
 def test_a_scanner_image_in_a_mammogram_class_gets_no_marks(name, tmp_path):
     image = pydicom.dcmread(DATA / "test_files" / f"{name}.dcm")
     changed(image, SOPClassUID=uid.DigitalMammographyXRayImageStorageForPresentation)
-    analysis = pipeline.analyse_image(save(image, tmp_path), tmp_path / "out.zip", Detector(shipped_model()))
+    analysis = analyse_file(save(image, tmp_path), tmp_path)
     assert analysis.reason and analysis.findings is None
 
 

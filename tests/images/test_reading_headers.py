@@ -8,7 +8,7 @@ from pydicom import dcmread
 from senod_workers.images.identity import read_identity
 from support import validators
 from support.daemon import senod
-from support.headers import KEPT, NAMES, SECRET, TIDIED, assert_filed
+from support.headers import KEPT, NAMES, SECRET, TIDIED, assert_filed, spelt
 from support.images import miniature, results_of, save, stamp
 from support.photographs import photograph
 from support.reading import CadReport
@@ -39,6 +39,7 @@ def test_the_results_of_a_photograph_take_an_untidy_header_too(tmp_path):
 
 def test_one_name_in_several_character_sets_is_one_patient(tmp_path):
     spellings = [change for change, expected in NAMES.values() if expected["PatientName"] == "Müller^Zoë"]
+    spellings.append(spelt("Müller^Zoë", None, "latin-1")[0])
     files = [save(change(stamp(study_uid="1.2", PatientID="")), tmp_path) for change in spellings]
     assert len(files) == 5 and len({read_identity(file).case_key for file in files}) == 1
 

@@ -9,17 +9,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydicom import DataElement, Dataset, config
 
-from senod_workers import pipeline
 from senod_workers.images import attributes
 from senod_workers.images.header import tidy_header
 from senod_workers.images.pixels import read_mammogram
 from senod_workers.images.views import read_modifiers, read_view
-from senod_workers.mammography.calcifications.model import Detector, shipped_model
 from senod_workers.mammography.calcifications.reports import wording
+from senod_workers.pipeline import set_aside
 from senod_workers.reasons import Reason
-from senod_workers.reports.study import Member, set_aside
+from senod_workers.topics.study import Member
 from support import validators
-from support.images import SPACING_MM, analyse, changed, miniature, results_of, save, stamp
+from support.images import SPACING_MM, analyse, analyse_file, changed, miniature, results_of, save, stamp
 from support.needs import program, shared
 from support.reading import CadReport, farthest
 from support.variants import (
@@ -90,16 +89,14 @@ def test_calcifications_as_white_as_a_label_are_not_taken_for_lettering(blur_px,
 
 def test_a_real_film_has_no_mark_on_the_writing_in_its_clear_edge(tmp_path):
     film = shared("data/dicom/nema-film-jpeg2000.dcm")
-    analysis = pipeline.analyse_image(film, tmp_path / "out.zip", Detector(shipped_model()), spacing_mm=0.05)
+    analysis = analyse_file(film, tmp_path, spacing_mm=0.05)
     rows = [speck.centre[0] for speck in analysis.findings.specks]
     assert len(rows) > 20 and max(rows) < 4664 - 100
 
 
 def test_a_stated_spacing_serves_only_where_the_header_has_none(tmp_path):
     def searched(image, spacing_mm):
-        return pipeline.analyse_image(
-            save(image, tmp_path), tmp_path / "out.zip", Detector(shipped_model()), spacing_mm=spacing_mm
-        )
+        return analyse_file(save(image, tmp_path), tmp_path, spacing_mm=spacing_mm)
 
     without, having = searched(clean(ImagerPixelSpacing=None), SPACING_MM), searched(clean(), 0.07)
     assert without.findings == having.findings
@@ -155,7 +152,7 @@ def test_twins_are_known_by_their_exposure_unless_a_reference_says_otherwise(lin
         shown.SourceImageSequence = [
             changed(Dataset(), ReferencedSOPClassUID=source_class, ReferencedSOPInstanceUID="1.2.3")
         ]
-    members = set_aside([Member(analyse(image, tmp_path), tmp_path) for image in (raw, shown)])
+    members = set_aside([Member(analyse(image, tmp_path).whole, tmp_path) for image in (raw, shown)])
     assert [member.analysis.reason for member in members] == [None if link == "another exposure" else Reason.TWIN, None]
 
 

@@ -26,7 +26,7 @@ PACS = Destination(name="pacs", ae_title="PACS", host="localhost", port=104)
 IDLE = Traffic()
 serial = count()
 
-SETUP = Setup(calcification_model="0" * 64, operating_point="balanced", grade_model="0" * 64)
+SETUP = Setup()
 
 
 @pytest.fixture

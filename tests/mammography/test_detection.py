@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 from scipy.special import expit
 
-from senod_workers import pipeline
 from senod_workers.contract import OperatingPoint
 from senod_workers.learning.calcifications.fit_network import gradient
 from senod_workers.mammography.calcifications.clusters import group, group_odds
@@ -21,7 +20,7 @@ from senod_workers.mammography.calcifications.network import forward
 from senod_workers.mammography.calcifications.shapes import PARAMETERS, PATCH_SHAPE
 from senod_workers.mammography.calcifications.surprise import surprise
 from senod_workers.mammography.prepare import prepare
-from support.images import SPACING_MM, analyse, changed, mammogram, phantom, with_pixels
+from support.images import SPACING_MM, analyse, analyse_file, changed, mammogram, phantom, with_pixels
 from support.needs import shared
 
 TWIN_MM = 0.07 * 3328 / 2048
@@ -81,7 +80,7 @@ def test_gain_offset_polarity_and_mirroring_change_nothing_in_real_tissue(tmp_pa
 
 def test_another_vendors_image_is_not_flooded(tmp_path):
     source = shared("data/dicom/ge-senographe-rmlo.dcm")
-    findings = pipeline.analyse_image(source, tmp_path / "analysis", Detector(shipped_model())).findings
+    findings = analyse_file(source, tmp_path).findings
     assert 4 <= len(findings.specks) <= 25 and len(findings.clusters) <= 1
 
 

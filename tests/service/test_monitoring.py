@@ -9,7 +9,6 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from senod import reasons
 from senod_workers.jobs.client import claim_next
-from senod_workers.reasons import Reason
 from support.daemon import get
 from support.images import miniature, stamp
 from support.needs import ROOT, program, until
@@ -136,5 +135,5 @@ def test_the_manual_lists_every_event_and_no_other():
 
 
 def test_the_manual_lists_every_reason_and_no_other():
-    codes = {str(reason) for kind in (Reason, *reasons.Explained.__subclasses__()) for reason in kind}
+    codes = {str(reason) for kind in reasons.Explained.__subclasses__() for reason in kind}
     assert listed("Why") == codes | {"refused_XXXX"}

@@ -44,7 +44,6 @@ NAMES = {
     "ISO IR 192": spelt("Müller^Zoë", "ISO IR 192", "utf-8"),
     "iso_ir144": spelt("Иванова^Мария", "iso_ir144", "iso8859-5"),
     "utf-8, unstated": spelt("Müller^Zoë", None, "utf-8"),
-    "latin-1, unstated": spelt("Müller^Zoë", None, "latin-1"),
     "latin-1 stated as utf-8": spelt("Müller^Zoë", "ISO_IR 192", "latin-1"),
     "windows-1252 stated as latin-1": spelt("Lecœur^Zoë", "ISO_IR 100", "cp1252"),
 }

@@ -2,6 +2,7 @@
 
 import csv
 from functools import cache
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -9,9 +10,11 @@ from pydicom import dcmread
 from pydicom.uid import generate_uid
 
 from senod_workers import pipeline
-from senod_workers.mammography.calcifications.model import Detector, shipped_model
+from senod_workers.aesthetics.answer import Appraisal
+from senod_workers.mammography.calcifications.answer import Search
 from senod_workers.phantoms.mammograms import draw_phantom, mammogram_dataset, phantom_dataset
-from senod_workers.reports.study import Member, study_results
+from senod_workers.pipeline import study_results
+from senod_workers.topics.study import Member
 from support.needs import shared
 
 FOUR_VIEWS = (("R", "CC"), ("L", "CC"), ("R", "MLO"), ("L", "MLO"))
@@ -78,8 +81,23 @@ def save(dataset, folder, name=None):
     return path
 
 
-def analyse(dataset, folder):
-    return pipeline.analyse_image(save(dataset, folder), folder / "analysis.zip", Detector(shipped_model()))
+def analyse(dataset, folder, **options):
+    return analyse_file(save(dataset, folder), folder, **options)
+
+
+def analyse_file(file, folder, **options):
+    """Run the pipeline on one file, and return its analysis with the two shipped topics' answers side by side."""
+    whole = pipeline.analyse_image(file, folder / "analysis.zip", **options)
+    search, appraisal = whole.answer(Search), whole.answer(Appraisal)
+    return SimpleNamespace(
+        whole=whole,
+        header=whole.header,
+        reason=whole.reason,
+        failed=bool(whole.reason and whole.reason.is_failure),
+        findings=search and search.findings,
+        display=search and search.display,
+        graded=appraisal and appraisal.graded,
+    )
 
 
 def results_of(files, folder):
@@ -87,7 +105,7 @@ def results_of(files, folder):
     members = []
     for index, file in enumerate(files):
         target = folder / f"analysis-{index}.zip"
-        members.append(Member(pipeline.analyse_image(file, target, Detector(shipped_model())), target))
+        members.append(Member(pipeline.analyse_image(file, target), target))
     results = []
     for index, result in enumerate(study_results(members, revision=1, predecessors={})):
         pipeline.write_result(result, folder / f"result-{index}.dcm")

@@ -1,116 +1,142 @@
 """What became of one image, and the file that carries it from its own job to its study's."""
 
-import hashlib
 import json
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cache
 from io import BytesIO
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal, Self
 from zipfile import ZipFile
 
 import cv2
 import numpy as np
 import PIL.Image
-from pydantic import TypeAdapter
+from pydantic import BaseModel, ConfigDict, TypeAdapter
 
-from senod_workers.aesthetics.graded import Graded
-from senod_workers.aesthetics.measures import EXTRACTOR
-from senod_workers.aesthetics.review import Review
+from senod_workers import analyses
 from senod_workers.arrays import Image
-from senod_workers.contract import ImageOutcome, Likeness, Measured, Topic
-from senod_workers.images.display import Display
+from senod_workers.contract import Likeness
 from senod_workers.images.header import Header
-from senod_workers.mammography.calcifications.findings import Findings
 from senod_workers.reasons import Reason
+from senod_workers.topics.answer import Answer, AnyAnswer, ImageFacts
+
+_JSON = "analysis.json"
+_FORMAT_1_PICTURE = "picture.png"
 
 
-@dataclass(frozen=True)
-class Analysis:
-    """One of `findings`, `graded` and `reason` is set. Without a header, no result can refer to the image."""
+@dataclass(frozen=True, kw_only=True)
+class Analysis(ImageFacts):
+    """One image, with an answer for each topic that wants it."""
 
+    answers: Mapping[str, Answer]
+    """By topic, in the order of the registry."""
+    unwanted: Reason | None = None
+    """Why no topic wants the image, if none does."""
+
+    @property
+    def topic(self) -> str | None:
+        """The first topic that wants the image. None if there is none, or if the header cannot be read."""
+        return next(iter(self.answers), None) if self.header else None
+
+    @property
+    def reason(self) -> Reason | None:
+        """Why any topic failed, or else why the first did not analyse the image. None if it did."""
+        failures = [answer.reason for answer in self.answers.values() if answer.failed]
+        return [*failures, *(answer.reason for answer in self.answers.values()), self.unwanted][0]
+
+    def answer(self, kind: type[AnyAnswer]) -> AnyAnswer | None:
+        """Return the answer of this class, if its topic wants the image."""
+        return next((answer for answer in self.answers.values() if isinstance(answer, kind)), None)
+
+    def with_answer(self, answer: Answer) -> Self:
+        """Return the analysis with `answer` in place of its topic's."""
+        return replace(self, answers={**self.answers, answer.topic: answer})
+
+    def with_header(self, header: Header) -> Self:
+        """Return the analysis with another header, which every answer shares."""
+        answers = {topic: replace(answer, header=header) for topic, answer in self.answers.items()}
+        return replace(self, header=header, answers=answers)
+
+
+class StoredAnalysis(BaseModel):
+    """`analysis.json`, format 2. A test pins every key, those inside the header and the answers too."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    format: Literal[2]
     digest: str
-    """Of the received file."""
-    algorithm: str
-    """The versions of senod and of its model."""
     header: Header | None
-    reason: Reason | None
-    findings: Findings | None = None
-    display: Display | None = None
-    is_photograph: bool = False
-    graded: Graded | None = None
-    review: Review | None = None
-    likeness: Likeness | None = None
-    format: Literal[1] = 1
-
-    @property
-    def content_key(self) -> str:
-        """A hash that is the same for every lossless encoding of the image. Result UIDs derive from it."""
-        if self.header is None or self.likeness is None or self.likeness.pixels is None:
-            return self.digest
-        # The name, birth date and accession number.
-        filing = [self.header.patient_and_study[tag] for tag in ("00100010", "00100030", "00080050")]
-        facts = [self.header.sop_instance_uid, self.likeness.pixels, self.likeness.shown, filing]
-        return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()
-
-    @property
-    def failed(self) -> bool:
-        return self.reason is not None and self.reason.is_failure
-
-    @property
-    def outcome(self) -> ImageOutcome:
-        clusters = self.findings.clusters if self.findings else ()
-        return ImageOutcome(
-            reason=self.reason,
-            view=self.header.side_and_view if self.header else None,
-            clusters=len(clusters),
-            calcifications=len(self.findings.calcifications) if self.findings else 0,
-            topic=self.topic,
-            measured=self.measured,
-            likeness=self.likeness,
-        )
-
-    @property
-    def topic(self) -> Topic | None:
-        if self.header is None or self.reason in (Reason.NOT_A_MAMMOGRAM, Reason.OWN_RESULT):
-            return None
-        return Topic.AESTHETICS if self.is_photograph else Topic.CALCIFICATIONS
-
-    @property
-    def measured(self) -> Measured | None:
-        if self.graded is None:
-            return None
-        assessment = self.graded.assessment
-        return Measured(
-            grade=assessment.grade,
-            probabilities=assessment.probabilities,
-            model=assessment.model_version,
-            measures={measure.name: measure.value for measure in assessment.measures},
-            extractor=EXTRACTOR,
-        )
+    likeness: Likeness | None
+    unwanted: Reason | None
+    answers: dict[str, dict[str, Any]]
+    """By topic: the fields of its answer, without the topic and without those above."""
 
 
-_JSON = TypeAdapter(Analysis)
-
-
-def save_analysis(path: Path, analysis: Analysis, picture: Image | None) -> None:
-    """`picture` is the marked RGB image that the overlay frames."""
+def save_analysis(path: Path, analysis: Analysis, pictures: Mapping[str, Image]) -> None:
+    """Write the analysis file: a zip of `analysis.json` and of the RGB picture of each topic that has one."""
+    shared = {"digest", "header", "likeness", "topic"}
+    stored = StoredAnalysis(
+        format=2,
+        digest=analysis.digest,
+        header=analysis.header,
+        likeness=analysis.likeness,
+        unwanted=analysis.unwanted,
+        answers={
+            topic: _adapter(topic).dump_python(answer, mode="json", exclude=shared)
+            for topic, answer in analysis.answers.items()
+        },
+    )
     with ZipFile(path, "w") as bundle:
-        bundle.writestr("analysis.json", _JSON.dump_json(analysis))
-        if picture is not None:
-            bundle.writestr("picture.png", cv2.imencode(".png", picture[..., ::-1])[1].tobytes())
+        bundle.writestr(_JSON, stored.model_dump_json())
+        for topic, picture in pictures.items():
+            bundle.writestr(f"{topic}.png", cv2.imencode(".png", picture[..., ::-1])[1].tobytes())
 
 
 def load_analysis(path: Path) -> Analysis:
+    """Read an analysis file of format 1 or 2. The answer of a topic that is no longer registered is left out."""
     with ZipFile(path) as bundle:
-        return _JSON.validate_json(bundle.read("analysis.json"))
+        written = json.loads(bundle.read(_JSON))
+    stored = StoredAnalysis.model_validate(_from_format_1(written) if written["format"] == 1 else written)
+    facts: dict[str, Any] = {"digest": stored.digest, "header": stored.header, "likeness": stored.likeness}
+    answers = {
+        topic: _adapter(topic).validate_python(stored.answers[topic] | facts | {"topic": topic})
+        for topic in analyses.specs()
+        if topic in stored.answers
+    }
+    return Analysis(**facts, answers=answers, unwanted=None if answers else stored.unwanted or Reason.NOT_A_MAMMOGRAM)
 
 
-def has_picture(path: Path) -> bool:
-    """Retention takes the picture out, and leaves the findings."""
+def has_picture(path: Path, topic: str) -> bool:
+    """Return whether an analysis file has the topic's picture. Retention takes it out, and leaves the answer."""
     with ZipFile(path) as bundle:
-        return "picture.png" in bundle.namelist()
+        return _picture_name(bundle, topic) in bundle.namelist()
 
 
-def load_picture(path: Path) -> Image:
+def load_picture(path: Path, topic: str) -> Image:
+    """Return the topic's RGB picture from an analysis file."""
     with ZipFile(path) as bundle:
-        return np.asarray(PIL.Image.open(BytesIO(bundle.read("picture.png"))))
+        return np.asarray(PIL.Image.open(BytesIO(bundle.read(_picture_name(bundle, topic)))))
+
+
+def _picture_name(bundle: ZipFile, topic: str) -> str:
+    return _FORMAT_1_PICTURE if _FORMAT_1_PICTURE in bundle.namelist() else f"{topic}.png"
+
+
+@cache
+def _adapter(topic: str) -> TypeAdapter[Answer]:
+    return TypeAdapter(analyses.analyser_type(topic).answer_type)
+
+
+def _from_format_1(old: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 had one answer, of one of two topics, among the keys of the image."""
+    topic, keys = ("aesthetics", "graded review") if old["is_photograph"] else ("calcifications", "findings display")
+    is_unwanted = old["reason"] in ("not_a_mammogram", "own_result")
+    return {
+        "format": 2,
+        "digest": old["digest"],
+        "header": old["header"],
+        "likeness": old.get("likeness"),
+        "unwanted": old["reason"] if is_unwanted else None,
+        "answers": {} if is_unwanted else {topic: {key: old[key] for key in ("algorithm", "reason", *keys.split())}},
+    }

@@ -53,11 +53,33 @@ class Kind(StrEnum):
     """One that was uploaded in the console, so that the destination does not have it."""
 
 
+USUAL_KINDS = frozenset({Kind.REPORT, Kind.OVERLAY, Kind.PRESENTATION_STATE})
+"""What is made where no destination says what it wants."""
+
+
 class Topic(StrEnum):
     """What a result is about. Each topic has its own chain of reports."""
 
     CALCIFICATIONS = "calcifications"
     AESTHETICS = "aesthetics"
+
+
+AnyTopic = Annotated[Topic | str, Field(union_mode="left_to_right")]
+
+Scalar = bool | int | float | str | None
+
+
+class WorklistState(StrEnum):
+    """What a reading worklist is told of an exam. None says that it is normal: only calcifications are sought."""
+
+    MARKED = "marked"
+    NOT_MARKED = "not_marked"
+    NOT_FULLY_SEARCHED = "not_fully_searched"
+
+    @property
+    def words(self) -> str:
+        """The state as a reader sees it."""
+        return self.value.replace("_", " ")
 
 
 class OperatingPoint(StrEnum):
@@ -88,6 +110,8 @@ class Retraction(StrEnum):
 
 
 class Message(BaseModel):
+    """One immutable message, which refuses a field that it does not know."""
+
     model_config = ConfigDict(frozen=True, extra="forbid")
 
 
@@ -165,6 +189,8 @@ class NoteJob(Reference):
 
 
 class StudyImage(Message):
+    """One image of a study's job."""
+
     is_new: bool
     """False if an earlier revision already dealt with this image."""
     failure: Reason | None = None
@@ -174,6 +200,8 @@ class StudyImage(Message):
 
 
 class Signing(Message):
+    """A review that this revision reports."""
+
     review: Review
     image: int
     """Its place among the study's images. The received file is the input after theirs."""
@@ -184,7 +212,7 @@ class StudyJob(Message):
 
     kind: Literal["study"] = "study"
     revision: int
-    predecessors: dict[Topic, Reference]
+    predecessors: dict[str, Reference]
     images: list[StudyImage]
     signing: Signing | None = None
     is_signed: bool = False
@@ -195,32 +223,34 @@ class StudyJob(Message):
     issuer: str = ""
     """The Issuer of Patient ID, which may be known only from an archive's copy."""
     unsearched: list[Unsearched] = []
-    stale_topics: list[Topic] = []
+    stale_topics: list[str] = []
     """These get a new report even if none of their images is new, since the last one no longer holds."""
 
 
+class TopicSetup(Message):
+    """How the daemon has set one topic."""
+
+    settings: dict[str, Any]
+    model: str | None = Field(pattern="^[0-9a-f]{64}$")
+    """The hash by which workers fetch the topic's model from the daemon."""
+
+
 class Setup(Message):
-    """How the daemon is set to analyse. Workers fetch a model from it by this hash."""
+    """How the daemon is set to analyse."""
 
-    calcification_model: str = Field(pattern="^[0-9a-f]{64}$")
-    operating_point: OperatingPoint
-    grade_model: str = Field(pattern="^[0-9a-f]{64}$")
-    makes_presentation_states: bool = True
+    topics: dict[str, TopicSetup] = {}
+    kinds: frozenset[Kind] = USUAL_KINDS
+    """The kinds of result to make. Reports and overlays are always made."""
     assumed_spacing_mm: dict[str, float] = {}
-    graded_senders: list[str] | None = None
-    graded_called_titles: list[str] | None = None
-
-    def grades(self, job: ImageJob) -> bool:
-        if self.graded_senders is None and self.graded_called_titles is None:
-            return True
-        senders, titles = (UPLOAD_SENDER, *(self.graded_senders or ())), self.graded_called_titles or ()
-        return job.sender in senders or job.called_title in titles
+    """By sender, for X-rays whose header gives no spacing."""
 
 
 Job = ImageJob | CopyJob | StudyJob | PreviewJob | NoteJob
 
 
 class Claim(Message):
+    """One attempt at a job, as a worker gets it."""
+
     setup: Setup
     case_id: str
     job_id: int
@@ -245,24 +275,20 @@ class Measured(Message):
 
 
 class ImageOutcome(Message):
+    """What became of one image. Its analysis file is output 0."""
+
     kind: Literal["image"] = "image"
     reason: Reason | None
     """None if the image was searched."""
     view: str | None
     """Side and view, such as `L MLO`, if the header gives both."""
-    clusters: int = 0
-    calcifications: int = 0
-    topic: Topic | None = None
+    topic: AnyTopic | None = None
+    """The first that wants the image."""
+    findings: dict[str, Scalar] = {}
+    """What logs and `senod status` say of it, from each topic that analysed it."""
     measured: Measured | None = None
     fingerprint: str | None = None
     likeness: Likeness | None = None
-
-    @property
-    def findings(self) -> dict[str, object]:
-        """What logs and `senod status` say of an image that was searched."""
-        if self.measured:
-            return {"grade": self.measured.grade.lower()}
-        return {} if self.reason else self.model_dump(include={"clusters", "calcifications"})
 
 
 class CopyOutcome(Message):
@@ -282,6 +308,8 @@ class NoteOutcome(Message):
 
 
 class Mark(Message):
+    """One mark on a preview."""
+
     points: list[tuple[float, float]]
     """The (row, column) corners of a cluster's outline, or the centre of one calcification."""
     radius_mm: float | None = None
@@ -289,7 +317,7 @@ class Mark(Message):
 
 
 class PreviewOutcome(Message):
-    """Positions are in the preview's own pixels."""
+    """The console's picture of an image. Positions are in the picture's own pixels."""
 
     kind: Literal["preview"] = "preview"
     reason: Reason | None = None
@@ -302,15 +330,26 @@ class PreviewOutcome(Message):
 
 
 class ResultEntry(Reference):
+    """What the ledger keeps of one result."""
+
     kind: Kind
-    topic: Topic = Topic.CALCIFICATIONS
+    topic: AnyTopic = Topic.CALCIFICATIONS
     sop_class_uid: str
     sources: list[int] = []
     """The study's images that it speaks of. If one of them turns out wrong, so is this result."""
 
 
+class WorklistFlag(Message):
+    """What one report means for a reading worklist."""
+
+    state: WorklistState
+    score: float | None
+    """From 0 to 1: the exam's, by which a worklist can be sorted. None if nothing was searched."""
+    report_uid: str
+
+
 class StudyOutcome(Message):
-    """Output n is the file of `results[n]`."""
+    """The results of one revision. Output n is the file of `results[n]`."""
 
     kind: Literal["study"] = "study"
     results: list[ResultEntry]
@@ -322,12 +361,16 @@ class StudyOutcome(Message):
     """Of the photograph that was signed with landmarks."""
     filed_under: dict[str, Any] | None = None
     """The patient and study attributes of the results, as DICOM JSON. A rejection note needs them."""
+    worklist: dict[str, WorklistFlag] = {}
+    """By topic, for each new report that has a flag."""
 
 
 JobOutcome = ImageOutcome | CopyOutcome | StudyOutcome | PreviewOutcome | NoteOutcome
 
 
 class Commit(Message):
+    """What a worker hands in at the end of a job."""
+
     outcome: Annotated[JobOutcome, Field(discriminator="kind")]
 
 

@@ -1,77 +1,107 @@
 """The two steps that the daemon's jobs and `senod analyze` both run: an image, then its study."""
 
+from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import cv2
 from pydicom import Dataset
 from threadpoolctl import threadpool_limits
 
-from senod_workers import __version__
-from senod_workers.aesthetics.graded import Grader, facing, grade_photograph
-from senod_workers.aesthetics.reports.torso_picture import draw_torso_picture
+from senod_workers import analyses
 from senod_workers.analysis import Analysis, save_analysis
-from senod_workers.arrays import Image
-from senod_workers.contract import ResultEntry
-from senod_workers.images.colour import is_photograph, read_photograph
+from senod_workers.contract import USUAL_KINDS, Kind, Reference, ResultEntry, Unsearched
+from senod_workers.images.colour import is_photograph
 from senod_workers.images.decoding import decoding_once
-from senod_workers.images.display import read_display
 from senod_workers.images.fingerprint import likeness
 from senod_workers.images.header import tidy_header
 from senod_workers.images.identity import AFTER_IDENTITY, BEFORE_PIXELS, file_digest, identify, read_until
+from senod_workers.images.loaded import LoadedImage
 from senod_workers.images.picture_files import is_picture_file, stand_in_header
-from senod_workers.images.pixels import read_mammogram
-from senod_workers.images.views import VIEWS_WITHOUT_MUSCLE, reason_to_skip
-from senod_workers.mammography.calcifications.detect import detect
-from senod_workers.mammography.calcifications.model import Detector
-from senod_workers.mammography.calcifications.reports.picture import draw_picture
-from senod_workers.mammography.prepare import prepare
 from senod_workers.reasons import NotSearchedError, Reason
-from senod_workers.reports.study import Result
-from senod_workers.reports.windowing import Shading
+from senod_workers.topics.analyser import Analyser
+from senod_workers.topics.answer import Answer, ImageFacts
+from senod_workers.topics.study import Member, Result, Study
 
 
 @cache
 def use_one_core() -> None:
-    """Work is spread by process. Threads within each would only contend."""
+    """Hold the numerical libraries to one thread. Work is spread by process, so more would only contend."""
     cv2.setNumThreads(1)
     threadpool_limits(1)
 
 
 @decoding_once()
 def analyse_image(
-    source: Path, target: Path, detector: Detector, grader: Grader | None = None, *, spacing_mm: float | None = None
+    source: Path, target: Path, analysers: Sequence[Analyser[Any]] | None = None, *, spacing_mm: float | None = None
 ) -> Analysis:
-    """Search a mammogram or grade a photograph, and write its analysis file to `target`.
+    """Have each analyser that wants the image answer, and write the analysis file to `target`.
 
-    `spacing_mm` is for a mammogram whose header gives none. Impossible landmarks in `grader` raise `LandmarkError`.
+    Without `analysers`, every analysis runs with its defaults. `spacing_mm` is for an X-ray whose header gives none.
     """
-    grader = grader or Grader()
-    analysis, dataset = _examine(source, detector, grader)
-    analysis = _with_spacing(analysis, spacing_mm)
+    analysers = analyses.default_analysers() if analysers is None else analysers
+    facts, image, damage = _read(source, spacing_mm)
     if not is_picture_file(source):
-        analysis = replace(analysis, likeness=likeness(source))
-    picture = None
-    if analysis.reason is None:
+        facts = replace(facts, likeness=likeness(source))
+    analysis, pictures = _examine(facts, image, damage, analysers), {}
+    for analyser in analysers:
+        answer = analysis.answers.get(analyser.spec.topic)
+        if image is None or answer is None or answer.reason:
+            continue
         try:
-            if analysis.is_photograph:
-                analysis, picture = _grade(source, dataset, analysis, grader)
-            else:
-                analysis, picture = _search(source, dataset, analysis, detector)
+            answer, picture = analyser.analyse(image, answer)
         except NotSearchedError as error:
-            analysis = replace(analysis, reason=error.reason)
-    save_analysis(target, analysis, picture)
+            answer, picture = replace(answer, reason=error.reason), None
+        analysis = analysis.with_answer(answer)
+        if picture is not None:
+            pictures[answer.topic] = picture
+    save_analysis(target, analysis, pictures)
     return analysis
 
 
-def unsearched(source: Path, reason: Reason, detector: Detector, grader: Grader | None = None) -> Analysis:
+def unsearched(source: Path, reason: Reason, analysers: Sequence[Analyser[Any]]) -> Analysis:
     """Describe an image whose own job gave no answer, from its header alone."""
-    analysis, _ = _examine(source, detector, grader or Grader())
-    return replace(analysis, reason=analysis.reason or reason)
+    facts, image, damage = _read(source, None)
+    return _examine(facts, image, damage or reason, analysers)
+
+
+def set_aside(members: Sequence[Member[Analysis]]) -> list[Member[Analysis]]:
+    """Return the members with a reason in each answer for which another image's stands."""
+    members = list(members)
+    for topic in analyses.specs():
+        own = _of_topic(members, topic)
+        for index, member in zip(own, analyses.analyser_type(topic).set_aside([*own.values()]), strict=True):
+            members[index] = replace(members[index], analysis=members[index].analysis.with_answer(member.analysis))
+    return members
+
+
+def study_results(
+    members: Sequence[Member[Analysis]],
+    *,
+    revision: int,
+    predecessors: Mapping[str, Reference],
+    topics: Sequence[str] | None = None,
+    kinds: Set[Kind] = USUAL_KINDS,
+    stale_topics: Sequence[str] = (),
+    unsearched: Sequence[Unsearched] = (),
+) -> Iterator[Result]:
+    """Yield the results of one revision of a study, for `topics` or else for all.
+
+    Each topic has its own chain of reports. `stale_topics` report even if none of their images is new.
+    """
+    if len({member.analysis.header.case_key for member in members if member.analysis.header}) > 1:
+        raise ValueError("images of different patients or studies cannot share a result")
+    members = set_aside(members)
+    for topic in analyses.specs() if topics is None else topics:
+        if own := [*_of_topic(members, topic).values()]:
+            study = Study(own, revision, predecessors.get(topic), kinds, topic in stale_topics, unsearched)
+            yield from analyses.analyser_type(topic).results(study)
 
 
 def write_result(result: Result, path: Path) -> ResultEntry:
+    """Write a result as a DICOM file, and return what the ledger keeps of it."""
     dataset = result.dataset
     dataset.save_as(path, enforce_file_format=True)
     return ResultEntry(
@@ -83,28 +113,26 @@ def write_result(result: Result, path: Path) -> ResultEntry:
     )
 
 
-def _examine(source: Path, detector: Detector, grader: Grader) -> tuple[Analysis, Dataset]:
-    """Read the header. The analysis has no reason yet if the pixels should be searched."""
-    analysis = Analysis(file_digest(source), f"{__version__}, model {detector.version}", None, None)
+def _of_topic(members: Sequence[Member[Analysis]], topic: str) -> dict[int, Member[Answer]]:
+    """Return the members that the topic wants, each with its answer, by their places."""
+    return {
+        index: Member(member.analysis.answers[topic], member.file, member.is_new, member.was_set_aside)
+        for index, member in enumerate(members)
+        if topic in member.analysis.answers
+    }
+
+
+def _read(source: Path, spacing_mm: float | None) -> tuple[ImageFacts, LoadedImage | None, Reason | None]:
+    """Read the header, and say why it is damaged if it is. There is no image if nothing identifies it."""
+    digest = file_digest(source)
     try:
-        dataset, damage = _read_header(source, analysis.digest)
-        analysis = replace(analysis, header=tidy_header(dataset))
+        dataset, damage = _read_header(source, digest)
+        header = tidy_header(dataset)
     except NotSearchedError as error:
-        return replace(analysis, reason=error.reason), Dataset()
-    if identify(dataset).is_own_result:
-        return replace(analysis, reason=Reason.OWN_RESULT), dataset
-    if is_photograph(dataset):
-        algorithm = f"{__version__}, model {grader.model.version}"
-        reason = damage if grader.is_wanted else Reason.NOT_WANTED
-        return replace(analysis, algorithm=algorithm, is_photograph=True, reason=reason), dataset
-    return replace(analysis, display=read_display(dataset), reason=reason_to_skip(dataset) or damage), dataset
-
-
-def _with_spacing(analysis: Analysis, spacing_mm: float | None) -> Analysis:
-    header = analysis.header
-    if spacing_mm is None or header is None or header.spacing_mm or analysis.is_photograph:
-        return analysis
-    return replace(analysis, header=replace(header, spacing_mm=(spacing_mm, spacing_mm), is_spacing_assumed=True))
+        return ImageFacts(digest=digest, header=None), None, error.reason
+    if spacing_mm and not header.spacing_mm and not is_photograph(dataset):
+        header = replace(header, spacing_mm=(spacing_mm, spacing_mm), is_spacing_assumed=True)
+    return ImageFacts(digest=digest, header=header), LoadedImage(source, dataset, header), damage
 
 
 def _read_header(source: Path, digest: str) -> tuple[Dataset, Reason | None]:
@@ -119,24 +147,16 @@ def _read_header(source: Path, digest: str) -> tuple[Dataset, Reason | None]:
     return dataset, None
 
 
-def _grade(source: Path, dataset: Dataset, analysis: Analysis, grader: Grader) -> tuple[Analysis, Image]:
-    assert analysis.header is not None
-    photograph = read_photograph(source, dataset, analysis.header)
-    graded = grade_photograph(photograph, grader)
-    return replace(analysis, graded=graded), draw_torso_picture(facing(photograph, graded.landmarks), graded.landmarks)
-
-
-def _search(source: Path, dataset: Dataset, analysis: Analysis, detector: Detector) -> tuple[Analysis, Image]:
-    header = analysis.header
-    assert header is not None
-    mammogram = read_mammogram(source, dataset, header)
-    prepared = prepare(
-        mammogram.density[:, mammogram.columns],
-        spacing_mm=mammogram.spacing_mm,
-        working_mm=detector.model.working_mm,
-        may_show_muscle=header.view not in VIEWS_WITHOUT_MUSCLE,
-        head=header.head,
-    )
-    findings = detect(prepared, detector).shifted(mammogram.columns.start)
-    shading = Shading(mammogram, findings.breast)
-    return replace(analysis, findings=findings, display=shading.display), draw_picture(mammogram, findings, shading)
+def _examine(
+    facts: ImageFacts, image: LoadedImage | None, failure: Reason | None, analysers: Sequence[Analyser[Any]]
+) -> Analysis:
+    """Begin each topic's answer from the header. One that has no reason of its own to stop gets `failure`."""
+    if image and identify(image.dataset).is_own_result:
+        return Analysis(**vars(facts), answers={}, unwanted=Reason.OWN_RESULT)
+    answers = {}
+    for analyser in analysers:
+        if image is None or analyser.wants(image):
+            answer = analyser.answer_type(**vars(facts), topic=analyser.spec.topic, algorithm=analyser.algorithm)
+            answer = analyser.examine(image, answer) if image else answer
+            answers[answer.topic] = replace(answer, reason=answer.reason or failure)
+    return Analysis(**vars(facts), answers=answers, unwanted=None if answers else Reason.NOT_A_MAMMOGRAM)

@@ -1,20 +1,26 @@
 """Stable codes for why an image was not searched, each with the words that a reader sees."""
 
 from enum import StrEnum
+from typing import Self
 
 
-class Reason(StrEnum):
+class Explained(StrEnum):
     """A code for logs and status. Its sentence is fixed text, so it can hold no patient data."""
 
     sentence: str
     is_failure: bool
 
-    def __new__(cls, code: str, sentence: str = "", is_failure: bool = False) -> "Reason":
+    def __new__(cls, code: str, sentence: str = "", is_failure: bool = False) -> Self:
+        """Make a member from its code, its sentence and whether it means that an image's analysis failed."""
         member = str.__new__(cls, code)
         member._value_ = code
         member.sentence = sentence
         member.is_failure = is_failure
         return member
+
+
+class Reason(Explained):
+    """Why an image was not analysed."""
 
     # The image should have been searched and was not.
     UNREADABLE = "unreadable", "the file is not readable as DICOM", True

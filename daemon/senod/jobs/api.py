@@ -15,15 +15,16 @@ from senod.ledger.database import Row
 from senod.storage.spool import ANALYSES, PREVIEWS, RESULTS, is_disk_full, random_name
 from senod_workers import __version__
 from senod_workers.contract import (
+    USUAL_KINDS,
     Commit,
     CopyOutcome,
     ImageOutcome,
     JobOutcome,
-    Kind,
     NoteOutcome,
     PreviewOutcome,
     Setup,
     StudyOutcome,
+    TopicSetup,
 )
 from senod_workers.reasons import Reason
 
@@ -57,13 +58,15 @@ class _Routes:
         self._lease_seconds = context.settings.workers.lease_seconds
         wanted = {kind for destination in context.settings.destinations for kind in destination.results}
         self._setup = Setup(
-            calcification_model=context.detector.model.digest,
-            operating_point=context.detector.point,
-            grade_model=context.grade_model.digest,
-            makes_presentation_states=not wanted or Kind.PRESENTATION_STATE in wanted,
+            topics={
+                topic: TopicSetup(settings=section.model_dump(mode="json", exclude={"model"}), model=model.digest)
+                for topic, section, model in (
+                    ("calcifications", context.settings.calcifications, context.detector.model),
+                    ("aesthetics", context.settings.aesthetics, context.grade_model),
+                )
+            },
+            kinds=frozenset(wanted) or USUAL_KINDS,
             assumed_spacing_mm=context.settings.calcifications.assumed_spacing_mm,
-            graded_senders=context.settings.aesthetics.senders,
-            graded_called_titles=context.settings.aesthetics.called_titles,
         )
 
     def current(self, job_id: Number, attempt: Number) -> Row:

@@ -3,9 +3,11 @@
 from dataclasses import dataclass, field
 from typing import Self
 
+from senod_workers.aesthetics.answer import Appraisal
 from senod_workers.aesthetics.graded import Graded
 from senod_workers.aesthetics.reports import grade_wording
 from senod_workers.analysis import Analysis
+from senod_workers.mammography.calcifications.answer import Search
 from senod_workers.mammography.calcifications.findings import Findings
 from senod_workers.mammography.calcifications.reports import wording
 from senod_workers.reasons import AWAITS_LANDMARKS, Reason
@@ -29,16 +31,18 @@ class FileOutcome:
 
     @classmethod
     def of(cls, analysis: Analysis, outputs: dict[str, str]) -> Self:
-        header, graded = analysis.header, analysis.graded
+        """Return what the tables and the summary need of an analysis."""
+        header, search, appraisal = analysis.header, analysis.answer(Search), analysis.answer(Appraisal)
+        graded = appraisal.graded if appraisal else None
         return cls(
             digest=analysis.digest,
             reason=analysis.reason,
-            is_photograph=analysis.is_photograph if header and analysis.reason is not Reason.NOT_A_MAMMOGRAM else None,
+            is_photograph=bool(appraisal) if header and (search or appraisal) else None,
             side=header.side if header else None,
             view=header.view if header else None,
-            findings=analysis.findings,
+            findings=search.findings if search else None,
             graded=graded,
-            caveats=tuple(grade_wording.caveats(graded) if graded else wording.caveats(analysis)),
+            caveats=tuple(grade_wording.caveats(graded) if graded else wording.caveats(search) if search else ()),
             outputs=outputs,
         )
 

@@ -37,7 +37,7 @@ _held: ContextVar[dict[Path, tuple[Image, str]]] = ContextVar("held")
 
 @contextmanager
 def decoding_once() -> Iterator[None]:
-    """Let the first `decode` of a grey image hand its pixels on to the second, since JPEG 2000 takes seconds."""
+    """Let all who `decode` a grey image within this share its pixels, read-only, since JPEG 2000 takes seconds."""
     token = _held.set({})
     try:
         yield
@@ -78,7 +78,7 @@ def decode(path: Path) -> tuple[Image, str]:
     """Return the stored values, and their Photometric Interpretation once decoded."""
     held = _held.get({})
     if path in held:
-        return held.pop(path)
+        return held[path]
     with decoding():
         dataset = read_whole(path)
         if dataset.Rows * dataset.Columns * (number(dataset, "NumberOfFrames") or 1) > MAX_PIXELS:
@@ -87,6 +87,7 @@ def decode(path: Path) -> tuple[Image, str]:
         stored, interpretation = _decompress(path, dataset) if is_encapsulated else _unpack(dataset)
     decoded = stored.astype(stored.dtype.newbyteorder("="), copy=False), interpretation
     if stored.ndim == 2:
+        decoded[0].flags.writeable = False
         held[path] = decoded
     return decoded
 

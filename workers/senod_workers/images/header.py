@@ -9,17 +9,19 @@ from pydicom import Dataset, uid
 from senod_workers.contract import LOSSLESS_SYNTAXES
 from senod_workers.images import views
 from senod_workers.images.attributes import date, items, number, numbers, time, word, words
+from senod_workers.images.character_sets import copy_undeclared_text
 from senod_workers.images.identity import identify, text
 
 _ALWAYS_COPIED = ("PatientName", "PatientID", "AccessionNumber", "StudyID", "ReferringPhysicianName")
 _LONG_STRING_BYTES = 64
 _ISSUERS = ("IssuerOfPatientIDQualifiersSequence", "IssuerOfAccessionNumberSequence")
 _ISSUER_PARTS = ("LocalNamespaceEntityID", "UniversalEntityID", "UniversalEntityIDType", "IdentifierTypeCode")
+_REQUEST_PARTS = ("RequestedProcedureID", "RequestedProcedureDescription", "AccessionNumber")
 
 
 @dataclass(frozen=True)
 class Header:
-    """Text that is absent or invalid is empty; anything else is None."""
+    """What senod keeps of an image's header. Absent or invalid text is empty, and anything else is None."""
 
     sop_class_uid: str
     sop_instance_uid: str
@@ -27,7 +29,7 @@ class Header:
     series_number: int
     case_key: str
     patient_and_study: dict[str, Any]
-    """The attributes that file a result with its source, as DICOM JSON."""
+    """The attributes that file a result with its source, as DICOM JSON. `reports.filing.file_under` writes them."""
     side: str | None
     view: str | None
     modifiers: tuple[tuple[str, str], ...]
@@ -49,10 +51,12 @@ class Header:
 
     @property
     def for_processing(self) -> bool:
+        """Whether this is the detector's raw image, which is not meant to be shown."""
         return self.sop_class_uid == uid.DigitalMammographyXRayImageStorageForProcessing
 
     @property
     def side_and_view(self) -> str | None:
+        """The label such as `L MLO`, if the header gives both parts."""
         return f"{self.side} {self.view}" if self.side and self.view else None
 
     @property
@@ -63,6 +67,7 @@ class Header:
 
 
 def tidy_header(dataset: Dataset) -> Header:
+    """Return the header of a data set, or raise `NotSearchedError` if no result could refer to it."""
     identity = identify(dataset)
     rows, columns = number(dataset, "Rows"), number(dataset, "Columns")
     axes = words(dataset, "PatientOrientation")
@@ -118,6 +123,10 @@ def _patient_and_study(source: Dataset) -> Dataset:
     tidy.PatientBirthDate = date(source, "PatientBirthDate")
     tidy.StudyDate = date(source, "StudyDate")
     tidy.StudyTime = time(source, "StudyTime")
+    requests = (_copy_present(item, Dataset(), _REQUEST_PARTS) for item in items(source, "RequestAttributesSequence"))
+    if named := [request for request in requests if request]:
+        tidy.RequestAttributesSequence = named
+    copy_undeclared_text(source, tidy)
     return tidy
 
 

@@ -1,1 +1,1 @@
-"""Findings in, DICOM out."""
+"""Writers of DICOM results that know no analysis."""

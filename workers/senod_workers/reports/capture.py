@@ -10,7 +10,7 @@ from senod_workers.reports.common import Placement, file_with_source, reference,
 
 
 def secondary_capture(rgb: Image, source: Header, placement: Placement) -> Dataset:
-    """The caller sets the patient's orientation and the laterality."""
+    """Return a picture that derives from `source`. The caller sets the patient's orientation and the laterality."""
     capture = hd.sc.SCImage(
         pixel_array=rgb,
         photometric_interpretation="RGB",

@@ -10,18 +10,13 @@ from pydicom.uid import ExplicitVRLittleEndian
 
 from senod_workers import __version__
 from senod_workers.arrays import Points, Values
-from senod_workers.contract import Kind, Topic
 from senod_workers.images.header import Header
 from senod_workers.images.identity import MANUFACTURER, derived_uid
+from senod_workers.reports.filing import UTF_8, file_under
+from senod_workers.topics.spec import Output
 
-_SERIES = {
-    (Topic.CALCIFICATIONS, Kind.OVERLAY): (1, "senod CAD overlay, research use only"),
-    (Topic.CALCIFICATIONS, Kind.REPORT): (2, "senod CAD report, research use only"),
-    (Topic.CALCIFICATIONS, Kind.PRESENTATION_STATE): (3, "senod CAD marks, research use only"),
-    (Topic.AESTHETICS, Kind.OVERLAY): (11, "senod aesthetic overlay, research use only"),
-    (Topic.AESTHETICS, Kind.REPORT): (12, "senod aesthetic report, research use only"),
-}
 _LAST_SERIES_BLOCK = 2_147_483_600
+"""The last hundred that a Series Number, a signed 32-bit integer, can hold."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +36,7 @@ class Placement:
             "manufacturer_model_name": "senod",
             "software_versions": __version__,
             "device_serial_number": "0",
-            "specific_character_set": "ISO_IR 192",
+            "specific_character_set": UTF_8,
             "transfer_syntax_uid": ExplicitVRLittleEndian,
         }
 
@@ -53,26 +48,18 @@ def series_block(originals: Iterable[int]) -> int:
 
 
 def place(
-    kind: Kind,
-    header: Header,
-    *,
-    block: int,
-    instance_number: int,
-    made_from: list[str],
-    topic: Topic = Topic.CALCIFICATIONS,
+    output: Output, header: Header, *, block: int, instance_number: int, made_from: list[str], series_index: int = 0
 ) -> Placement:
-    """Derive the UIDs from all that decides the result, so that the same work gives the same UIDs."""
-    offset, description = _SERIES[topic, kind]
-    # Laterality belongs to a series. Overlays state theirs image by image, unless it is unknown.
-    if kind is Kind.PRESENTATION_STATE:
-        offset += ["R", "L", header.side].index(header.side)
-    elif (topic, kind) == (Topic.CALCIFICATIONS, Kind.OVERLAY) and header.side is None:
-        offset = 0
-    series = [header.case_key, kind.value, str(block + offset)]
+    """Return the place of a result in the study of `header`, in the output's series at `series_index`.
+
+    `made_from` is all that decides the result. Its UID derives from that, so the same work gives the same UID.
+    """
+    number = block + output.series[series_index]
+    series = [header.case_key, output.kind.value, str(number)]
     return Placement(
         series_instance_uid=derived_uid(series),
-        series_number=block + offset,
-        series_description=description,
+        series_number=number,
+        series_description=f"{output.title}, research use only",
         sop_instance_uid=derived_uid(series + made_from),
         instance_number=instance_number,
     )
@@ -80,15 +67,16 @@ def place(
 
 def file_with_source(result: Dataset, header: Header) -> Dataset:
     """Put `result` in its source's study, under its patient."""
-    result.update(Dataset.from_json(header.patient_and_study))
-    return result
+    return file_under(result, header.patient_and_study)
 
 
 def study_uid(header: Header) -> str:
+    """Return the Study Instance UID under which an image's results are filed."""
     return str(Dataset.from_json(header.patient_and_study).StudyInstanceUID)
 
 
 def reference(sop_class_uid: str, sop_instance_uid: str) -> Dataset:
+    """Return the sequence item that refers to one object."""
     item = Dataset()
     item.ReferencedSOPClassUID = sop_class_uid
     item.ReferencedSOPInstanceUID = sop_instance_uid

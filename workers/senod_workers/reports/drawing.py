@@ -4,8 +4,6 @@ from functools import cache
 
 from PIL import ImageFont
 
-from senod_workers.mammography.calcifications.findings import Calcification
-
 Colour = tuple[int, int, int]
 
 CLUSTER: Colour = (255, 200, 0)
@@ -20,10 +18,10 @@ ALERT: Colour = (255, 125, 100)
 
 @cache
 def font(size_px: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
-    """Pillow's own typeface, so that pictures look the same on every machine."""
+    """Return Pillow's own typeface, so that pictures look the same on every machine."""
     return ImageFont.load_default(size_px)
 
 
-def ring_radius_mm(speck: Calcification) -> float:
-    """A ring keeps clear of its speck."""
-    return speck.long_axis_mm / 2 + 1.3
+def ring_radius_mm(long_axis_mm: float) -> float:
+    """Return the radius of a ring that keeps clear of a spot of this length."""
+    return long_axis_mm / 2 + 1.3

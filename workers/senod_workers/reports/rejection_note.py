@@ -7,6 +7,7 @@ from pydicom.uid import SecondaryCaptureImageStorage, VLPhotographicImageStorage
 
 from senod_workers.contract import NoteJob, Rejected, Retraction
 from senod_workers.reports.common import Placement
+from senod_workers.reports.filing import file_under
 
 _SERIES_NUMBER = 9999
 """After the usual block of results."""
@@ -24,8 +25,7 @@ def rejection_note(order: NoteJob) -> Dataset:
         content[0].ContentSequence.insert(0, modifier)
     placement = Placement(order.series_instance_uid, _SERIES_NUMBER, "senod rejection note", order.sop_instance_uid, 1)
     note = hd.ko.KeyObjectSelectionDocument(evidence, content, **placement.arguments())
-    note.update(filed_under)
-    return note
+    return file_under(note, order.filed_under)
 
 
 def _stand_in(rejected: Rejected, filed_under: Dataset) -> Dataset:

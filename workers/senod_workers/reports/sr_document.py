@@ -1,10 +1,11 @@
-"""The header that both structured reports have."""
+"""The header that every structured report has."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 import highdicom as hd
 from pydicom import Dataset
+from pydicom.sr.codedict import codes
 
 from senod_workers.contract import Reference
 from senod_workers.images.header import Header
@@ -14,7 +15,7 @@ from senod_workers.reports.common import Placement, reference, study_uid
 def sr_document(
     sop_class_uid: str, evidence: Sequence[Header], placement: Placement, predecessor: Reference | None
 ) -> Dataset:
-    """Return a complete, unverified document with no content yet. Its predecessor is of the same class."""
+    """Return a complete, unverified document with no content yet. It replaces its predecessor, of the same class."""
     study = study_uid(evidence[0])
     report = hd.SOPClass(study_instance_uid=study, sop_class_uid=sop_class_uid, modality="SR", **placement.arguments())
     report.CompletionFlag = "COMPLETE"
@@ -28,6 +29,8 @@ def sr_document(
         report.PredecessorDocumentsSequence = _hierarchy(
             study, [(predecessor.series_instance_uid, sop_class_uid, predecessor.sop_instance_uid)]
         )
+        (replaced,) = report.PredecessorDocumentsSequence[0].ReferencedSeriesSequence[0].ReferencedSOPSequence
+        replaced.PurposeOfReferenceCodeSequence = [hd.sr.CodedConcept.from_code(codes.DCM.ReplacedReport)]
     return report
 
 

@@ -48,6 +48,7 @@ def adopt(parent: Dataset, children: Sequence[Item]) -> Dataset:
 
 
 def item(dataset: Dataset, children: Sequence[Item] = ()) -> Item:
+    """Encode a content item with its children."""
     buffer = DicomBytesIO()
     buffer.is_implicit_VR, buffer.is_little_endian = False, True
     length = write_dataset(buffer, adopt(dataset, children))
@@ -55,25 +56,29 @@ def item(dataset: Dataset, children: Sequence[Item] = ()) -> Item:
 
 
 def container(relationship: str, name: Code, children: Sequence[Item]) -> Item:
+    """Return a CONTAINER item whose children are separate."""
     return item(hd.sr.ContainerContentItem(_concept(name), False, relationship_type=relationship), children)
 
 
 def code(relationship: str, name: Code, value: Code, children: Sequence[Item] = ()) -> Item:
+    """Return a CODE item."""
     return item(hd.sr.CodeContentItem(_concept(name), _concept(value), relationship), children)
 
 
 def text(relationship: str, name: Code, value: str) -> Item:
+    """Return a TEXT item."""
     return item(hd.sr.TextContentItem(name, value, relationship))
 
 
 @lru_cache(4096, typed=True)
 def number(relationship: str, name: Code, value: float, unit: Code) -> Item:
+    """Return a NUM item."""
     return item(hd.sr.NumContentItem(_concept(name), value, _concept(unit), relationship_type=relationship))
 
 
 @lru_cache(256)
 def by_reference(relationship: str, path: tuple[int, ...]) -> Item:
-    """`path` counts children from 1, starting at the root."""
+    """Return a reference to the item at `path`, which counts children from 1, starting at the root."""
     reference = Dataset()
     reference.RelationshipType = relationship
     reference.ReferencedContentItemIdentifier = list(path)
@@ -81,7 +86,7 @@ def by_reference(relationship: str, path: tuple[int, ...]) -> Item:
 
 
 def coordinates(name: Code, data: Values, image: tuple[int, ...]) -> Item:
-    """A point or a polyline on the library image at the path `image`."""
+    """Return a point or a polyline on the library image at the path `image`."""
     shape = "POINT" if len(data) == 1 else "POLYLINE"
     located = hd.sr.ScoordContentItem(_concept(name), shape, data, relationship_type=PROPERTIES)
     return item(located, [by_reference(SELECTED_FROM, image)])

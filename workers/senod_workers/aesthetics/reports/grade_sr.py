@@ -9,12 +9,12 @@ from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
 from pydicom.uid import ComprehensiveSRStorage
 
+from senod_workers.aesthetics.answer import Appraisal
 from senod_workers.aesthetics.grade import Grade
 from senod_workers.aesthetics.graded import Graded
 from senod_workers.aesthetics.landmarks import Landmarks
 from senod_workers.aesthetics.reports import grade_wording
 from senod_workers.aesthetics.review import Review
-from senod_workers.analysis import Analysis
 from senod_workers.arrays import PixelPoint
 from senod_workers.contract import Reference
 from senod_workers.images.header import Header
@@ -37,7 +37,7 @@ _UNITS = {
 
 
 def grade_report(
-    subject: Analysis, analyses: Sequence[Analysis], placement: Placement, predecessor: Reference | None
+    subject: Appraisal, analyses: Sequence[Appraisal], placement: Placement, predecessor: Reference | None
 ) -> Dataset:
     """Report on the photographs of one study. `subject` is the one that is graded, if any is."""
     assert subject.header is not None

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
+from senod_workers.aesthetics.answer import Appraisal
 from senod_workers.aesthetics.graded import Graded
 from senod_workers.aesthetics.review import Pose, Review
-from senod_workers.analysis import Analysis
 from senod_workers.reasons import AWAITS_LANDMARKS
 
 NOTICE = "Research use only."
@@ -16,7 +16,7 @@ _TILT_TO_MENTION_DEGREES = 3
 
 
 def origin(graded: Graded | None, review: Review | None) -> str:
-    """A picture names the account of a reviewer whose name its lettering cannot spell."""
+    """Say who placed the landmarks. A reviewer whose name a picture's lettering cannot spell goes by the account."""
     if review:
         signed = f"Signed by {review.reviewer if review.reviewer.isascii() else review.account}"
         return f"{signed}, who checked the landmarks." if graded else f"{signed}."
@@ -26,12 +26,14 @@ def origin(graded: Graded | None, review: Review | None) -> str:
 
 
 def scope(graded: Graded) -> str:
+    """Say which measures the grade rests on."""
     if graded.assessment.uses_colour:
         return "It rests on shape, colour and scar."
     return "It rests on shape alone, and leaves colour and scar out."
 
 
 def own_grade(review: Review) -> list[str]:
+    """Return the sentence on the reviewer's own grade, if they gave one."""
     opinion = review.opinion
     if opinion.own_grade is None:
         return []
@@ -68,20 +70,20 @@ def statement(graded: Graded | None, review: Review | None = None) -> list[str]:
     ]
 
 
-def refusal(analyses: Sequence[Analysis]) -> str:
-    """For a study with no grade."""
+def refusal(analyses: Sequence[Appraisal]) -> str:
+    """Say that the study has no grade, and whether a person could still give it one."""
     awaits = any(analysis.reason in AWAITS_LANDMARKS for analysis in analyses)
     return "This study has no aesthetic grade." + (f" {AWAITING}" if awaits else "")
 
 
-def not_graded(analyses: Sequence[Analysis]) -> list[str]:
+def not_graded(analyses: Sequence[Appraisal]) -> list[str]:
     """Return a line for each photograph that gave no grade."""
     return [
         f"{label(each)} not graded: {each.reason.sentence}." for each in analyses if each.reason and not each.review
     ]
 
 
-def label(analysis: Analysis) -> str:
+def label(analysis: Appraisal) -> str:
     """Name a photograph as a viewer does."""
     header = analysis.header
     if header is None or header.instance_number is None:

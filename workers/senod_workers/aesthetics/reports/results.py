@@ -2,19 +2,22 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 from pydicom.uid import VLPhotographicImageStorage
 
+from senod_workers.aesthetics.answer import Appraisal
 from senod_workers.aesthetics.reports.grade_overlay import grade_overlay, own_grade_overlay, refusal_overlay
 from senod_workers.aesthetics.reports.grade_sr import grade_report
-from senod_workers.analysis import Analysis, has_picture, load_picture
-from senod_workers.contract import Kind, Reference, Topic
+from senod_workers.aesthetics.reports.uid_text import uid_text
+from senod_workers.aesthetics.spec import AESTHETICS, OVERLAY, REPORT
+from senod_workers.analysis import has_picture, load_picture
 from senod_workers.reasons import AWAITS_LANDMARKS, Reason
-from senod_workers.reports.common import Placement, place, series_block
-from senod_workers.reports.members import Member, Result
+from senod_workers.reports.common import place, series_block
+from senod_workers.topics.study import Member, Result, Study
 
 
-def choose_view(members: Sequence[Member]) -> list[Member]:
+def choose_view(members: Sequence[Member[Appraisal]]) -> list[Member[Appraisal]]:
     """Set aside each graded photograph but the best. The choice does not depend on the order of arrival."""
     ranks = [_rank(member.analysis) for member in members]
     best = max(filter(None, ranks), default=None)
@@ -26,62 +29,56 @@ def choose_view(members: Sequence[Member]) -> list[Member]:
     ]
 
 
-def _rank(analysis: Analysis) -> tuple[bool, tuple[float, ...], str] | None:
+def _rank(analysis: Appraisal) -> tuple[bool, tuple[float, ...], str] | None:
     if analysis.review:
         return True, (), analysis.content_key
     return (False, analysis.graded.preference, analysis.content_key) if analysis.graded else None
 
 
-def photograph_results(
-    members: Sequence[Member], *, revision: int, predecessor: Reference | None, is_stale: bool
-) -> Iterator[Result]:
+def photograph_results(study: Study[Appraisal]) -> Iterator[Result]:
     """Yield an overlay, unless the last one still holds, and one report on all photographs.
 
     Pictures that plainly show no torso yield nothing, and are no cause for a new report.
     """
-    photographs = sorted((m for m in choose_view(members) if m.analysis.is_photograph), key=_viewing_order)
+    photographs = sorted((m for m in study.members if m.analysis.header), key=_viewing_order)
     analyses = [member.analysis for member in photographs]
     news = [member for member in photographs if member.is_new and _is_news(member.analysis)]
     graded = next((member for member in photographs if _rank(member.analysis)), None)
     if graded and graded.was_set_aside:
         news.append(graded)
-    worth_telling = news or [member for member in photographs if is_stale and _is_news(member.analysis)]
+    worth_telling = news or [member for member in photographs if study.is_stale and _is_news(member.analysis)]
     if not worth_telling:
         return
     subject = (graded or worth_telling[0]).analysis
     block = series_block(analysis.header.series_number for analysis in analyses if analysis.header)
-    made_from = [str(revision), *map(_fingerprint, analyses)]
-
-    def placed(kind: Kind) -> Placement:
-        assert subject.header is not None
-        return place(
-            kind, subject.header, block=block, instance_number=revision, made_from=made_from, topic=Topic.AESTHETICS
-        )
-
+    made_from = [str(study.revision), *map(_fingerprint, analyses)]
+    assert subject.header is not None
+    placed = partial(place, header=subject.header, block=block, instance_number=study.revision, made_from=made_from)
     if news and subject.review and not subject.graded:
-        yield Result(Kind.OVERLAY, own_grade_overlay(subject, placed(Kind.OVERLAY)), graded, Topic.AESTHETICS)
+        yield Result(AESTHETICS, OVERLAY.kind, own_grade_overlay(subject, placed(OVERLAY)), graded)
     elif news and graded is None:
-        yield Result(Kind.OVERLAY, refusal_overlay(subject, analyses, placed(Kind.OVERLAY)), news[0], Topic.AESTHETICS)
-    elif graded and graded in news and has_picture(graded.file):
-        overlay = grade_overlay(subject, load_picture(graded.file), placed(Kind.OVERLAY))
-        yield Result(Kind.OVERLAY, overlay, graded, Topic.AESTHETICS)
-    yield Result(Kind.REPORT, grade_report(subject, analyses, placed(Kind.REPORT), predecessor), None, Topic.AESTHETICS)
+        yield Result(AESTHETICS, OVERLAY.kind, refusal_overlay(subject, analyses, placed(OVERLAY)), news[0])
+    elif graded and graded in news and has_picture(graded.file, AESTHETICS):
+        overlay = grade_overlay(subject, load_picture(graded.file, AESTHETICS), placed(OVERLAY))
+        yield Result(AESTHETICS, OVERLAY.kind, overlay, graded)
+    yield Result(AESTHETICS, REPORT.kind, grade_report(subject, analyses, placed(REPORT), study.predecessor))
 
 
-def _is_news(analysis: Analysis) -> bool:
+def _is_news(analysis: Appraisal) -> bool:
     """A damaged secondary capture could be any screenshot, so only the operator hears of it."""
     if analysis.failed:
         return analysis.header is not None and analysis.header.sop_class_uid == VLPhotographicImageStorage
     return analysis.reason in (None, Reason.OTHER_VIEW, Reason.NO_LANDMARKS, *AWAITS_LANDMARKS)
 
 
-def _fingerprint(analysis: Analysis) -> str:
+def _fingerprint(analysis: Appraisal) -> str:
     """Corrected landmarks give new UIDs."""
     landmarks = analysis.graded and (analysis.graded.is_automatic, analysis.graded.landmarks)
-    return f"{analysis.content_key} {analysis.algorithm} {analysis.reason} {landmarks} {analysis.review}"
+    placed_and_signed = f"{uid_text(landmarks)} {uid_text(analysis.review)}"
+    return f"{analysis.content_key} {analysis.algorithm} {analysis.reason} {placed_and_signed}"
 
 
-def _viewing_order(member: Member) -> tuple[int, int, str]:
+def _viewing_order(member: Member[Appraisal]) -> tuple[int, int, str]:
     header = member.analysis.header
     assert header is not None
     return header.series_number, header.instance_number or 0, member.analysis.content_key

@@ -1,6 +1,6 @@
 """What a search of one image finds. Positions are in stored pixels."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from senod_workers.arrays import PixelPoint
 
@@ -44,19 +44,3 @@ class Findings:
     def specks(self) -> tuple[Calcification, ...]:
         """Return every calcification, in a cluster or not."""
         return (*(member for cluster in self.clusters for member in cluster.members), *self.calcifications)
-
-    def shifted(self, columns: int) -> "Findings":
-        """Return what was found in a part of an image, in the pixels of the whole."""
-
-        def moved(*points: PixelPoint) -> Outline:
-            return tuple((row, round(column + columns, 2)) for row, column in points)
-
-        def each(specks: tuple[Calcification, ...]) -> tuple[Calcification, ...]:
-            return tuple(replace(speck, centre=moved(speck.centre)[0]) for speck in specks)
-
-        clusters = tuple(
-            replace(c, centre=moved(c.centre)[0], outline=moved(*c.outline), members=each(c.members))
-            for c in self.clusters
-        )
-        pectoral = moved(*self.pectoral) if self.pectoral else None
-        return Findings(moved(*self.breast), pectoral, clusters, each(self.calcifications))

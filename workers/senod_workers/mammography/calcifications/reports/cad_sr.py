@@ -8,12 +8,13 @@ from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
 from pydicom.uid import MammographyCADSRStorage
 
-from senod_workers.analysis import Analysis
 from senod_workers.contract import Reference
 from senod_workers.images.header import Header
 from senod_workers.images.views import VIEWS
+from senod_workers.mammography.calcifications.answer import Search
 from senod_workers.mammography.calcifications.findings import Calcification, Cluster, Findings
 from senod_workers.mammography.calcifications.reports import wording
+from senod_workers.mammography.calcifications.reports.coverage import Coverage
 from senod_workers.reports import sr_items as sr
 from senod_workers.reports.common import Placement, file_with_source, graphic_data, reference
 from senod_workers.reports.sr_document import sr_document
@@ -33,7 +34,7 @@ _SIDES = {
 }
 _REQUIRED = Code("111150", "DCM", "Presentation Required: Rendering device is expected to present")
 _OPTIONAL = Code("111151", "DCM", "Presentation Optional: Rendering device may present")
-_SUMMARIES = {  # by (some image failed, something was found)
+_SUMMARIES = {  # by (the exam has a gap, something was found)
     (False, True): Code("111242", "DCM", "All algorithms succeeded; with findings"),
     (False, False): Code("111241", "DCM", "All algorithms succeeded; without findings"),
     (True, True): Code("111244", "DCM", "Not all algorithms succeeded; with findings"),
@@ -47,9 +48,9 @@ _NO_UNITS = Code("1", "UCUM", "no units")
 Path = tuple[int, ...]
 
 
-def cad_report(analyses: Sequence[Analysis], placement: Placement, predecessor: Reference | None) -> Dataset:
-    """Report on the mammograms of one study, of which at least one was attempted and has a header."""
-    library = [(analysis, analysis.header) for analysis in analyses if analysis.header]
+def cad_report(coverage: Coverage, placement: Placement, predecessor: Reference | None) -> Dataset:
+    """Return the report on the mammograms of one study, of which at least one was attempted and has a header."""
+    library = [(analysis, analysis.header) for analysis in coverage.searches if analysis.header]
     headers = [header for _, header in library]
     located = [(analysis, (1, 2, n)) for n, (analysis, _) in enumerate(library, start=1)]
     report = sr_document(MammographyCADSRStorage, headers, placement, predecessor)
@@ -59,8 +60,8 @@ def cad_report(analyses: Sequence[Analysis], placement: Placement, predecessor: 
     content = [
         sr.code(sr.CONCEPT_MOD, DCM.LanguageOfContentItemAndDescendants, Code("en", "RFC5646", "English")),
         sr.container(sr.CONTAINS, DCM.ImageLibrary, [_library_entry(header) for header in headers]),
-        _summary(analyses, located),
-        _detections(located),
+        _summary(coverage, located),
+        _detections(coverage, located),
         sr.code(sr.CONTAINS, DCM.SummaryOfAnalyses, DCM.NotAttempted),
     ]
     report.update(hd.sr.ContainerContentItem(DCM.MammographyCADReport, is_content_continuous=False))
@@ -99,7 +100,7 @@ def _library_entry(header: Header) -> sr.Item:
     return sr.item(entry, context)
 
 
-def _algorithm(analysis: Analysis) -> list[sr.Item]:
+def _algorithm(analysis: Search) -> list[sr.Item]:
     """TID 4019."""
     return [
         sr.text(sr.PROPERTIES, DCM.AlgorithmName, ALGORITHM_NAME),
@@ -107,21 +108,22 @@ def _algorithm(analysis: Analysis) -> list[sr.Item]:
     ]
 
 
-def _summary(analyses: Sequence[Analysis], located: Sequence[tuple[Analysis, Path]]) -> sr.Item:
+def _summary(coverage: Coverage, located: Sequence[tuple[Search, Path]]) -> sr.Item:
     """TID 4001. Outlines are formally findings, but only calcifications make it "with findings"."""
+    analyses = coverage.searches
     found = [analysis.findings for analysis in analyses if analysis.findings]
     any_marks = any(findings.clusters or findings.calcifications for findings in found)
-    any_failed = any(analysis.failed for analysis in analyses)
-    lines = [wording.NOTICE, f"{wording.coverage(analyses)[0]}.", *map(_in_words, analyses)]
+    lines = [wording.NOTICE, f"{coverage.sentence}.", *map(_in_words, analyses)]
+    lines += wording.describe_unsearched(coverage.unsearched)
     children = [sr.text(sr.PROPERTIES, DCM.ImpressionDescription, "\r\n".join(lines)), *_algorithm(analyses[0])]
     for analysis, image in located:
         if analysis.findings:
             children += _ImageFindings(_algorithm(analysis), image).impressions(analysis.findings)
-    value = _SUMMARIES[any_failed, any_marks] if found else _NONE_SUCCEEDED
+    value = _SUMMARIES[bool(coverage.gaps), any_marks] if found else _NONE_SUCCEEDED
     return sr.code(sr.CONTAINS, DCM.CADProcessingAndFindingsSummary, value, children)
 
 
-def _in_words(analysis: Analysis) -> str:
+def _in_words(analysis: Search) -> str:
     """Cluster lengths are here because PixelMed's validator takes a count or a length in TID 4010, not both."""
     sizes = (
         f" Cluster {number}: {len(cluster.members)} calcifications, {cluster.long_axis_mm:.1f} mm across."
@@ -130,20 +132,20 @@ def _in_words(analysis: Analysis) -> str:
     return wording.describe(analysis) + "".join(sizes)
 
 
-def _detections(located: Sequence[tuple[Analysis, Path]]) -> sr.Item:
-    """TID 4015. An image that was not attempted is in neither list."""
+def _detections(coverage: Coverage, located: Sequence[tuple[Search, Path]]) -> sr.Item:
+    """TID 4015. A skipped image counts as failed if it leaves a gap in the exam, and is otherwise in neither list."""
     succeeded = [(analysis, image) for analysis, image in located if analysis.findings]
-    failed = [(analysis, image) for analysis, image in located if analysis.failed]
+    failed = [(analysis, image) for analysis, image in located if analysis in coverage.gaps]
     lists = [
         sr.container(sr.INFERRED_FROM, name, _performed(images))
         for name, images in ((DCM.SuccessfulDetections, succeeded), (DCM.FailedDetections, failed))
         if images
     ]
-    value = DCM.Succeeded if not failed else DCM.PartiallySucceeded if succeeded else DCM.Failed
+    value = DCM.Succeeded if not coverage.gaps else DCM.PartiallySucceeded if succeeded else DCM.Failed
     return sr.code(sr.CONTAINS, DCM.SummaryOfDetections, value, lists)
 
 
-def _performed(images: Sequence[tuple[Analysis, Path]]) -> list[sr.Item]:
+def _performed(images: Sequence[tuple[Search, Path]]) -> list[sr.Item]:
     """TID 4017, for each kind of finding and each version of the algorithm."""
     performed = []
     for example in {analysis.algorithm: analysis for analysis, _ in images}.values():

@@ -8,10 +8,10 @@ import PIL.Image
 from PIL.ImageDraw import Draw, ImageDraw
 from pydicom import Dataset
 
-from senod_workers.analysis import Analysis
 from senod_workers.arrays import Image
 from senod_workers.images.header import Header
 from senod_workers.images.views import VIEWS
+from senod_workers.mammography.calcifications.answer import Search
 from senod_workers.mammography.calcifications.reports import wording
 from senod_workers.mammography.calcifications.reports.picture import HEIGHT_PX, MAX_INSETS, WIDTH_PX
 from senod_workers.reports import drawing
@@ -25,9 +25,9 @@ _MARGIN_PX = 14
 
 
 def overlay(
-    analysis: Analysis, header: Header, picture: Image | None, partial_exam: str | None, placement: Placement
+    analysis: Search, header: Header, picture: Image | None, partial_exam: str | None, placement: Placement
 ) -> Dataset:
-    """`picture` is None for an image that failed."""
+    """Return the overlay of one image. `picture` is None for an image that failed."""
     capture = secondary_capture(_compose(analysis, picture, partial_exam), header, placement)
     capture.PatientOrientation = list(header.orientation or ())
     if header.side:
@@ -41,7 +41,7 @@ def overlay(
     return capture
 
 
-def _compose(analysis: Analysis, picture: Image | None, partial_exam: str | None) -> Image:
+def _compose(analysis: Search, picture: Image | None, partial_exam: str | None) -> Image:
     canvas = PIL.Image.new("RGB", (WIDTH_PX, _TITLE_PX + HEIGHT_PX + _FOOTER_PX))
     pen = Draw(canvas)
     label, findings = wording.label(analysis.header), analysis.findings
@@ -69,7 +69,7 @@ def _compose(analysis: Analysis, picture: Image | None, partial_exam: str | None
     return np.asarray(canvas)
 
 
-def _explain_failure(pen: ImageDraw, analysis: Analysis) -> None:
+def _explain_failure(pen: ImageDraw, analysis: Search) -> None:
     x, y = WIDTH_PX / 2, _TITLE_PX + HEIGHT_PX / 2
     pen.rectangle((80, y - 190, WIDTH_PX - 80, y + 190), outline=drawing.ALERT, width=3)
     pen.text((x, y - 110), "This image was not searched", drawing.ALERT, font(52), "mm")

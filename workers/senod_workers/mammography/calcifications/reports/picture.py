@@ -13,9 +13,9 @@ from senod_workers.arrays import Image, PixelPoint, Points
 from senod_workers.images.pixels import Mammogram
 from senod_workers.mammography.calcifications.findings import Cluster, Findings, Outline
 from senod_workers.mammography.filters import resized
+from senod_workers.mammography.shading import Shading
 from senod_workers.reports import drawing
 from senod_workers.reports.drawing import Colour, font
-from senod_workers.reports.windowing import Shading
 
 HEIGHT_PX = 1120
 WIDTH_PX = 1160
@@ -48,12 +48,14 @@ class View:
         return cls(start, stop, (rows, columns), px_per_mm)
 
     def of(self, image: Image) -> Image:
+        """Return the part of a stored image that this view shows, at the view's size."""
         part = image[self.start[0] : self.stop[0], self.start[1] : self.stop[1]]
         if self.shape[0] > part.shape[0]:
             return cv2.resize(part, self.shape[::-1], interpolation=cv2.INTER_CUBIC)
         return resized(part, self.shape)
 
     def xy(self, points: Sequence[PixelPoint]) -> Points:
+        """Return where stored (row, column) points lie in the view, as (x, y)."""
         drawn: Points = (np.reshape(points, (-1, 2)) - self.start + 0.5) * self.shape / (self.stop - self.start) - 0.5
         return drawn[:, ::-1]
 
@@ -116,7 +118,7 @@ def _draw_marks(canvas: Image, view: View, findings: Findings) -> None:
     if findings.pectoral:
         polygon(findings.pectoral, drawing.ANATOMY, 1)
     for speck in findings.calcifications:
-        radius = round(drawing.ring_radius_mm(speck) * view.px_per_mm * 2**_SUBPIXEL_BITS)
+        radius = round(drawing.ring_radius_mm(speck.long_axis_mm) * view.px_per_mm * 2**_SUBPIXEL_BITS)
         cv2.circle(canvas, fixed([speck.centre])[0].tolist(), radius, drawing.SINGLE, 1, cv2.LINE_AA, _SUBPIXEL_BITS)
     for cluster in findings.clusters:
         polygon(cluster.outline, (0, 0, 0), 4)

@@ -7,9 +7,9 @@ import highdicom as hd
 import numpy as np
 from pydicom import Dataset
 
-from senod_workers.analysis import Analysis
 from senod_workers.images.display import Display, Lut, Window
 from senod_workers.images.header import Header
+from senod_workers.mammography.calcifications.answer import Search
 from senod_workers.mammography.calcifications.findings import Calcification, Findings, Outline
 from senod_workers.mammography.calcifications.reports import wording
 from senod_workers.reports import drawing
@@ -19,9 +19,9 @@ _LAYERS = {"ANATOMY": drawing.ANATOMY, "SINGLES": drawing.SINGLE, "CLUSTERS": dr
 
 
 def presentation_state(
-    analysis: Analysis, header: Header, display: Display, partial_exam: str | None, placement: Placement
+    analysis: Search, header: Header, display: Display, partial_exam: str | None, placement: Placement
 ) -> Dataset:
-    """`header` must give the image's shape. A failed image gets its reason and no marks."""
+    """Return the state of one image, whose `header` must give its shape. A failed one gets its reason and no marks."""
     image = _stand_in(header)
     graphics = _graphics(analysis.findings, header) if analysis.findings else {}
     texts = {"TEXT": [_caption(wording.statement(analysis, partial_exam), analysis.findings, header)]}
@@ -101,7 +101,7 @@ def _ring(speck: Calcification, header: Header) -> hd.pr.GraphicObject:
     """The rim point lies toward the middle of the image, since a point outside it is invalid."""
     assert header.shape is not None and header.spacing_mm is not None
     row, column = speck.centre
-    radius_px = drawing.ring_radius_mm(speck) / header.spacing_mm[1]
+    radius_px = drawing.ring_radius_mm(speck.long_axis_mm) / header.spacing_mm[1]
     rim = row, column + (radius_px if column < header.shape[1] / 2 else -radius_px)
     return hd.pr.GraphicObject("CIRCLE", graphic_data([speck.centre, rim]), "PIXEL")
 

@@ -2,19 +2,22 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
-from senod_workers.analysis import Analysis, load_picture
-from senod_workers.contract import STANDARD_VIEWS, Kind, Reference
-from senod_workers.mammography.calcifications.reports import wording
+from senod_workers.analysis import load_picture
+from senod_workers.contract import STANDARD_VIEWS
+from senod_workers.mammography.calcifications.answer import Search
 from senod_workers.mammography.calcifications.reports.cad_sr import cad_report
+from senod_workers.mammography.calcifications.reports.coverage import Coverage
 from senod_workers.mammography.calcifications.reports.overlay import overlay
 from senod_workers.mammography.calcifications.reports.presentation_state import presentation_state
+from senod_workers.mammography.calcifications.spec import CALCIFICATIONS, OVERLAY, REPORT, STATE
 from senod_workers.reasons import Reason
 from senod_workers.reports.common import place, series_block
-from senod_workers.reports.members import Member, Result
+from senod_workers.topics.study import Member, Result, Study
 
 
-def resolve_twins(members: Sequence[Member]) -> list[Member]:
+def resolve_twins(members: Sequence[Member[Search]]) -> list[Member[Search]]:
     """Set aside each For Processing image whose For Presentation twin stands for it."""
     return [
         replace(member, analysis=replace(member.analysis, reason=Reason.TWIN, findings=None))
@@ -24,67 +27,73 @@ def resolve_twins(members: Sequence[Member]) -> list[Member]:
     ]
 
 
-def mammogram_results(
-    members: Sequence[Member], *, revision: int, predecessor: Reference | None, with_states: bool, is_stale: bool
-) -> Iterator[Result]:
+def mammogram_results(study: Study[Search]) -> Iterator[Result]:
     """Yield an overlay and a state for each new image that was attempted, then one report on all.
 
     A study in which nothing was attempted, or nothing new has to be said, gets no results.
     """
-    not_reported = (Reason.NOT_A_MAMMOGRAM, Reason.OWN_RESULT)
-    mammograms = sorted(
-        (m for m in resolve_twins(members) if not m.analysis.is_photograph and m.analysis.reason not in not_reported),
-        key=_hanging,
-    )
-    analyses = [member.analysis for member in mammograms]
-    headers = [analysis.header for analysis in analyses if analysis.header]
-    has_news = is_stale or any(member.is_new and member.analysis.reason is not Reason.TWIN for member in mammograms)
-    if not has_news or not any(analysis.header and _attempted(analysis) for analysis in analyses):
+    members, revision = sorted(study.members, key=_hanging), study.revision
+    searches = [member.analysis for member in members]
+    headers = [search.header for search in searches if search.header]
+    has_news = study.is_stale or any(member.is_new and member.analysis.reason is not Reason.TWIN for member in members)
+    if not has_news or not any(search.header and _attempted(search) for search in searches):
         return
 
-    block = series_block(header.series_number for header in headers)
-    coverage, is_partial = wording.coverage(analyses)
-    partial_exam = coverage if is_partial else None
-    for position, member in enumerate(mammograms, start=1):
-        analysis, header = member.analysis, member.analysis.header
-        if header is None or not (member.is_new and _attempted(analysis)):
-            continue
-        number, made_from = (1000 * (revision - 1) + position, [str(revision), coverage, _fingerprint(analysis)])
-        picture = load_picture(member.file) if analysis.findings else None
-        placement = place(Kind.OVERLAY, header, block=block, instance_number=number, made_from=made_from)
-        yield Result(Kind.OVERLAY, overlay(analysis, header, picture, partial_exam, placement), member)
-        if with_states and analysis.display and header.shape:
-            kind = Kind.PRESENTATION_STATE
-            placement = place(kind, header, block=block, instance_number=number, made_from=made_from)
-            yield Result(kind, presentation_state(analysis, header, analysis.display, partial_exam, placement), member)
-    made_from = [str(revision), *map(_fingerprint, analyses)]
-    placement = place(Kind.REPORT, headers[0], block=block, instance_number=revision, made_from=made_from)
-    yield Result(Kind.REPORT, cad_report(analyses, placement, predecessor), None)
+    block, coverage = series_block(header.series_number for header in headers), Coverage(searches, study.unsearched)
+    for position, member in enumerate(members, start=1):
+        if member.is_new and _attempted(member.analysis):
+            yield from _image_results(member, study, coverage, block=block, number=1000 * (revision - 1) + position)
+    unsearched = sorted(f"{image.view} {image.reason}" for image in study.unsearched)
+    made_from = [str(revision), *map(_fingerprint, searches), *unsearched]
+    placement = place(REPORT, headers[0], block=block, instance_number=revision, made_from=made_from)
+    yield Result(CALCIFICATIONS, REPORT.kind, cad_report(coverage, placement, study.predecessor))
 
 
-def _attempted(analysis: Analysis) -> bool:
-    return analysis.findings is not None or analysis.failed
+def _image_results(
+    member: Member[Search], study: Study[Search], coverage: Coverage, *, block: int, number: int
+) -> Iterator[Result]:
+    """Laterality belongs to a series. Overlays state theirs image by image, unless it is unknown."""
+    search, header = member.analysis, member.analysis.header
+    if header is None:
+        return
+    made_from = [str(study.revision), coverage.sentence, _fingerprint(search)]
+    placed = partial(place, header=header, block=block, instance_number=number, made_from=made_from)
+    picture = load_picture(member.file, CALCIFICATIONS) if search.findings else None
+    placement = placed(OVERLAY, series_index=int(header.side is None))
+    yield Result(CALCIFICATIONS, OVERLAY.kind, overlay(search, header, picture, coverage.warning, placement), member)
+    if STATE.kind in study.kinds and search.display and header.shape:
+        placement = placed(STATE, series_index=["R", "L", header.side].index(header.side))
+        state = presentation_state(search, header, search.display, coverage.warning, placement)
+        yield Result(CALCIFICATIONS, STATE.kind, state, member)
 
 
-def _fingerprint(analysis: Analysis) -> str:
-    header = analysis.header
-    assumed = f" {header.spacing_mm}" if header and header.is_spacing_assumed else ""
-    return f"{analysis.content_key} {analysis.algorithm} {analysis.reason}{assumed}"
+def _attempted(search: Search) -> bool:
+    return search.findings is not None or search.failed
 
 
-def _hanging(member: Member) -> tuple[int, str]:
+def _fingerprint(search: Search) -> str:
+    header = search.header
+    spacing_mm = header.spacing_mm if header and header.is_spacing_assumed else None
+    assumed = f" ({spacing_mm[0]}, {spacing_mm[1]})" if spacing_mm else ""
+    return f"{search.content_key} {search.algorithm} {search.reason}{assumed}"
+
+
+def _hanging(member: Member[Search]) -> tuple[int, str]:
     header = member.analysis.header
     view = header.side_and_view if header else None
     return [*STANDARD_VIEWS, view].index(view), member.analysis.content_key
 
 
-def _stands_for(shown: Analysis, raw: Analysis) -> bool:
-    """A raw image that was searched is set aside only for a twin that was searched too."""
+def _stands_for(shown: Search, raw: Search) -> bool:
+    """Only a reference to the raw image, or the same moment of the same view, proves that two are one exposure.
+
+    A raw image that was attempted is set aside only for a twin that got at least as far.
+    """
     if shown.header is None or raw.header is None or shown.header.for_processing or not raw.header.for_processing:
         return False
-    if raw.findings and not shown.findings:
+    if (raw.findings and not shown.findings) or (raw.failed and not _attempted(shown)):
         return False
     if shown.header.source_uids:
         return raw.header.sop_instance_uid in shown.header.source_uids
     exposures = [(h.side_and_view, h.modifiers, h.acquisition_time) for h in (shown.header, raw.header)]
-    return shown.header.side_and_view is not None and exposures[0] == exposures[1]
+    return bool(shown.header.side_and_view and shown.header.acquisition_time) and exposures[0] == exposures[1]

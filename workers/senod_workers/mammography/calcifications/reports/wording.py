@@ -1,12 +1,12 @@
 """The sentences that every kind of result shares."""
 
+from collections import Counter
 from collections.abc import Sequence
 
-from senod_workers.analysis import Analysis
-from senod_workers.contract import STANDARD_VIEWS
+from senod_workers.contract import Unsearched
 from senod_workers.images.header import Header
+from senod_workers.mammography.calcifications.answer import Search
 from senod_workers.mammography.calcifications.findings import Findings
-from senod_workers.reasons import Reason
 
 NOTICE = "Research use only. Only calcifications were sought, not masses or distortion."
 
@@ -22,7 +22,7 @@ def label(header: Header | None) -> str:
     return header.side_and_view or f"{header.side}, view unknown"
 
 
-def verdict(analysis: Analysis) -> str:
+def verdict(analysis: Search) -> str:
     """Return one line on what the search found, or on why there was none."""
     if analysis.reason is not None:
         return f"{'Analysis failed' if analysis.failed else 'Not analysed'}: {analysis.reason.sentence}"
@@ -30,7 +30,7 @@ def verdict(analysis: Analysis) -> str:
     return _tally(analysis.findings)
 
 
-def caveats(analysis: Analysis) -> list[str]:
+def caveats(analysis: Search) -> list[str]:
     """Return what a reader should know about the source of a search."""
     header = analysis.header
     if header is None or header.spacing_mm is None or analysis.findings is None:
@@ -44,33 +44,29 @@ def caveats(analysis: Analysis) -> list[str]:
     return [note for note, applies in notes.items() if applies]
 
 
-def describe(analysis: Analysis) -> str:
+def describe(analysis: Search) -> str:
     """Return the image's label, verdict and caveats as sentences."""
     return "".join(
         f"{part}. " for part in (f"{label(analysis.header)}: {verdict(analysis)}", *caveats(analysis))
     ).strip()
 
 
-def statement(analysis: Analysis, partial_exam: str | None) -> list[str]:
+def statement(analysis: Search, partial_exam: str | None) -> list[str]:
     """Return all that a result about one image says in words."""
     return [describe(analysis), *([f"{partial_exam}."] if partial_exam else []), NOTICE]
 
 
-def coverage(analyses: Sequence[Analysis]) -> tuple[str, bool]:
-    """Return how much of the exam was searched, and whether that is less than all of it."""
-    images = [analysis for analysis in analyses if analysis.reason is not Reason.TWIN]
-    searched = sum(analysis.findings is not None for analysis in images)
-    views = {analysis.header.side_and_view if analysis.header else None for analysis in images}
-    missing = [view for view in STANDARD_VIEWS if view not in views] if views <= {*STANDARD_VIEWS} else []
-    not_received = f" (not received: {', '.join(missing)})" if missing else ""
-    if searched < len(images):
-        return f"Partial exam: {searched} of {len(images)} analysed{not_received}", True
-    if missing:
-        return f"Standard views: {len(views)} of {len(STANDARD_VIEWS)} analysed{not_received}", True
-    return f"Exam: {searched} of {searched} analysed", False
+def describe_unsearched(images: Sequence[Unsearched]) -> list[str]:
+    """Return a line for each kind of image that was received and has no analysis."""
+    counts = Counter((image.view or "Side or view unknown", image.reason) for image in images)
+    return [
+        f"{view}: {counted(count, 'image')} received and not analysed: {reason.sentence}."
+        for (view, reason), count in sorted(counts.items())
+    ]
 
 
 def counted(count: int, noun: str) -> str:
+    """Return the number with its noun, in the plural if need be."""
     return f"{count} {noun}{'' if count == 1 else 's'}"
 
 

@@ -1,4 +1,4 @@
-"""The pictures that the console shows, and where the marks lie on them."""
+"""The picture of a mammogram that the console shows, and where the marks lie on it."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,22 +6,17 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-import PIL.Image
 
-from senod_workers.aesthetics.assessment import WORKING_PX
-from senod_workers.analysis import Analysis
 from senod_workers.arrays import Image, PixelPoint
 from senod_workers.contract import SPACING_RANGE_MM, Mark, PreviewOutcome
-from senod_workers.images.colour import read_photograph
 from senod_workers.images.header import Header
-from senod_workers.images.identity import BEFORE_PIXELS, read_until
+from senod_workers.images.loaded import LoadedImage
 from senod_workers.images.orientation import Orientation
-from senod_workers.images.pixels import read_mammogram
+from senod_workers.mammography.calcifications.answer import Search
 from senod_workers.mammography.calcifications.findings import Findings
 from senod_workers.mammography.calcifications.reports import wording
-from senod_workers.reasons import NotSearchedError, Reason
+from senod_workers.mammography.shading import Shading
 from senod_workers.reports import drawing
-from senod_workers.reports.windowing import Shading
 
 LONGEST_SIDE_PX = 5000
 
@@ -29,30 +24,12 @@ _MARGIN_MM = 8
 _USUAL_HEIGHT_MM = 250
 
 
-def write_preview(source: Path, analysis: Analysis, target: Path) -> PreviewOutcome:
-    """Write a JPEG of a photograph, or a PNG of a mammogram, since compression would invent specks."""
-    if analysis.header is None:
-        return PreviewOutcome(reason=analysis.reason or Reason.UNREADABLE)
-    try:
-        return (_photograph if analysis.is_photograph else _mammogram)(source, analysis, analysis.header, target)
-    except NotSearchedError as error:
-        return PreviewOutcome(reason=error.reason)
-
-
-def _photograph(source: Path, analysis: Analysis, header: Header, target: Path) -> PreviewOutcome:
-    working = read_photograph(source, read_until(source, BEFORE_PIXELS), header).reduced(WORKING_PX)
-    PIL.Image.fromarray(working.rgb).save(target, "JPEG", quality=93, subsampling=0)
-    return PreviewOutcome(
-        shape=working.rgb.shape[:2],
-        landmarks=analysis.graded.landmarks.moved(working.from_stored) if analysis.graded else None,
-        notes=[Reason.MIRRORED.sentence.capitalize()] if working.may_be_mirrored else [],
-    )
-
-
-def _mammogram(source: Path, analysis: Analysis, header: Header, target: Path) -> PreviewOutcome:
+def write_preview(image: LoadedImage, analysis: Search, target: Path) -> PreviewOutcome:
+    """Write the breast, hung as a reader expects, as a PNG. Lossy compression would invent specks."""
+    header = image.header
     if header.spacing_mm is None and header.shape:  # it was not searched, and the preview shows no length
         header = replace(header, spacing_mm=(min(SPACING_RANGE_MM[1], _USUAL_HEIGHT_MM / max(header.shape)),) * 2)
-    mammogram, findings = read_mammogram(source, read_until(source, BEFORE_PIXELS), header), analysis.findings
+    mammogram, findings = replace(image, header=header).mammogram, analysis.findings
     spacing_mm, (rows, columns) = np.array(mammogram.spacing_mm), mammogram.density.shape
     breast = findings.breast if findings else ((0, 0), (0, columns - 1), (rows - 1, columns - 1), (rows - 1, 0))
     start = np.maximum(np.min(breast, axis=0) - _MARGIN_MM / spacing_mm, 0).astype(int)
@@ -90,7 +67,7 @@ def _marks(findings: Findings) -> list[Mark]:
     return clusters + [
         Mark(
             points=[speck.centre],
-            radius_mm=drawing.ring_radius_mm(speck),
+            radius_mm=drawing.ring_radius_mm(speck.long_axis_mm),
             label=f"Calcification, {speck.long_axis_mm:.1f} mm",
         )
         for speck in findings.calcifications

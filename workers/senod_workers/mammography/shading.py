@@ -1,22 +1,22 @@
 """Choose how to shade a mammogram: as its maker intended, unless that shows the breast badly."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import cv2
 import numpy as np
 
-from senod_workers.arrays import Image, Values
+from senod_workers.arrays import Image, PixelPoint, Values
 from senod_workers.images.display import Display, Window
 from senod_workers.images.pixels import Mammogram
-from senod_workers.mammography.calcifications.findings import Outline
 
 _STEP_PX = 6
 
 
 class Shading:
-    """`display` is for a presentation state; `shade` draws the overlay."""
+    """The shades of one breast: `display` is for a presentation state, and `shade` draws the overlay."""
 
-    def __init__(self, mammogram: Mammogram, breast: Outline) -> None:
+    def __init__(self, mammogram: Mammogram, breast: Sequence[PixelPoint]) -> None:
         tissue = _tissue(mammogram.density, breast)
         self._rescaled = mammogram.rescaled
         self._range: Values | None = None
@@ -37,7 +37,7 @@ class Shading:
         return shades
 
 
-def _tissue(density: Image, breast: Outline) -> Values:
+def _tissue(density: Image, breast: Sequence[PixelPoint]) -> Values:
     sparse = density[::_STEP_PX, ::_STEP_PX]
     inside = np.zeros(sparse.shape, np.uint8)
     cv2.fillPoly(inside, [(np.array(breast)[:, ::-1] / _STEP_PX).round().astype(np.int32)], (1,))

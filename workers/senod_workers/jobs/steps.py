@@ -1,0 +1,191 @@
+"""What a worker does for each kind of job: fetch its inputs, run the pipeline, and upload its outputs."""
+
+from pathlib import Path
+from typing import Any
+
+from senod_workers import analyses, pipeline
+from senod_workers.analysis import Analysis, load_analysis, save_analysis
+from senod_workers.contract import (
+    CopyJob,
+    CopyOutcome,
+    ImageJob,
+    ImageOutcome,
+    JobOutcome,
+    Measured,
+    NoteJob,
+    NoteOutcome,
+    PreviewJob,
+    PreviewOutcome,
+    ResultEntry,
+    Signing,
+    StudyImage,
+    StudyJob,
+    StudyOutcome,
+)
+from senod_workers.images.decoding import decoding_once
+from senod_workers.images.fingerprint import fingerprint, likeness, match_format_1
+from senod_workers.images.header import Header
+from senod_workers.images.identity import BEFORE_PIXELS, read_until
+from senod_workers.images.loaded import LoadedImage
+from senod_workers.jobs.client import ClaimedJob
+from senod_workers.model_files import NamedModel
+from senod_workers.reasons import NotSearchedError, Reason
+from senod_workers.reports.rejection_note import rejection_note
+from senod_workers.topics.analyser import Analyser, ReviewedAnalyser
+from senod_workers.topics.patient_record import filed_together
+from senod_workers.topics.spec import Configuration
+from senod_workers.topics.study import Member, Result
+
+_models: dict[str, NamedModel] = {}
+
+
+def work(job: ClaimedJob, scratch: Path) -> JobOutcome:
+    """Do a claimed job with its files in the folder `scratch`, and return what there is to commit."""
+    match order := job.claim.job:
+        case StudyJob():
+            return _study(job, order, scratch)
+        case CopyJob():
+            return _copy(job, order, scratch)
+        case NoteJob():
+            rejection_note(order).save_as(scratch / "note", enforce_file_format=True)
+            job.upload(0, scratch / "note")
+            return NoteOutcome()
+        case PreviewJob():
+            return _preview(job, scratch)
+        case ImageJob():
+            return _image(job, order, scratch)
+
+
+def _analysers(job: ClaimedJob, arrival: ImageJob | None = None) -> list[Analyser[Any]]:
+    """Workers use the daemon's settings and models, whichever they were installed with."""
+    found = []
+    for topic, setup in job.claim.setup.topics.items():
+        spec = analyses.specs()[topic]
+        model = _model(job, spec.model, setup.model) if spec.model and setup.model else None
+        found.append(
+            analyses.analyser(Configuration(spec, spec.settings.model_validate(setup.settings), model), arrival)
+        )
+    return found
+
+
+def _model(job: ClaimedJob, kind: type[NamedModel], digest: str) -> NamedModel:
+    if digest not in _models:
+        model = kind.model_validate_json(job.model(digest))
+        if model.digest != digest:
+            raise ValueError("the model does not have the hash that it was asked for by")
+        _models[digest] = model
+    return _models[digest]
+
+
+def _image(job: ClaimedJob, order: ImageJob, scratch: Path) -> ImageOutcome:
+    source, spacing_mm = job.fetch(0, scratch / "input"), job.claim.setup.assumed_spacing_mm.get(order.sender)
+    analysis = pipeline.analyse_image(source, scratch / "analysis", _analysers(job, order), spacing_mm=spacing_mm)
+    job.upload(0, scratch / "analysis")
+    answered = [answer for answer in analysis.answers.values() if answer.reason is None]
+    summaries = [analyses.analyser_type(answer.topic).summarise(answer) for answer in answered]
+    return ImageOutcome(
+        reason=analysis.reason,
+        view=analysis.header.side_and_view if analysis.header else None,
+        topic=analysis.topic,
+        findings={name: value for summary in summaries for name, value in summary.items()},
+        measured=_measured(job, analysis),
+        fingerprint=fingerprint(source),
+        likeness=analysis.likeness,
+    )
+
+
+@decoding_once()
+def _copy(job: ClaimedJob, order: CopyJob, scratch: Path) -> CopyOutcome:
+    source = job.fetch(0, scratch / "input")
+    earlier = [load_analysis(job.fetch(1 + n, scratch / "analysis")).header for n in range(order.analysis_files)]
+    matches = match_format_1(source, order.format_1_fingerprints, filter(None, earlier))
+    return CopyOutcome(fingerprint=fingerprint(source), likeness=likeness(source), format_1_matches=matches)
+
+
+def _preview(job: ClaimedJob, scratch: Path) -> PreviewOutcome:
+    analysis = load_analysis(job.fetch(1, scratch / "analysis"))
+    if analysis.header is None or analysis.topic is None:
+        return PreviewOutcome(reason=analysis.reason)
+    try:
+        image, answer = _loaded(job.fetch(0, scratch / "input"), analysis.header), analysis.answers[analysis.topic]
+        outcome = analyses.analyser_type(analysis.topic).preview(image, answer, scratch / "picture")
+    except NotSearchedError as error:
+        return PreviewOutcome(reason=error.reason)
+    if outcome.reason is None:
+        job.upload(0, scratch / "picture")
+    return outcome
+
+
+def _study(job: ClaimedJob, order: StudyJob, scratch: Path) -> StudyOutcome:
+    members = [_member(job, image, job.fetch(i, scratch / str(i))) for i, image in enumerate(order.images)]
+    members = filed_together(members, order.precedence, case_key=order.case_key, issuer=order.issuer)
+    reasons = [member.analysis.reason for member in pipeline.set_aside(members)]
+    signed, signing = list(members), order.signing
+    if signing:
+        source = job.fetch(len(members), scratch / "input")
+        signed[signing.image] = _signed(job, source, members[signing.image].analysis, signing, scratch / "signed")
+    entries, worklist = list[ResultEntry](), {}
+    for topic, spec in analyses.specs().items():
+        if spec.is_reviewed and order.is_signed and not signing:
+            continue
+        reported = signed if spec.is_reviewed else members
+        for result in pipeline.study_results(
+            reported,
+            revision=order.revision,
+            predecessors=order.predecessors,
+            topics=[topic],
+            kinds=job.claim.setup.kinds,
+            stale_topics=order.stale_topics,
+            unsearched=order.unsearched,
+        ):
+            entry = pipeline.write_result(result, scratch / "result")
+            job.upload(len(entries), scratch / "result")
+            entries.append(entry.model_copy(update={"sources": _sources(result, reported)}))
+            if result.flag:
+                worklist[topic] = result.flag
+    headers = (member.analysis.header for member in members)
+    return StudyOutcome(
+        results=entries,
+        twins=[index for index, reason in enumerate(reasons) if reason is Reason.TWIN],
+        other_views=[index for index, reason in enumerate(reasons) if reason is Reason.OTHER_VIEW],
+        signed=_measured(job, signed[signing.image].analysis) if signing else None,
+        filed_under=next((header.patient_and_study for header in headers if header), None),
+        worklist=worklist,
+    )
+
+
+def _member(job: ClaimedJob, image: StudyImage, file: Path) -> Member[Analysis]:
+    if image.failure:
+        return Member(pipeline.unsearched(file, image.failure, _analysers(job)), file, image.is_new)
+    return Member(load_analysis(file), file, image.is_new, image.was_set_aside)
+
+
+def _sources(result: Result, members: list[Member[Analysis]]) -> list[int]:
+    """Return the places of the images that a result speaks of."""
+    if result.member:
+        return [index for index, member in enumerate(members) if member.file == result.member.file]
+    return [index for index, member in enumerate(members) if result.topic in member.analysis.answers]
+
+
+def _signed(job: ClaimedJob, source: Path, analysis: Analysis, signing: Signing, target: Path) -> Member[Analysis]:
+    """Return the image as its reviewer signed it, with a new analysis file."""
+    assert analysis.header is not None
+    ((topic, analyser),) = _reviewed(job, analysis).items()
+    answer, picture = analyser.sign(_loaded(source, analysis.header), analysis.answers[topic], signing.review)
+    signed = analysis.with_answer(answer)
+    save_analysis(target, signed, {} if picture is None else {topic: picture})
+    return Member(signed, target)
+
+
+def _measured(job: ClaimedJob, analysis: Analysis) -> Measured | None:
+    reviewed = _reviewed(job, analysis)
+    return next((analyser.measured(analysis.answers[topic]) for topic, analyser in reviewed.items()), None)
+
+
+def _reviewed(job: ClaimedJob, analysis: Analysis) -> dict[str, ReviewedAnalyser[Any]]:
+    analysers = {analyser.spec.topic: analyser for analyser in _analysers(job)}
+    return {topic: analyser for topic in analysis.answers if isinstance(analyser := analysers[topic], ReviewedAnalyser)}
+
+
+def _loaded(source: Path, header: Header) -> LoadedImage:
+    return LoadedImage(source, read_until(source, BEFORE_PIXELS), header)

@@ -1,0 +1,83 @@
+"""The search for calcifications, as the pipeline runs it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+from senod_workers import __version__
+from senod_workers.arrays import Image
+from senod_workers.contract import ImageJob, PreviewOutcome, Scalar
+from senod_workers.images.colour import is_photograph
+from senod_workers.images.display import read_display
+from senod_workers.images.loaded import LoadedImage
+from senod_workers.images.views import reason_to_skip
+from senod_workers.mammography.calcifications.answer import Search
+from senod_workers.mammography.calcifications.detect import detect
+from senod_workers.mammography.calcifications.model import Detector, Model
+from senod_workers.mammography.calcifications.reports.picture import draw_picture
+from senod_workers.mammography.calcifications.reports.preview import write_preview
+from senod_workers.mammography.calcifications.reports.results import mammogram_results, resolve_twins
+from senod_workers.mammography.calcifications.spec import SPEC, CalcificationSettings
+from senod_workers.mammography.shading import Shading
+from senod_workers.mammography.working_image import working_image
+from senod_workers.reasons import Reason
+from senod_workers.topics.analyser import Analyser
+from senod_workers.topics.study import Member, Result, Study
+
+
+@dataclass(frozen=True)
+class CalcificationAnalyser(Analyser[Search]):
+    """Searches mammograms with one detector."""
+
+    spec = SPEC
+    answer_type = Search
+
+    detector: Detector
+
+    @classmethod
+    def configured(cls, settings: CalcificationSettings, model: Model, arrival: ImageJob | None) -> Self:
+        """Return the analyser with the model at the settings' operating point."""
+        return cls(Detector(model, settings.operating_point))
+
+    @property
+    def algorithm(self) -> str:
+        """The versions of senod and of the model, and the operating point."""
+        return f"{__version__}, model {self.detector.version}"
+
+    def wants(self, image: LoadedImage) -> bool:
+        """Return whether it is a mammogram, even of a kind that is not searched."""
+        return not is_photograph(image.dataset) and reason_to_skip(image.dataset) is not Reason.NOT_A_MAMMOGRAM
+
+    def examine(self, image: LoadedImage, answer: Search) -> Search:
+        """Add the header's window, and the reason if this kind of mammogram is not searched."""
+        return replace(answer, display=read_display(image.dataset), reason=reason_to_skip(image.dataset))
+
+    def analyse(self, image: LoadedImage, answer: Search) -> tuple[Search, Image]:
+        """Return the findings, and the breast with their marks."""
+        mammogram, header, detector = image.mammogram, image.header, self.detector
+        prepared = working_image(mammogram, view=header.view, head=header.head, working_mm=detector.model.working_mm)
+        findings = detect(prepared, detector)
+        shading = Shading(mammogram, findings.breast)
+        return replace(answer, findings=findings, display=shading.display), draw_picture(mammogram, findings, shading)
+
+    @classmethod
+    def summarise(cls, answer: Search) -> dict[str, Scalar]:
+        """Count the clusters and the single calcifications."""
+        assert answer.findings is not None
+        return {"clusters": len(answer.findings.clusters), "calcifications": len(answer.findings.calcifications)}
+
+    @classmethod
+    def set_aside(cls, members: Sequence[Member[Search]]) -> Sequence[Member[Search]]:
+        """Set aside each For Processing image whose twin stands for it."""
+        return resolve_twins(members)
+
+    @classmethod
+    def results(cls, study: Study[Search]) -> Iterator[Result]:
+        """Yield the results of each new image, and then the CAD report."""
+        return mammogram_results(study)
+
+    @classmethod
+    def preview(cls, image: LoadedImage, answer: Search, target: Path) -> PreviewOutcome:
+        """Write the breast as a PNG, and return where its marks lie."""
+        return write_preview(image, answer, target)

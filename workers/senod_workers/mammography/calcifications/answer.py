@@ -1,0 +1,16 @@
+"""What the search for calcifications made of one image."""
+
+from dataclasses import dataclass
+
+from senod_workers.images.display import Display
+from senod_workers.mammography.calcifications.findings import Findings
+from senod_workers.topics.answer import Answer
+
+
+@dataclass(frozen=True, kw_only=True)
+class Search(Answer):
+    """The answer for one mammogram. It has either `findings` or a `reason`."""
+
+    findings: Findings | None = None
+    display: Display | None = None
+    """How a presentation state shades the image."""
