@@ -1,19 +1,13 @@
 """`[aesthetics]`: the grade's model, and whose photographs are graded."""
 
-from pathlib import Path
-
 from senod.settings.errors import bad_setting
-from senod.settings.fields import AeTitle, Section
 from senod_workers.aesthetics import model as grade_model
+from senod_workers.aesthetics.spec import AestheticSettings
 from senod_workers.model_files import ModelError
 
 
-class Aesthetics(Section):
+class Aesthetics(AestheticSettings):
     """The `[aesthetics]` section."""
-
-    model: Path | None = None
-    senders: list[AeTitle] | None = None
-    called_titles: list[AeTitle] | None = None
 
     def load(self) -> grade_model.GradeModel:
         """Return the site's grade model, or else the shipped one. Raise `SetupError` if the file is not a model."""

@@ -10,7 +10,9 @@ from pydantic import (
 
 from senod.settings.fields import AeTitle, AnyCase, Host, Port, Section
 from senod.settings.tls import ClientTls
-from senod_workers.contract import Kind, Topic
+from senod.settings.topics import TopicName, default_topics
+from senod_workers import analyses
+from senod_workers.contract import Kind
 
 
 class Destination(Section):
@@ -21,7 +23,7 @@ class Destination(Section):
     host: Host
     port: Port
     results: list[Annotated[Kind, AnyCase]] = Field([Kind.REPORT, Kind.OVERLAY, Kind.PHOTOGRAPH], min_length=1)
-    topics: list[Annotated[Topic, AnyCase]] = Field(list(Topic), min_length=1)
+    topics: list[TopicName] = Field(default_factory=default_topics, min_length=1)
     signed_grades_only: bool = False
     senders: Annotated[list[AeTitle], Field(min_length=1)] | None = None
     tls: ClientTls | None = None
@@ -29,8 +31,10 @@ class Destination(Section):
 
     def takes(self, kind: str, topic: str, *, is_signed: bool) -> bool:
         """Return whether it gets results of this kind and topic. `is_signed` says if a clinician signed the grade."""
-        is_preliminary = topic == Topic.AESTHETICS and kind != Kind.PHOTOGRAPH and not is_signed
-        return kind in self.results and topic in self.topics and not (is_preliminary and self.signed_grades_only)
+        if kind not in self.results or topic not in self.topics:
+            return False
+        is_preliminary = analyses.specs()[topic].is_reviewed and kind != Kind.PHOTOGRAPH and not is_signed
+        return not (is_preliminary and self.signed_grades_only)
 
     def serves(self, senders: Set[str]) -> bool:
         """Whether a study with images from these AE titles has its results sent here."""

@@ -4,14 +4,11 @@ from ipaddress import ip_address
 from typing import Annotated
 from urllib.parse import SplitResult, urlsplit
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    StringConstraints,
-)
+from pydantic import Field, StringConstraints
+
+from senod_workers.topics.settings import AeTitle as AeTitle
+from senod_workers.topics.settings import AnyCase as AnyCase
+from senod_workers.topics.settings import Section as Section
 
 
 def is_loopback(host: str) -> bool:
@@ -20,13 +17,6 @@ def is_loopback(host: str) -> bool:
         return ip_address(host).is_loopback
     except ValueError:
         return host.lower() == "localhost"
-
-
-def _ae_title(value: str) -> str:
-    title = value.strip()
-    if not (1 <= len(title) <= 16 and title.isascii() and title.isprintable() and "\\" not in title):
-        raise ValueError("an AE title is 1 to 16 ASCII characters, with no backslash")
-    return title
 
 
 def split_url(url: str, schemes: tuple[str, ...], problem: str) -> SplitResult:
@@ -40,19 +30,7 @@ def split_url(url: str, schemes: tuple[str, ...], problem: str) -> SplitResult:
     raise ValueError(problem)
 
 
-AnyCase = BeforeValidator(lambda word: str(word).strip().lower())
-
-
-AeTitle = Annotated[str, AfterValidator(_ae_title)]
-
-
 Host = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[\w.:%-]+$")]
 
 
 Port = Annotated[int, Field(ge=1, le=65535)]
-
-
-class Section(BaseModel):
-    """A table of the settings. It is read-only, and an unknown key is an error."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)

@@ -5,7 +5,7 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError, field_validator
+from pydantic import ValidationError, create_model, field_validator
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict, SettingsError
 
 from senod.errors import SetupError
@@ -22,6 +22,10 @@ from senod.settings.log import Log
 from senod.settings.receiver import Receiver
 from senod.settings.retention import Retention
 from senod.settings.workers import Workers
+from senod_workers import analyses
+from senod_workers.model_files import ModelError
+from senod_workers.topics.settings import TopicSettings
+from senod_workers.topics.spec import Configuration
 
 CONFIG_VARIABLE = "SENOD_CONFIG"
 
@@ -66,13 +70,34 @@ class Settings(BaseSettings):
         """Let variables override the file."""
         return env_settings, init_settings
 
+    def load_topics(self) -> dict[str, Configuration]:
+        """Return each topic's settings with its model. Raise `SetupError` if a model cannot be used."""
+        found = {}
+        for topic, spec in analyses.specs().items():
+            section: TopicSettings = getattr(self, topic, None) or spec.settings()
+            try:
+                found[topic] = Configuration(spec, section, section.load_model())
+            except ModelError as error:
+                raise bad_setting(f"{topic}.model", str(error)) from error
+        return found
+
+
+def settings_type() -> type[Settings]:
+    """Return `Settings` with a section for each registered topic that it does not declare itself."""
+    sections: dict[str, Any] = {
+        topic: (spec.settings, spec.settings())
+        for topic, spec in analyses.specs().items()
+        if topic not in Settings.model_fields
+    }
+    return create_model("Settings", __base__=Settings, **sections) if sections else Settings
+
 
 def load_settings(file: Path | None) -> Settings:
     """Return the settings, or raise `SetupError` with the key or the line that is wrong."""
     _refuse_unknown_variables()
     written = _read(file) if file else {}
     try:
-        settings = Settings(**written)
+        settings = settings_type()(**written)
     except ValidationError as error:
         problem = error.errors()[0]
         key = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in problem["loc"])
@@ -90,7 +115,7 @@ def _read(file: Path) -> dict[str, Any]:
         raise SetupError(f"cannot read {file}: {error.strerror}") from error
     except (tomllib.TOMLDecodeError, UnicodeError) as error:
         raise SetupError(f"{file} is not valid UTF-8 TOML: {error}") from error
-    for key in written.keys() - Settings.model_fields.keys():
+    for key in written.keys() - settings_type().model_fields.keys():
         raise bad_setting(key, "unknown key")
     # Relative to the file, so that every command finds the same data from any working directory.
     data_dir = written.setdefault("data_dir", Settings.model_fields["data_dir"].default)
@@ -112,8 +137,9 @@ def _anchor_files(value: object, folder: Path) -> None:
 
 
 def _refuse_unknown_variables() -> None:
+    sections = settings_type().model_fields
     for name in os.environ:
         section, nested, _ = name.lower().removeprefix("senod_").partition("__")
-        is_known = section in Settings.model_fields and not (nested and section in ("data_dir", "destinations"))
+        is_known = section in sections and not (nested and section in ("data_dir", "destinations"))
         if name.upper().startswith("SENOD_") and name != CONFIG_VARIABLE and not is_known:
             raise bad_setting(name, "unknown key (variables look like SENOD_RECEIVER__PORT)")
