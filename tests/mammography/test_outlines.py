@@ -215,6 +215,11 @@ def test_film_outlines_agree_with_the_published_masks():
     assert (halves >= [22, 0.97, 0.9, 0.95, 0.85]).all(), halves
 
 
+def test_digital_muscles_agree_with_the_published_masks():
+    rows = [line.split("|") for line in evaluate_outlines(shared("data/inbreast-pectoral")).splitlines()[2:]]
+    assert len(rows) == 2 and all(float(row[5]) >= 0.95 and float(row[6]) >= 0.8 for row in rows), rows
+
+
 @pytest.mark.parametrize(
     ("image_id", "least_cm2", "most_cm2"),
     [("22579916", 20, 30), ("24055483", 0, 0), ("53586361", 0, 0)],

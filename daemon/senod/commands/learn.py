@@ -102,6 +102,26 @@ def evaluate_outlines(data: Annotated[Path, typer.Argument(help="A folder with i
     typer.echo(table)
 
 
+@evaluate.command("nipples")
+def evaluate_nipples(points: Annotated[Path, typer.Argument(help="A CSV table of images and their nipples.")]) -> None:
+    """Compare the nipples that are found on mammograms with known ones."""
+    from senod_workers.learning.calcifications import outlines
+
+    with _learning_command():
+        table = outlines.evaluate_nipples(points)
+    typer.echo(table)
+
+
+@evaluate.command("pairing")
+def evaluate_pairing(points: Annotated[Path, typer.Argument(help="A CSV table of findings in two views.")]) -> None:
+    """Measure how well marks are paired between the CC and the MLO view."""
+    from senod_workers.learning.calcifications import pairs
+
+    with _learning_command():
+        table = pairs.evaluate_pairing(points)
+    typer.echo(table)
+
+
 @train.command("aesthetics")
 def train_aesthetics(data: Grades, out: Out, name: Name = "site", seed: Seed = 0) -> None:
     """Fit a grade model, and measure it by nested cross-validation."""

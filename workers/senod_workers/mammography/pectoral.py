@@ -8,19 +8,33 @@ from senod_workers.arrays import Image, Mask, Values
 from senod_workers.mammography.filters import resized, sample
 from senod_workers.mammography.pectoral_edge import trace_edge
 
-MIN_SUPPORT_MM = 10.0
+MIN_SUPPORT_MM = 5.0
+"""The height of a perfect edge that a muscle's must score as much as. Edges in plain tissue score less."""
 MIN_AXILLA_MM = 15.0
 """The frame cuts an oblique view across the axilla. A breast that tapers to less is another view."""
 MIN_NARROWING_MM = 3.0
 """By three quarters of its height. A film's or detector's bright border keeps its width."""
+MIN_SLIVER_NARROWING = 0.4
+"""The same for a muscle of a few millimetres, as a share of its width."""
 MAX_MUSCLE_SHARE = 0.45
+"""Of the breast's area. A larger region is the gland."""
 
 PROFILE_REACH_MM = 6.0
+"""To either side of the edge, which is never softer than this."""
 PROFILE_STEP_MM = 0.25
+"""Between the samples across the edge."""
 STATION_MM = 1.0
+"""Between the profiles along the edge."""
 MEDIAN_STATIONS = 21
 """Only what runs beside the edge for over half of this many stations is taken for part of it."""
 FADE_MM = 10.0
+"""Levelling fades out over this length below the muscle's tip."""
+
+
+def shows_axilla(breast: Mask, *, spacing_mm: float) -> bool:
+    """Return whether an upright breast is cut across at its top, as an oblique view is."""
+    top = int(breast.any(axis=1).argmax())
+    return bool(breast[top : top + round(3 / spacing_mm)].any(axis=0).sum() * spacing_mm >= MIN_AXILLA_MM)
 
 
 def find_pectoral(image: Image, breast: Mask, *, spacing_mm: float) -> Mask | None:
@@ -28,9 +42,9 @@ def find_pectoral(image: Image, breast: Mask, *, spacing_mm: float) -> Mask | No
 
     `image` is upright and cropped to the breast, at about 0.5 mm a pixel.
     """
-    top = int(breast.any(axis=1).argmax())
-    if breast[top : top + round(3 / spacing_mm)].any(axis=0).sum() * spacing_mm < MIN_AXILLA_MM:
+    if not shows_axilla(breast, spacing_mm=spacing_mm):
         return None
+    top = int(breast.any(axis=1).argmax())
     edge = trace_edge(image[top:], breast[top:], spacing_mm=spacing_mm)
     if edge is None or edge.support_mm < MIN_SUPPORT_MM:
         return None
@@ -40,7 +54,8 @@ def find_pectoral(image: Image, breast: Mask, *, spacing_mm: float) -> Mask | No
     if not 0 < muscle.sum() < MAX_MUSCLE_SHARE * breast.sum():
         return None
     narrowing_px = edge.columns.max() - edge.columns[3 * len(edge.columns) // 4]
-    return muscle if narrowing_px * spacing_mm >= MIN_NARROWING_MM else None
+    least_px = min(MIN_NARROWING_MM / spacing_mm, MIN_SLIVER_NARROWING * edge.columns.max())
+    return muscle if narrowing_px >= least_px else None
 
 
 def remove_pectoral(image: Image, tissue: Mask, muscle: Mask, *, spacing_mm: float) -> Image:

@@ -19,12 +19,25 @@ CLEAR_SLOPE = 3.0
 """Evidence levels off at this many typical slopes, so a long faint edge beats a short sharp skin fold."""
 CHANCE_EVIDENCE = 0.15
 """What the best path through plain tissue gathers. Each link pays it."""
+FAINT_TAIL_CREDIT = 0.1
+"""Given back to each link of an edge that has been found, on a levelled image, so that its faint tail is followed.
+
+Chosen on the tuning patients of `senod evaluate outlines`. On a film the body brightens the chest wall, and would draw
+the tail on.
+"""
+LEVELLED_RIM = 0.4
+"""A rim above this share of the breast's median was levelled. Films have 0.03 to 0.14, and INbreast 0.67 to 0.85."""
 
 LINK_MM = 6.0
+"""The height of each straight piece of the chain."""
 MAX_LENGTH_SHARE = 0.9
+"""The edge reaches the chest wall within this share of the breast's height."""
 SETTLE_MM = 3.0
+"""How far the spline may move from the chain in one step."""
 KNOT_MM = 2.0
+"""Between the spline's knots."""
 STIFFNESS = 60.0
+"""The weight of the spline's curvature against the pull of a clear edge."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +67,10 @@ def trace_edge(image: Image, breast: Mask, *, spacing_mm: float) -> Edge | None:
     evidence = _evidence(mean_down, mean_across, leans[:, None])
     gains = np.minimum(evidence, evidence * backing) - _costs(breast, links, leans, spacing_mm)
     corners, score = _best_chain(gains, shifts, _bending(leans))
+    rim = image[breast & ~inner]
+    if rim.size and np.median(rim) > LEVELLED_RIM * np.median(image[inner]):
+        gains[0, :, np.abs(np.arange(gains.shape[2]) - corners[0]) * spacing_mm > SETTLE_MM] = -np.inf
+        corners, _ = _best_chain(gains + np.float32(FAINT_TAIL_CREDIT), shifts, _bending(leans))
 
     rows = np.arange((len(corners) - 1) * link_px + 1)
     chain = np.interp(rows, rows[::link_px], corners)

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from senod_workers.arrays import Image, Mask
+from senod_workers.arrays import Image, Mask, PixelPoint
 from senod_workers.mammography.breast import segment_breast
 from senod_workers.mammography.filters import morphology, resampled, resized
 from senod_workers.mammography.frame import Frame, find_orientation
-from senod_workers.mammography.pectoral import find_pectoral, remove_pectoral
+from senod_workers.mammography.nipple import find_nipple
+from senod_workers.mammography.pectoral import find_pectoral, remove_pectoral, shows_axilla
 from senod_workers.reasons import NotSearchedError, Reason
 
 OUTLINE_SPACING_MM = 0.5
@@ -35,6 +36,8 @@ class Prepared:
     """The part of the breast that is searched: all but the skin line."""
     muscle: Mask | None
     frame: Frame
+    nipple: PixelPoint | None = None
+    """Its base, on the skin line. None if the front of the breast lies outside the image."""
 
 
 def prepare(
@@ -70,11 +73,11 @@ def prepare(
 
     tissue = morphology(breast & (image > 0), cv2.MORPH_ERODE, SKIN_MARGIN_MM / working_mm)
     _require_detail(image, breast, tissue)
-    muscle = _muscle(image, breast, working_mm) if may_show_muscle else None
+    muscle, nipple = _muscle_and_nipple(image, breast, working_mm, may_show_muscle=may_show_muscle)
     if muscle is not None:
         image = remove_pectoral(image, tissue, muscle, spacing_mm=working_mm)
     frame = Frame((rows, columns), scaled_shape, orientation, origin)
-    return Prepared(image, working_mm, breast, tissue, muscle, frame)
+    return Prepared(image, working_mm, breast, tissue, muscle, frame, nipple)
 
 
 def _coarse_shape(shape: tuple[int, ...], working_mm: float) -> tuple[int, ...]:
@@ -85,10 +88,17 @@ def _refit(mask: Mask, shape: tuple[int, ...]) -> Mask:
     return resized(mask.astype(np.float32), shape) > 0.499
 
 
-def _muscle(image: Image, breast: Mask, working_mm: float) -> Mask | None:
+def _muscle_and_nipple(
+    image: Image, breast: Mask, working_mm: float, *, may_show_muscle: bool
+) -> tuple[Mask | None, PixelPoint | None]:
     shape = _coarse_shape(image.shape, working_mm)
-    muscle = find_pectoral(resized(image, shape), _refit(breast, shape), spacing_mm=OUTLINE_SPACING_MM)
-    return None if muscle is None else _refit(muscle, image.shape) & breast
+    coarse, coarse_breast = resized(image, shape), _refit(breast, shape)
+    is_oblique = may_show_muscle and shows_axilla(coarse_breast, spacing_mm=OUTLINE_SPACING_MM)
+    muscle = find_pectoral(coarse, coarse_breast, spacing_mm=OUTLINE_SPACING_MM) if is_oblique else None
+    nipple = find_nipple(coarse, coarse_breast, spacing_mm=OUTLINE_SPACING_MM, is_oblique=is_oblique)
+    if nipple is not None:
+        nipple = tuple((np.add(nipple, 0.5) * np.divide(image.shape, shape) - 0.5).tolist())
+    return None if muscle is None else _refit(muscle, image.shape) & breast, nipple
 
 
 def _require_whole(breast: Mask, *, chest_wall_below: bool) -> None:

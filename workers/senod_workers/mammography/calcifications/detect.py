@@ -49,6 +49,8 @@ def detect(prepared: Prepared, detector: Detector) -> Findings:
         pectoral=None if prepared.muscle is None else traced(prepared.muscle),
         clusters=tuple(_cluster(specks, group, certainty, prepared) for group, certainty in chosen),
         calcifications=_calcifications(specks, singles, frame),
+        nipple=None if prepared.nipple is None else _stored(np.array([prepared.nipple]), frame)[0],
+        upright=frame.orientation,
     )
 
 

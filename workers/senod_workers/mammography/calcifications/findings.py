@@ -1,11 +1,32 @@
-"""What a search of one image finds. Positions are in stored pixels."""
+"""What a search of one image finds. Positions are in stored pixels.
+
+Analysis files hold these classes. A field with a default was added later, and the default is what older files mean.
+"""
 
 from dataclasses import dataclass
+from enum import StrEnum
 
 from senod_workers.arrays import PixelPoint
+from senod_workers.images.orientation import Orientation
 
 Outline = tuple[PixelPoint, ...]
 """The corners of a polygon. The first is not repeated."""
+
+
+class Kind(StrEnum):
+    """What a calcification, a group of them or an artefact looks like. All calcified kinds but `FINE` are benign."""
+
+    FINE = "fine"
+    COARSE = "coarse"
+    """Coarse or rim: one large or very dense body."""
+    VASCULAR = "vascular"
+    SKIN = "skin"
+    DIFFUSE = "diffuse"
+    """Scattered over the breast, and no denser here than elsewhere."""
+    FOREIGN_BODY = "foreign_body"
+    """A clip, a wire or a pellet."""
+    DEFECT = "detector_defect"
+    """A dead or hot line, a scratch, dust or a film's edge."""
 
 
 @dataclass(frozen=True)
@@ -15,30 +36,59 @@ class Calcification:
     centre: PixelPoint
     long_axis_mm: float
     certainty: float
+    kind: Kind | None = None
+    """Nothing in an analysis from before calcifications were typed."""
 
 
 @dataclass(frozen=True)
 class Cluster:
-    """A group of three or more calcifications that lie close together."""
+    """Three or more calcifications that lie close together. `certainty` is the chance that they are real."""
 
     centre: PixelPoint
     outline: Outline
     long_axis_mm: float
     certainty: float
     members: tuple[Calcification, ...]
+    kind: Kind | None = None
+    """`FINE` if it needs attention. A `FINE` one that needs none is too faint or too sparse."""
+    needs_attention: bool = True
+    score: float | None = None
+    """From 0 to 1, how much it resembles the clusters that radiologists outline. It says nothing of malignancy."""
+
+
+@dataclass(frozen=True)
+class Artefact:
+    """Something bright that is no calcification: a `FOREIGN_BODY` or a `DEFECT`."""
+
+    centre: PixelPoint
+    outline: Outline
+    long_axis_mm: float
+    kind: Kind
 
 
 @dataclass(frozen=True)
 class Findings:
     """What the search of one image found.
 
-    `calcifications` holds those that belong to no cluster. Both lists start with the most certain.
+    `clusters` starts with those that need attention, the highest score first. `calcifications` holds those that
+    belong to no cluster, the most certain first.
     """
 
     breast: Outline
     pectoral: Outline | None
     clusters: tuple[Cluster, ...]
     calcifications: tuple[Calcification, ...]
+    artefacts: tuple[Artefact, ...] = ()
+    score: float | None = None
+    """From 0 to 1, the chance that the image holds a cluster that needs attention."""
+    nipple: PixelPoint | None = None
+    upright: Orientation | None = None
+    """The turn from stored pixels to the chest wall on the left and the head at the top."""
+
+    @property
+    def attention_marks(self) -> tuple[Cluster, ...]:
+        """Return the clusters that need a reader's attention, the highest score first."""
+        return tuple(cluster for cluster in self.clusters if cluster.needs_attention)
 
     @property
     def specks(self) -> tuple[Calcification, ...]:

@@ -1,0 +1,159 @@
+"""The nipple, the location of a mark, and its pairing between views, on shapes with known truth."""
+
+import cv2
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from senod_workers.images.orientation import Orientation
+from senod_workers.learning.calcifications.outlines import evaluate_nipples
+from senod_workers.learning.calcifications.pairs import evaluate_pairing
+from senod_workers.learning.datasets.marked import DatasetError
+from senod_workers.mammography.filters import blur
+from senod_workers.mammography.location import Depth, Location, nipple_line
+from senod_workers.mammography.nipple import find_nipple
+from senod_workers.mammography.pairing import pair, region
+
+BREAST = [(0, 0), (100, 90), (200, 0)]
+"""An upright outline at 1 mm a pixel, whose nipple is its middle corner."""
+
+
+def round_breast(degrees=0, *, bump=False, dense=False):
+    """Return an upright view at 0.5 mm a pixel, its breast, and the point of its skin at `degrees` below the front."""
+    y, x = np.mgrid[:360, :200] / 2
+    base = np.array([90 + 80 * np.sin(np.radians(degrees)), 80 * np.cos(np.radians(degrees))])
+    to_base = np.hypot(y - base[0], x - base[1])
+    breast = (np.hypot(y - 90, x) < 80) | (bump & (to_base < 5))
+    grain = 0.1 * blur(np.random.default_rng(0).standard_normal(y.shape, dtype=np.float32), 2)
+    return ((1 + grain + 0.5 * dense * (to_base < 7)) * breast).astype(np.float32), breast, 2 * base
+
+
+@pytest.mark.parametrize(("degrees", "cue"), [(-25, "bump"), (0, "bump"), (30, "bump"), (-20, "dense"), (20, "dense")])
+def test_the_nipple_is_found_by_its_profile_or_by_its_density(degrees, cue):
+    image, breast, base = round_breast(degrees, **{cue: True})
+    within_mm = 3 if cue == "bump" else 7  # the dense patch has no middle that stands out
+    assert np.linalg.norm(find_nipple(image, breast, spacing_mm=0.5, is_oblique=False) - base) / 2 < within_mm
+
+
+def test_a_breast_whose_front_is_cut_off_has_no_nipple():
+    image, breast, _ = round_breast(bump=True)
+    assert find_nipple(image[:, :140], breast[:, :140], spacing_mm=0.5, is_oblique=False) is None
+
+
+def line(view="CC", side="L", axes=("A", "R"), muscle=None):
+    return nipple_line(
+        BREAST[1], BREAST, muscle, upright=Orientation(), spacing_mm=(1, 1), view=view, side=side, axes=axes
+    )
+
+
+@pytest.mark.parametrize(("column", "depth"), [(95, "anterior"), (61, "anterior"), (59, "middle"), (29, "posterior")])
+def test_depth_is_given_in_thirds_of_the_nipple_line(column, depth):
+    assert line().locate((70, column)).depth == depth
+
+
+def test_the_nipple_line_of_an_oblique_view_is_square_to_the_muscle():
+    square_to_edge = np.array([-1, -3]) / np.sqrt(10)
+    found = line("MLO", axes=None, muscle=[(0, 0), (0, 40), (120, 0)]).locate(BREAST[1] + 50 * square_to_edge)
+    assert (found.depth_mm, found.offset_mm) == pytest.approx((50, 0), abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("view", "side", "axes", "offset_mm"),
+    [
+        ("CC", "L", ("A", "R"), 30),
+        ("CC", "R", ("A", "L"), 30),
+        ("CC", "L", ("A", "L"), -30),
+        ("CC", None, ("A", "R"), None),
+        ("CC", "L", None, None),
+        ("CC", "L", ("P", "R"), None),
+        ("ML", "L", ("A", "F"), 30),
+        ("MLO", "L", None, None),
+    ],
+)
+def test_outer_and_upper_are_never_guessed(view, side, axes, offset_mm):
+    assert line(view, side, axes).locate((70, 50)).offset_mm == offset_mm
+
+
+@given(st.builds(Orientation, st.booleans(), st.booleans(), st.booleans()))
+def test_a_location_is_the_same_however_the_view_is_stored(upright):
+    def stored(point):
+        return tuple(np.divide(upright.to_stored(point[0] / 200, point[1] / 200), (0.1, 0.2)) * 200)
+
+    axes = "P" if upright.flips_columns else "A", "L" if upright.flips_rows else "R"
+    turned = nipple_line(
+        stored(BREAST[1]),
+        [*map(stored, BREAST)],
+        None,
+        upright=upright,
+        spacing_mm=(0.1, 0.2),
+        view="CC",
+        side="L",
+        axes=axes[::-1] if upright.swaps_axes else axes,
+    )
+    assert vars(turned.locate(stored((70, 50)))) == pytest.approx(vars(Location(50, 40, Depth.MIDDLE, 30)))
+
+
+def at(depth_mm, offset_mm=0.0):
+    return Location(np.hypot(depth_mm, offset_mm or 0), depth_mm, Depth.MIDDLE, offset_mm)
+
+
+@pytest.mark.parametrize(
+    ("in_cc", "in_mlo", "pairs"),
+    [
+        ([40], [54], [(0, 0)]),
+        ([40], [56], []),
+        ([40], [], []),
+        ([20, 80], [85, 18, 50], [(0, 1), (1, 0)]),
+        ([40, 50], [58, 48], [(0, 1), (1, 0)]),
+        ([40], [37, 44], []),
+        ([40, 41], [40, 41], []),
+    ],
+)
+def test_marks_are_paired_by_depth_unless_another_match_is_as_good(in_cc, in_mlo, pairs):
+    assert pair([*map(at, in_cc)], [*map(at, in_mlo)]) == pairs
+
+
+@pytest.mark.parametrize(
+    ("outward_mm", "upward_mm", "name"),
+    [
+        (30, 20, "upper outer quadrant"),
+        (40, -15, "lower outer quadrant"),
+        (-40, 15, "upper inner quadrant"),
+        (-20, -20, "lower inner quadrant"),
+        (3, 30, "upper central"),
+        (30, 0, "outer central"),
+        (0, 0, "central"),
+    ],
+)
+def test_the_quadrant_allows_for_the_lean_of_the_oblique_view(outward_mm, upward_mm, name):
+    in_cc, in_mlo = at(40, outward_mm), at(40, (outward_mm + upward_mm) / np.sqrt(2))
+    assert region(in_cc, in_mlo, "MLO").name == region(in_cc, at(40, upward_mm), "ML").name == name
+
+
+def test_no_quadrant_is_given_without_both_directions():
+    assert region(at(40, None), at(40, 20), "MLO") is None
+
+
+def table_of_points(folder, *rows):
+    cv2.imwrite(str(folder / "a.png"), (np.maximum(round_breast(bump=True)[0], 0) * 9000).astype(np.uint16))
+    lines = [f"{finding},{patient},a.png,{view},0.5,{x},180" for finding, patient, view, x in rows]
+    (folder / "points.csv").write_text("\n".join(["finding,patient_id,file,view,spacing_mm,x,y", *lines]))
+    return folder / "points.csv"
+
+
+def cells(table):
+    return [[cell.strip() for cell in row.split("|")[2:-1]] for row in table.splitlines()[2:]]
+
+
+def test_nipples_are_scored_by_half_of_the_patients(tmp_path):
+    tuning, held_out = cells(evaluate_nipples(table_of_points(tmp_path, (1, "a", "CC", 160), (2, "b", "CC", 144))))
+    assert tuning[:3] == ["1", "1", "1"] and held_out[:3] == ["1", "0", "1"]
+
+
+def test_pairing_is_scored_on_true_findings_and_on_random_points(tmp_path):
+    rows = (1, "a", "CC", 100), (1, "a", "MLO", 104), (2, "a", "CC", 140), (2, "a", "MLO", 20)
+    same, _, unrelated = cells(evaluate_pairing(table_of_points(tmp_path, *rows)))
+    assert same == ["2", "50%", "0%", "50%"] and unrelated[1] == "0%" != unrelated[2]
+    with pytest.raises(DatasetError, match="one CC row and one MLO row"):
+        evaluate_pairing(table_of_points(tmp_path, *rows[:3]))
