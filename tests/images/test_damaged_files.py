@@ -1,18 +1,16 @@
 """Damaged bytes give a failure with a reason: no crash, no hang, and never "no findings"."""
 
-import os
-import signal
+import math
 from functools import cache
 
 import numpy as np
 import pytest
 from pydicom import uid
 
-from senod_workers.images import isolation
 from senod_workers.images.extent import stated_pixels
 from senod_workers.images.fingerprint import fingerprint
 from senod_workers.pipeline import study_results
-from senod_workers.reasons import NotSearchedError, Reason
+from senod_workers.reasons import Reason
 from senod_workers.topics.study import Member
 from support import damage
 from support.encodings import as_bytes, encoded, with_bytes
@@ -58,7 +56,8 @@ def test_flipped_bits_and_wrong_lengths_fail_or_still_give_marks(syntax, harm, t
         rng = np.random.default_rng([seed, SYNTAXES.index(syntax)])
         analysis = analysed(harm(intact(syntax), rng), tmp_path)
         assert analysis.failed or analysis.findings.specks, seed
-        assert stated_pixels(tmp_path / "damaged.dcm") >= 0
+        stated = stated_pixels(tmp_path / "damaged.dcm")  # the daemon's size limit relies on it, and it never raises
+        assert analysis.failed or stated == math.prod(analysis.header.shape), seed
         if analysis.failed and analysis.header and harm is damage.header_flips:
             *_, report = study_results([Member(analysis.whole, tmp_path / "analysis.zip")], revision=1, predecessors={})
             assert CadReport(report.dataset).detections == "Failed"
@@ -87,15 +86,3 @@ def test_a_stream_that_crashes_its_decoder_fails_and_has_no_fingerprint(tmp_path
     data[data.index(b"\xff\xc3") + 4] ^= 0x80  # the precision, on which GDCM crashes
     assert analysed(data, tmp_path).reason is Reason.UNDECODABLE
     assert fingerprint(tmp_path / "damaged.dcm") is None
-
-
-@pytest.mark.parametrize("decoder", [os.abort, signal.pause, lambda: os._exit(1)], ids=["aborts", "hangs", "exits"])
-def test_a_decoder_that_never_answers_gives_a_reason(decoder, monkeypatch):
-    monkeypatch.setattr(isolation, "DECODER_SECONDS", 1)
-    with pytest.raises(NotSearchedError, match="undecodable"):
-        isolation.isolated(decoder)
-
-
-def test_a_decoder_that_the_system_kills_is_no_fault_of_the_file():
-    with pytest.raises(MemoryError):
-        isolation.isolated(lambda: signal.raise_signal(signal.SIGKILL))

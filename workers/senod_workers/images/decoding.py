@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import partial
 from io import BytesIO
 from pathlib import Path
 
@@ -133,7 +134,8 @@ def _decompress(path: Path, dataset: Dataset) -> tuple[Image, str]:
     if syntax in uid.JPEG2000TransferSyntaxes:
         check_packets(stream)
     is_deep_jpeg = syntax == uid.JPEGExtended12Bit and dataset.BitsAllocated == 16
-    decoded, complaints = isolated(lambda: _by_gdcm(path, dataset) if is_deep_jpeg else _as_array(dataset))
+    decoder = partial(_by_gdcm, path.absolute(), dataset) if is_deep_jpeg else partial(_as_array, dataset)
+    decoded, complaints = isolated(decoder)
     check_complaints(complaints, stream)
     return decoded
 

@@ -1,22 +1,22 @@
-"""Run a native decoder in a child process.
+"""Run a native decoder in a process of its own.
 
-On damaged bytes such decoders abort the process, or print a complaint and carry on with invented pixels.
+On damaged bytes such decoders abort the process, or print a complaint and carry on with invented pixels. So each call
+gets a new process, which no earlier file can have corrupted. A helper forks it, since the caller may have threads.
 """
 
-import faulthandler
 import os
-import resource
+import pickle
 import signal
 import warnings
 from collections.abc import Callable
-from contextlib import suppress
-from multiprocessing.connection import Connection, Pipe
-from tempfile import TemporaryFile
-from typing import NoReturn, TypeVar
+from functools import partial
+from typing import BinaryIO, NoReturn, TypeVar
 
+from senod_workers.images.helper_process import HelperLostError, in_helper
 from senod_workers.reasons import NotSearchedError, Reason
 
 DECODER_SECONDS = 120
+"""When a decoder counts as hung. The slowest, JPEG 2000, takes a few seconds for a full-size mammogram."""
 
 _OWN_FAULTS = {signal.SIGABRT, signal.SIGALRM, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGSEGV}
 
@@ -24,48 +24,50 @@ Answer = TypeVar("Answer")
 
 
 def isolated(decoder: Callable[[], Answer]) -> tuple[Answer, str]:
-    """Return what `decoder` returns, and all that it printed or warned of.
+    """Return what `decoder` returns, and all that it printed or warned of. It must survive pickling.
 
     A decoder that raises, crashes or runs out of time gives `NotSearchedError`. One that is stopped from outside or
     lacks memory gives `MemoryError`, since that says nothing about the file.
     """
-    receiver, sender = Pipe(duplex=False)
-    with TemporaryFile() as printed, receiver:
-        with sender, warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-            child = os.fork()
-            if child == 0:
-                receiver.close()
-                _serve(decoder, sender, printed.fileno())
-        answer: Answer | Reason | None = None
-        try:
-            with suppress(EOFError, OSError):
-                answer = receiver.recv()
-        finally:
-            receiver.close()
-            ending = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-        if answer is None and ending <= 0 and -ending not in _OWN_FAULTS:
-            raise MemoryError
-        if answer is None or isinstance(answer, Reason):
-            raise NotSearchedError(answer or Reason.UNDECODABLE)
-        printed.seek(0)
-        return answer, printed.read(100_000).decode(errors="replace")
-
-
-def _serve(decoder: Callable[[], object], sender: Connection, printed: int) -> NoReturn:
     try:
-        faulthandler.disable()
-        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a core file would hold the patient's data
+        pickled, complaints = in_helper(partial(_forked, decoder, DECODER_SECONDS))
+    except (HelperLostError, OSError) as error:
+        raise MemoryError from error
+    return pickle.loads(pickled), complaints
+
+
+def _forked(decoder: Callable[[], object], seconds: int) -> tuple[bytes, str]:
+    """Return the decoder's answer, still pickled since the helper only hands it on, and its complaints."""
+    (answer_in, answer_out), (printed_in, printed_out) = os.pipe(), os.pipe()
+    os.set_blocking(printed_out, False)  # what does not fit into the pipe is dropped, and stalls no decoder
+    with os.fdopen(answer_in, "rb") as receiver, os.fdopen(printed_in, "rb") as printed:
+        with os.fdopen(answer_out, "wb") as sender, os.fdopen(printed_out, "wb"):
+            if (child := os.fork()) == 0:
+                receiver.close()
+                _decode_and_exit(decoder, seconds, sender, printed_out)
+        pickled = receiver.read()
+        ending = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        if ending < 0 and -ending not in _OWN_FAULTS:
+            raise MemoryError
+        if ending or not pickled:
+            raise NotSearchedError(Reason.UNDECODABLE)
+        return pickled, printed.read().decode(errors="replace")
+
+
+def _decode_and_exit(decoder: Callable[[], object], seconds: int, sender: BinaryIO, printed: int) -> NoReturn:
+    try:
         signal.signal(signal.SIGALRM, signal.SIG_DFL)
-        signal.alarm(DECODER_SECONDS)
+        signal.alarm(seconds)
+        os.close(0)  # the helper's line to its caller
         os.dup2(printed, 1)
         os.dup2(printed, 2)
         with warnings.catch_warnings(record=True, action="always") as warned:
             answer = decoder()
         os.write(2, "\n".join(str(warning.message) for warning in warned or ()).encode(errors="replace"))
-        sender.send(answer)
-    except MemoryError:
-        pass
-    except Exception:  # noqa: BLE001 - each decoder has its own exceptions
-        sender.send(Reason.UNDECODABLE)
-    finally:
+        pickle.dump(answer, sender, pickle.HIGHEST_PROTOCOL)
+        sender.close()
         os._exit(0)
+    except MemoryError:
+        signal.raise_signal(signal.SIGKILL)  # as the system does to a process that takes too much
+    finally:
+        os._exit(1)

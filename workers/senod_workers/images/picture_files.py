@@ -1,6 +1,7 @@
 """Decode JPEG and PNG, as files of their own or as the stream inside a DICOM file."""
 
 from contextlib import suppress
+from functools import partial
 from io import BytesIO
 from pathlib import Path
 
@@ -98,9 +99,12 @@ def _jpeg(stored: JpegImageFile, may_be_rgb: bool) -> Image:
 
 def _check_jpeg(stream: bytes) -> None:
     """Pillow hides libjpeg's complaints, and after one the rest of a picture may be shifted or tinted."""
-    flags = cv2.IMREAD_REDUCED_GRAYSCALE_8 | cv2.IMREAD_IGNORE_ORIENTATION
-    _, complaints = isolated(lambda: cv2.imdecode(np.frombuffer(stream, np.uint8), flags) is None)
+    _, complaints = isolated(partial(_decode_roughly, stream))
     check_complaints(complaints, stream)
+
+
+def _decode_roughly(stream: bytes) -> None:
+    cv2.imdecode(np.frombuffer(stream, np.uint8), cv2.IMREAD_REDUCED_GRAYSCALE_8 | cv2.IMREAD_IGNORE_ORIENTATION)
 
 
 def _looks_rgb(components: Image) -> bool:
