@@ -54,7 +54,7 @@ def worker(config: Config = None) -> None:
 
 @app.command()
 def analyze(
-    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="DICOM, JPEG or PNG files, or folders.")],
+    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="DICOM or picture files, or folders.")],
     out: Out,
     config: Config = None,
     landmarks: Annotated[
@@ -68,7 +68,7 @@ def analyze(
         typer.Option(
             min=SPACING_RANGE_MM[0],
             max=SPACING_RANGE_MM[1],
-            help="The pixel size of mammograms whose header gives none.",
+            help="The pixel size of mammograms whose header gives none. With it, a grey PNG or TIFF is a mammogram.",
         ),
     ] = None,
 ) -> None:

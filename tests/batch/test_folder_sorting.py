@@ -8,8 +8,9 @@ import pytest
 from pydicom import dcmread, uid
 from pydicom.fileset import FileSet
 
+from senod_workers.batch.grouping import gather
 from senod_workers.batch.listing import walk
-from senod_workers.batch.sorting import gather, look_at
+from senod_workers.batch.sorting import look_at
 from support.images import save, stamp
 
 
@@ -20,7 +21,7 @@ def listed(root, *paths, leave_out=()):
 
 def sorted_out(root):
     studies, others = gather(look_at([file.path for file in walk([root])]))
-    names = [[Path(file.path).name for file in study] for study in studies]
+    names = [[Path(file.path).name for file in study.images] for study in studies]
     return names, {Path(file.path).name: file.reason for file in others}
 
 

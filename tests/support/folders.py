@@ -5,7 +5,11 @@ import json
 import os
 import subprocess
 from pathlib import Path
+from unittest.mock import patch
 
+from typer.testing import CliRunner
+
+from senod.cli import app
 from support.daemon import SENOD
 
 _SITECUSTOMIZE = """
@@ -65,6 +69,13 @@ class Watched:
     def analysed(self):
         """The file's name for each analysis that the last run began."""
         return sorted((self._folder / "analysis").read_text().splitlines())
+
+
+def analyze(*arguments):
+    """Run the command inside the test, with one process, which saves the seconds that Python takes to start."""
+    with patch("senod.commands.common.configure_logging"):
+        command = ["analyze", *map(str, arguments)]
+        return CliRunner().invoke(app, command, env={"SENOD_WORKERS__PROCESSES": "1"}, catch_exceptions=False)
 
 
 def open_to_others(folder):

@@ -19,7 +19,7 @@ from senod_workers.images.fingerprint import likeness
 from senod_workers.images.header import tidy_header
 from senod_workers.images.identity import AFTER_IDENTITY, BEFORE_PIXELS, file_digest, identify, read_until
 from senod_workers.images.loaded import LoadedImage
-from senod_workers.images.picture_files import is_picture_file, stand_in_header
+from senod_workers.images.picture_files import first_bytes, is_picture_file, stand_in_header
 from senod_workers.reasons import NotSearchedError, Reason
 from senod_workers.topics.analyser import Analyser
 from senod_workers.topics.answer import Answer, ImageFacts
@@ -138,7 +138,7 @@ def _read(source: Path, spacing_mm: float | None) -> tuple[ImageFacts, LoadedIma
 def _read_header(source: Path, digest: str) -> tuple[Dataset, Reason | None]:
     """Of a damaged header, return the part that identifies the image."""
     if is_picture_file(source):
-        return stand_in_header(source, digest), None
+        return stand_in_header(digest, first_bytes(source)), None
     try:
         dataset = read_until(source, BEFORE_PIXELS)
         identify(dataset)

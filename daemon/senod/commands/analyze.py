@@ -4,6 +4,7 @@ import os
 from asyncio import CancelledError
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import typer
@@ -15,14 +16,18 @@ from senod.logs import configure_logging
 from senod.settings.loading import Settings
 from senod.storage.lock import InUseError, locked
 from senod.storage.spool import is_disk_full
-from senod_workers.aesthetics.graded import Grader
+from senod_workers import analyses
+from senod_workers.aesthetics.analyser import AestheticAnalyser
 from senod_workers.aesthetics.landmark_file import read_landmarks
 from senod_workers.aesthetics.landmarks import Landmarks
 from senod_workers.aesthetics.plausibility import LandmarkError
+from senod_workers.aesthetics.spec import AESTHETICS
 from senod_workers.batch.host import BatchError, Host
 from senod_workers.batch.options import Options
 from senod_workers.batch.run import analysed
 from senod_workers.batch.store import SUMMARY
+from senod_workers.mammography.calcifications.analyser import CalcificationAnalyser
+from senod_workers.mammography.calcifications.spec import CALCIFICATIONS
 
 INTERRUPTED = 130
 """The exit status that shells give after Ctrl-C."""
@@ -38,16 +43,14 @@ def analyze(
     spacing_mm: float | None = None,
 ) -> bool:
     """Write results, previews, `summary.json` and the tables to `out`. Return whether nothing failed."""
-    options = Options(
-        settings.calcifications.load(), Grader(settings.aesthetics.load(), _placed(landmarks)), spacing_mm
-    )
+    options = _options(settings, landmarks, spacing_mm)
     try:
         with (
             progress_bars() as progress,
             analysed(paths, out, options, host(settings), progress, tables_only=tables_only) as entries,
         ):
             progress.stop()
-            succeeded = print_outcomes(entries, with_paths=not tables_only)
+            succeeded = print_outcomes(entries, with_paths=not tables_only, has_spacing=spacing_mm is not None)
     except BatchError as error:
         raise SetupError(str(error)) from error
     except (KeyboardInterrupt, CancelledError):
@@ -74,6 +77,14 @@ def _held(out: Path) -> Iterator[None]:
             yield
     except InUseError as error:
         raise SetupError(f"another senod is writing to {out}") from error
+
+
+def _options(settings: Settings, landmarks: Path | None, spacing_mm: float | None) -> Options:
+    topics = settings.load_topics()
+    search, grading = (analyses.analyser(topics.pop(topic)) for topic in (CALCIFICATIONS, AESTHETICS))
+    assert isinstance(search, CalcificationAnalyser) and isinstance(grading, AestheticAnalyser)
+    grader = replace(grading.grader, landmarks=_placed(landmarks))
+    return Options(search.detector, grader, spacing_mm, tuple(topics.values()))
 
 
 def _placed(file: Path | None) -> Landmarks | None:

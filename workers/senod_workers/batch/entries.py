@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from senod_workers.batch.outcome import Entry, FileOutcome, Study, StudyFiles
+from senod_workers.batch.outcome import Entry, FileOutcome, Study
 from senod_workers.batch.sorting import File
 from senod_workers.batch.store import Store
 from senod_workers.batch.studies import Done, digest_of
@@ -22,9 +22,9 @@ class Entries:
     others: Sequence[File]
 
     def __iter__(self) -> Iterator[Entry]:
-        for done, study, outcome in self._studies():
-            unclaimed = {image.digest: image for image in outcome.images}
-            for file, digest in zip(done.files, done.digests, strict=True):
+        for done, study in self._studies():
+            unclaimed = {image.digest: image for image in study.files.images}
+            for file, digest in zip(done.inputs.images, done.digests, strict=True):
                 other = FileOutcome(digest, Reason.DUPLICATE if digest else Reason.CANNOT_OPEN)
                 yield Entry(file.path, unclaimed.pop(digest, other), study, file.sop_instance_uid)
         for file in self.others:
@@ -33,12 +33,13 @@ class Entries:
 
     def studies(self) -> Iterator[Study]:
         """Yield each study, in the order of the paths."""
-        return (study for _, study, _ in self._studies())
+        return (study for _, study in self._studies())
 
-    def _studies(self) -> Iterator[tuple[Done, Study, StudyFiles]]:
+    def _studies(self) -> Iterator[tuple[Done, Study]]:
         """Yield each study with running numbers. A hash of an ID would give it away to anyone who tries all IDs."""
-        patients: dict[str, int] = {}
+        patients: dict[tuple[str, str], int] = {}
         for number, done in enumerate(self.done, start=1):
-            outcome, patient = self.store.outcome(done.name), done.files[0].patient
-            patient_number = patients.setdefault(patient, len(patients) + 1) if patient else None
-            yield done, Study(done.name, number, patient_number, outcome.report, outcome.aesthetic_report), outcome
+            identity = done.inputs.images[0].identity
+            name = identity and (identity.patient_id or identity.patient_name)
+            patient_number = patients.setdefault((name, done.inputs.issuer), len(patients) + 1) if name else None
+            yield done, Study(done.name, number, patient_number, self.store.outcome(done.name))

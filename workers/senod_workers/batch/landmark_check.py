@@ -5,19 +5,23 @@ from contextlib import suppress
 from pathlib import Path
 
 from senod_workers.aesthetics.graded import facing
-from senod_workers.aesthetics.landmarks import Landmarks
 from senod_workers.aesthetics.plausibility import LandmarkError
+from senod_workers.batch.options import Options
 from senod_workers.batch.sorting import File, read_start
 from senod_workers.images.colour import is_photograph, read_photograph
+from senod_workers.images.grey_pictures import is_grey_picture
 from senod_workers.images.header import tidy_header
 from senod_workers.images.identity import BEFORE_PIXELS
 from senod_workers.reasons import NotSearchedError
 
 
-def check_landmarks_fit(landmarks: Landmarks, images: Iterable[File]) -> str | None:
-    """Return why the landmarks cannot be used. Damage is for the photograph's analysis to tell."""
-    photographs: dict[str, list[Path]] = {}
+def check_landmarks_fit(options: Options, images: Iterable[File]) -> str | None:
+    """Return why the options' landmarks cannot be used. Damage is for the photograph's analysis to tell."""
+    landmarks, photographs = options.grader.landmarks, dict[str, list[Path]]()
+    assert landmarks is not None
     for image in images:
+        if options.spacing_mm and is_grey_picture(Path(image.path)):
+            continue
         with suppress(NotSearchedError):
             if is_photograph(read_start(Path(image.path), BEFORE_PIXELS)):
                 photographs.setdefault(image.sop_instance_uid, []).append(Path(image.path))

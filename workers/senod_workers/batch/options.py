@@ -1,33 +1,47 @@
 """All that decides a result, besides the files."""
 
 import hashlib
+import json
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from pydantic import TypeAdapter
 
-from senod_workers import __version__
+from senod_workers import __version__, analyses
 from senod_workers.aesthetics.analyser import AestheticAnalyser
 from senod_workers.aesthetics.graded import Grader
 from senod_workers.mammography.calcifications.analyser import CalcificationAnalyser
 from senod_workers.mammography.calcifications.model import Detector
 from senod_workers.topics.analyser import Analyser
+from senod_workers.topics.spec import Configuration
 
 
 @dataclass(frozen=True)
 class Options:
+    """How a run analyses."""
+
     detector: Detector
     grader: Grader
     spacing_mm: float | None = None
-    """For mammograms whose header gives none."""
+    """For mammograms whose header gives none. With it, a grey PNG or TIFF is a mammogram."""
+    other_topics: tuple[Configuration, ...] = ()
+    """The analyses beside these two."""
 
     @property
     def analysers(self) -> list[Analyser[Any]]:
         """The analysers that run."""
-        return [CalcificationAnalyser(self.detector), AestheticAnalyser(self.grader)]
+        others = map(analyses.analyser, self.other_topics)
+        return [CalcificationAnalyser(self.detector), AestheticAnalyser(self.grader), *others]
 
     @cached_property
     def key(self) -> str:
-        """A hash of senod's version and of every field, down to the coefficients. A new field is part of it."""
-        return hashlib.sha256(__version__.encode() + TypeAdapter(Options).dump_json(self)).hexdigest()
+        """A hash of senod's version and of every field, down to the coefficients. Stored records hold it."""
+        text = b'%b{"detector":%b,"grader":%b,"spacing_mm":%b}%b' % (
+            __version__.encode(),
+            TypeAdapter(Detector).dump_json(self.detector),
+            TypeAdapter(Grader).dump_json(self.grader),
+            json.dumps(self.spacing_mm).encode(),
+            "".join(f"{each.spec.topic} {each.setup.model_dump_json()}" for each in self.other_topics).encode(),
+        )
+        return hashlib.sha256(text).hexdigest()

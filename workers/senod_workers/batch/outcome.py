@@ -1,21 +1,27 @@
-"""What became of each file, in the form that the summary, the tables and a later run all read."""
+"""What became of each file, in the form that the summary, the tables and a later run all read.
+
+The fields of `FileOutcome`, `OtherAnswer` and `StudyFiles` are keys of stored records, and a test pins them.
+"""
 
 from dataclasses import dataclass, field
-from typing import Self
 
-from senod_workers.aesthetics.answer import Appraisal
-from senod_workers.aesthetics.graded import Graded
-from senod_workers.aesthetics.reports import grade_wording
-from senod_workers.analysis import Analysis
-from senod_workers.mammography.calcifications.answer import Search
-from senod_workers.mammography.calcifications.findings import Findings
-from senod_workers.mammography.calcifications.reports import wording
+from senod_workers.batch.reported import ReportedFindings, ReportedGrade
+from senod_workers.contract import Scalar
 from senod_workers.reasons import AWAITS_LANDMARKS, Reason
 
 
 @dataclass(frozen=True)
+class OtherAnswer:
+    """The answer of an analysis that has no columns or keys of its own."""
+
+    reason: Reason | None
+    summary: dict[str, Scalar] | None
+    """None if it did not analyse the image."""
+
+
+@dataclass(frozen=True)
 class FileOutcome:
-    """It holds nothing that names a patient, a study or a file."""
+    """What became of one file. It holds nothing that names a patient, a study or a file."""
 
     digest: str | None
     reason: Reason | None
@@ -23,31 +29,16 @@ class FileOutcome:
     """False for a mammogram. None if it is neither, or its header was not read."""
     side: str | None = None
     view: str | None = None
-    findings: Findings | None = None
-    graded: Graded | None = None
+    findings: ReportedFindings | None = None
+    aesthetics: ReportedGrade | None = None
+    other_topics: dict[str, OtherAnswer] = field(default_factory=dict)
     caveats: tuple[str, ...] = ()
     outputs: dict[str, str] = field(default_factory=dict)
     """The name of each file that was made of it, by kind."""
 
-    @classmethod
-    def of(cls, analysis: Analysis, outputs: dict[str, str]) -> Self:
-        """Return what the tables and the summary need of an analysis."""
-        header, search, appraisal = analysis.header, analysis.answer(Search), analysis.answer(Appraisal)
-        graded = appraisal.graded if appraisal else None
-        return cls(
-            digest=analysis.digest,
-            reason=analysis.reason,
-            is_photograph=bool(appraisal) if header and (search or appraisal) else None,
-            side=header.side if header else None,
-            view=header.view if header else None,
-            findings=search.findings if search else None,
-            graded=graded,
-            caveats=tuple(grade_wording.caveats(graded) if graded else wording.caveats(search) if search else ()),
-            outputs=outputs,
-        )
-
     @property
     def status(self) -> str:
+        """`analysed`, or else `failed`, `declined` or `skipped`."""
         if self.reason is None:
             return "analysed"
         return "failed" if self.reason.is_failure else "declined" if self.reason in AWAITS_LANDMARKS else "skipped"
@@ -55,24 +46,30 @@ class FileOutcome:
 
 @dataclass(frozen=True)
 class StudyFiles:
+    """What became of a study's images, and the names of its reports."""
+
     images: tuple[FileOutcome, ...]
     report: str | None = None
     aesthetic_report: str | None = None
+    other_reports: dict[str, str] = field(default_factory=dict)
+    """Every other result about the whole study, by its topic and kind."""
 
     @property
     def file_names(self) -> list[str]:
+        """The name of every file that was made of the study."""
         made = (name for image in self.images for name in image.outputs.values())
-        return [*filter(None, (self.report, self.aesthetic_report)), *made]
+        return [*filter(None, (self.report, self.aesthetic_report)), *self.other_reports.values(), *made]
 
 
 @dataclass(frozen=True)
 class Study:
+    """One study of this run."""
+
     id: str
     """The start of the names of its results."""
     number: int
     patient_number: int | None
-    report: str | None
-    aesthetic_report: str | None
+    files: StudyFiles
 
 
 @dataclass(frozen=True)
@@ -86,5 +83,5 @@ class Entry:
 
     @property
     def is_image(self) -> bool:
-        """What failed may have been one."""
+        """Whether it gets a row in `images.csv`. What failed may have been an image."""
         return self.study is not None or self.outcome.status == "failed"

@@ -5,25 +5,22 @@ import signal
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from itertools import chain
 from pathlib import Path
 
 from rich.progress import Progress
 
 from senod_workers.batch import store
 from senod_workers.batch.entries import Entries
+from senod_workers.batch.grouping import StudyInputs
 from senod_workers.batch.host import BatchError, Host
 from senod_workers.batch.landmark_check import check_landmarks_fit
 from senod_workers.batch.options import Options
 from senod_workers.batch.processes import Processes
-from senod_workers.batch.sorting import File
-from senod_workers.batch.studies import Done, Runner
+from senod_workers.batch.sorting import STRAYS, File
+from senod_workers.batch.studies import Done, Runner, digest_of
 from senod_workers.batch.summary import write_summary
 from senod_workers.batch.survey import survey
 from senod_workers.batch.tables import write_tables
-from senod_workers.reasons import Reason
-
-_STRAYS = (Reason.NOT_DICOM, Reason.NOT_A_FILE, Reason.REPEATED_FOLDER)
 
 
 @contextmanager
@@ -45,7 +42,7 @@ def analysed(
                 studies, others = await _usable_inputs(paths, out, options, pool, progress)
                 # `out` is made only now, and is held until after the processes have ended.
                 opened = held.enter_context(store.open_store(out, host, tables_only=tables_only))
-                return Entries(opened, await _run_all(Runner(options, opened, pool), studies, progress), others)
+                return Entries(opened, await _run_all(Runner(options, opened, pool), pool, studies, progress), others)
 
         entries = asyncio.run(work())
         _write_tables_and_summary(entries, options)
@@ -54,28 +51,32 @@ def analysed(
 
 async def _usable_inputs(
     paths: Sequence[Path], out: Path, options: Options, pool: Processes, progress: Progress
-) -> tuple[list[list[File]], list[File]]:
-    """Return the images of each study and all other files, or raise `BatchError` if there is nothing to run on."""
+) -> tuple[list[StudyInputs], list[File]]:
+    """Return each study and all other files, or raise `BatchError` if there is nothing to run on."""
     leave_out = out, out / store.RECORDS, out / store.TABLE_RECORDS
-    studies, others = await survey(paths, pool, progress, leave_out=leave_out)
-    if not studies and all(file.reason in _STRAYS for file in others):
-        raise BatchError(f"no DICOM, JPEG or PNG file in {', '.join(map(str, paths))}")
-    if landmarks := options.grader.landmarks:
-        answer = await pool.call(partial(check_landmarks_fit, landmarks, list(chain.from_iterable(studies))))
+    studies, others = await survey(
+        paths, pool, progress, leave_out=leave_out, takes_tiff=options.spacing_mm is not None
+    )
+    if not studies and all(file.reason in STRAYS for file in others):
+        hint = "" if options.spacing_mm else ". A grey TIFF is taken as a mammogram with --spacing-mm"
+        raise BatchError(f"no DICOM, JPEG or PNG file in {', '.join(map(str, paths))}{hint}")
+    if options.grader.landmarks:
+        images = [image for study in studies for image in study.images]
+        answer = await pool.call(partial(check_landmarks_fit, options, images))
         if answer is not None:
             raise BatchError(f"the landmarks cannot be used: {getattr(answer, 'sentence', answer)}")
     return studies, others
 
 
-async def _run_all(runner: Runner, studies: list[list[File]], progress: Progress) -> list[Done]:
-    bar = progress.add_task("Images", total=sum(map(len, studies)))
+async def _run_all(runner: Runner, pool: Processes, studies: list[StudyInputs], progress: Progress) -> list[Done]:
+    bar = progress.add_task("Images", total=sum(len(study.images) for study in studies))
 
-    async def run(files: list[File]) -> Done:
-        done = await runner.run(files)
-        progress.advance(bar, len(files))
+    async def run(study: StudyInputs) -> Done:
+        done = await runner.run(study, await asyncio.to_thread(lambda: [digest_of(file) for file in study.images]))
+        progress.advance(bar, len(study.images))
         return done
 
-    return await runner.processes.each(run, studies)
+    return await pool.each(run, studies)
 
 
 def _write_tables_and_summary(entries: Entries, options: Options) -> None:

@@ -1,20 +1,34 @@
-"""Tell from its first bytes and its header what a file is, and gather the images into studies."""
+"""Tell from its first bytes and its header what a file is."""
 
-import json
 import os
-from collections import defaultdict
-from collections.abc import Iterable, Sequence, Set
-from dataclasses import dataclass, replace
+from collections.abc import Sequence, Set
+from dataclasses import dataclass
 from pathlib import Path
 
 from pydicom import Dataset
 from pydicom.uid import MediaStorageDirectoryStorage
 
-from senod_workers.contract import KEPT_CLASSES
+from senod_workers import analyses
+from senod_workers.contract import Filing
 from senod_workers.images.attributes import items
-from senod_workers.images.identity import AFTER_IDENTITY, MANUFACTURER, file_digest, identify, read_until, text, values
-from senod_workers.images.picture_files import is_picture_file, stand_in_header
+from senod_workers.images.filing import read_filing
+from senod_workers.images.grey_pictures import is_grey_picture, is_tiff
+from senod_workers.images.identity import (
+    AFTER_IDENTITY,
+    MANUFACTURER,
+    Identity,
+    file_digest,
+    identify,
+    read_until,
+    text,
+    values,
+)
+from senod_workers.images.picture_files import first_bytes, is_picture_file, stand_in_header
+from senod_workers.images.unsearched import dropped_breast_image
 from senod_workers.reasons import NotSearchedError, Reason
+
+STRAYS = (Reason.NOT_DICOM, Reason.NOT_A_FILE, Reason.REPEATED_FOLDER)
+"""The reasons of what merely lies in a folder, and is no image."""
 
 _DICOM_SUFFIXES, _PICTURE_SUFFIXES = (".dcm", ".dicom"), (".jpg", ".jpeg", ".png")
 # DICOM without a preamble starts with a command, the file's meta information or group 8, in either byte order.
@@ -29,36 +43,27 @@ class File:
     path: str
     reason: Reason | None = None
     sop_instance_uid: str = ""
-    case_key: str = ""
-    patient: str = ""
-    """As the header names her, to tell patients apart. It is never written."""
+    identity: Identity | None = None
+    """Of an image, or of an X-ray of a breast that is not searched. It is never written."""
+    filing: Filing | None = None
     listed: tuple["File", ...] = ()
     """The images that a DICOMDIR lists."""
 
 
-def look_at(paths: Sequence[str], *, named: Set[str] = frozenset()) -> list[File]:
-    """Say what each file is. One in another format fails only if the user `named` it, or it has an image's name."""
-    return [_look_at(path, is_named=path in named) for path in paths]
+def look_at(paths: Sequence[str], *, named: Set[str] = frozenset(), takes_tiff: bool = False) -> list[File]:
+    """Say what each file is. A grey TIFF is an image only if the run `takes_tiff`.
 
-
-def gather(files: Sequence[File]) -> tuple[list[list[File]], list[File]]:
-    """Return the images of each study, and all other files. Copies within a study are left for it to resolve."""
-    studies, others = defaultdict(list), []
-    case_of: dict[str, str] = {}
-    for file in files:
-        if file.reason:
-            others.append(file)
-        elif case_of.setdefault(file.sop_instance_uid, file.case_key) == file.case_key:
-            studies[file.case_key].append(file)
-        else:
-            others.append(replace(file, reason=Reason.CONFLICT))
-    unseen = [image for index in others for image in index.listed if image.sop_instance_uid not in case_of]
-    return list(studies.values()), _with_missing(others, unseen, files) if unseen else others
+    A file in another format is a failure only if the user `named` it, or its name says that it is an image.
+    """
+    classes = analyses.input_classes()
+    return [_look_at(path, classes, is_named=path in named, takes_tiff=takes_tiff) for path in paths]
 
 
 def read_start(file: Path, until: int = AFTER_IDENTITY) -> Dataset:
     """Return a file's attributes before the tag `until`. A picture file gets a header that stands in for one."""
-    return stand_in_header(file, file_digest(file)) if is_picture_file(file) else read_until(file, until)
+    if is_picture_file(file) or is_tiff(file):
+        return stand_in_header(file_digest(file), first_bytes(file))
+    return read_until(file, until)
 
 
 def has_image_name(path: str) -> bool:
@@ -66,13 +71,13 @@ def has_image_name(path: str) -> bool:
     return path.lower().endswith(_DICOM_SUFFIXES + _PICTURE_SUFFIXES)
 
 
-def _look_at(path: str, *, is_named: bool) -> File:
+def _look_at(path: str, classes: Sequence[str], *, is_named: bool, takes_tiff: bool) -> File:
     try:
         with open(path, "rb", buffering=0) as file:  # noqa: PTH123 - making a Path takes as long as the read
             start = file.read(132)
-        if start[128:] == b"DICM" or is_picture_file(Path(path)):
-            return _from_header(path)
-        if start.startswith(_BARE_STARTS) and (found := _from_header(path)).reason is not Reason.UNREADABLE:
+        if start[128:] == b"DICM" or is_picture_file(Path(path)) or (takes_tiff and is_grey_picture(Path(path))):
+            return _from_header(path, classes)
+        if start.startswith(_BARE_STARTS) and (found := _from_header(path, classes)).reason is not Reason.UNREADABLE:
             return found
     except OSError:
         return File(path, Reason.CANNOT_OPEN)
@@ -81,25 +86,26 @@ def _look_at(path: str, *, is_named: bool) -> File:
     return File(path, Reason.UNDECODABLE if path.lower().endswith(_PICTURE_SUFFIXES) else Reason.UNREADABLE)
 
 
-def _from_header(path: str) -> File:
+def _from_header(path: str, classes: Sequence[str]) -> File:
     try:
         dataset = read_start(Path(path))
         sop_class = text(dataset, "SOPClassUID") or text(dataset.file_meta, "MediaStorageSOPClassUID")
         if sop_class == MediaStorageDirectoryStorage:
-            return File(path, Reason.DICOMDIR, listed=_listed(dataset, Path(path).parent))
+            return File(path, Reason.DICOMDIR, listed=_listed(dataset, Path(path).parent, classes))
         if text(dataset, "Manufacturer") == MANUFACTURER:
             return File(path, Reason.OWN_RESULT)
-        if sop_class and not any(kept.startswith(sop_class) for kept in KEPT_CLASSES):  # it may be cut short
-            return File(path, Reason.NOT_A_MAMMOGRAM)
+        reason = None
+        if sop_class and not any(kept.startswith(sop_class) for kept in classes):  # it may be cut short
+            if (dropped := dropped_breast_image(dataset)) is None:
+                return File(path, Reason.NOT_A_MAMMOGRAM)
+            reason = dropped.reason
         identity = identify(dataset)
     except NotSearchedError as error:
         return File(path, error.reason)
-    name = text(dataset, "PatientID") or text(dataset, "PatientName")
-    patient = name and json.dumps([name, text(dataset, "IssuerOfPatientID")])
-    return File(path, None, identity.sop_instance_uid, identity.case_key, patient)
+    return File(path, reason, identity.sop_instance_uid, identity, read_filing(dataset))
 
 
-def _listed(dicomdir: Dataset, folder: Path) -> tuple[File, ...]:
+def _listed(dicomdir: Dataset, folder: Path, classes: Sequence[str]) -> tuple[File, ...]:
     return tuple(
         File(
             os.sep.join([str(folder), *map(str, values(record, "ReferencedFileID"))]),  # noqa: PTH118 - stays below
@@ -107,23 +113,5 @@ def _listed(dicomdir: Dataset, folder: Path) -> tuple[File, ...]:
             text(record, "ReferencedSOPInstanceUIDInFile"),
         )
         for record in items(dicomdir, "DirectoryRecordSequence")
-        if text(record, "ReferencedSOPClassUIDInFile") in KEPT_CLASSES
+        if text(record, "ReferencedSOPClassUIDInFile") in classes
     )
-
-
-def _with_missing(others: list[File], unseen: list[File], files: Iterable[File]) -> list[File]:
-    """A DICOMDIR shows that an image was lost, or that a file which looks like a stray is a ruined image.
-
-    An image at the listed path counts whatever its UID, since anonymisers leave the index as it was.
-    """
-    missing = {_on_disc(image.path): image for image in unseen}
-    ruined = set()
-    for file in files:
-        if missing.pop(_on_disc(file.path), None) and file.reason is Reason.NOT_DICOM:
-            ruined.add(file.path)
-    return [*(File(f.path, Reason.UNREADABLE) if f.path in ruined else f for f in others), *missing.values()]
-
-
-def _on_disc(path: str) -> str:
-    """Systems show a disc's names in either letter case, and some with the version that ISO 9660 appends."""
-    return os.path.normpath(path).casefold().removesuffix(";1").removesuffix(".")

@@ -1,79 +1,147 @@
 """The calls that `senod analyze` runs in other processes. They write to a scratch folder only."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from senod_workers import analyses, pipeline
 from senod_workers.aesthetics import landmark_file
 from senod_workers.aesthetics.answer import Appraisal
+from senod_workers.aesthetics.spec import AESTHETICS
 from senod_workers.analysis import Analysis, load_analysis
+from senod_workers.batch.describing import describe
+from senod_workers.batch.grouping import StudyInputs
 from senod_workers.batch.options import Options
-from senod_workers.batch.outcome import FileOutcome, StudyFiles
+from senod_workers.batch.outcome import StudyFiles
 from senod_workers.batch.preview import write_preview
-from senod_workers.contract import Kind, Topic
-from senod_workers.pipeline import set_aside, study_results
-from senod_workers.reasons import Reason
-from senod_workers.topics.answer import Answer
-from senod_workers.topics.study import Member
+from senod_workers.batch.sorting import File, read_start
+from senod_workers.contract import Kind, Unsearched
+from senod_workers.images.colour import is_photograph
+from senod_workers.images.fingerprint import likeness
+from senod_workers.images.grey_pictures import is_grey_picture, mammogram_stand_in, read_grey_picture
+from senod_workers.images.identity import BEFORE_PIXELS, file_digest
+from senod_workers.images.unsearched import side_and_view
+from senod_workers.mammography.calcifications.spec import CALCIFICATIONS
+from senod_workers.reasons import NotSearchedError, Reason
+from senod_workers.topics.patient_record import filed_together
+from senod_workers.topics.study import Member, Result
 
 
 @dataclass(frozen=True)
 class Source:
+    """One image to analyse, and where its working files lie."""
+
     file: Path
     analysis_file: Path
     lost: Reason | None = None
     """Why there is no analysis file."""
 
+    @property
+    def stand_in(self) -> Path:
+        """The DICOM file that is analysed in place of a grey picture. No other image has one."""
+        return self.analysis_file.with_suffix(".dcm")
 
-def analyse(source: Source, options: Options) -> None:
+    @property
+    def readable(self) -> Path:
+        """The file that the pipeline reads."""
+        return self.stand_in if self.stand_in.exists() else self.file
+
+
+def judge_copies(files: Mapping[str, File]) -> dict[str, Reason]:
+    """Return why each of these files with one UID is left out, by its digest. The first that decodes stands for all."""
+    contents = {digest: (likeness(Path(file.path)), file.filing) for digest, file in files.items()}
+    decoded = {digest: content for digest, content in contents.items() if content[0] and content[0].pixels}
+    first = next(iter(decoded or files))
+    return {
+        digest: Reason.DUPLICATE if digest in decoded and decoded[digest] == decoded[first] else Reason.CONFLICT
+        for digest in files
+        if digest != first
+    }
+
+
+def analyse(source: Source, options: Options) -> Reason | None:
+    """Write the image's analysis file, or return why there is none."""
     pipeline.use_one_core()
-    pipeline.analyse_image(source.file, source.analysis_file, options.analysers, spacing_mm=options.spacing_mm)
+    if options.spacing_mm and is_grey_picture(source.file):
+        digest = file_digest(source.file)
+        mammogram_stand_in(digest).save_as(source.stand_in, enforce_file_format=True)  # for the report of a failure
+        try:
+            dataset = mammogram_stand_in(digest, read_grey_picture(source.file))
+        except NotSearchedError as error:
+            return error.reason
+        dataset.save_as(source.stand_in, enforce_file_format=True)
+    pipeline.analyse_image(source.readable, source.analysis_file, options.analysers, spacing_mm=options.spacing_mm)
+    return None
 
 
 def conclude(sources: Sequence[Source], options: Options) -> StudyFiles:
     """Say what became of each image, and write nothing."""
-    return StudyFiles(tuple(FileOutcome.of(member.analysis, {}) for member in set_aside(_members(sources, options))))
+    members = pipeline.set_aside([_member(source, options) for source in sources])
+    return StudyFiles(tuple(describe(member.analysis, {}) for member in members))
 
 
-def report(sources: Sequence[Source], options: Options, study_id: str, folder: Path) -> StudyFiles:
+def report(study: StudyInputs, sources: Sequence[Source], options: Options, name: str, folder: Path) -> StudyFiles:
     """Write a study's results, previews and landmarks. Their names hold hashes, sides and views only."""
-    members = _members(sources, options)
+    members = [_member(source, options) for source in sources]
+    precedence = sorted(range(len(members)), key=lambda index: members[index].analysis.digest)  # not by their paths
+    members = filed_together(members, precedence, case_key=study.key, issuer=study.issuer)
     reports: dict[str, str] = {}
     outputs: dict[Path, dict[str, str]] = defaultdict(dict)
-    for result in study_results(members, revision=1, predecessors={}):
-        member, word = result.member, analyses.specs()[result.topic].file_word
-        words = [study_id, result.topic if word is None else word, *(_image_name(member.analysis) if member else ())]
-        stem = "-".join(filter(None, words))
-        path = folder / f"{stem}-{result.kind}.dcm"
-        pipeline.write_result(result, path)
-        if member is None:
-            reports[result.topic] = path.name
-            continue
-        made = outputs[member.file]
-        made[result.kind.value] = path.name
-        if result.kind is Kind.OVERLAY:
-            made["preview"] = write_preview(result.dataset, path).name
-        if isinstance(member.analysis, Appraisal) and member.analysis.graded:
-            made["landmarks"] = stem + landmark_file.SUFFIX
-            landmark_file.write_landmarks(member.analysis.graded.landmarks, folder / made["landmarks"])
-    images = tuple(FileOutcome.of(member.analysis, outputs[member.file]) for member in set_aside(members))
-    return StudyFiles(images, reports.get(Topic.CALCIFICATIONS), reports.get(Topic.AESTHETICS))
+    for result in pipeline.study_results(members, revision=1, predecessors={}, unsearched=[*_unsearched(study)]):
+        written = _write(result, name, folder)
+        if result.member is None or result.topic not in (CALCIFICATIONS, AESTHETICS):
+            written = {f"{result.topic}_{kind}": file for kind, file in written.items()}
+        (outputs[result.member.file] if result.member else reports).update(written)
+    return StudyFiles(
+        images=tuple(describe(member.analysis, outputs[member.file]) for member in pipeline.set_aside(members)),
+        report=reports.pop(f"{CALCIFICATIONS}_{Kind.REPORT}", None),
+        aesthetic_report=reports.pop(f"{AESTHETICS}_{Kind.REPORT}", None),
+        other_reports=reports,
+    )
 
 
-def _members(sources: Sequence[Source], options: Options) -> list[Member[Analysis]]:
-    return [
-        Member(
-            pipeline.unsearched(source.file, source.lost, options.analysers)
-            if source.lost
-            else load_analysis(source.analysis_file),
-            source.analysis_file,
-        )
-        for source in sources
-    ]
+def _member(source: Source, options: Options) -> Member[Analysis]:
+    if source.lost:
+        analysis = pipeline.unsearched(source.readable, source.lost, options.analysers)
+    else:
+        analysis = load_analysis(source.analysis_file)
+    if source.readable != source.file:  # results and tables go by the user's file
+        digest = file_digest(source.file)
+        answers = {topic: replace(answer, digest=digest) for topic, answer in analysis.answers.items()}
+        analysis = replace(analysis, digest=digest, answers=answers)
+    return Member(analysis, source.analysis_file)
 
 
-def _image_name(analysis: Answer) -> list[str]:
-    header = analysis.header
-    return [*filter(None, (header.side, header.view) if header else ()), analysis.digest[:8]]
+def _unsearched(study: StudyInputs) -> Iterator[Unsearched]:
+    """Yield each breast X-ray that the study holds and that was left out, once however many copies it has."""
+    told = set()
+    for file in study.unsearched:
+        assert file.reason is not None
+        view = None
+        with suppress(NotSearchedError, OSError):
+            if is_photograph(dataset := read_start(Path(file.path), BEFORE_PIXELS)):
+                continue
+            view = side_and_view(dataset)
+        if (file.sop_instance_uid, view) not in told:
+            told.add((file.sop_instance_uid, view))
+            yield Unsearched(reason=file.reason, view=view)
+
+
+def _write(result: Result, study_name: str, folder: Path) -> dict[str, str]:
+    """Write a result with any preview and landmarks, and return the names of the files by their kinds."""
+    answer, word = result.member and result.member.analysis, analyses.specs()[result.topic].file_word
+    words: list[str | None] = [study_name, result.topic if word is None else word]
+    if answer:
+        words += [*((answer.header.side, answer.header.view) if answer.header else ()), answer.digest[:8]]
+    stem = "-".join(filter(None, words))
+    path = folder / f"{stem}-{result.kind}.dcm"
+    pipeline.write_result(result, path)
+    written = {result.kind.value: path.name}
+    if result.kind is Kind.OVERLAY:
+        written["preview"] = write_preview(result.dataset, path).name
+    if isinstance(answer, Appraisal) and answer.graded:
+        written["landmarks"] = stem + landmark_file.SUFFIX
+        landmark_file.write_landmarks(answer.graded.landmarks, folder / written["landmarks"])
+    return written

@@ -6,14 +6,13 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Literal, TextIO
-
-from pydantic import TypeAdapter, ValidationError
+from typing import TextIO
 
 from senod_workers.aesthetics import landmark_file
 from senod_workers.batch.host import BatchError, Host
 from senod_workers.batch.outcome import StudyFiles
 from senod_workers.batch.privacy import PRIVATE_FOLDER, close_to_others, make_private
+from senod_workers.batch.records import Record, read_record, write_record
 from senod_workers.batch.summary import SUMMARY_MARKER
 from senod_workers.batch.tables import TABLE_MARKER
 
@@ -22,21 +21,6 @@ RECORDS, TABLE_RECORDS = ".senod", ".senod-tables"
 
 _MARKED_CHARACTERS = 1000
 """How much of a file is read to find its marker, which takes under 200."""
-
-
-@dataclass(frozen=True)
-class Record:
-    """What a run remembers of one study."""
-
-    key: str | None
-    """A hash of the options and of the study's files. None if the study is worth another try."""
-    outcome: StudyFiles
-    sizes: dict[str, int]
-    """Of each result, in bytes."""
-    format: Literal[1] = 1
-
-
-_JSON = TypeAdapter(Record)
 
 
 @dataclass(frozen=True)
@@ -55,15 +39,20 @@ class Store:
 
     def keep(self, name: str, key: str | None, outcome: StudyFiles, made_in: Path) -> None:
         """Replace all that an earlier run made of this study."""
-        earlier, path = self._record(name), self.records / f"{name}.json"
+        path = self.records / f"{name}.json"
         sizes = {file: (made_in / file).stat().st_size for file in outcome.file_names}
-        path.unlink(missing_ok=True)
-        for file in earlier.sizes.keys() - sizes.keys() if earlier else ():
-            (self.out / Path(file).name).unlink(missing_ok=True)
+        self.forget(name)
         for file in sizes:
             self._publish(made_in / file)
-        path.write_bytes(_JSON.dump_json(Record(key, outcome, sizes)))
+        write_record(path, Record(key, outcome, sizes))
         make_private(path)
+
+    def forget(self, name: str) -> None:
+        """Delete all that an earlier run made of this study. The record goes last, since it lists the rest."""
+        if record := self._record(name):
+            for file in record.sizes:
+                (self.out / Path(file).name).unlink(missing_ok=True)
+        (self.records / f"{name}.json").unlink(missing_ok=True)
 
     def outcome(self, name: str) -> StudyFiles:
         """Return what became of a study that is finished."""
@@ -95,11 +84,7 @@ class Store:
         draft.replace(self.out / draft.name)
 
     def _record(self, name: str) -> Record | None:
-        """Return a study's record, or None if there is none, it is cut short or it has an unknown format."""
-        try:
-            return _JSON.validate_json((self.records / f"{name}.json").read_bytes())
-        except (FileNotFoundError, ValidationError):
-            return None
+        return read_record(self.records / f"{name}.json")
 
     def _is_intact(self, result: tuple[str, int]) -> bool:
         """Return whether a result still has its size. A landmark file is there to be edited, so any size will do."""

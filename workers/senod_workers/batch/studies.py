@@ -4,24 +4,35 @@ import asyncio
 import hashlib
 import shutil
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from tempfile import mkdtemp
+from typing import Protocol, TypeVar
 
 from senod_workers.batch import steps
+from senod_workers.batch.grouping import StudyInputs
 from senod_workers.batch.options import Options
 from senod_workers.batch.outcome import FileOutcome, StudyFiles
-from senod_workers.batch.processes import Processes
 from senod_workers.batch.sorting import File
 from senod_workers.batch.steps import Source
 from senod_workers.batch.store import Store
-from senod_workers.images.fingerprint import fingerprint
 from senod_workers.images.identity import file_digest
 from senod_workers.reasons import Reason
 
 _WORTH_ANOTHER_TRY = (Reason.WORKER_LOST, Reason.INTERNAL_ERROR)
+_NAME_LENGTH = 16
+"""How many hexadecimal digits of a study's key start the names of its results."""
+
+Answer = TypeVar("Answer")
+
+
+class Caller(Protocol):
+    """Where the steps run."""
+
+    async def call(self, function: Callable[[], Answer]) -> Answer | Reason:
+        """Return the function's answer, or why there is none."""
 
 
 @dataclass(frozen=True)
@@ -30,8 +41,8 @@ class Done:
 
     name: str
     """Of its record."""
-    files: Sequence[File]
-    digests: list[str | None]
+    inputs: StudyInputs
+    digests: Sequence[str | None]
     was_finished: bool
 
 
@@ -51,37 +62,49 @@ class Runner:
 
     options: Options
     store: Store
-    processes: Processes
+    caller: Caller
 
-    async def run(self, files: Sequence[File]) -> Done:
-        """Analyse a study unless it is finished.
+    async def run(self, study: StudyInputs, digests: Sequence[str | None]) -> Done:
+        """Analyse a study, whose images have these digests, unless it is finished.
 
         A study is known by what its files hold, since names and dates can stay the same when that does not.
         """
-        digests = await asyncio.to_thread(lambda: [digest_of(file) for file in files])
         distinct: dict[str, File] = {}
-        for digest, file in zip(digests, files, strict=True):
+        for digest, file in zip(digests, study.images, strict=True):
             if digest:
                 distinct.setdefault(digest, file)
-        key = hashlib.sha256(" ".join([self.options.key, *sorted(distinct)]).encode()).hexdigest()
-        name = key if self.store.tables_only else files[0].case_key[:16]
+        left_out = {f"{file.sop_instance_uid} {file.reason}" for file in study.unsearched}
+        parts = [
+            self.options.key,
+            *sorted(distinct),
+            *sorted(left_out),
+            *[Reason.TWO_PATIENTS] * study.has_two_patients,
+        ]
+        key = hashlib.sha256(" ".join(parts).encode()).hexdigest()
+        name = key if self.store.tables_only else study.key[:_NAME_LENGTH]
         if not (was_finished := self.store.is_finished(name, key)):
             folder = Path(mkdtemp(dir=self.store.scratch))
-            outcome = await self._analyse(distinct, name, folder)
+            outcome = await self._analyse(study, distinct, name, folder)
             is_final = not any(image.reason in _WORTH_ANOTHER_TRY for image in outcome.images)
+            # An earlier run may have taken the images without the issuer for a study of their own.
+            for part in {file.identity.case_key for file in study.images if file.identity} - {study.key}:
+                self.store.forget(part[:_NAME_LENGTH])
             self.store.keep(name, key if is_final else None, outcome, folder)
             shutil.rmtree(folder)
-        return Done(name, files, digests, was_finished)
+        return Done(name, study, digests, was_finished)
 
-    async def _analyse(self, files: dict[str, File], name: str, folder: Path) -> StudyFiles:
+    async def _analyse(self, study: StudyInputs, files: dict[str, File], name: str, folder: Path) -> StudyFiles:
+        if study.has_two_patients:
+            return StudyFiles(tuple(FileOutcome(digest, Reason.TWO_PATIENTS) for digest in files))
         copies = await self._copies(files)
-        wanted = {digest: Source(Path(file.path), folder / digest) for digest, file in files.items()}
-        wanted = {digest: source for digest, source in wanted.items() if digest not in copies}
+        lost = [replace(files[digest], reason=why) for digest, why in copies.items() if why is not Reason.DUPLICATE]
+        study = replace(study, unsearched=study.unsearched + lost)
+        wanted = {digest: Source(Path(f.path), folder / digest) for digest, f in files.items() if digest not in copies}
         sources = await asyncio.gather(*map(self._analyse_image, wanted.values()))
         if self.store.tables_only:
-            outcome = await self.processes.call(partial(steps.conclude, sources, self.options))
+            outcome = await self.caller.call(partial(steps.conclude, sources, self.options))
         else:
-            outcome = await self.processes.call(partial(steps.report, sources, self.options, name, folder))
+            outcome = await self.caller.call(partial(steps.report, study, sources, self.options, name, folder))
         if not isinstance(outcome, Reason) and [image.digest for image in outcome.images] != list(wanted):
             outcome = Reason.INTERNAL_ERROR  # a file changed while it was read
         if isinstance(outcome, Reason):
@@ -89,20 +112,16 @@ class Runner:
         return replace(outcome, images=(*outcome.images, *(FileOutcome(*copy) for copy in copies.items())))
 
     async def _analyse_image(self, source: Source) -> Source:
-        return replace(source, lost=await self.processes.call(partial(steps.analyse, source, self.options)))
+        return replace(source, lost=await self.caller.call(partial(steps.analyse, source, self.options)))
 
     async def _copies(self, files: dict[str, File]) -> dict[str, Reason]:
-        """Of files with one SOP Instance UID, the first that decodes stands for all. Return a reason for the rest."""
-        by_uid, copies = defaultdict(list), {}
+        """Return a reason, by its digest, for each file that another with its SOP Instance UID stands for."""
+        by_uid: dict[str, dict[str, File]] = defaultdict(dict)
         for digest, file in files.items():
-            by_uid[file.sop_instance_uid].append(digest)
-        for digests in (digests for digests in by_uid.values() if len(digests) > 1):
-            calls = (self.processes.call(partial(fingerprint, Path(files[digest].path))) for digest in digests)
-            answers = zip(digests, await asyncio.gather(*calls), strict=True)
-            decoded = {digest: answer for digest, answer in answers if answer and not isinstance(answer, Reason)}
-            first = next(iter(decoded), digests[0])
-            for digest in digests:
-                if digest != first:
-                    is_same = digest in decoded and decoded[digest] == decoded[first]
-                    copies[digest] = Reason.DUPLICATE if is_same else Reason.CONFLICT
+            by_uid[file.sop_instance_uid][digest] = file
+        groups = [group for group in by_uid.values() if len(group) > 1]
+        answers = await asyncio.gather(*(self.caller.call(partial(steps.judge_copies, group)) for group in groups))
+        copies: dict[str, Reason] = {}
+        for group, answer in zip(groups, answers, strict=True):
+            copies |= dict.fromkeys(list(group)[1:], answer) if isinstance(answer, Reason) else answer
         return copies

@@ -7,9 +7,6 @@ from dataclasses import asdict
 from typing import Any, TextIO
 
 from senod_workers import __version__
-from senod_workers.aesthetics.grade import Grade
-from senod_workers.aesthetics.graded import Graded
-from senod_workers.aesthetics.reports import grade_wording
 from senod_workers.batch.options import Options
 from senod_workers.batch.outcome import Entry, Study
 from senod_workers.mammography.calcifications.reports.wording import NOTICE
@@ -44,7 +41,8 @@ def _write_list(file: TextIO, key: str, items: Iterable[dict[str, Any]]) -> None
 
 
 def _study(study: Study) -> dict[str, Any]:
-    return {"id": study.id, "report": study.report, "aesthetic_report": study.aesthetic_report}
+    files = study.files
+    return {"id": study.id, "report": files.report, "aesthetic_report": files.aesthetic_report, **files.other_reports}
 
 
 def _image(entry: Entry) -> dict[str, Any]:
@@ -61,18 +59,7 @@ def _image(entry: Entry) -> dict[str, Any]:
         "reason": outcome.reason,
         "explanation": outcome.reason and outcome.reason.sentence,
         "findings": outcome.findings and asdict(outcome.findings),
-        "aesthetics": outcome.graded and _aesthetics(outcome.graded),
+        "aesthetics": outcome.aesthetics and asdict(outcome.aesthetics),
+        "other_topics": {topic: asdict(answer) for topic, answer in outcome.other_topics.items()},
         "outputs": outcome.outputs,
-    }
-
-
-def _aesthetics(graded: Graded) -> dict[str, Any]:
-    assessment = graded.assessment
-    return {
-        "grade": assessment.grade,
-        "probabilities": dict(zip(Grade, assessment.probabilities, strict=True)),
-        "measures": {measure.name: measure.value for measure in assessment.measures},
-        "landmarks": "automatic" if graded.is_automatic else "supplied",
-        "model": assessment.model_version,
-        "statement": grade_wording.statement(graded),
     }

@@ -7,12 +7,11 @@ from typing import TextIO
 
 from senod_workers import __version__
 from senod_workers.aesthetics.grade import Grade
-from senod_workers.aesthetics.graded import Graded
 from senod_workers.aesthetics.measures import ALL
 from senod_workers.batch.cells import as_text
 from senod_workers.batch.options import Options
 from senod_workers.batch.outcome import Entry, FileOutcome
-from senod_workers.mammography.calcifications.findings import Calcification, Cluster, Findings
+from senod_workers.batch.reported import ReportedCalcification, ReportedCluster, ReportedFindings, ReportedGrade
 from senod_workers.reports.common import graphic_data
 
 FORMAT = 1
@@ -27,13 +26,14 @@ IMAGE_COLUMNS = (
     *("kind", "status", "reason", "caveats"),
     *("clusters", "clustered_calcifications", "single_calcifications", "highest_cluster_certainty"),
     *("grade", *_CHANCES, "landmarks", *ALL),
+    "score",
 )
 IDENTIFYING_COLUMNS = ("path", "sop_instance_uid", "report", "preview")
 """The names of results count too: they hold a hash of the study's UID and the patient's ID."""
 FINDING_COLUMNS = (
     *_SHARED,
     *("finding", "kind", "x_px", "y_px", "long_axis_mm", "certainty", "calcifications"),
-    *("x0_px", "y0_px", "x1_px", "y1_px"),
+    *("x0_px", "y0_px", "x1_px", "y1_px", "type", "score"),
 )
 
 Cells = dict[str, str | float | None]
@@ -84,31 +84,29 @@ def _image(outcome: FileOutcome) -> Cells:
         "reason": outcome.reason,
         "caveats": " ".join(f"{caveat.removesuffix('.')}." for caveat in outcome.caveats),
     }
-    return row | (_counts(outcome.findings) if outcome.findings else _grade(outcome.graded) if outcome.graded else {})
+    if outcome.findings:
+        return row | _counts(outcome.findings)
+    return row | _grade(outcome.aesthetics) if outcome.aesthetics else row
 
 
-def _counts(findings: Findings) -> Cells:
+def _counts(findings: ReportedFindings) -> Cells:
     return {
         "clusters": len(findings.clusters),
         "clustered_calcifications": sum(len(cluster.members) for cluster in findings.clusters),
         "single_calcifications": len(findings.calcifications),
         "highest_cluster_certainty": max((cluster.certainty for cluster in findings.clusters), default=None),
+        "score": findings.score,
     }
 
 
-def _grade(graded: Graded) -> Cells:
-    assessment = graded.assessment
-    return {
-        "grade": assessment.grade,
-        **dict(zip(_CHANCES, assessment.probabilities, strict=True)),
-        "landmarks": "automatic" if graded.is_automatic else "supplied",
-        **{measure.name: measure.value for measure in assessment.measures},
-    }
+def _grade(graded: ReportedGrade) -> Cells:
+    chances = {column: graded.probabilities[grade] for column, grade in zip(_CHANCES, Grade, strict=True)}
+    return {"grade": graded.grade, **chances, "landmarks": graded.landmarks, **graded.measures}
 
 
 def _identifying(entry: Entry) -> Cells:
     study, outcome = entry.study, entry.outcome
-    report = (study.aesthetic_report if outcome.is_photograph else study.report) if study else None
+    report = (study.files.aesthetic_report if outcome.is_photograph else study.files.report) if study else None
     return {
         "path": entry.path,
         "sop_instance_uid": entry.sop_instance_uid,
@@ -117,17 +115,17 @@ def _identifying(entry: Entry) -> Cells:
     }
 
 
-def _findings(findings: Findings) -> Iterator[Cells]:
+def _findings(findings: ReportedFindings) -> Iterator[Cells]:
     """Yield a row for each cluster and single calcification, at its position in the report."""
-    marked: list[Cluster | Calcification] = [*findings.clusters, *findings.calcifications]
+    marked: list[ReportedCluster | ReportedCalcification] = [*findings.clusters, *findings.calcifications]
     for number, finding in enumerate(marked, start=1):
         ((x, y),) = graphic_data([finding.centre]).tolist()
         row: Cells = {"finding": number, "x_px": x, "y_px": y}
         row |= {"long_axis_mm": finding.long_axis_mm, "certainty": finding.certainty}
-        if isinstance(finding, Cluster):
+        if isinstance(finding, ReportedCluster):
             corners = graphic_data(finding.outline)
             (x0, y0), (x1, y1) = corners.min(axis=0).tolist(), corners.max(axis=0).tolist()
             row |= {"x0_px": x0, "y0_px": y0, "x1_px": x1, "y1_px": y1}
-            yield row | {"kind": "cluster", "calcifications": len(finding.members)}
+            yield row | {"kind": "cluster", "calcifications": len(finding.members), "score": finding.score}
         else:
-            yield row | {"kind": "calcification", "calcifications": 1}
+            yield row | {"kind": "calcification", "calcifications": 1, "type": finding.kind}

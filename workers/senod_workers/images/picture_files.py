@@ -21,19 +21,20 @@ from senod_workers.images.orientation import Orientation
 from senod_workers.images.photograph import DETAIL_PX, Photograph, reduce, reduced_shape
 from senod_workers.reasons import NotSearchedError, Reason
 
-_JPEG, _PNG = b"\xff\xd8\xff", b"\x89PNG\r\n\x1a\n"
+_JPEG, PNG_START = b"\xff\xd8\xff", b"\x89PNG\r\n\x1a\n"
 
 OWN_MARK = ("Software", MANUFACTURER)
 """The text chunk of a preview, which keeps it from being taken for a photograph."""
 
 
 def is_picture_file(path: Path) -> bool:
-    return _start(path).startswith((_JPEG, _PNG)) and not is_dicom(path)
+    """Return whether the file is a JPEG or a PNG. A DICOM file can start like one."""
+    return first_bytes(path).startswith((_JPEG, PNG_START)) and not is_dicom(path)
 
 
-def stand_in_header(path: Path, digest: str) -> Dataset:
-    """Describe a JPEG or PNG as the one image of a study of its own, which names no patient."""
-    dataset, start = Dataset(), _start(path)
+def stand_in_header(digest: str, start: bytes = b"") -> Dataset:
+    """Describe a picture with this hash and these first bytes as a photograph in a study that names no patient."""
+    dataset = Dataset()
     dataset.file_meta = FileMetaDataset()
     dataset.SOPClassUID = uid.VLPhotographicImageStorage
     for keyword in ("StudyInstanceUID", "SeriesInstanceUID", "SOPInstanceUID"):
@@ -78,7 +79,8 @@ def to_srgb(rgb: Image, profile: bytes | None) -> Image:
     return rgb
 
 
-def _start(path: Path) -> bytes:
+def first_bytes(path: Path) -> bytes:
+    """Return enough of a file's start to tell its format, and to find the mark of senod's previews."""
     with path.open("rb") as file:
         return file.read(80)
 

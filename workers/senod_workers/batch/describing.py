@@ -1,0 +1,87 @@
+"""Copy what the analyses found into the classes that are stored and published."""
+
+from senod_workers import analyses
+from senod_workers.aesthetics.answer import Appraisal
+from senod_workers.aesthetics.grade import Grade
+from senod_workers.aesthetics.graded import Graded
+from senod_workers.aesthetics.reports import grade_wording
+from senod_workers.analysis import Analysis
+from senod_workers.batch.outcome import FileOutcome, OtherAnswer
+from senod_workers.batch.reported import (
+    ReportedCalcification,
+    ReportedCluster,
+    ReportedFindings,
+    ReportedGrade,
+    ReportedRegion,
+)
+from senod_workers.mammography.calcifications.answer import Search
+from senod_workers.mammography.calcifications.findings import Artefact, Calcification, Cluster, Findings
+from senod_workers.mammography.calcifications.reports import wording
+
+
+def describe(analysis: Analysis, outputs: dict[str, str]) -> FileOutcome:
+    """Return what the tables and the summary need of an analysis."""
+    header, search, appraisal = analysis.header, analysis.answer(Search), analysis.answer(Appraisal)
+    graded = appraisal.graded if appraisal else None
+    return FileOutcome(
+        digest=analysis.digest,
+        reason=analysis.reason,
+        is_photograph=bool(appraisal) if header and (search or appraisal) else None,
+        side=header.side if header else None,
+        view=header.view if header else None,
+        findings=describe_findings(search.findings) if search and search.findings else None,
+        aesthetics=describe_grade(graded) if graded else None,
+        other_topics={
+            topic: OtherAnswer(
+                answer.reason, None if answer.reason else analyses.analyser_type(topic).summarise(answer)
+            )
+            for topic, answer in analysis.answers.items()
+            if answer is not search and answer is not appraisal
+        },
+        caveats=tuple(grade_wording.caveats(graded) if graded else wording.caveats(search) if search else ()),
+        outputs=outputs,
+    )
+
+
+def describe_grade(graded: Graded) -> ReportedGrade:
+    """Return the grade with its measures and its words."""
+    assessment = graded.assessment
+    return ReportedGrade(
+        grade=assessment.grade,
+        probabilities=dict(zip(Grade, assessment.probabilities, strict=True)),
+        measures={measure.name: measure.value for measure in assessment.measures},
+        landmarks="automatic" if graded.is_automatic else "supplied",
+        model=assessment.model_version,
+        statement=tuple(grade_wording.statement(graded)),
+    )
+
+
+def describe_findings(findings: Findings) -> ReportedFindings:
+    """Return the findings with only the clusters that need attention as `clusters`, as release 0.1.0 meant them."""
+    others = [group for group in findings.clusters if not group.needs_attention]
+    specks = [*findings.calcifications, *(member for group in others for member in group.members)]
+    return ReportedFindings(
+        breast=findings.breast,
+        pectoral=findings.pectoral,
+        clusters=tuple(map(_cluster, findings.attention_marks)),
+        calcifications=tuple(map(_calcification, sorted(specks, key=lambda speck: -speck.certainty))),
+        other_groups=tuple(map(_region, others)),
+        artefacts=tuple(map(_region, findings.artefacts)),
+        score=findings.score,
+        nipple=findings.nipple,
+    )
+
+
+def _cluster(cluster: Cluster) -> ReportedCluster:
+    members = tuple(map(_calcification, cluster.members))
+    return ReportedCluster(
+        cluster.centre, cluster.outline, cluster.long_axis_mm, cluster.certainty, members, cluster.score
+    )
+
+
+def _region(found: Cluster | Artefact) -> ReportedRegion:
+    return ReportedRegion(found.centre, found.outline, found.long_axis_mm, found.kind and found.kind.value)
+
+
+def _calcification(speck: Calcification) -> ReportedCalcification:
+    return ReportedCalcification(speck.centre, speck.long_axis_mm, speck.certainty, speck.kind and speck.kind.value)

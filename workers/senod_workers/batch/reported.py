@@ -1,0 +1,85 @@
+"""Findings and grades as `summary.json`, the records of finished studies and the Python API give them.
+
+The names of these fields are keys of stored files, and a test pins them. The analyses' own classes are copied into
+these field by field, so that they can change freely. Points are (row, column) in stored pixels, with pixel centres on
+whole numbers. Importing this loads no image code.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from senod_workers.aesthetics.grade import Grade
+from senod_workers.arrays import PixelPoint
+
+
+@dataclass(frozen=True)
+class ReportedCalcification:
+    """One calcification."""
+
+    centre: PixelPoint
+    long_axis_mm: float
+    certainty: float
+    """The chance, from 0 to 1, that a reader would mark it as a calcification."""
+    kind: str | None = None
+    """What it looks like, such as `fine`, `coarse` or `vascular`. None if the model does not say."""
+
+
+@dataclass(frozen=True)
+class ReportedCluster:
+    """A group of calcifications that asks for a reader's attention."""
+
+    centre: PixelPoint
+    outline: tuple[PixelPoint, ...]
+    """The corners of a polygon. The first is not repeated."""
+    long_axis_mm: float
+    certainty: float
+    """The chance, from 0 to 1, that its calcifications are real. It says nothing of malignancy."""
+    members: tuple[ReportedCalcification, ...]
+    score: float | None = None
+    """From 0 to 1, how much it resembles the clusters that radiologists outline."""
+
+
+@dataclass(frozen=True)
+class ReportedRegion:
+    """Something that asks for no attention: a benign or faint group of calcifications, or an artefact."""
+
+    centre: PixelPoint
+    outline: tuple[PixelPoint, ...]
+    long_axis_mm: float
+    kind: str | None
+    """Such as `vascular`, `skin`, `foreign_body` or `detector_defect`."""
+
+
+@dataclass(frozen=True)
+class ReportedFindings:
+    """What the search of one mammogram found."""
+
+    breast: tuple[PixelPoint, ...]
+    """The outline of the breast."""
+    pectoral: tuple[PixelPoint, ...] | None
+    """The outline of the pectoral muscle, if one was found."""
+    clusters: tuple[ReportedCluster, ...]
+    calcifications: tuple[ReportedCalcification, ...]
+    """All that are in none of `clusters`, the most certain first."""
+    other_groups: tuple[ReportedRegion, ...] = ()
+    """The groups that ask for no attention. Their members are among `calcifications`."""
+    artefacts: tuple[ReportedRegion, ...] = ()
+    score: float | None = None
+    """From 0 to 1, the chance that the image holds a cluster that needs attention."""
+    nipple: PixelPoint | None = None
+
+
+@dataclass(frozen=True)
+class ReportedGrade:
+    """The grade of one photograph."""
+
+    grade: Grade
+    """On the Harris scale."""
+    probabilities: dict[Grade, float]
+    measures: dict[str, float]
+    """By the names that docs/aesthetics.md explains."""
+    landmarks: Literal["automatic", "supplied"]
+    """Who placed them. A grade from automatic ones is preliminary."""
+    model: str
+    statement: tuple[str, ...]
+    """What the report says in words."""
