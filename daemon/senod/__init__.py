@@ -1,1 +1,44 @@
-"""The long-running side of senod: receive, ledger, dispatch, deliver and the command line."""
+"""senod finds calcifications in mammograms and grades breast photographs. Research use only.
+
+`analyze_image` and `analyze_study` are its Python API, which docs/python.md describes. It is loaded on first use. The
+rest of this package is the daemon and the command line.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from senod.api import (
+        InputError,
+        MammogramResult,
+        NotAnalysed,
+        NotAnalysedError,
+        PhotographResult,
+        SenodError,
+        StudyResult,
+        analyze_image,
+        analyze_study,
+    )
+
+__all__ = [
+    "InputError",
+    "MammogramResult",
+    "NotAnalysed",
+    "NotAnalysedError",
+    "PhotographResult",
+    "SenodError",
+    "StudyResult",
+    "analyze_image",
+    "analyze_study",
+]
+
+if not TYPE_CHECKING:  # a type checker would take every name for valid
+
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module("senod.api"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

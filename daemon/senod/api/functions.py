@@ -1,0 +1,175 @@
+"""The two functions of the Python API, and the checks of their arguments."""
+
+import os
+import sys
+import threading
+from collections.abc import Iterable
+from contextlib import suppress
+from copy import copy
+from functools import partial
+from numbers import Real
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+
+from senod.api.errors import InputError, NotAnalysedError
+from senod.api.request import Request
+from senod.api.results import MammogramResult, NotAnalysed, PhotographResult, StudyResult
+from senod_workers.aesthetics.landmarks import Landmarks
+from senod_workers.arrays import Image
+from senod_workers.images.helper_process import HelperLostError, in_helper
+from senod_workers.reasons import Reason
+
+if TYPE_CHECKING:
+    from pydicom import Dataset
+
+AnyPath: TypeAlias = str | os.PathLike[str]
+
+_turns: threading.BoundedSemaphore
+"""Allows as many calls at once as there are cores. Each has a helper, which takes some 300 MB."""
+
+
+def analyze_image(
+    source: "AnyPath | Dataset | Image",
+    spacing_mm: float | None = None,
+    *,
+    side: str | None = None,
+    view: str | None = None,
+    operating_point: str = "balanced",
+    calcification_model: AnyPath | None = None,
+    grade_model: AnyPath | None = None,
+    landmarks: Landmarks | AnyPath | None = None,
+) -> MammogramResult | PhotographResult:
+    """Search one mammogram for calcifications, or grade one photograph.
+
+    Args:
+        source: A DICOM, JPEG, PNG or TIFF file, a pydicom data set, or an array. An array of (rows, columns) is a
+            mammogram, with dense tissue high. One of (rows, columns, 3) RGB bytes is a photograph.
+        spacing_mm: The size of a pixel, for a mammogram that states none: an array, a grey PNG or a grey TIFF.
+        side: `L` or `R`, for a mammogram that is given as an array.
+        view: Such as `CC` or `MLO`, for a mammogram that is given as an array.
+        operating_point: `specific`, `balanced` or `sensitive`, from the fewest marks to the most.
+        calcification_model: A file from `senod train calcifications`, in place of the shipped model.
+        grade_model: A file from `senod train aesthetics`, in place of the shipped model.
+        landmarks: A person's landmarks or their file, to grade a photograph from.
+
+    Returns:
+        A `MammogramResult`, with `clusters` and `calcifications`, or a `PhotographResult`, with `grade` and `measures`.
+
+    Raises:
+        InputError: An argument cannot be used.
+        NotAnalysedError: The image was neither searched nor graded. Its `reason` says why.
+    """
+    source = _sendable(source)
+    if isinstance(source, Path) and source.is_dir():
+        raise InputError(f"{source} is a folder: use analyze_study")
+    if (side or view) and not (isinstance(source, np.ndarray) and source.ndim == 2):
+        raise InputError("side and view are only for a mammogram that is given as an array")
+    request = Request(
+        sources=[source],
+        spacing_mm=_spacing(spacing_mm),
+        operating_point=operating_point,
+        calcification_model=_path(calcification_model),
+        grade_model=_path(grade_model),
+        landmarks=landmarks if isinstance(landmarks, Landmarks) else _path(landmarks),
+        side=side,
+        view=view,
+    )
+    results = _run(request)
+    if len(results) != 1:
+        raise InputError(f"{source} stands for {len(results)} images: use analyze_study")
+    if isinstance(result := results[0], NotAnalysed):
+        raise NotAnalysedError(result.reason)
+    return result
+
+
+def analyze_study(
+    sources: "AnyPath | Iterable[AnyPath | Dataset]",
+    spacing_mm: float | None = None,
+    *,
+    operating_point: str = "balanced",
+    calcification_model: AnyPath | None = None,
+    grade_model: AnyPath | None = None,
+    landmarks: Landmarks | AnyPath | None = None,
+) -> StudyResult:
+    """Analyse the images of one study of one patient, and make its DICOM results.
+
+    Args:
+        sources: A folder, or any number of files, folders and pydicom data sets.
+
+    The other arguments are those of `analyze_image`.
+
+    Returns:
+        A sequence with a result for each image, whose `objects` are the DICOM results. An image that was neither
+        searched nor graded raises nothing: its result is `NotAnalysed`, with the reason.
+
+    Raises:
+        InputError: An argument cannot be used, or the images belong to more than one study.
+        NotAnalysedError: The analysis itself was stopped, as when memory runs out.
+    """
+    is_single = isinstance(sources, str | os.PathLike | np.ndarray) or _is_dataset(sources)
+    given: Any = [sources] if is_single or not isinstance(sources, Iterable) else sources
+    request = Request(
+        sources=[_sendable(source) for source in given],
+        spacing_mm=_spacing(spacing_mm),
+        operating_point=operating_point,
+        calcification_model=_path(calcification_model),
+        grade_model=_path(grade_model),
+        landmarks=landmarks if isinstance(landmarks, Landmarks) else _path(landmarks),
+    )
+    return _run(request)
+
+
+def _run(request: Request) -> StudyResult:
+    """The scratch folder is the caller's, so that it is deleted even if the helper dies."""
+    working_folder = None
+    with suppress(FileNotFoundError):
+        working_folder = Path.cwd()
+    with _turns, TemporaryDirectory(prefix="senod-") as scratch:
+        try:
+            return in_helper(partial(request.run, working_folder, Path(scratch).absolute()))
+        except (HelperLostError, MemoryError) as error:
+            raise NotAnalysedError(Reason.WORKER_LOST) from error
+
+
+def _sendable(source: Any) -> "Path | Dataset | Image":
+    """Return the source in a form that pickles, without touching what the caller holds."""
+    if isinstance(source, str | os.PathLike):
+        return Path(source).expanduser()
+    if isinstance(source, np.ndarray):
+        return np.asarray(source)
+    if not _is_dataset(source):
+        raise InputError(f"an image must be a path, a pydicom data set or an array, not {type(source).__name__}")
+    dataset: Dataset = copy(source)
+    if getattr(dataset, "buffer", None) is not None:  # the stream that it was read from
+        dataset.buffer = None
+    return dataset
+
+
+def _is_dataset(source: object) -> bool:
+    """Whoever has a data set has imported pydicom. Importing it here would set up its logger."""
+    return "pydicom" in sys.modules and isinstance(source, sys.modules["pydicom"].Dataset)
+
+
+def _spacing(spacing_mm: object) -> float | None:
+    if spacing_mm is not None and not isinstance(spacing_mm, Real):
+        raise InputError("spacing_mm must be one number, the side of a square pixel in millimetres")
+    return None if spacing_mm is None else float(spacing_mm)
+
+
+def _path(path: object) -> Path | None:
+    if path is not None and not isinstance(path, str | os.PathLike):
+        raise InputError(f"a model or a landmark file must be given by its path, not as {type(path).__name__}")
+    return None if path is None else Path(path).expanduser()
+
+
+def _reset_turns() -> None:
+    """A forked child starts afresh, since the threads that held turns are not in it."""
+    global _turns
+    _turns = threading.BoundedSemaphore(os.cpu_count() or 1)
+
+
+_reset_turns()
+os.register_at_fork(after_in_child=_reset_turns)
