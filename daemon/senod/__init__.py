@@ -8,17 +8,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from senod.api import (
-        InputError,
-        MammogramResult,
-        NotAnalysed,
-        NotAnalysedError,
-        PhotographResult,
-        SenodError,
-        StudyResult,
-        analyze_image,
-        analyze_study,
-    )
+    from senod.api.errors import InputError, NotAnalysedError, SenodError
+    from senod.api.functions import analyze_image, analyze_study
+    from senod.api.results import MammogramResult, NotAnalysed, PhotographResult, StudyResult
 
 __all__ = [
     "InputError",
@@ -37,7 +29,8 @@ if not TYPE_CHECKING:  # a type checker would take every name for valid
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module("senod.api"), name)
+        modules = (import_module(f"senod.api.{module}") for module in ("errors", "results", "functions"))
+        return next(getattr(module, name) for module in modules if hasattr(module, name))
 
 
 def __dir__() -> list[str]:

@@ -52,7 +52,9 @@ def test_a_helper_that_has_died_is_replaced():
     assert isolated(partial(abs, -2)) == (2, "")
 
 
-def test_after_ctrl_c_no_late_answer_reaches_the_next_call():
+def test_after_ctrl_c_no_late_answer_reaches_the_next_call(stack):
+    # A shell starts a background job with the signal ignored.
+    stack.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.default_int_handler))
     helper = in_helper(os.getpid)
     threading.Timer(0.2, signal.pthread_kill, (threading.get_ident(), signal.SIGINT)).start()
     with pytest.raises(KeyboardInterrupt):
