@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 
 import structlog
 
+from senod.ledger import queues
+from senod.ledger.activity import Activity
 from senod.ledger.database import Ledger
 from senod.settings.loading import Settings
 from senod.storage.spool import Spool
@@ -20,6 +22,8 @@ PAUSE_AFTER_ERROR_SECONDS = 5.0
 
 @dataclass(frozen=True)
 class Context:
+    """The settings, storage and state of one running daemon."""
+
     settings: Settings
     spool: Spool
     ledger: Ledger
@@ -29,6 +33,7 @@ class Context:
     clock: Callable[[], float] = time.time
     stopping: threading.Event = field(default_factory=threading.Event)
     broker_down: threading.Event = field(default_factory=threading.Event)
+    activity: Activity = field(default_factory=Activity)
     failing_steps: set[str] = field(default_factory=set)
     workers_seen: dict[str, float] = field(default_factory=dict)
     """When workers at each address last spoke to the daemon."""
@@ -36,11 +41,13 @@ class Context:
     """When each certificate that the daemon has loaded expires, by its setting."""
 
     def has_room(self) -> bool:
-        """Whether another image may be taken."""
-        return self.spool.has_room(self.settings.limits.reserve_mb)
+        """Return whether another image may be taken. Room is kept for the results of those that were."""
+        with self.ledger.transaction() as db:
+            backlog = queues.backlog(db)
+        return self.spool.has_room(self.settings.limits.reserve_mb, backlog=backlog)
 
     def has_room_to_work(self) -> bool:
-        """The reserve is there so that what was taken can still be finished, delivered and expired."""
+        """Return whether a job may start. Jobs may use most of the reserve, so that what was taken can be finished."""
         return self.spool.has_room(self.settings.limits.reserve_mb, share=0.25)
 
     def repeat(self, name: str, step: Callable[[], object], *, every_seconds: float) -> threading.Thread:

@@ -23,6 +23,22 @@ class Dropped(Explained):
     WITHDRAWN = "withdrawn", "an operator has withdrawn the study"
 
 
+class SetAside(Explained):
+    """Why an image that was kept is no part of its study."""
+
+    CORRECTED = "corrected", "a corrected header has taken this one's place"
+    LOST_CONFLICT = "lost_conflict", "another image with its UID was kept"
+    OTHER_PATIENT = "other_patient", "it names another person than the images that were kept"
+
+
+class Remains(Explained):
+    """What is left of a withdrawn case."""
+
+    NOTES = "rejection_notes", "the patient's details, in rejection notes that wait for a destination"
+    FILES = "files", "files that are still arriving, or could not be deleted yet"
+    LEDGER = "ledger", "deleted rows in the ledger's files, until the notes have gone and no backup is reading it"
+
+
 class DeliveryFailure(Explained):
     """Why a delivery waits. A failure status is `refused_XXXX`."""
 
@@ -60,11 +76,11 @@ class Alert(Explained):
     STEP_FAILING = "step_failing", "a part of the daemon meets an error each time it runs: see the log"
 
 
-_SENTENCES = {reason.value: reason.sentence for kind in (Dropped, DeliveryFailure, Reason) for reason in kind}
+_SENTENCES = {reason.value: reason.sentence for kind in (Dropped, SetAside, DeliveryFailure, Reason) for reason in kind}
 
 
 def explain(code: str) -> str:
-    """For the reason of an image, a report or a delivery."""
+    """Return the sentence for the reason of an image, a report or a delivery."""
     kind, _, status = code.partition("_")
     if kind in ("refused", "warning"):
         return f"the destination answered with status {status}"

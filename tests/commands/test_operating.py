@@ -59,7 +59,7 @@ def test_retry_analyses_a_failed_image_again_and_its_results_have_new_uids(coord
     send(daemon.port, image)
     break_every_attempt(daemon)
     assert daemon.deliver().case()["state"] == "failed"
-    assert "1 image(s) will be analysed again" in daemon.run("retry", "--all").stdout
+    assert "1 image will be analysed again" in daemon.run("retry", "--all").stdout
     assert daemon.deliver().case()["state"] == "done"
     assert [CadReport(report).succeeded for report in pacs.of("SR")] == [set(), {image.SOPInstanceUID}]
     assert len({result.SOPInstanceUID for result in pacs.stored}) == 4
@@ -116,6 +116,9 @@ def test_withdraw_stops_delivery_lists_what_was_sent_and_erases_the_data(coordin
 
     told = daemon.run("withdraw", "ACC-998877", input="y\n").stdout
     assert all(result.SOPInstanceUID in told for result in up.stored) and "  down  " not in told
+    daemon.work()
+    until(lambda: daemon.events("erasure_finished"))
+    assert up.shown() == []
     left = everything_in(daemon.data_dir)
     assert not any(secret.encode() in left for secret in ("Zwirn", "ACC-998877", image.SOPInstanceUID))
 
@@ -128,7 +131,7 @@ def test_withdraw_stops_delivery_lists_what_was_sent_and_erases_the_data(coordin
     send(daemon.port, image)
     assert daemon.deliver().case()["accession"] == "ACC-998877"
     assert "PredecessorDocumentsSequence" not in down.of("SR")[0]
-    assert len({result.SOPInstanceUID for result in up.stored}) == 4
+    assert len({result.SOPInstanceUID for result in up.stored}) == 5
 
 
 def test_a_job_that_is_running_when_its_case_is_withdrawn_leaves_nothing(coordinate):
@@ -233,9 +236,13 @@ def test_no_query_of_a_whole_day_reads_a_whole_table(coordinate, pacs, monkeypat
 
     monkeypatch.setattr(sqlite3, "connect", traced)
     daemon, image = coordinate(destinations=[pacs.destination]), miniature(AccessionNumber="A")
+    statements.clear()  # those that built the schema
     send(daemon.port, image, image, stamp(), changed(deepcopy(image), PatientName="Other"))
+    daemon.deliver()
+    send(daemon.port, changed(deepcopy(image), PixelData=image.PixelData[::-1], ImageLaterality="R"))
+    assert daemon.work().run("resolve", "A", "--keep", "new").exit_code == 0
     for order in (
-        ["resolve", "A", "--keep", "new"],
+        ["deleted", "--all"],
         ["resend", "A"],
         ["retry", "--all"],
         ["dismiss", "--all", "--yes"],
@@ -246,7 +253,18 @@ def test_no_query_of_a_whole_day_reads_a_whole_table(coordinate, pacs, monkeypat
     daemon.run("withdraw", "A", "--yes")
     assert daemon.alerts() == []
 
-    small = ("trash", "progress", "CONSTANT", "(subquery", "tally", "deliveries_waiting", "images_in_trouble")
+    small = (
+        "destinations",
+        "erasures",
+        "deliveries_to_delete",
+        "trash",
+        "progress",
+        "CONSTANT",
+        "(subquery",
+        "tally",
+        "deliveries_waiting",
+        "images_in_trouble",
+    )
     with closing(connect(daemon.context.spool.ledger)) as db:
         queries = [s for s in list(statements) if s.split()[0] in ("SELECT", "UPDATE", "DELETE", "INSERT")]
         steps = {step[3] for query in queries for step in db.execute(f"EXPLAIN QUERY PLAN {query}")}

@@ -8,7 +8,7 @@ import pytest
 from pydicom import uid
 
 from senod_workers.images.extent import stated_pixels
-from senod_workers.images.fingerprint import fingerprint
+from senod_workers.images.fingerprint import likeness
 from senod_workers.pipeline import study_results
 from senod_workers.reasons import Reason
 from senod_workers.topics.study import Member
@@ -85,4 +85,4 @@ def test_a_stream_that_crashes_its_decoder_fails_and_has_no_fingerprint(tmp_path
     data = bytearray(intact(uid.JPEGLosslessSV1))
     data[data.index(b"\xff\xc3") + 4] ^= 0x80  # the precision, on which GDCM crashes
     assert analysed(data, tmp_path).reason is Reason.UNDECODABLE
-    assert fingerprint(tmp_path / "damaged.dcm") is None
+    assert likeness(tmp_path / "damaged.dcm").pixels is None

@@ -5,7 +5,7 @@ import json
 import pytest
 from pydicom import dcmread
 
-from senod_workers.images.identity import read_identity
+from senod_workers.images.identity import identify, read_identifying
 from support import validators
 from support.daemon import senod
 from support.headers import KEPT, NAMES, SECRET, TIDIED, assert_filed, spelt
@@ -41,7 +41,7 @@ def test_one_name_in_several_character_sets_is_one_patient(tmp_path):
     spellings = [change for change, expected in NAMES.values() if expected["PatientName"] == "Müller^Zoë"]
     spellings.append(spelt("Müller^Zoë", None, "latin-1")[0])
     files = [save(change(stamp(study_uid="1.2", PatientID="")), tmp_path) for change in spellings]
-    assert len(files) == 5 and len({read_identity(file).case_key for file in files}) == 1
+    assert len(files) == 5 and len({identify(read_identifying(file)).case_key for file in files}) == 1
 
 
 def test_analyze_keeps_invalid_identifiers_in_results_and_out_of_messages_and_paths(tmp_path):

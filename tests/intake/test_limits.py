@@ -101,10 +101,10 @@ def test_a_small_deflated_object_that_inflates_hugely_or_not_at_all_is_refused(d
 
 def test_a_deflated_file_on_disk_is_measured_before_it_is_read(tmp_path, monkeypatch):
     file = save(encoded(stamp(PixelData=bytes(3_000_000)), uid.DeflatedExplicitVRLittleEndian), tmp_path)
-    assert identity.read_identity(file)
+    assert identity.read_identifying(file)
     monkeypatch.setattr(identity, "MAX_OBJECT_MB", 2)
     with pytest.raises(NotSearchedError, match=Reason.TOO_LARGE):
-        identity.read_identity(file)
+        identity.read_identifying(file)
 
 
 @pytest.mark.parametrize("claim", [{"Rows": 60_000, "Columns": 60_000}, {"NumberOfFrames": 10_000_000}])

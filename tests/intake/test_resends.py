@@ -43,27 +43,25 @@ def test_a_study_that_comes_back_in_other_encodings_makes_no_new_result_also_aft
 
 
 @pytest.mark.parametrize(
-    "change",
-    [{"PatientName": "Corrected^Name"}, {"ImageLaterality": "R"}, {"PixelData": miniature("L", "MLO").PixelData}],
-    ids=["name", "side", "pixels"],
+    "change", [{"PatientID": "OTHER"}, {"PixelData": miniature("L", "MLO").PixelData}], ids=["patient", "pixels"]
 )
 def test_other_content_overwrites_nothing_and_is_a_visible_conflict(change, daemon, pacs):
     image = miniature()
     assert send(daemon.port, image, changed(deepcopy(image), **change)) == [0, 0]
-    assert daemon.deliver().case()["state"] == "conflict"
+    assert {case["state"] for case in daemon.work().status()["cases"]} == {"conflict"}
     assert [failure["reason"] for failure in daemon.status()["failures"]] == ["conflict"]
-    assert len(daemon.files("inputs")) == len(pacs.stored) == 2
+    assert len(daemon.files("inputs")) == 2 and pacs.offered == []
 
 
-@pytest.mark.parametrize(("keep", "names"), [("old", ["Wrong"]), ("new", ["Wrong", "Right"])])
-def test_an_operator_resolves_a_conflict_for_good(keep, names, daemon, pacs):
-    first = miniature(PatientName="Wrong")
-    second = changed(deepcopy(first), PatientName="Right")
+@pytest.mark.parametrize(("keep", "patient"), [("old", "FIRST"), ("new", "SECOND")])
+def test_an_operator_resolves_a_conflict_for_good(keep, patient, daemon, pacs):
+    first = miniature(PatientID="FIRST")
+    second = changed(deepcopy(first), PatientID="SECOND")
     send(daemon.port, first, second)
-    assert daemon.run("resolve", daemon.deliver().case()["id"], "--keep", keep).exit_code == 0
-    send(daemon.port, first, second)
-    assert daemon.deliver().case()["state"] == "done"
-    assert [report.PatientName for report in pacs.of("SR")] == names
+    assert daemon.run("resolve", daemon.work().case()["id"], "--keep", keep).exit_code == 0
+    send(daemon.port, first, second, *(reencoded(image, uid.JPEGLSLossless) for image in (first, second)))
+    assert {case["state"] for case in daemon.deliver().status()["cases"]} == {"done", "replaced"}
+    assert [result.PatientID for result in pacs.offered] == [patient] * 2
 
 
 def test_a_whole_copy_mends_a_truncated_image(daemon, pacs):
@@ -84,3 +82,4 @@ def test_withdrawing_the_wrong_patients_case_lets_the_corrected_study_through(da
     daemon.run("withdraw", wrong, "--yes")
     assert daemon.deliver().case()["state"] == "done"
     assert [report.PatientID for report in pacs.of("SR")] == ["WRONG", "RIGHT"]
+    assert [result.PatientID for result in pacs.shown()] == ["RIGHT"] * 2 and pacs.stored[-1].Modality == "KO"

@@ -10,10 +10,13 @@ from senod.errors import SetupError
 from senod.ledger import arrivals, cases, deliveries, jobs
 from senod.ledger.arrivals import Arrival, Intake
 from senod.ledger.cases import Traffic
-from senod.ledger.database import FORMAT, Ledger
+from senod.ledger.database import Ledger
+from senod.ledger.migrations import FORMAT
+from senod.ledger.revisions import Output
 from senod.settings.destinations import Destination
 from senod_workers.contract import (
     STANDARD_VIEWS,
+    CopyOutcome,
     ImageOutcome,
     Kind,
     ResultEntry,
@@ -38,7 +41,7 @@ def db(tmp_path):
 def arrive(db, now, *, uid=None):
     n = str(next(serial))
     return arrivals.enter(
-        db, Arrival("key", "A1", "SCANNER", uid or n, f"digest {n}", f"file {n}"), now, most_images=5
+        db, Arrival(lambda _issuer: "key", "SCANNER", uid or n, f"digest {n}", f"file {n}"), now, most_images=5
     )[1]
 
 
@@ -64,7 +67,7 @@ def report(db, now, kinds=(Kind.REPORT,)):
         ResultEntry(kind=k, sop_class_uid="1", series_instance_uid="2", sop_instance_uid=f"{k} {order.revision}")
         for k in kinds
     ]
-    jobs.finish_study(db, job, StudyOutcome(results=entries, twins=[]), list(kinds), [PACS], now)
+    jobs.finish_study(db, job, StudyOutcome(results=entries, twins=[]), [Output(k, "") for k in kinds], [PACS], now)
     return order
 
 
@@ -85,7 +88,7 @@ def test_four_views_go_as_soon_as_their_association_ends(db):
     for view in STANDARD_VIEWS:
         assert not is_complete(db, 0)
         analysed(db, view, 0)
-    assert not is_complete(db, 1, Traffic(connected_keys=frozenset({"key"})))
+    assert not is_complete(db, 1, Traffic(connected_cases=frozenset(db.execute("SELECT id FROM cases").fetchone())))
     assert is_complete(db, 1)
 
 
@@ -146,7 +149,7 @@ def test_sending_a_failed_image_again_replaces_it(db):
     analysed(db, "L CC", 0, uid="same", reason=Reason.TRUNCATED)
     report(db, 60)
     assert arrive(db, 100, uid="same") is Intake.COPY
-    jobs.finish_copy(db, claim(db, 100)[0], "whole", 100)
+    jobs.finish_copy(db, claim(db, 100)[0], CopyOutcome(likeness=None), 100)
     jobs.finish_image(db, claim(db, 100)[0], ImageOutcome(reason=None, view="L CC"), "analysis", 100)
     assert [image.is_new for image in report(db, 160).images] == [True]
 

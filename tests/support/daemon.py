@@ -153,6 +153,5 @@ class Coordinator:
 
     def deliver(self):
         """Work, and wait until every result is acknowledged."""
-        self.work()
-        until(lambda: not any(queue["waiting"] for queue in self.status()["destinations"]))
+        until(lambda: not any(queue["waiting"] for queue in self.work().status()["destinations"]))
         return self

@@ -38,8 +38,21 @@ def store_pdus(association, sop_class, data):
     return list(message.encode_msg(association.accepted_contexts[0].context_id, 16_000))
 
 
+def named_by(note):
+    return [
+        i.ReferencedSOPSequence[0].ReferencedSOPInstanceUID
+        for i in note.ContentSequence
+        if "ReferencedSOPSequence" in i
+    ]
+
+
 class Pacs:
-    """Gives the `answers` in turn, then Success. `offered` has every attempt, `stored` those it kept."""
+    """Gives the `answers` in turn, then Success. `offered` has every attempt, `stored` those it kept.
+
+    A test may set `answer_for` to a function of the data set, which can also wait.
+    """
+
+    answer_for = None
 
     def __init__(self, name="pacs", *, refused_class=None, implicit_only=False, answers=()):
         self.port = free_port()
@@ -58,6 +71,15 @@ class Pacs:
     def stop(self):
         self._entity.shutdown()
 
+    def rejected(self):
+        """Return the UIDs that the stored rejection notes name."""
+        return {uid for note in self.of("KO") for uid in named_by(note)}
+
+    def shown(self):
+        """Return what a PACS that acts on rejection notes would still show."""
+        kept = {result.SOPInstanceUID: result for result in self.stored if result.Modality != "KO"}
+        return [result for uid, result in kept.items() if uid not in self.rejected()]
+
     def of(self, modality):
         return [dataset for dataset in self.stored if dataset.Modality == modality]
 
@@ -65,6 +87,7 @@ class Pacs:
         dataset = dcmread(BytesIO(event.encoded_dataset()))
         self.offered.append(dataset)
         answer = self._answers.pop(0) if self._answers else 0
+        answer = (self.answer_for(dataset) or 0) if self.answer_for else answer
         if answer == ABORT:
             event.assoc.abort()
             return 0

@@ -139,6 +139,12 @@ class Likeness(Message):
     shown: dict[str, str]
     """What the header says of them, such as the side and the view."""
 
+    @property
+    def side_and_view(self) -> str | None:
+        """A label such as `L MLO`, if the header gives both."""
+        parts = self.shown["side"], self.shown["view"].split()[0]
+        return None if "unknown" in parts else " ".join(parts)
+
 
 class Unsearched(Message):
     """A breast image that was received and has no analysis. No result may refer to it by its UID."""
@@ -287,7 +293,6 @@ class ImageOutcome(Message):
     findings: dict[str, Scalar] = {}
     """What logs and `senod status` say of it, from each topic that analysed it."""
     measured: Measured | None = None
-    fingerprint: str | None = None
     likeness: Likeness | None = None
 
 
@@ -295,7 +300,6 @@ class CopyOutcome(Message):
     """What a copy shows."""
 
     kind: Literal["copy"] = "copy"
-    fingerprint: str | None = None
     likeness: Likeness | None
     format_1_matches: dict[str, Likeness] = {}
     """The earlier images that have the same pixels, by their format-1 fingerprints."""

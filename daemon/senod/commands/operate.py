@@ -29,6 +29,8 @@ Yes = Annotated[bool, typer.Option("--yes", help="Do not ask.")]
 
 
 class Keep(StrEnum):
+    """The two sides of a conflict."""
+
     OLD = "old"
     NEW = "new"
 
@@ -95,10 +97,10 @@ def resend(
 @app.command()
 def resolve(
     case: Case,
-    keep: Annotated[Keep, typer.Option(help="The image that came first, or the one in conflict with it.")],
+    keep: Annotated[Keep, typer.Option(help="The images that came first, or those in conflict with them.")],
     config: Config = None,
 ) -> None:
-    """Settle a conflict: other pixels or another patient under a known SOP Instance UID."""
+    """Settle a conflict: other pixels or another patient under a known UID, or two people in one study."""
     with command(config) as settings:
         _order(settings, "keep_new" if keep is Keep.NEW else "keep_old", [_one(settings, case)])
 
@@ -123,13 +125,48 @@ def dismiss(
 
 
 @app.command()
-def withdraw(case: Case, yes: Yes = False, config: Config = None) -> None:
-    """Stop a case's deliveries, erase its data, and list the UIDs that were already sent."""
+def withdraw(
+    case: Case,
+    for_good: Annotated[
+        bool, typer.Option("--for-good", help="Refuse the study from now on even under a corrected header.")
+    ] = False,
+    yes: Yes = False,
+    config: Config = None,
+) -> None:
+    """Stop a case's deliveries, take back what was sent, and erase its data. A correction needs no withdrawal."""
     with command(config) as settings:
         case_id = _one(settings, case)
         if not yes:
             typer.confirm(f"Erase the images and results of case {case_id}? This cannot be undone.", abort=True)
-        _order(settings, "withdraw", [case_id])
+        _order(settings, "withdraw_for_good" if for_good else "withdraw", [case_id])
+
+
+@app.command()
+def deleted(
+    cases: Cases = None,
+    every: Annotated[bool, typer.Option("--all", help="Every case with a result on that list.")] = False,
+    config: Config = None,
+) -> None:
+    """Say that a case's wrong results are gone from the PACS, so that status stops listing them."""
+    from senod.operations.status import cases_to_delete
+
+    with command(config) as settings:
+        _order(
+            settings,
+            "tick_off",
+            cases_to_delete(settings) if every and not cases else _chosen(settings, cases, every, ()),
+        )
+
+
+@app.command()
+def reroute(
+    old: Annotated[str, typer.Argument(metavar="OLD", help="The name that the settings no longer have.")],
+    destination: Name,
+    config: Config = None,
+) -> None:
+    """Give the results that wait for a removed or renamed destination to one that the settings have."""
+    with command(config) as settings:
+        _order(settings, "reroute", [None], destination, earlier_name=old)
 
 
 @app.command()
@@ -163,7 +200,7 @@ def _read(asked: str) -> str:
 
 
 def _one(settings: Settings, asked: str) -> str:
-    """No error repeats what was asked: standard error may be on its way to a log."""
+    """Return the one case with this ID or accession number. No error repeats it, since that may reach a log."""
     from senod.operations.status import read_cases
 
     found = [case["id"] for case in read_cases(settings, _read(asked))["cases"]]
@@ -181,8 +218,15 @@ def _chosen(settings: Settings, cases: list[str] | None, every: bool, holds: Seq
     return held_cases(settings, holds, time.time()) if every else [_one(settings, case) for case in cases or ()]
 
 
-def _order(settings: Settings, action: "Action", cases: Sequence[str | None], destination: str | None = None) -> None:
-    """One case that cannot be mended holds up no other, and makes the exit status 1."""
+def _order(
+    settings: Settings,
+    action: "Action",
+    cases: Sequence[str | None],
+    destination: str | None = None,
+    *,
+    earlier_name: str | None = None,
+) -> None:
+    """Give the order for each case. One that fails holds up no other, and makes the exit status 1."""
     from senod.operations.control import control
     from senod.operations.orders import Order
 
@@ -190,7 +234,7 @@ def _order(settings: Settings, action: "Action", cases: Sequence[str | None], de
     with control(settings) as give:
         for case_id in cases:
             try:
-                answer = give(Order(action=action, case_id=case_id, destination=destination))
+                answer = give(Order(action=action, case_id=case_id, destination=destination, earlier_name=earlier_name))
                 typer.echo(f"{case_id or destination}: {answer}")
             except SetupError as error:
                 typer.echo(f"senod: {case_id or destination}: {error}", err=True)

@@ -14,9 +14,12 @@ from senod.operations.status import Report
 from senod.reasons import Hold
 
 _COLOURS = {"done": "green", "failed": "red", "partial": "yellow", "conflict": "yellow", "skipped": "dim"}
+_HOW_TO_DELETE = "Delete each where the PACS still shows it, then run `senod deleted CASE`:"
+_NOTES = {"delivered": "rejection note delivered", "waiting": "rejection note waiting"}
 
 
 def print_status(status: Report, console: Console) -> None:
+    """Print the alerts, queues, latest cases and failures, and what a person must delete."""
     totals, jobs = status["totals"], status["jobs"]
     running = status["daemon_running"]
     console.print(Text("Daemon: running" if running else "Daemon: not running", "green" if running else "red"))
@@ -42,12 +45,20 @@ def print_status(status: Report, console: Console) -> None:
 
     failures = _table("Failures", status["failures"], totals["failures"], "What", "Reason")
     for failure in status["failures"]:
-        reason = f"{failure['reason']}: {failure['explanation']}"
+        reason = _plain(f"{failure['reason']}: {failure['explanation']}{_details(failure)}")
         failures.add_row(failure["case_id"], _plain(failure["accession"]), _plain(failure["subject"]), reason)
     console.print(failures if status["failures"] else "No failures")
+    if status["to_delete"]:
+        count = f"latest {len(status['to_delete'])} of " * (len(status["to_delete"]) < totals["to_delete"])
+        console.print(Text(f"\nWrong results ({count}{totals['to_delete']}). {_HOW_TO_DELETE}", "yellow"))
+    for result in status["to_delete"]:
+        console.print(_plain(f"  {result['case_id']}  {_wrong_result(result)}"), soft_wrap=True)
+    for erasure in status["erasures"]:
+        console.print(f"Case {erasure['case_id']}: {_erasure(erasure['remains'])}", soft_wrap=True)
 
 
 def print_cases(found: Report, console: Console) -> None:
+    """Print all that happened to each case."""
     if not found["cases"]:
         console.print("No case has that ID or accession number. An image that was refused leaves no case: see the log.")
     for case in found["cases"]:
@@ -66,8 +77,10 @@ def _story(case: Report) -> Iterator[str]:
         yield f"Image {image['view'] or '-':5}  {_long(image['received'])}  {outcome}"
     for other in case["shares_images_with"]:
         yield f"Case {other} has an image with the same UID, under another patient or study"
+    yield from _identity(case)
     for result in case["deliveries"]:
         yield f"Revision {result['revision']} {result['kind']} {result['sop_instance_uid']}: {_fate(result)}"
+    yield from _left_to_remove(case)
     for action in case["actions"]:
         yield f"{action['account'] or 'Operator'}: {action['action']} at {_long(action['time'])}"
     if case["hold"]:
@@ -80,12 +93,68 @@ def _story(case: Report) -> Iterator[str]:
         yield "No pixels are kept"
 
 
+def _identity(case: Report) -> Iterator[str]:
+    """Yield the lines on a case's corrections and conflicts."""
+    for change in case["corrections"]:
+        yield f"Corrected at {_long(change['time'])}: {_change(change)}"
+    if case["has_earlier_header_again"]:
+        yield "The header from before a correction has come again. If it is the right one: senod resolve --keep old"
+    for conflict in case["conflicts"]:
+        cases = f" (old: case {conflict['old_case_id']}, new: case {conflict['new_case_id']})"
+        between = cases * (conflict["old_case_id"] != conflict["new_case_id"])
+        yield f"Conflict on {conflict['view'] or 'an image'}{between}: {conflict['explanation']}"
+        yield from (f"  {_change(change)}" for change in conflict["differences"])
+    if case["conflicts"]:
+        yield f"Nothing is sent until: senod resolve {case['id']} --keep old|new"
+
+
+def _left_to_remove(case: Report) -> Iterator[str]:
+    if case["to_delete"]:
+        yield f"Wrong results. {_HOW_TO_DELETE}"
+        yield from (f"  {_wrong_result(result)}" for result in case["to_delete"])
+    if case["erasure"] is not None:
+        yield _erasure(case["erasure"])
+
+
+def _change(change: Report) -> str:
+    return f"{_field(change['field'])}: old {change['old'] or '(none)'}, new {change['new'] or '(none)'}"
+
+
+def _field(name: str) -> str:
+    return name.replace("_id", " ID").replace("_", " ")
+
+
+def _details(failure: Report) -> str:
+    differs = f". Differs in {', '.join(map(_field, failure['differs']))}" if failure["differs"] else ""
+    return differs + _comment(failure)
+
+
+def _comment(item: Report) -> str:
+    return f'. It said: "{item["comment"]}"' if item["comment"] else ""
+
+
+def _wrong_result(result: Report) -> str:
+    note = _NOTES.get(result["note"], "no rejection note")
+    return (
+        f"{result['destination']}  {result['kind']}  {result['sop_instance_uid']}  ({result['wrong_because']}; {note})"
+    )
+
+
+def _erasure(remains: list[Report]) -> str:
+    return "The erasure is not finished. What remains: " + ("; ".join(r["explanation"] for r in remains) or "its files")
+
+
 def _fate(result: Report) -> str:
+    wrong = f"; taken back ({result['wrong_because']})" if result["wrong_because"] else ""
     if result["destination"] is None:
-        return "no destination takes it"
+        return f"no destination takes it{wrong}"
+    times = " and again at ".join(_long(each["time"]) for each in result["acknowledgements"])
+    delivered = f"delivered to {result['destination']} at {times}"
     if result["state"] == "delivered":
-        return f"delivered to {result['destination']} at {_long(result['delivered_at'])}{_why(result)}"
-    return f"{result['state']} for {result['destination']} after {result['attempts']} attempt(s){_why(result)}"
+        return f"{delivered}{_why(result)}{wrong}"
+    attempts = f"{result['attempts']} attempt{'' if result['attempts'] == 1 else 's'}"
+    now = f"{result['state']} for {result['destination']} after {attempts}{_why(result)}{_comment(result)}{wrong}"
+    return f"{delivered}; now {now}" if times else now
 
 
 def _why(item: Report) -> str:

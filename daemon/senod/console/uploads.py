@@ -13,14 +13,13 @@ from typing import BinaryIO
 from pydicom.uid import generate_uid
 
 from senod.context import Context
-from senod.intake.accept import enter, patient_of
+from senod.intake.accept import Origin, accept
+from senod.intake.incoming import Received
 from senod.ledger import uploads
-from senod.ledger.arrivals import Arrival, Intake
 from senod.ledger.database import Db
 from senod.reasons import Refusal
-from senod.storage.spool import INPUTS, random_name
 from senod_workers.contract import UPLOAD_SENDER, Upload
-from senod_workers.images.identity import file_digest, read_identity
+from senod_workers.images.identity import file_digest
 from senod_workers.reasons import Reason
 
 MOST_FILES = 8
@@ -146,19 +145,9 @@ def _convert(original: Path, converted: ConvertedFile, name: str) -> None:
 def _enter(context: Context, photograph: ConvertedFile) -> str:
     if earlier := _earlier_case(context, photograph.digest):
         return earlier
-    identity = read_identity(photograph.dicom)
-    arrival = Arrival(
-        case_key=identity.case_key,
-        accession=identity.accession,
-        patient=patient_of(identity),
-        sender=UPLOAD_SENDER,
-        sop_instance_uid=identity.sop_instance_uid,
-        digest=file_digest(photograph.dicom),
-        upload=photograph.upload.model_dump_json(),
-        upload_digest=photograph.digest,
-        file=context.spool.keep(photograph.dicom, random_name(INPUTS, ".dcm")),
-    )
-    case_id, intake = enter(context, arrival)
-    if intake is not Intake.NEW:
-        raise UploadError("The visit takes no more photographs: it is full, or has just been withdrawn.")
-    return case_id
+    upload = photograph.upload.model_dump_json()
+    origin = Origin(UPLOAD_SENDER, is_asked_for=True, upload=upload, upload_digest=photograph.digest)
+    receipt = accept(context, Received.of_file(photograph.dicom), origin)
+    if receipt.reason or receipt.case_id is None:
+        raise UploadError(f"The photograph was not kept: {(receipt.reason or Refusal.NOT_STORED).sentence}.")
+    return receipt.case_id

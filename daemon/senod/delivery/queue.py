@@ -7,10 +7,11 @@ import structlog
 from senod import metrics
 from senod.context import Context
 from senod.delivery.transport import ResultFile, Setback, Stored, Transport, Undelivered
-from senod.ledger import cases, deliveries
+from senod.ledger import cases, deliveries, remakes
 from senod.ledger.database import Row
 from senod.reasons import DeliveryFailure
 from senod.settings.destinations import Destination
+from senod.storage.result_files import is_intact
 
 log = structlog.get_logger()
 
@@ -18,19 +19,26 @@ BATCH = 50
 
 
 class DeliveryQueue:
-    """Hands what is due to a destination's transport, and records what became of it."""
+    """Hands what is due to a destination's transport, and records what became of it.
 
-    def __init__(self, context: Context, destination: Destination, transport: Transport) -> None:
+    A destination has two. The one that `is_isolated` serves the patients on whom the destination has hung, so that they
+    hold up nobody else.
+    """
+
+    def __init__(
+        self, context: Context, destination: Destination, transport: Transport, *, is_isolated: bool = False
+    ) -> None:
         self._context, self._destination, self._transport = context, destination, transport
+        self._is_isolated = is_isolated
 
     def send_due(self) -> None:
         """Send a batch of what is due."""
+        name, started = self._destination.name, self._context.clock()
         with self._context.ledger.transaction() as db:
-            batch = deliveries.due(db, self._destination.name, self._context.clock(), limit=BATCH)
+            batch = deliveries.due(db, name, started, limit=BATCH, is_isolated=self._is_isolated)
         if not batch:
             return
         files = {self._file(delivery): delivery for delivery in batch}
-        started = self._context.clock()
         for outcome in self._transport.store(list(files)):
             if isinstance(outcome, Stored):
                 self._acknowledge(files[outcome.file], outcome.warning, started)
@@ -45,11 +53,19 @@ class DeliveryQueue:
         return ResultFile(path, delivery["sop_class_uid"], delivery["sop_instance_uid"], partial(self._offer, delivery))
 
     def _offer(self, delivery: Row) -> bool:
-        """Return False if it was withdrawn, dismissed or paused since the batch was read."""
-        if self._context.stopping.is_set():
+        """Return False if the file is damaged, or was taken back, held or paused since the batch was read."""
+        context = self._context
+        if context.stopping.is_set():
             return False
-        with self._context.ledger.transaction() as db:
-            return deliveries.offer(db, delivery)
+        if is_intact(context.spool.root / delivery["file"], delivery["digest"]):
+            with context.ledger.transaction() as db:
+                return deliveries.offer(db, delivery)
+        with context.ledger.transaction() as db:
+            will_be_remade = remakes.order(db, delivery["result_id"], delivery["file"], context.clock())
+        if not will_be_remade:
+            failure = Undelivered(None, DeliveryFailure.RESULT_UNREADABLE, Setback.REFUSED)
+            self._postpone(delivery, failure, context.clock())
+        return False
 
     def _acknowledge(self, delivery: Row, warning: str | None, started: float) -> None:
         now = self._context.clock()
@@ -65,7 +81,7 @@ class DeliveryQueue:
         name, now = self._destination.name, self._context.clock()
         metrics.DELIVERY_FAILURES.labels(name, reason).inc()
         with self._context.ledger.transaction() as db:
-            count = deliveries.postpone_all(db, name, reason, now)
+            count = deliveries.postpone_all(db, name, reason, now, is_isolated=self._is_isolated)
         log.warning(
             "destination_unavailable",
             case_id=first["case_id"],
@@ -78,7 +94,10 @@ class DeliveryQueue:
     def _postpone(self, delivery: Row, outcome: Undelivered, started: float) -> None:
         now, reason, refused = self._context.clock(), outcome.reason, outcome.setback is Setback.REFUSED
         with self._context.ledger.transaction() as db:
-            wait = deliveries.postpone(db, delivery, reason, now, refused=refused)
+            wait = deliveries.postpone(db, delivery, reason, now, refused=refused, comment=outcome.comment)
+            if outcome.setback is Setback.TIMED_OUT:  # a destination with one slot is then free half of the time
+                wait = max(wait, self._destination.timeout_seconds)
+                deliveries.isolate(db, delivery, now + wait)
         write, event = (log.error, "delivery_refused") if refused else (log.warning, "delivery_postponed")
         write(event, **_fields(delivery), reason=reason, retry_in_s=wait, duration_s=now - started)
         label = reason if isinstance(reason, DeliveryFailure) else "refused"

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import cast
+from typing import NamedTuple, cast
 
 import structlog
 from pydicom import Dataset
@@ -13,19 +13,17 @@ from pynetdicom.association import Association
 from pynetdicom.dimse_primitives import C_STORE
 from pynetdicom.sop_class import Verification  # type: ignore[attr-defined]
 
-from senod import metrics
 from senod.context import Context
 from senod.dimse import negotiation
 from senod.dimse._internals.endings import Ending
 from senod.dimse._internals.server import Server, log_rejection
 from senod.dimse._internals.sockets import application_entity
 from senod.dimse._internals.streaming import Streaming
+from senod.dimse.statuses import status_of
 from senod.errors import SetupError
-from senod.intake.accept import Peer, Receipt, Status, refused, take_in
-from senod.intake.activity import Activity
+from senod.intake.accept import Origin, accept
 from senod.intake.incoming import Incoming
-from senod.reasons import Refusal
-from senod.storage.spool import is_disk_full
+from senod.intake.receipts import Receipt
 from senod.tls import server_context
 
 log = structlog.get_logger()
@@ -43,7 +41,7 @@ class Receiver:
         self._entity.maximum_associations = context.settings.limits.associations
         self._entity.acse_timeout = 10  # the request is here before the association starts
         self._entity.add_supported_context(Verification)
-        self.activity, self._is_stopped = Activity(), False
+        self._is_stopped = False
         try:
             self._server = self._entity.make_server(
                 (settings.host, settings.port),
@@ -72,14 +70,12 @@ class Receiver:
 
     @contextmanager
     def _attend(self, association: Association) -> Iterator[None]:
-        association.dimse = streaming = Streaming(
-            association, self._context, self.activity, partial(self._note, association)
-        )
+        association.dimse = streaming = Streaming(association, self._context, partial(self._note, association))
         ending = Ending(association)
         try:
             yield
         finally:
-            self.activity.closed(association)
+            self._context.activity.closed(association)
             if streaming.discard_unfinished():
                 log.warning("transfer_broken", sender=association.requestor.ae_title)
             if ending.reason and association.accepted_contexts:
@@ -106,27 +102,26 @@ class Receiver:
     def _on_store(self, event: evt.Event) -> Dataset:
         association = event.assoc
         incoming = cast(Streaming, association.dimse).arrived(cast(C_STORE, event.request))
-        try:
-            receipt = take_in(self._context, incoming, _peer(association), partial(self.activity.adds_to, association))
-        except Exception as error:  # noqa: BLE001 - whatever went wrong, the sender must keep the image
-            receipt = refused(Refusal.DISK_FULL if is_disk_full(error) else Refusal.NOT_STORED, exc_info=error)
-        finally:
-            incoming.discard()
+        origin = Origin.of_peer(self._settings, *_peer(association), association)
+        receipt = accept(self._context, incoming.received(), origin)
         self._note(association, incoming, receipt)
         answer = Dataset()
-        answer.Status = int(receipt.status)
-        if receipt.status != Status.SUCCESS:
-            answer.ErrorComment = str(receipt.reason)
+        answer.Status = status_of(receipt)
+        if receipt.refusal:
+            answer.ErrorComment = str(receipt.refusal)
         return answer
 
     def _note(self, association: Association, incoming: Incoming, receipt: Receipt) -> None:
-        self.activity.transfer_ended(association)
-        duration_s = self._context.clock() - incoming.started_at
-        write = log.info if receipt.status == Status.SUCCESS else log.error
-        fields = receipt.fields | ({"reason": receipt.reason} if receipt.reason else {})
-        write(receipt.event, **fields, sender=association.requestor.ae_title, duration_s=duration_s)
-        metrics.OBJECTS.labels(receipt.event, receipt.reason or "").inc()
-        metrics.STAGE_SECONDS.labels("receive").observe(duration_s)
+        self._context.activity.transfer_ended(association)
+        receipt.record(association.requestor.ae_title, self._context.clock() - incoming.started_at)
+
+
+class Peer(NamedTuple):
+    """The other end of an association."""
+
+    ae_title: str
+    address: str
+    called_title: str
 
 
 def _peer(association: Association) -> Peer:

@@ -1,131 +1,162 @@
-"""Take one received file into the spool and the ledger, or drop it."""
+"""Take one received file into the spool and the ledger, or drop it. Every way in ends here."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Hashable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
-from enum import IntEnum
 
+from pydicom import Dataset
 from pydicom.uid import UID
 
 from senod.context import Context
-from senod.intake.incoming import Incoming
+from senod.intake.incoming import Received
+from senod.intake.receipts import Receipt, refused
 from senod.ledger import arrivals
 from senod.ledger.arrivals import Arrival, Intake
 from senod.ledger.patients import Patient
 from senod.reasons import Dropped, Refusal
+from senod.settings.receiver import Receiver
 from senod.storage.spool import INPUTS, is_disk_full, random_name
+from senod_workers.contract import Unsearched
 from senod_workers.images.extent import stated_pixels
-from senod_workers.images.identity import Identity, read_identity
+from senod_workers.images.filing import header_key, read_filing
+from senod_workers.images.identity import BEFORE_PIXELS, Identity, identify, read_identifying, read_until
+from senod_workers.images.unsearched import dropped_breast_image
 from senod_workers.reasons import NotSearchedError
 
+_LONGEST_VALUE = 256
+"""In characters: four times what DICOM allows a Patient ID."""
 
-class Status(IntEnum):
-    SUCCESS = 0x0000
-    OUT_OF_RESOURCES = 0xA700
-    CANNOT_UNDERSTAND = 0xC000
-    OVER_LIMIT = 0xC001
-
-
-_STATUSES = {
-    Refusal.DISK_FULL: Status.OUT_OF_RESOURCES,
-    Refusal.NOT_STORED: Status.OUT_OF_RESOURCES,
-    Refusal.BAD_DEFLATE: Status.CANNOT_UNDERSTAND,
+_RECEIPTS = {
+    Intake.NEW: Receipt("image_received"),
+    Intake.COPY: Receipt("copy_received"),
+    Intake.DUPLICATE: Receipt("image_repeated"),
+    Intake.UNSEARCHED: Receipt("object_ignored", Dropped.OTHER_CLASS),
+    Intake.TOO_OLD: Receipt("object_ignored", Dropped.TOO_OLD),
+    Intake.WITHDRAWN: Receipt("object_ignored", Dropped.WITHDRAWN),
+    Intake.STUDY_FULL: refused(Refusal.STUDY_FULL),
 }
 
 
 @dataclass(frozen=True)
-class Peer:
-    ae_title: str
-    address: str
-    called_title: str
+class Origin:
+    """Where an object came from, and how it is to be treated."""
+
+    sender: str
+    """An AE title, or the name that stands for one in routing."""
+    called_title: str = ""
+    is_bulk: bool = False
+    is_asked_for: bool = False
+    """Someone chose to send this study, so it is never too old."""
+    sends_results: bool = True
+    connection: Hashable = None
+    """As `Activity` knows it. A study waits for a connection that has added to it."""
+    upload: str | None = None
+    """For a photograph from the console: the details that were typed, as JSON."""
+    upload_digest: str | None = None
+    """And the hash of the camera's file."""
+
+    @classmethod
+    def of_peer(
+        cls, settings: Receiver, sender: str, address: str, called_title: str, connection: Hashable
+    ) -> "Origin":
+        """Return the origin of what a peer sends of its own accord, with the priority that the settings give it."""
+        is_asked_for = called_title in settings.bulk_called_titles
+        is_bulk = is_asked_for or any(bulk.matches(sender, address) for bulk in settings.bulk_senders)
+        return cls(sender, called_title, is_bulk=is_bulk, is_asked_for=is_asked_for, connection=connection)
 
 
-@dataclass(frozen=True)
-class Receipt:
-    """The answer for the sender, and the event for the log."""
+def accept(context: Context, file: Received, origin: Origin) -> Receipt:
+    """Keep or drop a file, and say which. An image is acknowledged only once it is safe on disk.
 
-    event: str
-    reason: Refusal | Dropped | None = None
-    fields: dict[str, object] = field(default_factory=dict)
-
-    @property
-    def status(self) -> Status:
-        return _STATUSES.get(self.reason, Status.OVER_LIMIT) if isinstance(self.reason, Refusal) else Status.SUCCESS
-
-
-def refused(reason: Refusal, **fields: object) -> Receipt:
-    return Receipt("image_refused", reason, fields)
+    This never raises, and leaves nothing at `file.path`.
+    """
+    try:
+        return _accept(context, file, origin)
+    except Exception as error:  # noqa: BLE001 - whatever went wrong, the sender must keep the image
+        return refused(Refusal.DISK_FULL if is_disk_full(error) else Refusal.NOT_STORED, exc_info=error)
+    finally:
+        file.path.unlink(missing_ok=True)
 
 
-def take_in(context: Context, incoming: Incoming, peer: Peer, on_case: Callable[[str], None]) -> Receipt:
-    """Return Success for an image only once it is safe on disk. `on_case` is told its case key first."""
-    identity = None
+def _accept(context: Context, file: Received, origin: Origin) -> Receipt:
+    header, identity = Dataset(), None
     with suppress(NotSearchedError, FileNotFoundError):
-        identity = read_identity(incoming.file)
-        on_case(identity.case_key)
+        header = read_identifying(file.path)
+        identity = identify(header)
+    arrival = _arrival(context, file, origin, header, identity)
     with context.ledger.transaction() as db:
-        is_own = arrivals.is_own_result(db, incoming.sop_instance_uid) or (identity and identity.is_own_result)
-        if is_own or not incoming.is_wanted:
-            reason = Dropped.OWN_RESULT if is_own else Dropped.OTHER_CLASS
-            arrivals.count_dropped(db, reason)
-            case_id = arrivals.note_activity(db, identity.case_key, context.clock()) if identity else None
-            sop_class = UID(incoming.sop_class_uid).keyword or "private"
-            return Receipt("object_ignored", reason, {"case_id": case_id, "sop_class": sop_class})
-    if stated_pixels(incoming.file) > context.settings.limits.megapixels * 1e6:
-        return refused(Refusal.TOO_MANY_PIXELS)
-    return _keep(context, incoming, peer, identity)
+        is_own = arrivals.is_own_result(db, file.sop_instance_uid) or bool(identity and identity.is_own_result)
+    if not is_own and file.is_wanted:
+        if stated_pixels(file.path) > context.settings.limits.megapixels * 1e6:
+            return refused(Refusal.TOO_MANY_PIXELS)
+        with context.spool.unentered():
+            kept = context.spool.keep(file.path, random_name(INPUTS, ".dcm"))
+            return _enter(context, replace(arrival, file=kept), origin, {"bytes": file.size})
+    fields: dict[str, object] = {"sop_class": UID(file.sop_class_uid).keyword or "private"}
+    if not is_own and identity and not arrival.is_too_old and (unsearched := _breast_image(file, header)):
+        return _enter(context, replace(arrival, unsearched=unsearched), origin, fields)
+    reason = Dropped.OWN_RESULT if is_own else Dropped.OTHER_CLASS
+    with context.ledger.transaction() as db:
+        arrivals.count_dropped(db, reason)
+        if case_id := arrivals.note_activity(db, arrival, context.clock()):
+            context.activity.adds_to(origin.connection, case_id)
+    return Receipt("object_ignored", reason, case_id, fields)
 
 
-def _keep(context: Context, incoming: Incoming, peer: Peer, identity: Identity | None) -> Receipt:
-    receiver = context.settings.receiver
-    is_asked_for = peer.called_title in receiver.bulk_called_titles
-    # A file that names no study is a case of its own, whose job records the failure.
+def _arrival(context: Context, file: Received, origin: Origin, header: Dataset, identity: Identity | None) -> Arrival:
+    """Describe the file to the ledger. One that names no study is a case of its own, whose job records the failure."""
     arrival = Arrival(
-        case_key=identity.case_key if identity else incoming.digest,
-        accession=identity.accession[:64] if identity else "",
-        patient=patient_of(identity) if identity else Patient(),
-        sender=peer.ae_title,
-        called_title=peer.called_title,
-        sop_instance_uid=identity.sop_instance_uid if identity else incoming.sop_instance_uid,
-        digest=incoming.digest,
-        is_bulk=is_asked_for or any(sender.matches(peer.ae_title, peer.address) for sender in receiver.bulk_senders),
-        is_too_old=bool(identity and not is_asked_for and _is_too_old(identity.study_date, context)),
-        file=context.spool.keep(incoming.file, random_name(INPUTS, ".dcm")),
+        key_under=lambda _issuer: file.digest,
+        sender=origin.sender,
+        called_title=origin.called_title,
+        sop_instance_uid=file.sop_instance_uid,
+        digest=file.digest,
+        file=None,
+        is_bulk=origin.is_bulk,
+        sends_results=origin.sends_results,
+        upload=origin.upload,
+        upload_digest=origin.upload_digest,
     )
-    case_id, intake = enter(context, arrival)
-    fields: dict[str, object] = {"case_id": case_id, "bytes": incoming.size}
-    return {
-        Intake.NEW: Receipt("image_received", None, fields),
-        Intake.COPY: Receipt("copy_received", None, fields),
-        Intake.DUPLICATE: Receipt("image_repeated", None, fields),
-        Intake.TOO_OLD: Receipt("object_ignored", Dropped.TOO_OLD, fields),
-        Intake.WITHDRAWN: Receipt("object_ignored", Dropped.WITHDRAWN, fields),
-        Intake.STUDY_FULL: refused(Refusal.STUDY_FULL, **fields),
-    }[intake]
+    if identity is None:
+        return arrival
+    taken, limit = _date(identity.study_date), context.settings.limits.study_age_days
+    today = datetime.fromtimestamp(context.clock(), UTC).astimezone().date()
+    return replace(
+        arrival,
+        key_under=identity.key_under,
+        sop_instance_uid=identity.sop_instance_uid,
+        patient=Patient(identity.patient_id[:_LONGEST_VALUE], identity.issuer[:_LONGEST_VALUE], str(taken or "")),
+        filing=read_filing(header),
+        header_key=header_key(header),
+        # A study with no usable date is never too old.
+        is_too_old=not origin.is_asked_for and limit is not None and taken is not None and (today - taken).days > limit,
+    )
 
 
-def enter(context: Context, arrival: Arrival) -> tuple[str, Intake]:
-    """Enter a file that is in the spool, and delete it if the ledger does not want it."""
+def _breast_image(file: Received, identifying: Dataset) -> Unsearched | None:
+    """Describe a dropped breast image. Only its start was kept, which may end inside the header."""
+    try:
+        return dropped_breast_image(read_until(file.path, BEFORE_PIXELS))
+    except NotSearchedError:
+        return dropped_breast_image(identifying)
+
+
+def _enter(context: Context, arrival: Arrival, origin: Origin, fields: dict[str, object]) -> Receipt:
+    """Enter an object, and delete its file from the spool if the ledger does not want it."""
     most_images = context.settings.limits.images_a_study
     try:
         with context.ledger.transaction() as db:
             case_id, intake = arrivals.enter(db, arrival, context.clock(), most_images=most_images)
+            context.activity.adds_to(origin.connection, case_id)
     except Exception as error:
-        if is_disk_full(error):  # after any other error, the entry may have reached the disk
+        if arrival.file and is_disk_full(error):  # after any other error, the entry may have reached the disk
             context.spool.discard(arrival.file)
         raise
-    if intake not in (Intake.NEW, Intake.COPY):
+    if arrival.file and intake not in (Intake.NEW, Intake.COPY):
         context.spool.discard(arrival.file)
-    return case_id, intake
-
-
-def patient_of(identity: Identity) -> Patient:
-    taken = _date(identity.study_date)
-    return Patient(
-        identity.patient_id[:256], identity.issuer[:256], identity.patient_name[:256], str(taken) if taken else ""
-    )
+    return replace(_RECEIPTS[intake], case_id=case_id, fields=fields)
 
 
 def _date(written: str) -> date | None:
@@ -133,10 +164,3 @@ def _date(written: str) -> date | None:
         return date.fromisoformat(re.sub(r"\D", "", written))
     except ValueError:
         return None
-
-
-def _is_too_old(study_date: str, context: Context) -> bool:
-    """A study with no usable date is never too old."""
-    limit, taken = context.settings.limits.study_age_days, _date(study_date)
-    today = datetime.fromtimestamp(context.clock(), UTC).astimezone().date()
-    return limit is not None and taken is not None and (today - taken).days > limit

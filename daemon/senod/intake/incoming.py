@@ -4,15 +4,19 @@ import hashlib
 import os
 import secrets
 import zlib
+from dataclasses import dataclass
 from io import FileIO
+from pathlib import Path
 
 from pydicom import uid
+from pydicom.filereader import read_file_meta_info
 from pynetdicom.dsutils import create_file_meta, encode_file_meta
 
 from senod.context import Context
 from senod.reasons import Refusal
 from senod.storage.spool import is_disk_full
 from senod_workers.contract import KEPT_CLASSES
+from senod_workers.images.identity import file_digest
 
 HEAD_BYTES = 1 << 20
 """Of an object that will be dropped, this much is written: enough to tell which study it belongs to."""
@@ -20,8 +24,29 @@ HEAD_BYTES = 1 << 20
 _STRIDE_BYTES = 2 << 20
 
 
+@dataclass(frozen=True)
+class Received:
+    """An object that has arrived, as a file in the spool's `incoming` folder."""
+
+    path: Path
+    sop_class_uid: str
+    sop_instance_uid: str
+    """Both as the sender states them. The file itself may be unreadable."""
+    digest: str
+    size: int
+    is_wanted: bool = True
+    """False if only its start was written, since it will be dropped."""
+
+    @classmethod
+    def of_file(cls, path: Path) -> "Received":
+        """Describe a whole DICOM file that is in `incoming` already."""
+        meta = read_file_meta_info(path)
+        uids = meta.MediaStorageSOPClassUID, meta.MediaStorageSOPInstanceUID
+        return cls(path, *uids, file_digest(path), path.stat().st_size)
+
+
 class Incoming:
-    """A deflated object is inflated as it comes, so that its true size is what the limit sees."""
+    """Writes one data set to a file as it arrives. A deflated one is inflated, so that the limit sees its true size."""
 
     def __init__(self, context: Context, sop_class_uid: str, sop_instance_uid: str, syntax: uid.UID) -> None:
         """The UIDs are as the request states them. The file itself may be unreadable."""
@@ -40,13 +65,13 @@ class Incoming:
         self._flushed = 0
         self._is_closed = False
 
-    @property
-    def digest(self) -> str:
-        """Of the data set alone, without the file's meta information."""
-        return self._hash.hexdigest()
+    def received(self) -> Received:
+        """Describe what has arrived. Its digest is of the data set alone, without the file's meta information."""
+        uids = self.sop_class_uid, self.sop_instance_uid
+        return Received(self.file, *uids, self._hash.hexdigest(), self.size, self.is_wanted)
 
     def write(self, data: memoryview) -> None:
-        """Never raises: an object that cannot be taken gets its `refusal`."""
+        """Write the next bytes. This never raises: an object that cannot be taken gets its `refusal`."""
         if self._is_closed:
             return
         try:
@@ -65,11 +90,13 @@ class Incoming:
             self._give_up(Refusal.DISK_FULL if is_disk_full(error) else Refusal.NOT_STORED)
 
     def close(self) -> None:
+        """Take no more bytes."""
         self._is_closed = True
         if self._output is not None:
             self._output.close()
 
     def discard(self) -> None:
+        """Delete the file, if it is still in `incoming`."""
         self.close()
         self.file.unlink(missing_ok=True)
 
@@ -78,7 +105,7 @@ class Incoming:
         is_stride = self.size - self._flushed >= _STRIDE_BYTES
         if self.is_wanted and self.size > self._context.settings.limits.object_mb * 1e6:
             self._give_up(Refusal.OBJECT_TOO_LARGE)
-        elif (self._output is None or is_stride) and not self._context.has_room():
+        elif (self._output is None or is_stride) and not self._has_room():
             self._give_up(Refusal.DISK_FULL)
         else:
             output = self._output or self._create()
@@ -89,6 +116,12 @@ class Incoming:
                 self._flushed = self.size
             if not self.is_wanted and self.size >= HEAD_BYTES:
                 self.close()
+
+    def _has_room(self) -> bool:
+        """The backlog is asked for only once, since that waits for the ledger."""
+        if self._output is None:
+            return self._context.has_room()
+        return self._context.spool.has_room(self._context.settings.limits.reserve_mb)
 
     def _create(self) -> FileIO:
         meta = create_file_meta(

@@ -7,11 +7,14 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, HTTPException, Request, Response
 from fastapi import Path as InPath
+from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import FileResponse, PlainTextResponse
 
 from senod.context import Context
 from senod.ledger import jobs
 from senod.ledger.database import Row
+from senod.ledger.retractions import NOTE
+from senod.ledger.revisions import Output
 from senod.storage.spool import ANALYSES, PREVIEWS, RESULTS, is_disk_full, random_name
 from senod_workers import __version__
 from senod_workers.contract import (
@@ -23,9 +26,10 @@ from senod_workers.contract import (
     NoteOutcome,
     PreviewOutcome,
     Setup,
-    StudyOutcome,
     TopicSetup,
+    attempt_prefix,
 )
+from senod_workers.images.identity import file_digest
 from senod_workers.reasons import Reason
 
 MAX_OUTPUT_BYTES = 100_000_000
@@ -35,6 +39,8 @@ Number = Annotated[int, InPath(ge=0, lt=2**63)]
 
 
 def job_routes(context: Context) -> APIRouter:
+    """Return the routes of the job API."""
+
     def note_worker(request: Request) -> None:
         context.workers_seen[request.client.host if request.client else ""] = context.clock()
 
@@ -45,7 +51,7 @@ def job_routes(context: Context) -> APIRouter:
     app.get("/models/{digest}")(routes.model)
     app.post(f"{attempt}/renew", dependencies=seen)(routes.renew)
     app.get(f"{attempt}/inputs/{{index}}")(routes.download)
-    app.put(f"{attempt}/outputs/{{index}}", dependencies=[Depends(routes.current)])(routes.upload)
+    app.put(f"{attempt}/outputs/{{index}}")(routes.upload)
     app.post(f"{attempt}/commit")(routes.commit)
     app.post(f"{attempt}/fail")(routes.fail)
     return app
@@ -74,7 +80,7 @@ class _Routes:
             return jobs.current(db, job_id, attempt)
 
     def claim(self, version: str) -> Response:
-        """A worker of another version gets no job: a result names one version."""
+        """Hand out the next job. A worker of another version gets none, since a result names one version."""
         if version != __version__:
             raise HTTPException(HTTPStatus.PRECONDITION_FAILED, f"the daemon is senod {__version__}")
         claim = None
@@ -114,15 +120,19 @@ class _Routes:
         return response
 
     async def upload(self, job_id: Number, attempt: Number, index: Number, request: Request) -> None:
-        """Only a whole upload gets the name that `commit` looks for."""
-        partial = self._spool.incoming / secrets.token_hex(16)
+        """Take one output of a job. Only a whole upload gets the name that `commit` looks for."""
+        partial = self._spool.incoming / f"{attempt_prefix(job_id, attempt)}part-{secrets.token_hex(8)}"
         try:
             with partial.open("wb") as file:
+                # Asked once the file exists, so that an erasure either finds the file or has ended the job.
+                await run_in_threadpool(self.current, job_id, attempt)
                 async for chunk in request.stream():
                     file.write(chunk)
                     if file.tell() > MAX_OUTPUT_BYTES:
                         raise HTTPException(HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
             partial.rename(self._spool.upload(job_id, attempt, index))
+        except FileNotFoundError as error:  # deleted with its attempt
+            raise jobs.StaleAttemptError from error
         finally:
             partial.unlink(missing_ok=True)
 
@@ -132,37 +142,37 @@ class _Routes:
         names = _output_names(job, outcome)
         uploads = [self._spool.upload(job_id, attempt, index) for index in range(len(names))]
         if outcome.kind != job["kind"] or not all(map(Path.exists, uploads)):
+            self.current(job_id, attempt)
             raise HTTPException(HTTPStatus.UNPROCESSABLE_ENTITY, "the outputs do not fit the job")
-        try:
-            for upload, name in zip(uploads, names, strict=True):
-                self._spool.keep(upload, name)
-            self._enter(job_id, attempt, outcome, names)
-        except Exception as error:
-            # After any other error, the entry may have reached the disk.
-            if isinstance(error, jobs.StaleAttemptError) or is_disk_full(error):
-                for name in names:
-                    self._spool.discard(name)
-            raise
+        with self._spool.unentered():
+            try:
+                outputs = [self._keep(upload, name) for upload, name in zip(uploads, names, strict=True)]
+                with self._ledger.transaction() as db:
+                    job = jobs.current(db, job_id, attempt)
+                    jobs.finish(db, job, outcome, outputs, self._context.settings.destinations, self._clock())
+            except Exception as error:
+                # After any other error, the entry may have reached the disk.
+                if isinstance(error, jobs.StaleAttemptError) or is_disk_full(error):
+                    for name in names:
+                        self._spool.discard(name)
+                raise
         self._spool.discard_uploads([job_id])  # of earlier attempts
 
-    def _enter(self, job_id: int, attempt: int, outcome: JobOutcome, names: list[str]) -> None:
-        with self._ledger.transaction() as db:
-            job, now = jobs.current(db, job_id, attempt), self._clock()
-            if isinstance(outcome, ImageOutcome):
-                jobs.finish_image(db, job, outcome, names[0], now)
-            elif isinstance(outcome, CopyOutcome):
-                jobs.finish_copy(db, job, outcome.fingerprint, now)
-            elif isinstance(outcome, PreviewOutcome):
-                jobs.finish_preview(db, job, outcome, next(iter(names), None), now)
-            elif isinstance(outcome, StudyOutcome):
-                jobs.finish_study(db, job, outcome, names, self._context.settings.destinations, now)
+    def _keep(self, upload: Path, name: str) -> Output:
+        try:
+            digest = file_digest(upload) if name.startswith(RESULTS) else ""
+            return Output(self._spool.keep(upload, name), digest)
+        except FileNotFoundError as error:  # deleted with its attempt
+            raise jobs.StaleAttemptError from error
 
 
 def _output_names(job: Row, outcome: JobOutcome) -> list[str]:
     if isinstance(outcome, ImageOutcome):
         return [random_name(ANALYSES, ".zip")]
-    if isinstance(outcome, CopyOutcome | NoteOutcome):
+    if isinstance(outcome, CopyOutcome):
         return []
+    if isinstance(outcome, NoteOutcome):
+        return [f"{RESULTS}/{job['case_id']}/{NOTE}-{secrets.token_hex(6)}.dcm"]
     if isinstance(outcome, PreviewOutcome):
         return [] if outcome.reason else [random_name(PREVIEWS, "")]
     return [f"{RESULTS}/{job['case_id']}/{result.kind}-{secrets.token_hex(6)}.dcm" for result in outcome.results]

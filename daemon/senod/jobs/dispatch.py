@@ -1,7 +1,6 @@
 """Run the ledger's timers, and wake workers while jobs are ready."""
 
 import time
-from collections.abc import Callable
 from typing import Any
 
 import structlog
@@ -12,7 +11,6 @@ from redis import RedisError
 
 from senod.context import Context
 from senod.ledger import cases, jobs
-from senod.ledger.cases import Traffic
 from senod.settings.loading import Settings
 from senod.storage.spool import Spool
 from senod_workers.contract import TASK_NAME
@@ -31,24 +29,31 @@ BROKER_ERRORS = (KombuError, RedisError, OSError)
 
 
 def broker_app(settings: Settings, token: str, *, is_publisher: bool = False) -> Celery:
+    """Return the Celery application for the configured broker, as the daemon or a worker uses it."""
     spool = Spool(settings.data_dir)
     outbox = spool.outbox if is_publisher else spool.returned
     return celery_app(url=settings.broker.url, ca=settings.broker.ca, token=token, inbox=spool.queue, outbox=outbox)
 
 
 def queue_depth(connection: Connection, token: str) -> int:
+    """Return how many messages wait in the broker."""
     channel: Any = connection.default_channel
     return int(channel.queue_declare(queue_name(token)).message_count)
 
 
 class Timers:
-    def __init__(self, context: Context, traffic: Callable[[], Traffic]) -> None:
-        self._context, self._traffic = context, traffic
+    """Ends the leases that have run out, and completes the studies that have gone quiet."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
         self._last_run = time.monotonic()
 
     def run(self) -> None:
+        """Do what is due now."""
         settings, now = self._context.settings, self._context.clock()
-        busy = self._traffic()  # after `now`: a transfer that this misses began after it, or is in the ledger
+        busy = (
+            self._context.activity.traffic()
+        )  # after `now`: a transfer that this misses began after it, or is in the ledger
         with self._context.ledger.transaction() as db:
             # While the daemon itself stood still, no worker could renew its lease.
             if time.monotonic() - self._last_run > settings.workers.lease_seconds / 2:
@@ -68,6 +73,7 @@ class Publisher:
         self._probe_at = self._roll_call_at = 0.0
 
     def wake_workers(self) -> None:
+        """Send the messages that are missing, or note that the broker does not answer."""
         context = self._context
         with context.ledger.transaction() as db:
             ready = len(jobs.next_in_line(db, context.clock(), limit=WINDOW)) if context.has_room_to_work() else 0

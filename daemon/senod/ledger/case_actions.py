@@ -1,44 +1,65 @@
-"""What an operator can do to a case. Each function returns a line that says what it did."""
+"""What an operator can do to a case. Each function returns words that say what it did."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from senod.errors import SetupError
-from senod.ledger import copies, deliveries, images, patients, retention, reviews, trash
+from senod.ledger import conflicts, deliveries, images, retention, retractions, reviews, withdrawals
 from senod.ledger.database import Db, Row
 from senod.reasons import Hold
 from senod.settings.destinations import Destination
 
 
+def counted(count: int, noun: str) -> str:
+    """Return `1 image` or `2 images`."""
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
 def retry(db: Db, case: Row, now: float) -> str:
     """Analyse failed images again, make a failed report again, and try waiting deliveries at once."""
-    if case["state"] == "withdrawn":
-        db.execute("UPDATE cases SET state = 'closed' WHERE id = ?", (case["id"],))
+    waiting = Counter(deliveries.hurry(db, case["id"], now))
+    if case["state"] == "withdrawn" and not waiting:
+        withdrawals.lift(db, case["id"])
         return "no longer withdrawn: the study will be analysed if it is sent again"
     failed = [image for image in images.of_study(db, case["id"]) if image["state"] == "failed" and image["file"]]
     for image in failed:
         images.admit(db, image, now)
-    done = [f"{len(failed)} image(s) will be analysed again"] if failed else []
+    done = [f"{counted(len(failed), 'image')} will be analysed again"] if failed else []
     if case["state"] == "failed" and (case["expired_at"] is None or reviews.unreported(db, case["id"])):
         images.reopen(db, case["id"], now)
         done.append("the report will be made again")
-    if count := deliveries.hurry(db, case["id"], now):
-        done.append(f"{count} waiting result(s) will be tried now")
+    for destination, count in waiting.items():
+        results = counted(count, "waiting result")
+        if case["is_in_doubt"]:
+            done.append(f"{results} will go to {destination} once the conflict is resolved")
+        elif deliveries.is_paused(db, destination):
+            done.append(f"{results} will go to {destination}, which is paused, once it is resumed")
+        else:
+            done.append(f"{results} will be tried now for {destination}")
+    if case["state"] == "withdrawn":
+        done.append("it stays withdrawn until its rejection notes are delivered or dismissed")
     if not done:
         raise SetupError("its files have expired" if case["expired_at"] else "nothing in it has failed or waits")
     return "; ".join(done)
 
 
 def resend(db: Db, case: Row, destinations: Sequence[Destination], now: float) -> str:
-    """Queue the frozen results again, unchanged."""
-    query = "SELECT * FROM results WHERE case_id = ? AND +file IS NOT NULL ORDER BY id"
-    results = db.execute(query, (case["id"],)).fetchall()
+    """Queue the frozen results again, unchanged. Those that were taken back never go again."""
+    if case["is_in_doubt"]:
+        raise SetupError("nothing is sent while it has a conflict: resolve that first")
+    query = "SELECT * FROM results WHERE case_id = ? AND kind != ? ORDER BY id"
+    made = db.execute(query, (case["id"], retractions.NOTE)).fetchall()
+    results = [result for result in made if result["file"] and not result["wrong_because"]]
     if not results:
-        raise SetupError("its results have been deleted" if case["revision"] else "it has no results")
+        is_all_wrong = all(result["wrong_because"] for result in made)
+        raise SetupError(
+            "it has no results" if not made else f"its results have been {'taken back' if is_all_wrong else 'deleted'}"
+        )
     count = deliveries.enqueue(db, results, destinations, now, is_bulk=False)
     if not count:
         raise SetupError("no destination takes its results: check the settings, or name one with --to")
     db.execute("UPDATE cases SET is_dismissed = 0 WHERE id = ?", (case["id"],))
-    return f"{count} result(s) queued for {', '.join(destination.name for destination in destinations)}"
+    return f"{counted(count, 'result')} queued for {', '.join(destination.name for destination in destinations)}"
 
 
 def dismiss(db: Db, case: Row) -> str:
@@ -46,7 +67,7 @@ def dismiss(db: Db, case: Row) -> str:
     reason = retention.hold(db, case["id"])
     if reason not in retention.NEEDS_A_PERSON:
         raise SetupError(reason.sentence if reason else "nothing in it has failed or waits")
-    db.execute("UPDATE cases SET is_dismissed = 1 WHERE id = ?", (case["id"],))
+    db.execute("UPDATE cases SET is_dismissed = state != 'withdrawn' WHERE id = ?", (case["id"],))
     db.execute("UPDATE images SET is_dismissed = 1 WHERE case_id = ?", (case["id"],))
     if reason is Hold.REVIEW:
         db.execute("UPDATE images SET needs_review = 0 WHERE case_id = ?", (case["id"],))
@@ -54,54 +75,35 @@ def dismiss(db: Db, case: Row) -> str:
     fate = "but kept for review" if retention.hold(db, case["id"]) is Hold.REVIEW else "and free to expire"
     if reviews.unreported(db, case["id"]):
         fate += "; its signed grade is kept, and not sent until `senod retry`"
-    return f"dismissed, {fate}" + (f"; {stopped} result(s) will not be sent" if stopped else "")
+    return f"dismissed, {fate}" + (f"; {counted(stopped, 'result')} will not be sent" if stopped else "")
 
 
 def resolve(db: Db, case: Row, now: float, *, keep_new: bool) -> str:
-    """Settle every conflict of the case for the earlier image, or for the latest copy."""
-    query = "SELECT * FROM images WHERE case_id = ? AND +state = 'conflict' AND +file IS NOT NULL ORDER BY id"
-    conflicts = db.execute(query, (case["id"],)).fetchall()
-    if not conflicts:
-        raise SetupError("it has no conflict")
-    latest = {image["sop_instance_uid"]: image for image in conflicts}
-    for image in conflicts:
-        if keep_new and image is latest[image["sop_instance_uid"]]:
-            copies.prefer(db, image, now)
-        else:
-            copies.set_aside(db, image)
-    return f"{len(latest)} new image(s) " + ("will be analysed and reported" if keep_new else "set aside")
+    """Settle every conflict of the case for what came first, or for what came last."""
+    kept = counted(conflicts.resolve(db, case["id"], now, keep_new=keep_new), "new image" if keep_new else "old image")
+    return f"{kept} kept, and the other side set aside; any result that this makes wrong is taken back"
 
 
-def withdraw(db: Db, case: Row, now: float) -> str:
-    """Stop all work, and erase all but the case's hash and the UIDs of its results."""
-    case_id = case["id"]
-    stopped = deliveries.stop(db, case_id)
-    db.execute("DELETE FROM jobs WHERE case_id = ?", (case_id,))
-    db.execute("DELETE FROM reviews WHERE case_id = ?", (case_id,))
-    for (image_id,) in db.execute("SELECT id FROM images WHERE case_id = ?", (case_id,)).fetchall():
-        trash.preview_of(db, image_id)
-    gone = db.execute("DELETE FROM images WHERE case_id = ? RETURNING *", (case_id,)).fetchall()
-    trash.add(db, *(image[column] for image in gone for column in ("file", "analysis_file")))
-    db.execute("UPDATE results SET is_kept = 0 WHERE case_id = ?", (case_id,))
-    trash.pixels_of(db, case_id)
-    patients.forget(db, case)
-    db.execute(
-        """UPDATE cases SET state = 'withdrawn', reason = NULL, is_dismissed = 0, has_mammograms = 0,
-           has_photographs = 0, withdrawn_revision = revision WHERE id = ?""",
-        (case_id,),
-    )
-    for image in gone:  # the same images under the right patient are in conflict with nothing now
-        copies.judge(db, image["sop_instance_uid"], now)
-    lines = [f"withdrawn: {len(gone)} image(s) erased, {stopped} waiting result(s) stopped"]
-    sent = db.execute(
-        """SELECT * FROM results JOIN deliveries ON result_id = results.id
-           WHERE case_id = ? AND was_offered ORDER BY destination, results.id""",
-        (case_id,),
-    ).fetchall()
-    lines.append("Remove these from the destinations:" if sent else "No result had been sent.")
-    lines += [
+def tick_off(db: Db, case: Row) -> str:
+    """Take the case's wrong results off the list of what to delete by hand."""
+    if not (count := retractions.tick_off(db, case["id"])):
+        raise SetupError("none of its results is listed for deletion")
+    return f"{counted(count, 'wrong result')} ticked off as deleted"
+
+
+def withdraw(db: Db, case: Row, now: float, *, for_good: bool) -> list[str]:
+    """Withdraw the case, and return lines on what that stopped and what the destinations may still show."""
+    query = "SELECT 1 FROM images WHERE case_id = ? AND corrected_at IS NOT NULL"
+    was_corrected = db.execute(query, (case["id"],)).fetchone()
+    gone, stopped = withdrawals.withdraw(db, case["id"], now, for_good=for_good)
+    lines = [f"withdrawn, with {counted(gone, 'image')}; {counted(stopped, 'waiting result')} stopped"]
+    if was_corrected and not for_good:
+        lines.append("Its corrected images are analysed if they are sent again. --for-good refuses those too.")
+    sent = retractions.to_delete(db, case["id"])[::-1]
+    lines.append("Check that these go from the destinations, or delete them there:" if sent else "No result was sent.")
+    return lines + [
         f"  {row['destination']}  {row['kind']}  {row['sop_instance_uid']}"
         + ("" if row["delivered_at"] else "  (offered, not acknowledged)")
+        + ("" if row["note"] else "  (no rejection note)")
         for row in sent
     ]
-    return "\n".join(lines)

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from senod.ledger import images, patients
+from senod.ledger import images, terms
 from senod.ledger.database import Db, Row
 from senod_workers.contract import Topic
 
@@ -22,7 +22,7 @@ _CONTENTS: dict[Content, str] = {"all": "1", "mammograms": "has_mammograms", "ph
 
 def search(db: Db, words: str, state: State, content: Content, *, before: int, limit: int) -> list[Row]:
     """Return the cases that match, the newest first, each with its `place` in the order of arrival."""
-    matches, bounds = patients.matching(words) if words else ("1", [])
+    matches, bounds = terms.matching(words) if words else ("1", [])
     return db.execute(
         f"""SELECT rowid AS place, * FROM cases WHERE rowid IN (
                 SELECT rowid FROM cases WHERE {matches} AND {_STATES[state]} AND {_CONTENTS[content]}

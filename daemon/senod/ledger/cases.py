@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import structlog
 
 from senod import metrics
-from senod.ledger import images, retention, reviews
-from senod.ledger.database import Db
+from senod.ledger import images, remakes, retention, retractions, reviews
+from senod.ledger.database import Db, Row
 from senod_workers.contract import STANDARD_VIEWS
 from senod_workers.reasons import Reason
 
@@ -20,7 +20,7 @@ LONGEST_TRANSFER_SECONDS = 900
 class Traffic:
     """What the receiver is busy with."""
 
-    connected_keys: frozenset[str] = frozenset()
+    connected_cases: frozenset[str] = frozenset()
     """The cases that associations still open have added to."""
     transfer_starts: tuple[float, ...] = ()
     """When each object that is still arriving began. Its study is unknown until it ends."""
@@ -29,28 +29,43 @@ class Traffic:
 def complete_studies(db: Db, traffic: Traffic, now: float, *, quiet_seconds: float) -> None:
     """Make the assembly job of each study that is complete and whose images are all settled."""
     for case in db.execute("SELECT * FROM cases WHERE state = 'receiving'").fetchall():
-        members = images.of_study(db, case["id"])
-        views = {image["view"] for image in members if image["state"] != "skipped"}
-        quiet_at = case["last_received_at"] + quiet_seconds
-        may_be_arriving = any(now - LONGEST_TRANSFER_SECONDS < start <= quiet_at for start in traffic.transfer_starts)
-        if views >= set(STANDARD_VIEWS) and case["key"] not in traffic.connected_keys:
-            trigger = "four_views"
-        elif reviews.unreported(db, case["id"]) and case["key"] not in traffic.connected_keys:
-            trigger = "signed"
-        elif now >= quiet_at and not may_be_arriving:
-            trigger = "quiet"
-        else:
+        members, dropped = images.of_study(db, case["id"]), images.dropped(db, case["id"])
+        trigger = _trigger(db, case, members, traffic, now, quiet_seconds) if members or dropped else "empty"
+        query = "SELECT 1 FROM images WHERE case_id = ? AND +state = 'copy'"
+        if trigger is None or db.execute(query, (case["id"],)).fetchone():  # a copy may be a correction
+            continue
+        if trigger == "empty" or case["has_two_patients"]:
+            db.execute("UPDATE cases SET state = 'closed' WHERE id = ?", (case["id"],))
+            retention.update_hold(db, case["id"], now)
+            retractions.order_notes(db, case["id"], now)
+            if case["has_two_patients"]:
+                log.error("image_conflict", case_id=case["id"], reason=Reason.TWO_PATIENTS)
             continue
         db.execute("UPDATE cases SET state = 'reporting' WHERE id = ?", (case["id"],))
         db.execute(
             "INSERT INTO jobs (kind, case_id, is_bulk, created_at, due_at) VALUES ('study', ?, ?, ?, ?)",
-            (case["id"], all(image["is_bulk"] for image in members), now, now),
+            (case["id"], all(image["is_bulk"] for image in members or dropped), now, now),
         )
         log.info("study_completed", case_id=case["id"], trigger=trigger, duration_s=now - case["created_at"])
 
 
+def _trigger(db: Db, case: Row, members: list[Row], traffic: Traffic, now: float, quiet_seconds: float) -> str | None:
+    """Return why no more images are expected, or None if some may be."""
+    views = {image["view"] for image in members if image["state"] != "skipped"}
+    # An archive sends a corrected study image by image.
+    is_half_corrected = any(i["corrected_at"] for i in members) and len({i["filing"] for i in members}) > 1
+    if case["id"] not in traffic.connected_cases and not is_half_corrected:
+        if views >= set(STANDARD_VIEWS):
+            return "four_views"
+        if reviews.unreported(db, case["id"]):
+            return "signed"
+    quiet_at = case["last_received_at"] + quiet_seconds
+    may_be_arriving = any(now - LONGEST_TRANSFER_SECONDS < start <= quiet_at for start in traffic.transfer_starts)
+    return "quiet" if now >= quiet_at and not may_be_arriving else None
+
+
 def resume(db: Db, now: float) -> None:
-    """At start-up, give studies whose report could not be made another go, and restart quiet periods.
+    """Give studies whose report could not be made another go, and restart quiet periods. Call it at start-up.
 
     While the daemon was down, senders were not quiet by choice.
     """
@@ -60,13 +75,17 @@ def resume(db: Db, now: float) -> None:
 
 
 def fail(db: Db, case_id: str, reason: Reason, now: float) -> None:
+    """Record that the case's report could not be made. What was wrong is still taken back."""
     db.execute("UPDATE cases SET state = 'failed', reason = ? WHERE id = ?", (reason, case_id))
     retention.update_hold(db, case_id, now)
+    retractions.order_notes(db, case_id, now)
 
 
 def wrap_up(db: Db, case_id: str, now: float) -> None:
-    """After a report or a delivery: mark the moment when nothing is left to do for a case."""
+    """Order what waited for a report or delivery of the case, and log it once nothing is left to do."""
     retention.update_hold(db, case_id, now)
+    retractions.order_notes(db, case_id, now)
+    remakes.order_jobs(db, case_id, now)
     case = db.execute(
         """SELECT * FROM cases WHERE id = ? AND state = 'closed' AND NOT EXISTS (
                SELECT 1 FROM results JOIN deliveries ON result_id = results.id

@@ -1,58 +1,157 @@
 """Other bytes under a known SOP Instance UID.
 
-Such an image is a `copy` until a worker has taken its fingerprint. It then proves to be a `repeat` (the same image,
-encoded anew), the stand-in for an image that failed, or a `conflict`, which waits for an operator. The loser is
-`replaced`.
+Such an image is a `copy` until a worker has taken its likeness, and meanwhile nothing leaves for any case with that
+UID. It then proves to be one of four things:
+
+- a `repeat`: the same pixels under a header that is known already;
+- a correction: the same pixels in the same case, under a new header (`corrections`);
+- the stand-in for the same patient's image that failed;
+- a `conflict`, which waits for an operator (`conflicts`).
 """
 
 import structlog
 
-from senod.ledger import images, retention, trash
+from senod.ledger import corrections, format_1, images, patients, retention, retractions, trash
 from senod.ledger.database import Db, Row
+from senod.reasons import SetAside
+from senod_workers.contract import CopyJob, CopyOutcome, Retraction
+from senod_workers.images.filing import is_same_person
 from senod_workers.reasons import Reason
 
 log = structlog.get_logger()
 
 
+def with_uid(db: Db, sop_instance_uid: str) -> list[Row]:
+    """Return every image that was kept under this UID, in any case."""
+    query = "SELECT * FROM images WHERE sop_instance_uid = ? AND +state != 'dropped' ORDER BY id"
+    return db.execute(query, (sop_instance_uid,)).fetchall()
+
+
+def holder(db: Db, sop_instance_uid: str) -> Row | None:
+    """Return the one image with this UID that is part of a study."""
+    query = f"SELECT * FROM images WHERE sop_instance_uid = ? AND +{images.IN_STUDY}"
+    image: Row | None = db.execute(query, (sop_instance_uid,)).fetchone()
+    return image
+
+
+def stands(db: Db, image: Row) -> bool:
+    """Return whether what was decided about this image still holds if it comes again.
+
+    It does not for the loser of a conflict whose winner has since been withdrawn.
+    """
+    return image["reason"] == SetAside.OTHER_PATIENT or (
+        image["state"] not in ("replaced", "repeat") or holder(db, image["sop_instance_uid"]) is not None
+    )
+
+
+def note_repeat(db: Db, earlier: Row, now: float) -> None:
+    """Note when a header from before a correction comes again, so that an operator can bring it back."""
+    if earlier["reason"] == SetAside.CORRECTED:
+        db.execute("UPDATE images SET received_at = ? WHERE id = ?", (now, earlier["id"]))
+
+
+def compare(db: Db, copy: Row, now: float) -> None:
+    """Order the job that takes a copy's likeness. It is urgent if fresh work waits on its verdict."""
+    rivals = with_uid(db, copy["sop_instance_uid"])
+    query = "SELECT 1 FROM cases WHERE id = ? AND hold IN ('in_progress', 'undelivered')"
+    if any(not image["is_bulk"] and db.execute(query, (image["case_id"],)).fetchone() for image in rivals):
+        copy = db.execute("UPDATE images SET is_bulk = 0 WHERE id = ? RETURNING *", (copy["id"],)).fetchone()
+    images.add_job(db, "copy", copy, now)
+    for case_id in {image["case_id"] for image in rivals}:
+        format_1.complete(db, case_id)
+        retention.update_hold(db, case_id, now)
+
+
+def order(db: Db, copy: Row) -> tuple[CopyJob, list[str]]:
+    """Return a copy's job and its input files."""
+    earlier = [i for i in with_uid(db, copy["sop_instance_uid"]) if i["fingerprint"] and not i["likeness"]]
+    analyses = [image["analysis_file"] for image in earlier if image["analysis_file"]]
+    job = CopyJob(format_1_fingerprints={image["fingerprint"] for image in earlier}, analysis_files=len(analyses))
+    return job, [copy["file"], *analyses]
+
+
+def settle(db: Db, copy: Row, outcome: CopyOutcome, now: float) -> None:
+    """Record what a copy shows, and judge it."""
+    for fingerprint, likeness in outcome.format_1_matches.items():
+        db.execute(
+            "UPDATE images SET likeness = ? WHERE sop_instance_uid = ? AND fingerprint = ? AND likeness IS NULL",
+            (likeness.model_dump_json(), copy["sop_instance_uid"], fingerprint),
+        )
+    if own := outcome.likeness:
+        query = "UPDATE images SET likeness = ?, view = ? WHERE id = ?"
+        db.execute(query, (own.model_dump_json(), own.side_and_view, copy["id"]))
+    judge(db, copy["sop_instance_uid"], now)
+
+
 def judge(db: Db, sop_instance_uid: str, now: float) -> None:
     """Decide what can be decided about the copies of one image, which may be gone or still waiting itself."""
     waiting = db.execute(
-        """SELECT * FROM images WHERE sop_instance_uid = ? AND +state IN ('copy', 'conflict') AND +file IS NOT NULL
+        """SELECT * FROM images WHERE sop_instance_uid = ? AND +state IN ('copy', 'conflict')
            AND NOT EXISTS (SELECT 1 FROM jobs WHERE image_id = images.id) ORDER BY id""",
         (sop_instance_uid,),
     ).fetchall()
     for copy in waiting:
-        original, fields = _original(db, sop_instance_uid), {"case_id": copy["case_id"], "image_id": copy["id"]}
+        original = holder(db, sop_instance_uid)
         if original is not None and original["state"] == "pending":
-            return
-        if original is not None and copy["fingerprint"] and copy["fingerprint"] == original["fingerprint"]:
-            trash.add(db, copy["file"])
-            db.execute("UPDATE images SET state = 'repeat', reason = NULL, file = NULL WHERE id = ?", (copy["id"],))
-            log.info("copy_recognised", **fields)
-        elif original is None or original["state"] == "failed":
-            prefer(db, copy, now)
-        elif copy["state"] == "copy":
-            db.execute("UPDATE images SET state = 'conflict', reason = ? WHERE id = ?", (Reason.CONFLICT, copy["id"]))
-            log.error("image_conflict", **fields, earlier_case_id=original["case_id"])
-        retention.update_hold(db, copy["case_id"], now)
+            break
+        if copy["file"]:
+            _judge(db, copy, original, now)
+        elif original is None:
+            set_aside(db, copy, SetAside.LOST_CONFLICT)
+    for case_id in {image["case_id"] for image in with_uid(db, sop_instance_uid)} if waiting else ():
+        retention.update_hold(db, case_id, now)
+        retractions.order_notes(db, case_id, now)
 
 
 def prefer(db: Db, copy: Row, now: float) -> None:
-    """Let the copy take the place of the image that has its UID."""
-    if original := _original(db, copy["sop_instance_uid"]):
-        set_aside(db, original)
+    """Let a copy take the place of the image that has its UID, and take back what was said of that one."""
+    if original := holder(db, copy["sop_instance_uid"]):
+        is_stand_in = _mends(db, copy, original) and original["view"] in (None, copy["view"])
+        set_aside(db, original, None if is_stand_in else SetAside.LOST_CONFLICT)
+        if not is_stand_in:
+            retractions.of_image(db, original, Retraction.LOST_CONFLICT, now, replaced_in=copy["case_id"])
         images.reopen(db, original["case_id"], now)
     images.admit(db, copy, now)
+    for case_id in {image["case_id"] for image in (original, copy) if image}:
+        corrections.refile(db, case_id, now)
     log.info("image_replaced", case_id=copy["case_id"], image_id=copy["id"])
 
 
-def set_aside(db: Db, image: Row) -> None:
-    """Its file stays until its case expires, and its digest recognises it if it comes again."""
-    db.execute("UPDATE images SET state = 'replaced', reason = NULL, needs_review = 0 WHERE id = ?", (image["id"],))
+def set_aside(db: Db, image: Row, reason: SetAside | None) -> None:
+    """Take an image out of its study. Its file stays until the case expires, and it is recognised if it comes again."""
+    db.execute("UPDATE images SET state = 'replaced', reason = ?, needs_review = 0 WHERE id = ?", (reason, image["id"]))
     db.execute("DELETE FROM jobs WHERE image_id = ?", (image["id"],))
 
 
-def _original(db: Db, sop_instance_uid: str) -> Row | None:
-    query = f"SELECT * FROM images WHERE sop_instance_uid = ? AND {images.IN_STUDY}"
-    original: Row | None = db.execute(query, (sop_instance_uid,)).fetchone()
-    return original
+def _judge(db: Db, copy: Row, original: Row | None, now: float) -> None:
+    fields = {"case_id": copy["case_id"], "image_id": copy["id"]}
+    own_case = [i for i in with_uid(db, copy["sop_instance_uid"]) if i["case_id"] == copy["case_id"] and stands(db, i)]
+    is_same_case = original is not None and original["case_id"] == copy["case_id"]
+    former = [i for i in own_case if i["state"] == "replaced" or (i["state"] == "conflict" and i["id"] < copy["id"])]
+    known = [*([original] if original and is_same_case else []), *former]
+    repeated = (i for i in known if images.has_same_pixels(i, copy) and not corrections.changes(i, copy))
+    if earlier := next(repeated, None):
+        trash.add(db, copy["file"])
+        db.execute("UPDATE images SET state = 'repeat', reason = NULL, file = NULL WHERE id = ?", (copy["id"],))
+        note_repeat(db, earlier, copy["received_at"])
+        log.info("copy_recognised", **fields)
+    elif original is not None and is_same_case and images.has_same_pixels(original, copy):
+        corrections.apply(db, original, copy, now)
+    elif original is None or _mends(db, copy, original):
+        prefer(db, copy, now)
+    elif copy["state"] == "copy":
+        db.execute("UPDATE images SET state = 'conflict', reason = ? WHERE id = ?", (Reason.CONFLICT, copy["id"]))
+        if not is_same_case and images.of_study(db, copy["case_id"]):  # or its report would call the view not received
+            images.mark_coverage_stale(db, copy["case_id"])
+            images.reopen(db, copy["case_id"], now)
+        log.error("image_conflict", **fields, earlier_case_id=original["case_id"])
+
+
+def _mends(db: Db, copy: Row, original: Row) -> bool:
+    """Return whether the original failed, and was either this patient's or too damaged to be anyone's."""
+    if original["state"] != "failed":
+        return False
+    if original["case_id"] == copy["case_id"]:
+        return is_same_person(patients.filing_of(original), patients.filing_of(copy))
+    query = "SELECT 1 FROM cases WHERE id = ? AND patient_id = '' AND patient_name = ''"
+    return not original["filing"] and db.execute(query, (original["case_id"],)).fetchone() is not None

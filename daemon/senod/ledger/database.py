@@ -4,18 +4,28 @@ import sqlite3
 import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from importlib.resources import files
 from pathlib import Path
 
 from senod.errors import SetupError
+from senod.ledger.migrations import FORMAT, migrate
 
-FORMAT = 1
+OLDEST_SQLITE = (3, 35)
+"""The first with RETURNING."""
 
 _PRAGMAS = """PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA fullfsync=ON; PRAGMA foreign_keys=ON;
               PRAGMA secure_delete=ON; PRAGMA temp_store=MEMORY;"""
+_PATIENCE_MS = 30_000
+_CHECKPOINT_PATIENCE_MS = 50
+"""Enough for a page of the console to finish reading. The receiver waits for as long."""
 
-Db = sqlite3.Connection
 Row = sqlite3.Row
+
+
+class Db(sqlite3.Connection):
+    """A connection to a ledger."""
+
+    folder: Path
+    """The data directory, below which the ledger's files lie."""
 
 
 class Ledger:
@@ -26,17 +36,17 @@ class Ledger:
         self.watchers: list[threading.Event] = []
         """Each is set by a transaction that changes anything."""
         try:
-            self._db = sqlite3.connect(path, isolation_level=None, check_same_thread=False, timeout=30)
-            self._db.row_factory = Row
+            self._db = _connect(path.absolute().as_uri(), path.parent)
+            stored_format = _format(self._db, path)
             self._db.executescript(_PRAGMAS)
-            if _format(self._db, path) == 0:
-                schema = (files("senod.ledger") / "schema.sql").read_text(encoding="utf-8")
-                self._db.executescript(f"BEGIN; {schema} PRAGMA user_version={FORMAT}; COMMIT;")
+            if stored_format < FORMAT:
+                migrate(self._db, stored_format)
         except sqlite3.Error as error:
             raise SetupError(f"cannot open the ledger {path}: {error}") from error
 
     @contextmanager
     def transaction(self) -> Iterator[Db]:
+        """Yield the connection. All that the block changes is committed together, or not at all if it raises."""
         with self._lock, self._db:
             self._db.execute("BEGIN")
             changes = self._db.total_changes
@@ -44,29 +54,67 @@ class Ledger:
             for watcher in self.watchers if self._db.total_changes != changes else ():
                 watcher.set()
 
-    def erase_history(self) -> None:
-        """Empty the write-ahead log, which still holds what has been deleted."""
+    def compact(self) -> None:
+        """Write every page anew. SQLite zeroes a deleted row, but not the copies that it left when it split a page."""
         with self._lock:
-            self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+            self._db.execute("VACUUM")
+
+    def erase_history(self) -> bool:
+        """Empty the write-ahead log, which still holds what was deleted. Return False if a reader still needs it."""
+        with self._lock:
+            self._db.execute(f"PRAGMA busy_timeout={_CHECKPOINT_PATIENCE_MS}")
+            try:
+                return not self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()[0][0]
+            finally:
+                self._db.execute(f"PRAGMA busy_timeout={_PATIENCE_MS}")
 
     def close(self) -> None:
+        """Close the connection, once the transaction in progress has ended."""
         with self._lock:
             self._db.close()
 
 
 @contextmanager
-def read_only(path: Path) -> Iterator[Db]:
-    """Yield one consistent view of the ledger, whether or not the daemon is running."""
+def read_only(path: Path, *, as_stored: bool = False) -> Iterator[Db]:
+    """Yield one consistent view of the ledger, whether or not the daemon is running.
+
+    A ledger of an earlier format is migrated in memory, unless it is wanted `as_stored`.
+    """
     try:
         if not path.exists():
             raise SetupError(f"no ledger in {path.parent}: check data_dir, or start `senod serve` first")
-        with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True, isolation_level=None)) as db:
-            db.row_factory = Row
+        with closing(_connect(f"{path.as_uri()}?mode=ro", path.parent)) as db:
             db.execute("BEGIN")
-            _format(db, path)
-            yield db
+            if (stored_format := _format(db, path)) == FORMAT or as_stored:
+                yield db
+                return
+            with closing(_connect(":memory:", path.parent)) as copy:
+                db.backup(copy)
+                migrate(copy, stored_format)
+                yield copy
     except (sqlite3.Error, PermissionError) as error:
         raise SetupError(f"cannot read the ledger {path}: {error}") from error
+
+
+def is_sound(db: Db) -> bool:
+    """Return whether SQLite's quick check finds the file undamaged."""
+    return bool(db.execute("PRAGMA quick_check(1)").fetchone()[0] == "ok")
+
+
+def check_sqlite() -> None:
+    """Raise `SetupError` if Python's SQLite library is too old for the ledger."""
+    if sqlite3.sqlite_version_info < OLDEST_SQLITE:
+        needed = ".".join(map(str, OLDEST_SQLITE))
+        raise SetupError(f"senod needs SQLite {needed} or later, and this Python has {sqlite3.sqlite_version}")
+
+
+def _connect(uri: str, folder: Path) -> Db:
+    check_sqlite()
+    db = sqlite3.connect(
+        uri, uri=True, factory=Db, isolation_level=None, check_same_thread=False, timeout=_PATIENCE_MS / 1000
+    )
+    db.row_factory, db.folder = Row, folder
+    return db
 
 
 def _format(db: Db, path: Path) -> int:

@@ -5,15 +5,17 @@ from collections.abc import Sequence
 import structlog
 
 from senod import metrics
-from senod.ledger import cases, copies, images, previews, revisions
+from senod.ledger import cases, copies, images, previews, remakes, retractions, revisions, timers
 from senod.ledger.database import Db, Row
+from senod.ledger.revisions import Output
 from senod.settings.destinations import Destination
 from senod_workers.contract import (
     Claim,
-    CopyJob,
+    CopyOutcome,
     ImageJob,
     ImageOutcome,
     Job,
+    JobOutcome,
     PreviewJob,
     PreviewOutcome,
     Setup,
@@ -34,7 +36,7 @@ class StaleAttemptError(Exception):
 
 
 def next_in_line(db: Db, now: float, *, limit: int) -> list[Row]:
-    """Fresh studies go before bulk. Within each, reports and previews go first: a reader is waiting for them."""
+    """Return the ready jobs in order: fresh before bulk, and within each, reports and previews first."""
     return db.execute(
         """SELECT * FROM jobs INDEXED BY jobs_in_order WHERE state = 'ready' AND due_at <= ?
            ORDER BY is_bulk, kind IN ('image', 'copy'), id LIMIT ?""",
@@ -61,11 +63,12 @@ def claim(db: Db, now: float, *, lease_seconds: float, setup: Setup) -> Claim | 
         job_id=job["id"],
         attempt=job["attempt"],
         lease_seconds=lease_seconds,
-        job=_order(db, job),
+        job=_order(db, job)[0],
     )
 
 
 def current(db: Db, job_id: int, attempt: int) -> Row:
+    """Return the job, or raise `StaleAttemptError` unless this attempt is running it."""
     job: Row | None = db.execute(
         "SELECT * FROM jobs WHERE id = ? AND attempt = ? AND state = 'running'", (job_id, attempt)
     ).fetchone()
@@ -75,21 +78,44 @@ def current(db: Db, job_id: int, attempt: int) -> Row:
 
 
 def renew(db: Db, job: Row, until: float) -> None:
+    """Extend the lease of a job."""
     db.execute("UPDATE jobs SET lease_until = ? WHERE id = ?", (until, job["id"]))
 
 
 def renew_all(db: Db, until: float) -> None:
+    """Extend the lease of every running job."""
     db.execute("UPDATE jobs SET lease_until = ? WHERE state = 'running'", (until,))
 
 
+def running_attempts(db: Db) -> list[tuple[int, int]]:
+    """Return the job and the attempt of each job that a worker has."""
+    return [tuple(row) for row in db.execute("SELECT id, attempt FROM jobs WHERE state = 'running'")]
+
+
 def inputs(db: Db, job: Row) -> list[str]:
-    if job["kind"] == "study":
-        return revisions.inputs(db, job["case_id"])
-    image = _image(db, job)
-    return [image["file"], image["analysis_file"]] if job["kind"] == "preview" else [image["file"]]
+    """Return the files that a job's worker may fetch, in the order that its order names them."""
+    return _order(db, job)[1]
+
+
+def finish(
+    db: Db, job: Row, outcome: JobOutcome, outputs: Sequence[Output], destinations: Sequence[Destination], now: float
+) -> None:
+    """End a job with its worker's answer."""
+    if isinstance(outcome, ImageOutcome):
+        finish_image(db, job, outcome, outputs[0].file, now)
+    elif isinstance(outcome, CopyOutcome):
+        finish_copy(db, job, outcome, now)
+    elif isinstance(outcome, PreviewOutcome):
+        finish_preview(db, job, outcome, outputs[0].file if outputs else None, now)
+    elif isinstance(outcome, StudyOutcome):
+        finish_study(db, job, outcome, outputs, destinations, now)
+    else:
+        log.info("note_written", **_end(db, job, now, "done"))
+        retractions.freeze_note(db, job["note_id"], outputs[0].file, outputs[0].digest)
 
 
 def finish_image(db: Db, job: Row, outcome: ImageOutcome, file: str | None, now: float) -> None:
+    """Record what became of an image, whose analysis is in `file`."""
     fields = _end(db, job, now, "done" if file else "failed")
     image = images.settle(db, job["image_id"], outcome, file, now)
     write = log.error if image["state"] == "failed" else log.info
@@ -97,33 +123,39 @@ def finish_image(db: Db, job: Row, outcome: ImageOutcome, file: str | None, now:
     copies.judge(db, image["sop_instance_uid"], now)
 
 
-def finish_copy(db: Db, job: Row, fingerprint: str | None, now: float) -> None:
+def finish_copy(db: Db, job: Row, outcome: CopyOutcome, now: float) -> None:
+    """Record what a copy shows, and judge it."""
     _end(db, job, now, "done")
-    query = "UPDATE images SET fingerprint = ? WHERE id = ? RETURNING sop_instance_uid"
-    copies.judge(db, db.execute(query, (fingerprint, job["image_id"])).fetchone()[0], now)
+    copies.settle(db, images.find(db, job["image_id"]), outcome, now)
 
 
 def finish_preview(db: Db, job: Row, outcome: PreviewOutcome, file: str | None, now: float) -> None:
+    """Record a picture for the console, or why there is none."""
     log.info("preview_made", **_end(db, job, now, "done"), reason=outcome.reason)
     previews.enter(db, job["image_id"], outcome, file, now)
 
 
 def finish_study(
-    db: Db, job: Row, outcome: StudyOutcome, files: Sequence[str], destinations: Sequence[Destination], now: float
+    db: Db, job: Row, outcome: StudyOutcome, outputs: Sequence[Output], destinations: Sequence[Destination], now: float
 ) -> None:
+    """Freeze a study's results, or take from them the ones that were to be made again."""
     fields = _end(db, job, now, "done")
-    revision = revisions.freeze(db, job["case_id"], outcome, files, destinations, now)
-    log.info("study_reported", **fields, revision=revision, results=len(files))
+    if job["remakes_revision"]:
+        remakes.finish(db, job, [(e, o.file, o.digest) for e, o in zip(outcome.results, outputs, strict=True)], now)
+        return
+    revision = revisions.freeze(db, job["case_id"], outcome, outputs, destinations, now)
+    log.info("study_reported", **fields, revision=revision, results=len(outputs))
     cases.wrap_up(db, job["case_id"], now)
 
 
 def expire_leases(db: Db, now: float) -> None:
+    """End each attempt whose worker has stopped renewing its lease."""
     for job in db.execute("SELECT * FROM jobs WHERE state = 'running' AND lease_until < ?", (now,)).fetchall():
         retry_or_fail(db, job, Reason.WORKER_LOST, now)
 
 
 def resume(db: Db, now: float) -> None:
-    """At start-up the uploads of running jobs are gone, through no fault of theirs."""
+    """Put running jobs back at start-up, when their uploads are gone through no fault of theirs."""
     for job in db.execute("SELECT * FROM jobs WHERE state = 'running'").fetchall():
         if job["attempt"] < MAX_RESTARTS:
             put_back(db, job, "daemon_restarted", now, wait_seconds=0)
@@ -139,33 +171,38 @@ def put_back(db: Db, job: Row, reason: str, now: float, *, wait_seconds: float) 
 
 
 def retry_or_fail(db: Db, job: Row, reason: Reason, now: float) -> None:
-    """An image that fails for good is reported as failed, and its study goes on without it."""
+    """End an attempt that failed. After the last, an image is reported as failed, and its study goes on without it."""
     if job["failures"] + 1 < MAX_FAILURES:
         db.execute("UPDATE jobs SET failures = failures + 1 WHERE id = ?", (job["id"],))
         put_back(db, job, reason, now, wait_seconds=RETRY_SECONDS * 2 ** job["failures"])
     elif job["kind"] == "image":
         finish_image(db, job, ImageOutcome(reason=reason, view=None), None, now)
     elif job["kind"] == "copy":
-        finish_copy(db, job, None, now)
+        finish_copy(db, job, CopyOutcome(likeness=None), now)
     elif job["kind"] == "preview":
         finish_preview(db, job, PreviewOutcome(reason=reason), None, now)
+    elif job["kind"] == "note":  # a wrong result must not stay for want of trying
+        put_back(db, job, reason, now, wait_seconds=timers.LONGEST_JOB_WAIT_SECONDS)
+    elif job["remakes_revision"]:
+        _end(db, job, now, "failed")
+        remakes.finish(db, job, [], now)
     else:
         log.error("study_failed", **_end(db, job, now, "failed"), reason=reason)
         cases.fail(db, job["case_id"], reason, now)
 
 
-def _order(db: Db, job: Row) -> Job:
+def _order(db: Db, job: Row) -> tuple[Job, list[str]]:
+    """Return what the worker is to do, and its input files."""
     if job["kind"] == "study":
-        return revisions.study_job(db, job["case_id"])
-    if job["kind"] == "image":
-        image = _image(db, job)
-        return ImageJob(sender=image["sender"], called_title=image["called_title"])
-    return PreviewJob() if job["kind"] == "preview" else CopyJob()
-
-
-def _image(db: Db, job: Row) -> Row:
-    image: Row = db.execute("SELECT * FROM images WHERE id = ?", (job["image_id"],)).fetchone()
-    return image
+        return revisions.study_job(db, job["case_id"], remakes=job["remakes_revision"])
+    if job["kind"] == "note":
+        return retractions.note_job(db, job["note_id"]), []
+    image = images.find(db, job["image_id"])
+    if job["kind"] == "copy":
+        return copies.order(db, image)
+    if job["kind"] == "preview":
+        return PreviewJob(), [image["file"], image["analysis_file"]]
+    return ImageJob(sender=image["sender"], called_title=image["called_title"]), [image["file"]]
 
 
 def _end(db: Db, job: Row, now: float, outcome: str) -> dict[str, object]:

@@ -11,15 +11,19 @@ RETRY_SECONDS = 60
 
 @dataclass(frozen=True)
 class Preview:
+    """A picture for the console, or why there is none."""
+
     outcome: PreviewOutcome
     file: str | None
 
 
 def can_be_drawn(image: Row) -> bool:
+    """Return whether the image has been analysed, and still has its pixels."""
     return bool(image["file"] and image["analysis_file"] and image["state"] in ("analysed", "skipped", "failed"))
 
 
 def find(db: Db, image_id: int) -> Preview | None:
+    """Return the image's preview, if a worker has made one."""
     row = db.execute("SELECT * FROM previews WHERE image_id = ?", (image_id,)).fetchone()
     return Preview(PreviewOutcome.model_validate_json(row["outcome"]), row["file"]) if row else None
 
@@ -41,10 +45,11 @@ def ask_for(db: Db, image: Row, now: float) -> Preview | None:
 
 
 def enter(db: Db, image_id: int, outcome: PreviewOutcome, file: str | None, now: float) -> None:
+    """Record what a worker drew."""
     db.execute("INSERT INTO previews VALUES (?, ?, ?, ?)", (image_id, outcome.model_dump_json(), file, now))
 
 
 def clear(db: Db) -> None:
-    """At start-up, when the spool has deleted their files."""
+    """Forget every preview. Call it at start-up, when the spool has deleted their files."""
     db.execute("DELETE FROM previews")
     db.execute("DELETE FROM jobs WHERE state IN ('ready', 'running') AND is_bulk = 0 AND kind = 'preview'")

@@ -11,16 +11,22 @@ log = structlog.get_logger()
 _IMAGES = "SELECT 1 FROM images WHERE case_id = :id AND NOT is_dismissed AND +state"
 _CASE = "SELECT 1 FROM cases WHERE id = :id"
 _RESULTS = "SELECT 1 FROM results JOIN deliveries ON result_id = results.id WHERE case_id = :id"
+_STANDS = "wrong_because IS NULL AND note_cause IS NULL"
+_RIVALS = """SELECT 1 FROM images AS own CROSS JOIN images AS other USING (sop_instance_uid)
+    WHERE own.case_id = :id AND +own.state NOT IN ('repeat', 'replaced', 'dropped') AND +other.state"""
+_IS_IN_DOUBT = f"has_two_patients OR EXISTS ({_RIVALS} IN ('copy', 'conflict'))"
+"""It is not certain whose the case's images are, or what they show. Dismissing a conflict does not settle that."""
 
 _HOLDS = {
     Hold.IN_PROGRESS: f"{_CASE} AND state IN ('analysing', 'receiving', 'reporting') UNION {_IMAGES} = 'copy'",
+    Hold.CONFLICT: f"""{_IMAGES} = 'conflict'
+        UNION {_CASE} AND NOT is_dismissed AND (has_two_patients OR EXISTS ({_RIVALS} = 'conflict'))""",
     Hold.UNDELIVERED: f"{_RESULTS} AND +state = 'waiting'",
-    Hold.CONFLICT: f"{_IMAGES} = 'conflict'",
     Hold.FAILED: f"{_CASE} AND state = 'failed' AND NOT is_dismissed UNION {_IMAGES} = 'failed'",
     Hold.REVIEW: "SELECT 1 FROM images WHERE case_id = :id AND +needs_review",
-    Hold.UNSENT: f"""{_CASE} AND NOT is_dismissed
-        AND EXISTS (SELECT 1 FROM results WHERE case_id = :id AND +file IS NOT NULL)
-        AND NOT EXISTS ({_RESULTS} AND revision = cases.revision AND state = 'delivered')""",
+    Hold.UNSENT: f"""{_CASE} AND NOT is_dismissed AND sends_results
+        AND EXISTS (SELECT 1 FROM results WHERE case_id = :id AND +file IS NOT NULL AND {_STANDS})
+        AND NOT EXISTS ({_RESULTS} AND revision = cases.revision AND state = 'delivered' AND {_STANDS})""",
 }
 """Each reason to keep a case, with a query that finds a row while it applies. The first that applies is shown."""
 
@@ -34,10 +40,10 @@ def hold(db: Db, case_id: str) -> Hold | None:
 
 
 def update_hold(db: Db, case_id: str, now: float) -> None:
-    """Call this after any change to a case. It notes the hold, so that an index can find what is due."""
+    """Note the case's hold and whether it is in doubt, for the indexes. Call this after any change to a case."""
     db.execute(
         f"""UPDATE cases SET hold = :hold, hold_since = iif(hold IS :hold, hold_since, :now),
-               awaits_review = EXISTS ({_HOLDS[Hold.REVIEW]}),
+               awaits_review = EXISTS ({_HOLDS[Hold.REVIEW]}), is_in_doubt = {_IS_IN_DOUBT},
                expired_at = iif(
                    :hold IS NOT NULL
                    OR EXISTS (SELECT 1 FROM images WHERE case_id = :id AND +file IS NOT NULL AND NOT is_kept)
@@ -49,6 +55,7 @@ def update_hold(db: Db, case_id: str, now: float) -> None:
 
 
 def held_since(db: Db, reason: Hold, before: float) -> list[str]:
+    """Return the cases that have been held for this reason since that time or longer, the longest first."""
     query = "SELECT id FROM cases WHERE expired_at IS NULL AND hold = ? AND hold_since <= ? ORDER BY hold_since"
     return [case_id for (case_id,) in db.execute(query, (reason, before))]
 

@@ -4,10 +4,12 @@ from senod.ledger.database import Db, Row
 
 
 def add(db: Db, *files: str | None) -> None:
+    """Give up these files."""
     db.executemany("INSERT INTO trash (file, keeps_findings) VALUES (?, 0)", [(file,) for file in files if file])
 
 
 def preview_of(db: Db, image_id: int) -> None:
+    """Give up the console's picture of an image, and any job to draw it."""
     db.execute("DELETE FROM jobs WHERE image_id = ? AND kind = 'preview'", (image_id,))
     add(db, *(file for (file,) in db.execute("DELETE FROM previews WHERE image_id = ? RETURNING file", (image_id,))))
 
@@ -28,15 +30,17 @@ def pixels_of(db: Db, case_id: str) -> None:
 
 
 def contents(db: Db) -> list[Row]:
-    """Deletions come first: on a full disk they make room for the rewrites."""
+    """Return what is to be deleted or rewritten. Deletions come first, to make room for the rewrites."""
     return db.execute("SELECT * FROM trash ORDER BY keeps_findings, id").fetchall()
 
 
 def forget(db: Db, rows: list[Row]) -> None:
+    """Take files off the list, once they are dealt with."""
     db.executemany("DELETE FROM trash WHERE id = ?", [(row["id"],) for row in rows])
 
 
 def is_known(db: Db, file: str) -> bool:
+    """Return whether the ledger names this file, to keep or to delete."""
     query = """SELECT 1 FROM images WHERE file = :file UNION ALL SELECT 1 FROM images WHERE analysis_file = :file
                UNION ALL SELECT 1 FROM results WHERE file = :file UNION ALL SELECT 1 FROM trash WHERE file = :file"""
     return db.execute(query, {"file": file}).fetchone() is not None

@@ -10,12 +10,13 @@ from senod.storage.spool import Spool
 
 
 def overdue_cases(db: Db, settings: Settings, now: float) -> list[str]:
-    """With no destination at all, results are meant to stay unsent."""
+    """Return the cases that have waited too long for an operator. With no destination, unsent ones do not count."""
     holds = [Hold.UNDELIVERED, Hold.CONFLICT, Hold.FAILED, *([Hold.UNSENT] if settings.destinations else [])]
     return [case for hold in holds for case in retention.held_since(db, hold, now - settings.alerts.case_hours * 3600)]
 
 
 def overdue_reviews(db: Db, settings: Settings, now: float) -> list[str]:
+    """Return the cases that have waited too long for a clinician."""
     return retention.held_since(db, Hold.REVIEW, now - settings.alerts.review_days * 86_400)
 
 
@@ -29,7 +30,7 @@ def stored_alerts(db: Db, settings: Settings, now: float) -> list[Alert]:
     )
     outgoing = queues.of_destinations(db, (), now).values()
     found = {
-        Alert.DISK_FULL: not Spool(settings.data_dir).has_room(settings.limits.reserve_mb),
+        Alert.DISK_FULL: not Spool(settings.data_dir).has_room(settings.limits.reserve_mb, backlog=queues.backlog(db)),
         Alert.JOBS_WAITING: _is_over(fresh.oldest_s, limits.job_seconds) or is_stalled,
         Alert.DELIVERIES_WAITING: any(
             _is_over(q.oldest_s, limits.delivery_seconds) for q in outgoing if not q.is_paused
@@ -41,6 +42,7 @@ def stored_alerts(db: Db, settings: Settings, now: float) -> list[Alert]:
 
 
 def current_alerts(context: Context) -> list[Alert]:
+    """Return every alert of the running daemon."""
     with context.ledger.transaction() as db:
         alerts = stored_alerts(db, context.settings, context.clock())
     live = {

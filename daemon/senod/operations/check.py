@@ -16,7 +16,8 @@ from senod.delivery.transport import ClassesRefusedError
 from senod.errors import SetupError
 from senod.jobs.dispatch import BROKER_ERRORS, broker_app, queue_depth
 from senod.jobs.worker_access import daemon_client
-from senod.ledger.database import read_only
+from senod.ledger import destinations
+from senod.ledger.database import check_sqlite, is_sound, read_only
 from senod.operations.certificates import expired, expiries, expiring
 from senod.operations.links import transport_for
 from senod.settings.destinations import Destination
@@ -54,17 +55,18 @@ def run_checks(settings: Settings, say: Callable[[str], None]) -> bool:
         checks["certificates"] = _certificates
     if settings.workers.daemon_url is None:
         checks = {"model": _model, "certificates": _certificates, "disk": _disk, "broker": _broker, "daemon": _daemon}
+        checks["queues"] = _queues
         checks |= {f"to {d.name}": partial(_destination, destination=d) for d in settings.destinations}
     say("ok    settings: valid")
-    is_sound = True
+    has_passed = True
     for name, check in checks.items():
         try:
             found = check(settings)
             say(f"{'warn' if isinstance(found, _Warning) else 'ok':6}{name}: {found}")
         except (SetupError, OSError) as error:
             say(f"FAIL  {name}: {error}")
-            is_sound = False
-    return is_sound
+            has_passed = False
+    return has_passed
 
 
 def _model(settings: Settings) -> str:
@@ -86,6 +88,7 @@ def _certificates(settings: Settings) -> str:
 
 
 def _disk(settings: Settings) -> str:
+    check_sqlite()
     spool = Spool(settings.data_dir)
     nearest = next(folder for folder in (spool.root, *spool.root.parents) if folder.exists())
     try:
@@ -100,9 +103,23 @@ def _disk(settings: Settings) -> str:
     if not spool.ledger.exists():
         return f"{spool.root} will be set up at the first start; {free}"
     with read_only(spool.ledger) as db:
-        if db.execute("PRAGMA quick_check(1)").fetchone()[0] != "ok":
+        if not is_sound(db):
             raise SetupError(f"the ledger {spool.ledger} is damaged: restore a backup")
     return f"{spool.root} is writable and its ledger is sound; {free}"
+
+
+def _queues(settings: Settings) -> str:
+    """Check that every waiting result has a destination in the settings."""
+    ledger = Spool(settings.data_dir).ledger
+    if not ledger.exists():
+        return "none yet"
+    with read_only(ledger) as db:
+        stranded, renamed = (ask(db, settings.destinations) for ask in (destinations.stranded, destinations.renamed))
+    if stranded:
+        waits = ", ".join(f"{count} for {name}" for name, count in stranded.items())
+        raise SetupError(f"results wait for a name that the settings lack ({waits}): see `senod reroute --help`")
+    moves = "; ".join(f"{old} is taken to be renamed {new}, and its results go there" for old, new in renamed.items())
+    return _Warning(moves) if moves else "every result has its destination"
 
 
 def _broker(settings: Settings) -> str:
@@ -153,6 +170,8 @@ def _destination(settings: Settings, destination: Destination) -> str:
         refused = [f"{kind} ({topic})" for (kind, topic), sop_class in wanted.items() if sop_class in error.classes]
         raise SetupError(f"it does not accept: {', '.join(refused)}") from error
     accepted = f"{answer}, and accepts {', '.join(dict.fromkeys(kind for kind, _ in wanted))}"
+    if not destination.rejection_notes:
+        return f"{accepted}; it is sent no rejection notes"
     try:
         transport.check([uid.KeyObjectSelectionDocumentStorage])
     except ClassesRefusedError:

@@ -1,30 +1,56 @@
 """Carry out an operator's order on a ledger whose lock is held: by the daemon, or by the command itself."""
 
+import sqlite3
 from typing import Literal
 
 import structlog
 from pydantic import BaseModel
 
 from senod.errors import SetupError
-from senod.ledger import accounts, audit, case_actions, deliveries, retention
+from senod.ledger import (
+    accounts,
+    audit,
+    case_actions,
+    case_lists,
+    deliveries,
+    destinations,
+    format_1,
+    retention,
+    withdrawals,
+)
 from senod.ledger.accounts import AccountOrder
 from senod.ledger.database import Db, Ledger, Row
-from senod.service.housekeeping import empty_trash
+from senod.reasons import Remains
 from senod.settings.destinations import Destination
 from senod.settings.loading import Settings
+from senod.storage.erasure import finish_erasures
 from senod.storage.spool import Spool
 
 log = structlog.get_logger()
 
-Action = Literal["retry", "resend", "dismiss", "keep_old", "keep_new", "withdraw", "pause", "resume"]
+Action = Literal[
+    "retry",
+    "resend",
+    "dismiss",
+    "keep_old",
+    "keep_new",
+    "withdraw",
+    "withdraw_for_good",
+    "tick_off",
+    "pause",
+    "resume",
+    "reroute",
+]
 
 
 class Order(BaseModel, frozen=True, extra="forbid"):
-    """It names a case by its ID only, so that no accession number travels or is logged."""
+    """One action on a case or a destination. It names a case by its ID, so that no accession number is logged."""
 
     action: Action
     case_id: str | None = None
     destination: str | None = None
+    earlier_name: str | None = None
+    """For `reroute`: the name under which the results wait."""
 
 
 def carry_out(
@@ -36,22 +62,39 @@ def carry_out(
             answer = accounts.carry_out(db, order)
             audit.record(db, account, order.action, now, subject=order.name)
         return answer
-    spool = Spool(settings.data_dir)
     with ledger.transaction() as db:
-        jobs = [job_id for (job_id,) in db.execute("SELECT id FROM jobs WHERE case_id = ?", (order.case_id,))]
-        on_queue = order.action in ("pause", "resume")
+        destinations.register(db, settings.destinations, now)
+        on_queue = order.action in ("pause", "resume", "reroute")
         answer = (_on_destination if on_queue else _on_case)(db, order, settings, now)
         audit.record(db, account, order.action, now, case_id=order.case_id, subject=order.destination)
     log.info("operator_acted", **order.model_dump(exclude_none=True))
-    if order.action == "withdraw":
-        spool.discard_uploads(jobs)
-        empty_trash(ledger, spool)
-        ledger.erase_history()
+    if order.case_id and order.action in ("withdraw", "withdraw_for_good"):
+        return "\n".join([answer, *_erase(order.case_id, ledger, Spool(settings.data_dir), now)])
     return answer
+
+
+def _erase(case_id: str, ledger: Ledger, spool: Spool, now: float) -> list[str]:
+    """Erase what can be erased now, and say whether that is all."""
+    try:
+        finish_erasures(ledger, spool, now)
+    except (OSError, sqlite3.Error):  # the withdrawal itself stands, and the daemon tries again
+        log.exception("step_crashed", step="erase")
+    with ledger.transaction() as db:
+        remains = withdrawals.remains_of(db, case_id)
+    if remains is None:
+        return ["Everything about the patient is erased from the data directory."]
+    return [
+        "The erasure is not finished. The daemon finishes it by itself, and `senod status` shows when. What remains:",
+        *(f"  {what.sentence}" for what in remains or [Remains.FILES, Remains.LEDGER]),
+    ]
 
 
 def _on_destination(db: Db, order: Order, settings: Settings, now: float) -> str:
     name = _named(order.destination, settings).name
+    if order.action == "reroute":
+        if order.earlier_name not in (stranded := destinations.stranded(db, settings.destinations)):
+            raise SetupError(f"no result is stranded under that name; some are under: {', '.join(stranded) or 'none'}")
+        return f"takes over {case_actions.counted(destinations.reroute(db, order.earlier_name, name, now), 'result')}"
     if order.action == "pause":
         deliveries.pause(db, name)
         return "paused: its results wait, also across restarts"
@@ -60,15 +103,16 @@ def _on_destination(db: Db, order: Order, settings: Settings, now: float) -> str
 
 
 def _on_case(db: Db, order: Order, settings: Settings, now: float) -> str:
-    case = db.execute("SELECT * FROM cases WHERE id = ?", (order.case_id,)).fetchone()
+    case = case_lists.find_case(db, order.case_id or "")
     if case is None:
         raise SetupError("no such case")
-    answer = _mend(db, case, order, settings, now)
+    format_1.complete(db, case["id"])
+    answer = _act(db, case, order, settings, now)
     retention.update_hold(db, case["id"], now)
     return answer
 
 
-def _mend(db: Db, case: Row, order: Order, settings: Settings, now: float) -> str:
+def _act(db: Db, case: Row, order: Order, settings: Settings, now: float) -> str:
     match order.action:
         case "retry":
             return case_actions.retry(db, case, now)
@@ -78,8 +122,10 @@ def _mend(db: Db, case: Row, order: Order, settings: Settings, now: float) -> st
             return case_actions.resend(db, case, deliveries.routes(db, case["id"], settings.destinations), now)
         case "dismiss":
             return case_actions.dismiss(db, case)
-        case "withdraw":
-            return case_actions.withdraw(db, case, now)
+        case "tick_off":
+            return case_actions.tick_off(db, case)
+        case "withdraw" | "withdraw_for_good":
+            return "\n".join(case_actions.withdraw(db, case, now, for_good=order.action == "withdraw_for_good"))
     return case_actions.resolve(db, case, now, keep_new=order.action == "keep_new")
 
 

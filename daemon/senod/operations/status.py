@@ -6,34 +6,24 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-from senod.ledger import audit, queues, retention
+from senod.ledger import audit, conflicts, corrections, queues, retention, retractions, stories, withdrawals
 from senod.ledger.database import Db, Row, read_only
 from senod.operations.alerts import overdue_reviews, stored_alerts
 from senod.reasons import Hold, explain
 from senod.settings.loading import Settings
 from senod.storage.lock import is_locked
 from senod.storage.spool import RESULTS, Spool
+from senod_workers.contract import Retraction
+from senod_workers.reasons import Reason
 
 Report = dict[str, Any]
-
-_FAILURES = """
-SELECT case_id, accession, coalesce(view, 'image') AS subject, images.reason, received_at AS time
-FROM images INDEXED BY images_in_trouble CROSS JOIN cases ON cases.id = case_id
-WHERE images.state IN ('failed', 'conflict') AND NOT images.is_dismissed
-UNION ALL
-SELECT id, accession, 'report', reason, last_received_at FROM cases WHERE state = 'failed' AND NOT is_dismissed
-UNION ALL
-SELECT case_id, accession, count(*) || ' to ' || destination, deliveries.reason, min(queued_at)
-FROM deliveries INDEXED BY deliveries_waiting
-CROSS JOIN results ON results.id = result_id CROSS JOIN cases ON cases.id = case_id
-WHERE deliveries.state = 'waiting' AND deliveries.reason IS NOT NULL GROUP BY destination, case_id, deliveries.reason"""
 
 
 def read_status(settings: Settings, now: float, *, limit: int) -> Report:
     """List the latest `limit` cases and failures. The totals cover all."""
     with read_only(Spool(settings.data_dir).ledger) as db:
         states, holds = queues.tallies(db, "cases"), queues.tallies(db, "holds")
-        latest = db.execute("SELECT * FROM cases ORDER BY last_received_at DESC LIMIT ?", (limit,)).fetchall()
+        latest = stories.latest_cases(db, limit)
         alerts = stored_alerts(db, settings, now)
         return {
             "daemon_running": is_locked(settings.data_dir),
@@ -41,7 +31,8 @@ def read_status(settings: Settings, now: float, *, limit: int) -> Report:
             "totals": {
                 "cases": sum(states.values()),
                 "unfinished_cases": holds.get(Hold.IN_PROGRESS, 0),
-                "failures": db.execute(f"SELECT count(*) FROM ({_FAILURES})").fetchone()[0],
+                "failures": stories.count_failures(db),
+                "to_delete": retractions.count_to_delete(db),
                 "images": queues.tallies(db, "images"),
                 "ignored": queues.tallies(db, "ignored"),
                 "held": holds,
@@ -49,24 +40,29 @@ def read_status(settings: Settings, now: float, *, limit: int) -> Report:
             "jobs": _jobs(db, now),
             "destinations": _destinations(db, settings, now),
             "cases": [case_summary(db, row, settings) for row in latest],
-            "failures": [_failure(row) for row in db.execute(f"{_FAILURES} ORDER BY time DESC LIMIT ?", (limit,))],
+            "failures": [_failure(db, row) for row in stories.latest_failures(db, limit)],
+            "to_delete": [_to_delete(row) for row in retractions.to_delete(db, limit=limit)],
+            "erasures": [
+                {"case_id": row["case_id"], "remains": _remains(db, row["case_id"])}
+                for row in withdrawals.unfinished(db)
+            ],
         }
 
 
 def read_cases(settings: Settings, asked: str) -> Report:
     """Return all that is known of the case with this ID, or of each with this accession number."""
     with read_only(Spool(settings.data_dir).ledger) as db:
-        query = "SELECT * FROM cases WHERE id = :asked OR accession = :asked ORDER BY created_at"
-        found = db.execute(query, {"asked": asked}).fetchall() if asked and asked.isprintable() else []
+        found = stories.named_cases(db, asked) if asked and asked.isprintable() else []
         return {"cases": [case_story(db, case, settings) for case in found]}
 
 
 def case_story(db: Db, case: Row, settings: Settings) -> Report:
+    """Return a case's summary with its conflicts, corrections, deliveries and audit trail."""
     return case_summary(db, case, settings) | _history(db, case["id"])
 
 
 def held_cases(settings: Settings, holds: Sequence[str], now: float) -> list[str]:
-    """Of the cases that await review, only those that are overdue."""
+    """Return the cases that are kept for one of these reasons. Of those that await review, only the overdue count."""
     with read_only(Spool(settings.data_dir).ledger) as db:
         return [
             case_id
@@ -77,6 +73,12 @@ def held_cases(settings: Settings, holds: Sequence[str], now: float) -> list[str
                 else retention.held_since(db, hold, sys.float_info.max)
             )
         ]
+
+
+def cases_to_delete(settings: Settings) -> list[str]:
+    """Return the cases with wrong results that a destination may still show."""
+    with read_only(Spool(settings.data_dir).ledger) as db:
+        return list(dict.fromkeys(row["case_id"] for row in retractions.to_delete(db)))
 
 
 def _moment(time: float | None) -> str | None:
@@ -114,25 +116,22 @@ def _destinations(db: Db, settings: Settings, now: float) -> list[Report]:
 
 
 def case_summary(db: Db, case: Row, settings: Settings) -> Report:
-    images = db.execute("SELECT * FROM images WHERE case_id = ? ORDER BY id", (case["id"],)).fetchall()
-    results, on_disk, undelivered = db.execute(
-        """SELECT count(*), count(file),
-               total((SELECT count(*) FROM deliveries WHERE result_id = results.id AND +state = 'waiting'))
-           FROM results WHERE case_id = ?""",
-        (case["id"],),
-    ).fetchone()
+    """Return where a case stands, and what became of each of its images."""
+    images = stories.all_images(db, case["id"])
+    results, on_disk, undelivered = stories.count_results(db, case["id"])
     is_counting_down = case["hold"] is None and case["expired_at"] is None
     return {
         "id": case["id"],
         "accession": case["accession"],
         "sender": case["sender"],
         "received": _moment(case["created_at"]),
-        "state": _state(case, {"analysed" if image["is_kept"] else image["state"] for image in images}, undelivered),
-        **_why(case["reason"]),
+        "state": _state(case, images, undelivered),
+        **_why(Reason.TWO_PATIENTS if case["has_two_patients"] and case["state"] == "closed" else case["reason"]),
         "revision": case["revision"],
         "images": [_image(image) for image in images],
         "results": results,
-        "undelivered": int(undelivered),
+        "undelivered": undelivered,
+        "is_held_back": bool(case["is_in_doubt"]),
         "results_folder": str(settings.data_dir / RESULTS / case["id"]) if on_disk else None,
         "hold": case["hold"],
         "expires": _moment(case["hold_since"] + settings.retention.days * 86_400) if is_counting_down else None,
@@ -155,45 +154,71 @@ def _image(image: Row) -> Report:
 
 
 def _history(db: Db, case_id: str) -> Report:
-    deliveries = db.execute(
-        """SELECT revision, kind, topic, is_signed, sop_instance_uid, created_at, destination, state, attempts, reason,
-               delivered_at
-           FROM results LEFT JOIN deliveries ON result_id = results.id WHERE case_id = ? ORDER BY results.id""",
-        (case_id,),
-    )
-    rivals = db.execute(
-        """SELECT DISTINCT other.case_id FROM images AS own CROSS JOIN images AS other USING (sop_instance_uid)
-           WHERE own.case_id = :id AND other.case_id != :id""",
-        {"id": case_id},
-    ).fetchall()
     return {
-        "deliveries": [
-            {**row, **_why(row["reason"]), **{name: _moment(row[name]) for name in ("created_at", "delivered_at")}}
-            for row in deliveries
-        ],
+        "deliveries": [_delivery(db, row) for row in stories.results_and_deliveries(db, case_id)],
         "actions": [
             {"action": row["action"], "account": row["account"], "time": _moment(row["time"])}
             for row in audit.of_case(db, case_id)
         ],
-        "shares_images_with": [other for (other,) in rivals],
+        "shares_images_with": stories.rivals(db, case_id),
+        "conflicts": [
+            {
+                **_why(conflict.reason),
+                "view": conflict.new["view"] or conflict.old["view"],
+                "old_case_id": conflict.old["case_id"],
+                "new_case_id": conflict.new["case_id"],
+                "differences": [vars(change) for change in conflict.differences],
+            }
+            for conflict in conflicts.of_case(db, case_id)
+        ],
+        "corrections": [{**row, "time": _moment(row["time"])} for row in corrections.of_case(db, case_id)],
+        "has_earlier_header_again": bool(corrections.returned(db, case_id)),
+        "to_delete": [_to_delete(row) for row in reversed(retractions.to_delete(db, case_id))],
+        "erasure": _remains(db, case_id),
     }
 
 
-def _state(case: Row, image_states: set[str], undelivered: float) -> str:
-    """A case is `done` only if nothing in it failed."""
+def _delivery(db: Db, row: Row) -> Report:
+    times = [
+        {"time": _moment(each["time"]), "attempts": each["attempts"], "warning": each["warning"]}
+        for each in stories.acknowledgements(db, row["id"], row["destination"])
+    ]
+    moments = {name: _moment(row[name]) for name in ("created_at", "delivered_at")}
+    return {**row, **_why(row["reason"]), **moments, "acknowledgements": times}
+
+
+def _to_delete(row: Row) -> Report:
+    """`note` is the state of the rejection note's delivery, or None if there is no note."""
+    why = Retraction(row["wrong_because"]).sentence
+    return {**row, "delivered_at": _moment(row["delivered_at"]), "explanation": why}
+
+
+def _remains(db: Db, case_id: str) -> list[Report] | None:
+    """Return None unless an erasure is under way."""
+    remains = withdrawals.remains_of(db, case_id)
+    return None if remains is None else [{"reason": what, "explanation": what.sentence} for what in remains]
+
+
+def _state(case: Row, images: Sequence[Row], undelivered: int) -> str:
+    """Return one word for a case. It is `done` only if nothing in it failed."""
+    states = {"analysed" if image["is_kept"] and image["state"] != "replaced" else image["state"] for image in images}
     if case["is_dismissed"]:
         return "dismissed"
     if case["state"] != "closed":
         return str(case["state"])
+    if case["is_in_doubt"]:
+        return "conflict" if case["hold"] == Hold.CONFLICT or "conflict" in states else "analysing"
     if undelivered:
         return "delivering"
-    if image_states & {"copy", "conflict"}:
-        return "conflict" if "conflict" in image_states else "analysing"
-    if "failed" in image_states:
-        return "partial" if "analysed" in image_states else "failed"
-    return "done" if "analysed" in image_states else "skipped"
+    if "failed" in states:
+        return "partial" if "analysed" in states else "failed"
+    return "done" if "analysed" in states else "replaced" if states - {"repeat"} == {"replaced"} else "skipped"
 
 
-def _failure(row: Row) -> Report:
-    named = {name: row[name] for name in ("case_id", "accession", "subject")}
-    return named | {"time": _moment(row["time"]), **_why(row["reason"])}
+def _failure(db: Db, row: Row) -> Report:
+    """Of a conflict, only the names of what differs are listed. The case's own status has the values."""
+    found = conflicts.of_case(db, row["case_id"]) if row["reason"] in (Reason.CONFLICT, Reason.TWO_PATIENTS) else []
+    own = [conflict for conflict in found if row["image_id"] in (None, conflict.new["id"])]
+    differs = list(dict.fromkeys(change.field for conflict in own for change in conflict.differences))
+    named = {name: row[name] for name in ("case_id", "accession", "subject", "comment")}
+    return named | {"time": _moment(row["time"]), **_why(row["reason"]), "differs": differs}

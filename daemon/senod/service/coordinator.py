@@ -14,14 +14,16 @@ from senod.dimse.scp import Receiver
 from senod.errors import SetupError
 from senod.jobs.dispatch import Publisher, Timers
 from senod.jobs.worker_access import job_token
-from senod.ledger import cases, deliveries, jobs, previews
+from senod.ledger import cases, deliveries, destinations, jobs, previews
 from senod.ledger.database import Ledger
 from senod.operations.certificates import expiries
 from senod.operations.links import transport_for
 from senod.service import housekeeping
 from senod.service.alerts import Announcer
 from senod.service.pacing import on_change
+from senod.settings.destinations import Destination
 from senod.settings.loading import Settings
+from senod.storage.erasure import set_aside_orphans
 from senod.storage.lock import locked
 from senod.storage.spool import Spool
 from senod.tls import server_context
@@ -34,24 +36,24 @@ log = structlog.get_logger()
 TICK_SECONDS = 0.1
 WATCH_SECONDS = 1.0
 TIDY_SECONDS = 600
+FILE_CLOCK_LAG_SECONDS = 1
+"""A file's time may lag the clock, so one that is as young as this may be from this run."""
 
 
 @contextmanager
 def running(settings: Settings, clock: Callable[[], float] = time.time) -> Iterator[Context]:
     """Start everything, or raise `SetupError`. Leaving the block stops it all."""
     with ExitStack() as stack:
-        context, opened_at = _open(stack, settings, clock), time.time()
-        steps = {
-            f"deliver {d.name}": DeliveryQueue(context, d, transport_for(settings, d)).send_due
-            for d in settings.destinations
-        }
+        context, opened_at = _open(stack, settings, clock), time.time() - FILE_CLOCK_LAG_SECONDS
+        steps = {name: step for d in settings.destinations for name, step in _delivery_steps(context, d).items()}
         context.certificate_expiries.update(expiries(settings))
         threads = [_serve_http(stack, context)]
         stack.callback(_finish, context, threads)
         receiver = Receiver(context)
         stack.callback(receiver.stop)
-        steps |= {"timers": Timers(context, receiver.activity.traffic).run, "publish": Publisher(context).wake_workers}
-        orphans = threading.Thread(target=housekeeping.set_aside_orphans, args=(context, opened_at - 1), daemon=True)
+        steps |= {"timers": Timers(context).run, "publish": Publisher(context).wake_workers}
+        sort_files = partial(set_aside_orphans, context.ledger, context.spool, opened_at, context.stopping)
+        orphans = threading.Thread(target=sort_files, daemon=True)
         orphans.start()
         threads += [
             orphans,
@@ -61,6 +63,8 @@ def running(settings: Settings, clock: Callable[[], float] = time.time) -> Itera
             ),
             context.repeat("alerts", Announcer(context).announce_changes, every_seconds=WATCH_SECONDS),
             context.repeat("expire", partial(housekeeping.expire_cases, context), every_seconds=WATCH_SECONDS),
+            context.repeat("erase", partial(housekeeping.erase, context), every_seconds=WATCH_SECONDS),
+            context.repeat("clock", partial(housekeeping.mend_timers, context), every_seconds=WATCH_SECONDS),
             context.repeat("tidy", partial(housekeeping.remove_abandoned_files, context), every_seconds=TIDY_SECONDS),
         ]
         log.info(
@@ -77,6 +81,15 @@ def running(settings: Settings, clock: Callable[[], float] = time.time) -> Itera
         yield context
 
 
+def _delivery_steps(context: Context, destination: Destination) -> dict[str, Callable[[], object]]:
+    """Return the steps that serve one destination, by name."""
+    transport = transport_for(context.settings, destination)
+    return {
+        f"deliver {destination.name}": DeliveryQueue(context, destination, transport).send_due,
+        f"redeliver {destination.name}": DeliveryQueue(context, destination, transport, is_isolated=True).send_due,
+    }
+
+
 def _open(stack: ExitStack, settings: Settings, clock: Callable[[], float]) -> Context:
     spool, detector = Spool(settings.data_dir), settings.calcifications.load()
     grade_model = settings.aesthetics.load()
@@ -89,6 +102,7 @@ def _open(stack: ExitStack, settings: Settings, clock: Callable[[], float]) -> C
     except OSError as error:
         raise SetupError(f"cannot use data_dir {spool.root}: {error.strerror}") from error
     with ledger.transaction() as db:
+        destinations.register(db, settings.destinations, clock())
         cases.resume(db, clock())
         deliveries.resume(db, clock())
         previews.clear(db)

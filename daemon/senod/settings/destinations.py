@@ -28,6 +28,12 @@ class Destination(Section):
     senders: Annotated[list[AeTitle], Field(min_length=1)] | None = None
     tls: ClientTls | None = None
     timeout_seconds: float = Field(60, gt=0, le=3600)
+    rejection_notes: bool = True
+
+    @property
+    def address(self) -> str:
+        """Where it is, by which the ledger knows it under a new name."""
+        return f"{self.ae_title}@{self.host}:{self.port}"
 
     def takes(self, kind: str, topic: str, *, is_signed: bool) -> bool:
         """Return whether it gets results of this kind and topic. `is_signed` says if a clinician signed the grade."""

@@ -5,19 +5,26 @@ import os
 import secrets
 import shutil
 import sqlite3
+import time
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
 from senod.errors import SetupError
+from senod_workers.contract import attempt_prefix
 
 JOB_TOKEN, OPERATOR_TOKEN = "job-token", "operator-token"
 BACKUP_MARK = "is-a-backup"
 """Only a folder with this file is ever updated as a backup. A daemon that starts on the folder removes it."""
 INPUTS, ANALYSES, RESULTS = "inputs", "analyses", "results"
-PREVIEWS = "previews"
+PREVIEWS, ORPHANS = "previews", "orphans"
+
+BYTES_AN_IMAGE = 8_000_000
+"""The room that an image's analysis file and results will take. They measure about 6 MB."""
+
+_unentered: set[object] = set()
 
 
 @dataclass(frozen=True)
@@ -26,8 +33,28 @@ class Spool:
 
     root: Path
 
+    @staticmethod
+    @contextmanager
+    def unentered() -> Iterator[None]:
+        """Wrap the time between `keep` and the ledger's entry, when no erasure could find the file."""
+        token = object()
+        _unentered.add(token)
+        try:
+            yield
+        finally:
+            _unentered.discard(token)
+
+    @staticmethod
+    def await_entries(seconds: float) -> bool:
+        """Wait for the `unentered` blocks that are running now, and return whether they have ended."""
+        running, deadline = set(_unentered), time.monotonic() + seconds
+        while running & _unentered and time.monotonic() < deadline:
+            time.sleep(0.01)
+        return not running & _unentered
+
     @property
     def ledger(self) -> Path:
+        """The SQLite file."""
         return self.root / "ledger.sqlite"
 
     @property
@@ -57,7 +84,7 @@ class Spool:
 
     def upload(self, job_id: int, attempt: int, index: int) -> Path:
         """Where a worker's output waits for its commit."""
-        return self.incoming / f"job-{job_id}-{attempt}-{index}"
+        return self.incoming / f"{attempt_prefix(job_id, attempt)}{index}"
 
     def make_private(self) -> None:
         """Create the folder, or close it to others. One that is plainly someone else's, such as /tmp, is refused."""
@@ -83,6 +110,7 @@ class Spool:
         _sync(self.root)
 
     def token(self, name: str) -> str:
+        """Return the secret in the file of this name, or raise `SetupError`."""
         try:
             token = (self.root / name).read_text().strip()
         except OSError as error:
@@ -92,11 +120,16 @@ class Spool:
         return token
 
     def reserve_bytes(self, reserve_mb: float | None) -> float:
+        """Return the reserve: as set, or else 2 GB or a tenth of the disk, whichever is less."""
         return min(2e9, shutil.disk_usage(self.root).total / 10) if reserve_mb is None else reserve_mb * 1e6
 
-    def has_room(self, reserve_mb: float | None, *, share: float = 1.0) -> bool:
-        """Whether more than this share of the reserve is free."""
-        return shutil.disk_usage(self.root).free > share * self.reserve_bytes(reserve_mb)
+    def has_room(self, reserve_mb: float | None, *, share: float = 1.0, backlog: int = 0) -> bool:
+        """Return whether this share of the reserve will still be free once a backlog of images has its results."""
+        return self.room_bytes(reserve_mb, share=share, backlog=backlog) > 0
+
+    def room_bytes(self, reserve_mb: float | None, *, share: float = 1.0, backlog: int = 0) -> float:
+        """Return the free space beyond what `has_room` asks for."""
+        return shutil.disk_usage(self.root).free - share * self.reserve_bytes(reserve_mb) - backlog * BYTES_AN_IMAGE
 
     def keep(self, temporary: Path, name: str) -> str:
         """Move a file from `incoming` to `name`, and return only when it would survive a power cut."""
@@ -110,12 +143,14 @@ class Spool:
         return name
 
     def discard(self, name: str) -> None:
+        """Delete a kept file."""
         (self.root / name).unlink(missing_ok=True)
         if name.startswith(RESULTS):
             with suppress(OSError):  # it goes with the last file of its case
                 (self.root / name).parent.rmdir()
 
     def discard_uploads(self, job_ids: Iterable[int]) -> None:
+        """Delete what every attempt at these jobs has uploaded."""
         for job_id in job_ids:
             for upload in self.incoming.glob(f"job-{job_id}-*"):
                 upload.unlink(missing_ok=True)
@@ -134,19 +169,20 @@ class Spool:
         finally:
             fresh.unlink(missing_ok=True)
 
-    def kept_before(self, time: float) -> Iterator[str]:
+    def kept_before(self, moment: float) -> Iterator[str]:
+        """Yield the name of each kept file that was last written before this time."""
         for top in (INPUTS, ANALYSES, RESULTS):
             for folder, _, files in os.walk(self.root / top):
                 for path in (Path(folder, file) for file in files):
                     with suppress(FileNotFoundError):
-                        if path.stat().st_mtime < time:
+                        if path.stat().st_mtime < moment:
                             yield path.relative_to(self.root).as_posix()
 
     def set_aside(self, name: str) -> bool:
         """Move a file to `orphans`, and return whether it was still there."""
         if not (self.root / name).exists():
             return False
-        target = self.root / "orphans" / name
+        target = self.root / ORPHANS / name
         target.parent.mkdir(parents=True, exist_ok=True)
         (self.root / name).rename(target)
         return True
@@ -159,6 +195,7 @@ def is_disk_full(error: BaseException) -> bool:
 
 
 def random_name(folder: str, suffix: str) -> str:
+    """Return a new name for a kept file, in one of 256 subfolders."""
     name = secrets.token_hex(16)
     return f"{folder}/{name[:2]}/{name}{suffix}"
 

@@ -1,6 +1,5 @@
 """`/health` and `/metrics`. They need no token, and say nothing of any one case."""
 
-import shutil
 from collections.abc import Iterator, Mapping
 from http import HTTPStatus
 
@@ -12,7 +11,7 @@ from prometheus_client.registry import Collector
 
 from senod import metrics
 from senod.context import Context
-from senod.ledger import queues
+from senod.ledger import queues, retractions
 from senod.operations.alerts import current_alerts, overdue_cases
 from senod.operations.certificates import expiring
 from senod.reasons import Alert, DeliveryFailure, Hold
@@ -56,6 +55,7 @@ class _State(Collector):
             cases, images, holds = (queues.tallies(db, topic) for topic in ("cases", "images", "holds"))
             jobs = {"fresh": queues.of_jobs(db, now, is_bulk=False), "bulk": queues.of_jobs(db, now, is_bulk=True)}
             outgoing = queues.of_destinations(db, [destination.name for destination in settings.destinations], now)
+            backlog, to_delete = queues.backlog(db), retractions.count_to_delete(db)
             running, overdue = queues.running_jobs(db), len(overdue_cases(db, settings, now))
         yield _gauge("info", "The running version.", "version", {__version__: 1})
         yield _gauge("alert", "1 while /health gives this reason.", "reason", {a: a in alerts for a in Alert})
@@ -71,8 +71,15 @@ class _State(Collector):
         yield _gauge("certificate_left_seconds", "How long a certificate stays valid.", "setting", seconds_left)
         yield GaugeMetricFamily("senod_jobs_running", "Jobs that workers have.", running)
         yield GaugeMetricFamily("senod_cases_overdue", "Cases that have waited too long for a person.", overdue)
-        free = shutil.disk_usage(settings.data_dir).free - self._context.spool.reserve_bytes(settings.limits.reserve_mb)
-        yield GaugeMetricFamily("senod_disk_room_bytes", "Free space above the reserve.", max(0, free))
+        yield GaugeMetricFamily(
+            "senod_results_to_delete", "Wrong results that a destination may still show.", to_delete
+        )
+        free = self._context.spool.room_bytes(settings.limits.reserve_mb, backlog=backlog)
+        yield GaugeMetricFamily(
+            "senod_disk_room_bytes",
+            "Free space above the reserve and the room for the backlog's results.",
+            max(0, free),
+        )
 
 
 def _gauge(name: str, meaning: str, label: str, values: Mapping[str, float]) -> GaugeMetricFamily:

@@ -1,5 +1,7 @@
 """Read the details under which a header files its image, and tell whether two sets describe one person."""
 
+import hashlib
+import json
 import re
 import unicodedata
 
@@ -22,6 +24,13 @@ def read_filing(dataset: Dataset) -> Filing:
         sex=sex if sex in ("F", "M", "O") else "",
         accession=text(dataset, "AccessionNumber")[:_LONGEST_VALUE],
     )
+
+
+def header_key(dataset: Dataset) -> str:
+    """Return a hash of the study, Patient ID, name, birth date and accession number, which a withdrawal keeps."""
+    filing, study = read_filing(dataset), [text(dataset, "StudyInstanceUID"), text(dataset, "PatientID")]
+    facts = [*study, filing.patient_name.casefold(), filing.birth_date, filing.accession.casefold()]
+    return hashlib.sha256(json.dumps(facts).encode()).hexdigest()
 
 
 def is_same_person(first: Filing, second: Filing) -> bool:

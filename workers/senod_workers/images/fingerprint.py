@@ -94,17 +94,3 @@ def _hash(facts: list[object], pixels: Image) -> str:
     digest = hashlib.sha256(json.dumps(facts).encode())
     digest.update(np.ascontiguousarray(pixels, pixels.dtype.newbyteorder("<")).data)
     return digest.hexdigest()
-
-
-def fingerprint(path: Path) -> str | None:
-    """Return one hash of the decoded pixels and of whom and what they show, or None if the file cannot be decoded."""
-    try:
-        dataset = read_until(path, BEFORE_PIXELS)
-        header = tidy_header(dataset)
-    except NotSearchedError:
-        return None
-    if (pixels := _decoded(path)) is None:
-        return None
-    shown = header.case_key, header.side, header.view, header.orientation, header.spacing_mm, pixels.shape
-    names = [text(dataset, name).rstrip("^=") for name in ("SOPClassUID", "SeriesInstanceUID", *_FORMAT_1_NAMING)]
-    return _hash([shown, [code for code, _ in header.modifiers], _is_inverted(dataset), names], pixels)

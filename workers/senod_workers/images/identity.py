@@ -26,7 +26,8 @@ AFTER_IDENTITY = 0x0020_0063
 
 _IDENTIFYING = (
     *("SOPClassUID", "SOPInstanceUID", "StudyInstanceUID", "SeriesInstanceUID", "StudyDate", "AccessionNumber"),
-    *("PatientID", "PatientName", "IssuerOfPatientID", "Manufacturer"),
+    *("PatientID", "PatientName", "IssuerOfPatientID", "PatientBirthDate", "PatientSex", "Manufacturer"),
+    *("Modality", "BodyPartExamined"),
 )
 
 
@@ -119,8 +120,9 @@ def identify(dataset: Dataset) -> Identity:
     )
 
 
-def read_identity(path: Path) -> Identity:
-    return identify(read_until(path, AFTER_IDENTITY, only=_IDENTIFYING))
+def read_identifying(path: Path) -> Dataset:
+    """Read only the attributes that say which object a file holds and how it is filed."""
+    return read_until(path, AFTER_IDENTITY, only=_IDENTIFYING)
 
 
 def file_digest(path: Path) -> str:

@@ -23,7 +23,7 @@ from senod_workers.contract import (
     StudyOutcome,
 )
 from senod_workers.images.decoding import decoding_once
-from senod_workers.images.fingerprint import fingerprint, likeness, match_format_1
+from senod_workers.images.fingerprint import likeness, match_format_1
 from senod_workers.images.header import Header
 from senod_workers.images.identity import BEFORE_PIXELS, read_until
 from senod_workers.images.loaded import LoadedImage
@@ -89,7 +89,6 @@ def _image(job: ClaimedJob, order: ImageJob, scratch: Path) -> ImageOutcome:
         topic=analysis.topic,
         findings={name: value for summary in summaries for name, value in summary.items()},
         measured=_measured(job, analysis),
-        fingerprint=fingerprint(source),
         likeness=analysis.likeness,
     )
 
@@ -99,7 +98,7 @@ def _copy(job: ClaimedJob, order: CopyJob, scratch: Path) -> CopyOutcome:
     source = job.fetch(0, scratch / "input")
     earlier = [load_analysis(job.fetch(1 + n, scratch / "analysis")).header for n in range(order.analysis_files)]
     matches = match_format_1(source, order.format_1_fingerprints, filter(None, earlier))
-    return CopyOutcome(fingerprint=fingerprint(source), likeness=likeness(source), format_1_matches=matches)
+    return CopyOutcome(likeness=likeness(source), format_1_matches=matches)
 
 
 def _preview(job: ClaimedJob, scratch: Path) -> PreviewOutcome:

@@ -10,9 +10,9 @@ from pynetdicom.dimse_primitives import C_STORE
 from pynetdicom.pdu_primitives import P_DATA
 
 from senod.context import Context
-from senod.intake.accept import Receipt, refused
-from senod.intake.activity import Activity
+from senod.dimse.statuses import status_of
 from senod.intake.incoming import Incoming
+from senod.intake.receipts import Receipt, refused
 
 _IS_COMMAND, _IS_LAST = 1, 2
 _STORE_REQUEST = 0x0001
@@ -23,11 +23,9 @@ _INVALID_PDU = "Evt19"
 class Streaming(DIMSEServiceProvider):
     """Writes data sets to disk as they come. A refusal is answered at once, as PS3.7 allows, and the rest dropped."""
 
-    def __init__(
-        self, association: Association, context: Context, activity: Activity, note: Callable[[Incoming, Receipt], None]
-    ) -> None:
+    def __init__(self, association: Association, context: Context, note: Callable[[Incoming, Receipt], None]) -> None:
         super().__init__(association)
-        self._context, self._activity, self._note = context, activity, note
+        self._context, self._activity, self._note = context, context.activity, note
         self._arriving: Incoming | None = None
         self._whole: dict[BytesIO | None, Incoming] = {}
         self._bytes_not_stored = 0
@@ -91,7 +89,7 @@ class Streaming(DIMSEServiceProvider):
         response.MessageIDBeingRespondedTo = command.MessageID
         response.AffectedSOPClassUID = command.AffectedSOPClassUID
         response.AffectedSOPInstanceUID = command.AffectedSOPInstanceUID
-        response.Status = receipt.status
+        response.Status = status_of(receipt)
         response.ErrorComment = str(receipt.reason)  # type: ignore[assignment]
         self._note(incoming, receipt)
         self.send_msg(response, context_id)

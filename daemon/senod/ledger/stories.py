@@ -1,0 +1,81 @@
+"""What `senod status` and the console read about cases."""
+
+from senod.ledger.database import Db, Row
+from senod_workers.reasons import Reason
+
+_FAILURES = f"""
+SELECT case_id, accession, coalesce(view, 'image') AS subject, images.reason, NULL AS comment, received_at AS time,
+    images.id AS image_id
+FROM images INDEXED BY images_in_trouble CROSS JOIN cases ON cases.id = case_id
+WHERE images.state IN ('failed', 'conflict') AND NOT images.is_dismissed
+UNION ALL
+SELECT id, accession, 'report', reason, NULL, last_received_at, NULL FROM cases
+WHERE state = 'failed' AND NOT is_dismissed
+UNION ALL
+SELECT id, accession, 'study', '{Reason.TWO_PATIENTS}', NULL, last_received_at, NULL FROM cases
+WHERE expired_at IS NULL AND hold = 'conflict' AND has_two_patients
+UNION ALL
+SELECT case_id, accession, count(*) || ' to ' || destination, deliveries.reason, max(comment), min(queued_at), NULL
+FROM deliveries INDEXED BY deliveries_waiting
+CROSS JOIN results ON results.id = result_id CROSS JOIN cases ON cases.id = case_id
+WHERE deliveries.state = 'waiting' AND deliveries.reason IS NOT NULL GROUP BY destination, case_id, deliveries.reason"""
+
+
+def latest_cases(db: Db, limit: int) -> list[Row]:
+    """Return the cases that last received something, the latest first."""
+    return db.execute("SELECT * FROM cases ORDER BY last_received_at DESC LIMIT ?", (limit,)).fetchall()
+
+
+def named_cases(db: Db, asked: str) -> list[Row]:
+    """Return the case with this ID, or each with this accession number."""
+    query = "SELECT * FROM cases WHERE id = :asked OR accession = :asked ORDER BY created_at"
+    return db.execute(query, {"asked": asked}).fetchall()
+
+
+def latest_failures(db: Db, limit: int) -> list[Row]:
+    """Return what has failed or is in conflict and has not been dismissed, the latest first."""
+    return db.execute(f"{_FAILURES} ORDER BY time DESC LIMIT ?", (limit,)).fetchall()
+
+
+def count_failures(db: Db) -> int:
+    """Return how many rows `latest_failures` has without a limit."""
+    return int(db.execute(f"SELECT count(*) FROM ({_FAILURES})").fetchone()[0])
+
+
+def all_images(db: Db, case_id: str) -> list[Row]:
+    """Return every image of a case, in its study or not, in the order of arrival."""
+    return db.execute("SELECT * FROM images WHERE case_id = ? ORDER BY id", (case_id,)).fetchall()
+
+
+def count_results(db: Db, case_id: str) -> tuple[int, int, int]:
+    """Return how many results a case has, how many of them have a file, and how many deliveries wait."""
+    made, on_disk, waiting = db.execute(
+        """SELECT count(*), count(file),
+               total((SELECT count(*) FROM deliveries WHERE result_id = results.id AND +state = 'waiting'))
+           FROM results WHERE case_id = ?""",
+        (case_id,),
+    ).fetchone()
+    return made, on_disk, int(waiting)
+
+
+def results_and_deliveries(db: Db, case_id: str) -> list[Row]:
+    """Return a row for each result and destination. A result that no destination takes has one row."""
+    return db.execute(
+        """SELECT results.id, revision, kind, topic, is_signed, sop_instance_uid, created_at, wrong_because,
+               destination, state, attempts, reason, comment, delivered_at
+           FROM results LEFT JOIN deliveries ON result_id = results.id WHERE case_id = ? ORDER BY results.id""",
+        (case_id,),
+    ).fetchall()
+
+
+def acknowledgements(db: Db, result_id: int, destination: str | None) -> list[Row]:
+    """Return each time that a destination took a result, oldest first."""
+    query = "SELECT * FROM acknowledgements WHERE result_id = ? AND +destination = ? ORDER BY rowid"
+    return db.execute(query, (result_id, destination)).fetchall()
+
+
+def rivals(db: Db, case_id: str) -> list[str]:
+    """Return the other cases that have an image with the UID of one of this case's."""
+    query = """SELECT DISTINCT other.case_id FROM images AS own CROSS JOIN images AS other USING (sop_instance_uid)
+               WHERE own.case_id = :id AND other.case_id != :id"""
+    return [other for (other,) in db.execute(query, {"id": case_id})]
