@@ -6,11 +6,12 @@ from scipy.stats import wasserstein_distance_nd
 from senod_workers.aesthetics.assessment import Assessment, assess
 from senod_workers.aesthetics.colour import colour_measures, distances, equalisation, to_lab
 from senod_workers.aesthetics.grade import grade_landmarks
-from senod_workers.aesthetics.measures import ALL, COLOUR, SCAR
+from senod_workers.aesthetics.measures import ALL, COLOUR, EXTRACTORS, SCAR
 from senod_workers.aesthetics.model import shipped_model
 from senod_workers.aesthetics.plausibility import LandmarkError
-from senod_workers.aesthetics.regions import patient_mask
-from support.chests import SHAPE, SKIN, chest, picture, with_scar
+from senod_workers.aesthetics.regions import breast_mask, patient_mask
+from senod_workers.phantoms.torso import Look, draw_torso
+from support.chests import SHAPE, SKIN, chest, mean_shape_cm, picture, with_scar
 
 
 @pytest.mark.parametrize(
@@ -81,3 +82,21 @@ def test_assessment_refuses_landmarks_off_the_picture_and_other_pixels():
         assess(picture()[0][:280], chest(), shipped_model())
     with pytest.raises(ValueError, match="bytes"):
         assess(picture()[0] / 255, chest(), shipped_model())
+
+
+@pytest.mark.parametrize("style", ["shaded", "soft"])
+def test_light_from_one_side_is_taken_out_before_colour_is_measured(style):
+    lit = draw_torso(3, look=Look(style=style, light_degrees=(25, 35)), shape_cm=mean_shape_cm(), size=(480, 640))
+    kept, evened = (colour_measures(lit.rgb, lit.landmarks, extractor=each) for each in EXTRACTORS)
+    assert evened["sEMDL"] < kept["sEMDL"] / 2 and evened["sX2L"] < 0.75 * kept["sX2L"]
+
+
+def test_a_darker_breast_and_a_scar_still_show_under_side_light():
+    def lit(rgb):
+        return colour_measures((rgb * np.linspace(0.7, 1.05, SHAPE[1])[:, None]).astype(np.uint8), chest())
+
+    darker = picture()[0]
+    darker[breast_mask(SHAPE, chest().left)] = 0.85 * darker[breast_mask(SHAPE, chest().left)]
+    plain = lit(picture()[0])
+    assert plain["cEMDL"] < 1 and lit(darker)["cEMDL"] > 5
+    assert lit(with_scar(picture()[0], 380))["sEMDL"] > 3 * plain["sEMDL"]

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from senod_workers.aesthetics.finding import find_landmarks
-from senod_workers.reasons import AWAITS_LANDMARKS, NotSearchedError, Reason
+from senod_workers.reasons import AWAITS_LANDMARKS, DECLINED_TORSO, NotSearchedError, Reason
 from support import pictures
 from support.needs import shared
 from support.photographs import torso
@@ -71,3 +71,20 @@ def test_a_hung_pair_of_real_mammograms_gets_no_grade_even_in_sepia():
     pair = np.hstack([grey, grey[:, ::-1]])[..., None]
     assert reason(pair.repeat(3, axis=2)) is Reason.NO_TORSO
     assert reason((pair * (1, 0.8, 0.65)).astype(np.uint8)) is not None
+
+
+def test_ordinary_photographs_wait_for_no_one():
+    """These six have much of the colour of skin, and little texture."""
+    names = "German_shepherd", "Walker_hound", "Yorkshire_terrier", "ant", "centipede", "dragonfly"
+    paths = [shared("data/not-torsos") / f"{name}.jpg" for name in names]
+    assert {reason(cv2.imread(str(path))[..., ::-1]) for path in paths} == {Reason.NO_TORSO}
+
+
+def test_only_good_evidence_of_a_torso_is_told_to_the_pacs():
+    assert reason(torso(defect="bra").rgb) in DECLINED_TORSO
+    for kind in ("face", "wound", "round_objects"):
+        assert not {reason(pictures.NO_TORSO[kind](seed)) for seed in (4, 5)} & DECLINED_TORSO
+
+
+def test_a_body_turned_far_enough_to_move_the_grade_is_declined():
+    assert reason(torso(turn_degrees=14).rgb) is Reason.NOT_FRONTAL

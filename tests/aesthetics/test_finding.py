@@ -6,12 +6,12 @@ import pytest
 
 from senod_workers.aesthetics.asymmetry import asymmetry
 from senod_workers.aesthetics.finding import find_landmarks
-from senod_workers.aesthetics.finding.prior import CONTOURS, NIPPLES, POINTS, shipped_prior
 from senod_workers.aesthetics.grade import Grade, grade_landmarks
 from senod_workers.learning.landmarks.errors import landmark_errors
 from senod_workers.learning.landmarks.report import TARGETS
 from senod_workers.phantoms.torso import SKIN_TONES, Look, draw_torso
 from support import cartoons, mannequins
+from support.chests import mean_shape_cm
 
 SIZE = (480, 640)
 LIMITS = TARGETS | {"notch": 1.5 * TARGETS["notch"]}
@@ -25,17 +25,6 @@ def drawn(seed=3, shape_cm=None, **look):
 def missed_targets(rgb, truth):
     errors = landmark_errors(find_landmarks(rgb).landmarks, truth, rgb.shape)
     return {part: errors[part] for part, limit in LIMITS.items() if errors[part] > limit}
-
-
-def mean_shape_cm(*, shrunk_side=None):
-    """The prior's mean is symmetric. A shrunk breast hangs about half as far below its armpit."""
-    prior = shipped_prior()
-    shape = prior.width_cm * np.reshape(prior.mean, (POINTS, 2))
-    if shrunk_side is not None:
-        points = [*range(POINTS)[CONTOURS[shrunk_side]], NIPPLES[shrunk_side]]
-        top = shape[points[0], 0]
-        shape[points, 0] = top + 0.55 * (shape[points, 0] - top)
-    return shape
 
 
 @pytest.mark.parametrize("skin", SKIN_TONES)
@@ -102,6 +91,23 @@ def test_a_scale_mark_is_found_only_where_one_is_drawn():
     marked = drawn()
     assert find_landmarks(marked.rgb).landmarks.scale_mark == pytest.approx(marked.landmarks.scale_mark, abs=2)
     assert find_landmarks(drawn(scale_mark=False, necklace=True).rgb).landmarks.scale_mark is None
+
+
+@pytest.mark.parametrize("colour", [(48, 30, 24), (75, 50, 38), (57, 46, 39)], ids=["black mole", "mole", "navel"])
+def test_a_mole_or_the_navel_gives_no_scale(colour):
+    row, column = drawn().landmarks.scale_mark
+    rgb = cv2.circle(drawn(scale_mark=False).rgb, (round(column), round(row)), 4, colour, -1, cv2.LINE_AA)
+    assert find_landmarks(rgb).landmarks.scale_mark is None
+
+
+def test_black_ink_gives_a_scale():
+    row, column = drawn().landmarks.scale_mark
+    rgb = cv2.circle(drawn(scale_mark=False).rgb, (round(column), round(row)), 4, (25, 25, 28), -1, cv2.LINE_AA)
+    assert find_landmarks(rgb).landmarks.scale_mark == pytest.approx((row, column), abs=2)
+
+
+def test_raised_arms_are_seen_through_the_sheen_of_dark_skin():
+    assert not find_landmarks(drawn(skin="very dark", arms="raised", headroom_cm=9).rgb).arms_down
 
 
 def test_the_upright_view_with_arms_down_ranks_first():

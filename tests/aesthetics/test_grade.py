@@ -55,7 +55,8 @@ def test_measure_that_is_no_size_gets_no_grade(value):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"format":1', '"format":2', "format: "),
+        ('"format":2', '"format":3', "format: "),
+        ('"format":2', '"format":1', "needs format 2"),
         ('"kind":"aesthetics",', "", "kind: "),
         ('"weight":0.0', '"weight":-1', "fits.0.terms.0.weight: "),
         ('"weight":0.0', '"weight":NaN', "fits.0.terms.0.weight: "),

@@ -1,5 +1,6 @@
 """What a study's photographs send to the PACS."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import highdicom as hd
 import numpy as np
 import pytest
 from pydicom import dcmread, uid
+from pydicom.pixels import convert_color_space
 
 from senod_workers import pipeline
 from senod_workers.aesthetics.analyser import AestheticAnalyser
@@ -18,6 +20,7 @@ from senod_workers.aesthetics.measures import ALL
 from senod_workers.aesthetics.spec import AESTHETICS
 from senod_workers.analysis import load_picture
 from senod_workers.contract import Kind, Reference
+from senod_workers.images.body_part import names_another_part
 from senod_workers.mammography.calcifications.analyser import CalcificationAnalyser
 from senod_workers.mammography.calcifications.model import Detector, shipped_model
 from senod_workers.mammography.calcifications.spec import CALCIFICATIONS
@@ -25,7 +28,8 @@ from senod_workers.pipeline import study_results
 from senod_workers.reasons import AWAITS_LANDMARKS, Reason
 from senod_workers.reports import drawing
 from senod_workers.topics.study import Member
-from support import validators
+from support import pictures, validators
+from support.encodings import encoded, with_bytes
 from support.images import mammogram, results_of, save, truncated
 from support.needs import shared
 from support.photographs import GradeReport, form, jpeg, photograph, torso, wrapped
@@ -139,8 +143,8 @@ def test_a_persons_landmarks_give_their_exact_measures_and_new_uids(tmp_path):
 
 def test_of_several_views_the_frontal_one_with_arms_down_is_graded(tmp_path):
     study = uid.generate_uid()
-    pictures = torso(arms="raised").rgb, torso(turn_degrees=45).rgb, torso().rgb, form()
-    views = [photograph(rgb, study_uid=study, InstanceNumber=n) for n, rgb in enumerate(pictures, start=1)]
+    drawn = torso(arms="raised").rgb, torso(turn_degrees=45).rgb, torso().rgb, form()
+    views = [photograph(rgb, study_uid=study, InstanceNumber=n) for n, rgb in enumerate(drawn, start=1)]
     members = [member(view, tmp_path) for view in views]
 
     overlay, report = results(*members)
@@ -148,10 +152,55 @@ def test_of_several_views_the_frontal_one_with_arms_down_is_graded(tmp_path):
     assert overlay.dataset.SourceImageSequence[0].ReferencedSOPInstanceUID == views[2].SOPInstanceUID
     assert GradeReport(report.dataset).graded == {views[2].SOPInstanceUID}
     raised, oblique, paper = GradeReport(report.dataset).not_graded
-    assert "image 1" in raised and "another view" in raised and "image 2" in oblique and "no torso" in paper
-    assert "arms are raised" in report_of(members[0]).text
+    assert "image 1" in raised and "arms are raised" in raised and "image 2" in oblique and "no torso" in paper
+    alone = report_of(members[0])
+    assert alone.grade is None and "arms are raised" in alone.text and members[0].analysis.reason in AWAITS_LANDMARKS
     assert [result.kind for result in results(members[0], old(members[2]))] == [Kind.REPORT]
     assert results(old(members[2]), members[3]) == []
+
+
+def test_of_two_frontal_views_the_more_upright_is_graded_and_the_other_is_set_aside(tmp_path):
+    study = uid.generate_uid()
+    leaning, upright = (photograph(torso(tilt_degrees=tilt).rgb, study_uid=study) for tilt in (6, 0))
+    report = report_of(member(leaning, tmp_path), member(upright, tmp_path))
+    assert report.graded == {upright.SOPInstanceUID} and "another view" in report.not_graded[0]
+
+
+def test_a_rolled_camera_gives_the_same_grade_an_upright_overlay_and_its_angle(clean, tmp_path):
+    rolled = member(photograph(torso(tilt_degrees=6).rgb), tmp_path)
+    report, twin = report_of(rolled), GradeReport(clean[2])
+    assert report.grade == twin.grade and report.numbers["pLBC"] == pytest.approx(twin.numbers["pLBC"], abs=0.005)
+    assert float(re.search(r"leans ([\d.]+) degrees clockwise", report.text)[1]) == pytest.approx(6, abs=0.7)
+    assert (
+        farthest(report.shapes["LEFT_NIPPLE"], as_graphic_data([torso(tilt_degrees=6).landmarks.left.nipple])) < NEAR_PX
+    )
+    shown = (load_picture(each.file, AESTHETICS) for each in (rolled, member(photograph(), tmp_path)))
+    first, second = (cv2.resize(picture, (64, 48), interpolation=cv2.INTER_AREA).astype(int) for picture in shown)
+    assert np.abs(first - second).mean() < 4
+
+
+@pytest.mark.parametrize("part", ["HAND", "left foot", "LOWER_LEG"])
+def test_a_torso_whose_header_names_another_part_sends_nothing_and_waits_for_no_one(part, tmp_path):
+    other = member(with_bytes(photograph(), BodyPartExamined=part.encode()), tmp_path)
+    assert other.analysis.reason is Reason.OTHER_BODY_PART and results(other) == []
+    assert other.analysis.reason not in AWAITS_LANDMARKS
+
+
+@pytest.mark.parametrize("part", ["", "BREAST", "CHEST", "MAMMA", "SKIN"])
+def test_any_other_body_part_leaves_it_to_the_pixels(part):
+    assert not names_another_part(photograph(BodyPartExamined=part))
+
+
+def test_a_doubtful_picture_waits_for_a_person_and_sends_nothing(tmp_path):
+    doubtful = member(photograph(pictures.round_objects(2)), tmp_path)
+    assert doubtful.analysis.reason is Reason.DOUBTFUL_TORSO and results(doubtful) == []
+    assert doubtful.analysis.reason in AWAITS_LANDMARKS
+
+
+def test_jpeg_2000_that_lacks_the_transform_which_its_header_names_has_unknown_colour(tmp_path):
+    dataset = encoded(photograph(convert_color_space(torso().rgb, "RGB", "YBR_FULL")), uid.JPEG2000, j2k_cr=[20])
+    dataset.PhotometricInterpretation = "YBR_ICT"
+    assert member(dataset, tmp_path).analysis.reason is Reason.UNKNOWN_COLOUR
 
 
 def test_a_declined_torso_gets_valid_results_that_say_why_and_show_no_photograph(tmp_path):

@@ -81,10 +81,15 @@ def test_a_folder_that_cannot_be_measured_gets_an_error_that_says_why(tmp_path):
 
 
 def test_phantoms_on_real_keypoints_are_labelled_simulated(tmp_path):
-    result = run("evaluate", "landmarks", shared("data/bcct"), "--out", tmp_path, "--phantoms", 1)
+    Image.new("RGB", (300, 200), "green").save(tmp_path / "lawn.png")
+    result = run(
+        "evaluate", "landmarks", shared("data/bcct"), "--out", tmp_path, "--phantoms", 1, "--not-torsos", tmp_path
+    )
     assert result.exit_code == 0 and "Simulated" in result.output
     assert [row["skin tone"] for row in rows_of(tmp_path).values()] == ["very light"]
-    assert "| mastectomy | 1 | 1 | 0 | 0 |" in (tmp_path / "landmarks-report.md").read_text()
+    report = (tmp_path / "landmarks-report.md").read_text()
+    assert "| Mastectomy | 1 | 1 | 0 | 0 | 0 |" in report and "| First, third and so on | 1 | 0 | 0 | 1 | 0 |" in report
+    assert "| Camera rolled by up to 7 degrees, shaded style | 1 | 0 | 100.0% |" in report
 
 
 def test_the_shipped_prior_is_rebuilt_from_patients_that_no_figure_uses(tmp_path):

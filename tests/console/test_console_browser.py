@@ -11,6 +11,7 @@ from playwright.sync_api import expect
 
 from senod_workers.aesthetics.asymmetry import spline
 from senod_workers.aesthetics.finding.prior import shipped_prior
+from senod_workers.aesthetics.landmarks import rotated
 from senod_workers.phantoms.torso import draw_torso
 from support.console import add_user, centre, chromium, drag, handle, window
 from support.daemon import SENOD
@@ -85,7 +86,8 @@ def test_a_surgeon_finds_a_case_drags_a_nipple_and_signs_into_orthanc(serve, ort
     page.reload()
     expect(page.get_by_role("radio", name="Left")).to_be_checked()
     expect(page.get_by_role("button", name="Sign and send")).to_be_enabled()
-    shown, moved = grade.inner_text(), position(page, "left nipple")
+    shown, levelled_by = grade.inner_text(), float(page.locator("#tilt").input_value())
+    moved = np.array(rotated(position(page, "left nipple"), (383.5, 511.5), -levelled_by))
     click(page, "Sign and send")
     expect(page.get_by_role("cell", name="Revision 2")).to_be_visible()
     daemon.wait_for("case_finished", 3)

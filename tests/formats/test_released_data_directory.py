@@ -145,7 +145,7 @@ def test_the_account_logs_in_and_the_review_shows_and_can_be_signed_again(releas
     signed = released.cases["signed"]["id"]
     assert "Araújo, Inês" in client.page(f"/cases/{signed}")
     editor = client.editor(signed)
-    assert editor.landmarks == released.expected["signed_landmarks"]
+    assert editor.landmarks == released.expected["signed_landmarks"] | {"tilt_degrees": 0}
     assert "2020-02-03" in editor.page
 
     assert editor.sign(own_grade="FAIR").is_success

@@ -7,16 +7,19 @@ from PIL import ExifTags, Image
 from rich.progress import Progress
 
 from senod_workers.aesthetics.assessment import assess, measure
-from senod_workers.aesthetics.grade import grade_measures
+from senod_workers.aesthetics.grade import grade_landmarks, grade_measures
 from senod_workers.aesthetics.landmark_file import write_landmarks
-from senod_workers.aesthetics.measures import ALL, DIMENSIONLESS
+from senod_workers.aesthetics.measures import ALL, DIMENSIONLESS, EXTRACTOR, FIRST_EXTRACTOR
 from senod_workers.aesthetics.model import load_model, shipped_model
 from senod_workers.learning.datasets.marked import DatasetError
 from senod_workers.learning.grade.cases import Cases
 from senod_workers.learning.grade.commands import evaluate_aesthetics, train_aesthetics
-from senod_workers.learning.grade.experiments import METHODS, nested_experiment
+from senod_workers.learning.grade.comparison import read_keypoint_cases
+from senod_workers.learning.grade.contour_measures import contour_measures
+from senod_workers.learning.grade.experiments import METHODS, choose_machine, nested_experiment, predict
 from senod_workers.learning.grade.feature_table import read_feature_table
 from senod_workers.learning.grade.fit import Candidate, choose_fit, cross_validate, fit_candidate
+from senod_workers.learning.grade.fit_svm import choose_svm
 from senod_workers.learning.grade.photographs import read_photographs
 from senod_workers.learning.stats.agreement import confusions, figures
 from support.chests import SHAPE, chest, moved, picture
@@ -84,7 +87,7 @@ def test_repeated_rows_of_noise_score_no_better_than_chance():
     assert (np.sum(folds, axis=0) == 1).all()
     assert not any(set(patients[fold]) & set(patients[~fold]) for fold in folds)
     for given in (
-        cross_validate(cases, rng).argmax(axis=1),
+        cross_validate(cases, rng)[0],
         nested_experiment(cases, METHODS[0], costs=(), budget=7, seed=0).given,
     ):
         assert (given == cases.grades).mean() < 0.42
@@ -97,7 +100,7 @@ def test_shipped_model_is_what_the_real_table_gives_and_generalises():
     assert fit.probabilities(cases.values) == pytest.approx(
         shipped_model().fits[0].probabilities(cases.values), abs=0.005
     )
-    given = cross_validate(cases, np.random.default_rng(0)).argmax(axis=1)
+    given = cross_validate(cases, np.random.default_rng(0))[0]
     _, mad, tau, _ = figures(confusions(cases, given[None], 4).sum(axis=0))
     assert mad < 0.39 and tau > 0.57 and set(given) == {0, 1, 2, 3}
 
@@ -120,6 +123,55 @@ def test_photographs_train_a_model_that_grades_by_colour_with_or_without_a_scale
     for landmarks in (chest(), chest(has_scale=False)):
         assert [assess(picture(darker_left=d)[0], landmarks, model).grade.number for d in (0.005, 0.25)] == [1, 4]
     assert read_feature_table(out / "measures.csv").measures == ALL
+    colours = measure(picture(darker_left=0.25)[0], chest())
+    assert model.uses_colour and model.extractor == EXTRACTOR
+    assert grade_landmarks(chest(), model, colours=colours).grade.number == 4
+    assert (
+        grade_landmarks(chest(), model, colours=colours).uses_colour and not grade_landmarks(chest(), model).uses_colour
+    )
+
+
+def test_table_of_the_first_extractor_trains_a_model_that_is_fed_by_it(tmp_path, one_candidate):
+    train(save(tmp_path / "a.csv", [row | {"extractor": FIRST_EXTRACTOR} for row in table_rows()]), tmp_path)
+    lit = (picture()[0] * np.linspace(0.7, 1, SHAPE[1])[:, None]).astype(np.uint8)
+    first, second = (
+        assess(lit, chest(), model) for model in (load_model(tmp_path / "aesthetics.json"), shipped_model())
+    )
+    assert first.uses_colour and (first.extractor, second.extractor) == (FIRST_EXTRACTOR, EXTRACTOR)
+    assert first.measures[-1].value > 3 * second.measures[-1].value
+
+
+def test_a_sites_svm_is_saved_and_grades_as_the_papers_estimator_does(tmp_path, one_candidate, monkeypatch):
+    monkeypatch.setattr("senod_workers.learning.grade.fit_svm.BUDGET", 7)
+    table = save(tmp_path / "a.csv", table_rows(DIMENSIONLESS[::-1]))
+    assert "patient data" in train(table, tmp_path, svm=True)
+    model, cases = load_model(tmp_path / "aesthetics.json"), read_feature_table(table)
+    assert model.fits == (choose_svm(cases, np.random.default_rng(0))[1],)
+    subset, machine, _ = choose_machine(cases, METHODS[0], costs=(), budget=7, rng=np.random.default_rng(0))
+    gradings = [grade_measures(dict(zip(cases.measures, row, strict=True)), model) for row in cases.values]
+    expected = predict(machine, cases.columns(subset), cases.columns(subset))
+    assert [grading.grade.number - 1 for grading in gradings] == expected.tolist() == cases.grades.tolist()
+    assert gradings[3].drivers[0].measure.name == "pBRA"
+    # Far from every support vector an RBF machine forgets its data, and would give a middling grade.
+    assert grade_measures(dict.fromkeys(DIMENSIONLESS, 3.0), model).grade.number >= 3
+
+
+def test_each_further_measure_sees_its_own_kind_of_difference():
+    assert contour_measures(chest()) == pytest.approx(dict.fromkeys(["pMCD", "pLCD", "pDNT", "pNPB"], 0), abs=1e-9)
+    raised, shifted = contour_measures(chest(rise=20)), contour_measures(chest(shift=16))
+    assert raised["pMCD"] > 0.05 and raised["pLCD"] == pytest.approx(0, abs=1e-9)
+    assert shifted["pNPB"] == pytest.approx(0.1, abs=0.001) and shifted["pMCD"] == pytest.approx(0, abs=1e-9)
+    even = chest()
+    dent = tuple((row - 20 * (7 <= at <= 9), column) for at, (row, column) in enumerate(even.left.contour))
+    dented = contour_measures(replace(even, left=replace(even.left, contour=dent)))
+    assert dented["pDNT"] > 0.02 and dented["pLCD"] > 0.02
+
+
+def test_only_graded_keypoints_are_cases():
+    cases = read_keypoint_cases(shared("data/bcct"))
+    assert cases.values.shape == (113 * 8, 11) and np.bincount(cases.grades).tolist() == [
+        8 * n for n in (14, 64, 24, 11)
+    ]
 
 
 def test_turned_and_mirrored_photographs_measure_as_upright_ones(photographs):
@@ -216,4 +268,5 @@ def test_evaluation_reports_the_model_and_each_experiment(tmp_path, one_candidat
     assert (tmp_path / "aesthetics-report.md").read_text().strip() == report
     assert shipped_model().version in report
     rows = [line.split("|") for line in report.splitlines() if line.startswith(("| Frank", "| Data"))]
-    assert len(rows) == 12 and all(float(row[2].split()[0]) > 0.7 for row in rows)
+    assert "| Proportional odds, linear, unpruned |" in report
+    assert len(rows) == 4 + 12 and all(float(row[2].split()[0]) > 0.7 for row in rows[4:])

@@ -6,6 +6,7 @@ from functools import cache
 import cv2
 import numpy as np
 
+from senod_workers.aesthetics.finding.prior import CONTOURS, NIPPLES, POINTS, shipped_prior
 from senod_workers.aesthetics.landmarks import Breast, Landmarks
 from support.needs import shared
 
@@ -23,6 +24,17 @@ def chest(*, rise=0.0, radius=80.0, shift=0.0, has_scale=True):
         return Breast((row + radius / 2, column + shift), tuple((float(y), float(x)) for y, x in contour))
 
     return Landmarks((60.0, 250.0), (310.0, 250.0) if has_scale else None, breast(1), breast(-1, radius, rise, shift))
+
+
+def mean_shape_cm(*, shrunk_side=None):
+    """The prior's mean is symmetric. A shrunk breast hangs about half as far below its armpit."""
+    prior = shipped_prior()
+    shape = prior.width_cm * np.reshape(prior.mean, (POINTS, 2))
+    if shrunk_side is not None:
+        points = [*range(POINTS)[CONTOURS[shrunk_side]], NIPPLES[shrunk_side]]
+        top = shape[points[0], 0]
+        shape[points, 0] = top + 0.55 * (shape[points, 0] - top)
+    return shape
 
 
 def moved(landmarks, move):

@@ -330,6 +330,8 @@ class PreviewOutcome(Message):
     px_per_mm: float | None = None
     marks: list[Mark] = []
     landmarks: Landmarks | None = None
+    tilt_degrees: float = 0.0
+    """How far the body leans clockwise in a photograph, where that is known."""
     notes: list[str] = []
 
 

@@ -67,8 +67,12 @@ class Reason(Explained):
 
     # The photograph plainly shows no torso, so nothing goes to the PACS.
     NO_TORSO = "no_torso", "the picture shows no torso"
+    OTHER_BODY_PART = "other_body_part", "the header names another part of the body"
 
-    # The photograph may show a torso, and waits for landmarks placed by a person.
+    # The picture waits for a person, and nothing goes to the PACS until one signs it.
+    DOUBTFUL_TORSO = "doubtful_torso", "the picture may not show a torso"
+
+    # The photograph shows a torso, and waits for landmarks placed by a person.
     NOT_FRONTAL = "not_frontal", "the photograph is not an upright frontal view of both breasts"
     NO_NIPPLE = "no_nipple", "a nipple was not found"
     NO_CONTOUR = "no_contour", "the contour of a breast was not found"
@@ -77,6 +81,8 @@ class Reason(Explained):
     TILTED = "tilted", "the patient leans or the camera is tilted"
     MIRRORED = "mirrored", "the photograph is tagged as mirrored, so its sides are uncertain"
     LOW_RESOLUTION = "low_resolution", "the torso is too small in the photograph"
+    ARMS_RAISED = "arms_raised", "the arms are raised, which changes the shape of the breasts"
+    NO_AXIS = "no_axis", "too little of the neck, shoulders and waist shows to level the photograph"
 
     # What `senod analyze` meets in a folder.
     CANNOT_OPEN = "cannot_open", "the file or folder cannot be opened or read", True
@@ -86,7 +92,7 @@ class Reason(Explained):
     REPEATED_FOLDER = "repeated_folder", "the link leads back up, or to a folder that is read already"
 
 
-AWAITS_LANDMARKS = frozenset(
+DECLINED_TORSO = frozenset(
     {
         Reason.NOT_FRONTAL,
         Reason.NO_NIPPLE,
@@ -96,8 +102,13 @@ AWAITS_LANDMARKS = frozenset(
         Reason.TILTED,
         Reason.MIRRORED,
         Reason.LOW_RESOLUTION,
+        Reason.ARMS_RAISED,
+        Reason.NO_AXIS,
     }
 )
+"""There is good evidence of a torso, so the PACS is told why it has no grade."""
+
+AWAITS_LANDMARKS = DECLINED_TORSO | {Reason.DOUBTFUL_TORSO}
 """A photograph that is declined for one of these can still be graded from a person's landmarks."""
 
 

@@ -123,13 +123,19 @@ def evaluate_pairing(points: Annotated[Path, typer.Argument(help="A CSV table of
 
 
 @train.command("aesthetics")
-def train_aesthetics(data: Grades, out: Out, name: Name = "site", seed: Seed = 0) -> None:
+def train_aesthetics(
+    data: Grades,
+    out: Out,
+    name: Name = "site",
+    svm: Annotated[bool, typer.Option("--svm", help="Fit the paper's SVM in place of proportional odds.")] = False,
+    seed: Seed = 0,
+) -> None:
     """Fit a grade model, and measure it by nested cross-validation."""
     from senod_workers.learning.grade import commands, photographs
 
     with _learning_command() as progress:
         figures = commands.train_aesthetics(
-            data, out, name=name, seed=seed, progress=progress, find=photographs.found_landmarks
+            data, out, name=name, seed=seed, progress=progress, find=photographs.found_landmarks, svm=svm
         )
     typer.echo(f"{figures}\n\nThe model is {out / commands.MODEL_FILE}")
 
@@ -171,7 +177,13 @@ def evaluate_landmarks(
     ],
     out: Out,
     phantoms: Annotated[
-        int | None, typer.Option(min=1, help="How many to draw. By default, each case in each skin tone.")
+        int | None, typer.Option(min=1, help="How many to draw. By default, each case in each skin tone and style.")
+    ] = None,
+    defects: Annotated[
+        int | None, typer.Option(min=1, help="How many to draw with each defect. By default, a sixth of --phantoms.")
+    ] = None,
+    not_torsos: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="Also count what becomes of these ordinary pictures.")
     ] = None,
     seed: Seed = 0,
 ) -> None:
@@ -179,5 +191,7 @@ def evaluate_landmarks(
     from senod_workers.learning.landmarks import evaluation
 
     with _learning_command() as progress:
-        report = evaluation.evaluate_landmarks(data, out, seed=seed, progress=progress, phantoms=phantoms)
+        report = evaluation.evaluate_landmarks(
+            data, out, seed=seed, progress=progress, phantoms=phantoms, defects=defects, not_torsos=not_torsos
+        )
     typer.echo(f"{report}\n\nThis report and a row for each picture are in {out}")

@@ -8,7 +8,6 @@ from typing import Self
 from senod_workers import __version__
 from senod_workers.aesthetics.answer import Appraisal
 from senod_workers.aesthetics.graded import Grader, facing, grade_photograph
-from senod_workers.aesthetics.measures import EXTRACTOR
 from senod_workers.aesthetics.model import GradeModel
 from senod_workers.aesthetics.reports.preview import write_preview
 from senod_workers.aesthetics.reports.results import choose_view, photograph_results
@@ -18,6 +17,7 @@ from senod_workers.aesthetics.signing import analyse_signed
 from senod_workers.aesthetics.spec import SPEC, AestheticSettings
 from senod_workers.arrays import Image
 from senod_workers.contract import ImageJob, Measured, PreviewOutcome, Scalar
+from senod_workers.images.body_part import names_another_part
 from senod_workers.images.colour import is_photograph
 from senod_workers.images.loaded import LoadedImage
 from senod_workers.reasons import Reason
@@ -49,8 +49,12 @@ class AestheticAnalyser(Analyser[Appraisal], ReviewedAnalyser[Appraisal]):
         return is_photograph(image.dataset)
 
     def examine(self, image: LoadedImage, answer: Appraisal) -> Appraisal:
-        """Add the reason if the settings leave this photograph alone."""
-        return answer if self.grader.is_wanted else replace(answer, reason=Reason.NOT_WANTED)
+        """Add the reason if the settings leave this photograph alone, or its header names another body part."""
+        if not self.grader.is_wanted:
+            return replace(answer, reason=Reason.NOT_WANTED)
+        if self.grader.landmarks is None and names_another_part(image.dataset):
+            return replace(answer, reason=Reason.OTHER_BODY_PART)
+        return answer
 
     def analyse(self, image: LoadedImage, answer: Appraisal) -> tuple[Appraisal, Image]:
         """Return the grade, and the torso with its landmarks. Impossible given landmarks raise `LandmarkError`."""
@@ -81,7 +85,7 @@ class AestheticAnalyser(Analyser[Appraisal], ReviewedAnalyser[Appraisal]):
 
     def sign(self, image: LoadedImage, answer: Appraisal, review: Review) -> tuple[Appraisal, Image | None]:
         """Return the photograph as its reviewer posed, marked and graded it."""
-        return analyse_signed(image, answer, review)
+        return analyse_signed(image, answer, review, self.grader.model)
 
     def measured(self, answer: Appraisal) -> Measured | None:
         """Return the grade and the measures, if there is a grade."""
@@ -93,5 +97,5 @@ class AestheticAnalyser(Analyser[Appraisal], ReviewedAnalyser[Appraisal]):
             probabilities=assessment.probabilities,
             model=assessment.model_version,
             measures={measure.name: measure.value for measure in assessment.measures},
-            extractor=EXTRACTOR,
+            extractor=assessment.extractor,
         )

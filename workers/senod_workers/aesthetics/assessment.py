@@ -8,7 +8,7 @@ from senod_workers.aesthetics.asymmetry import asymmetry
 from senod_workers.aesthetics.colour import colour_measures
 from senod_workers.aesthetics.grade import Grading, grade_measures
 from senod_workers.aesthetics.landmarks import Landmarks
-from senod_workers.aesthetics.measures import Measure, describe
+from senod_workers.aesthetics.measures import EXTRACTOR, FIRST_EXTRACTOR, Measure, describe
 from senod_workers.aesthetics.model import GradeModel
 from senod_workers.aesthetics.plausibility import check_landmarks
 from senod_workers.arrays import Image
@@ -23,6 +23,8 @@ class Assessment(Grading):
 
     measures: tuple[Measure, ...]
     """All 30, or 23 without a scale mark."""
+    extractor: str = FIRST_EXTRACTOR
+    """What measured colour and scar. Analysis files that do not say are from the first."""
 
 
 def assess(rgb: Image, landmarks: Landmarks, model: GradeModel) -> Assessment:
@@ -30,14 +32,15 @@ def assess(rgb: Image, landmarks: Landmarks, model: GradeModel) -> Assessment:
 
     Impossible landmarks raise `LandmarkError`. Whether they lie on a torso is for the caller to know.
     """
-    values = measure(rgb, landmarks)
+    extractor = FIRST_EXTRACTOR if model.uses_colour and model.extractor == FIRST_EXTRACTOR else EXTRACTOR
+    values = measure(rgb, landmarks, extractor=extractor)
     measures = tuple(describe(name, value) for name, value in values.items())
-    return Assessment(**vars(grade_measures(values, model)), measures=measures)
+    return Assessment(**vars(grade_measures(values, model)), measures=measures, extractor=extractor)
 
 
-def measure(rgb: Image, landmarks: Landmarks) -> dict[str, float]:
+def measure(rgb: Image, landmarks: Landmarks, *, extractor: str = EXTRACTOR) -> dict[str, float]:
     """Return the asymmetry, colour and scar measures by name. Impossible landmarks raise `LandmarkError`."""
     if rgb.dtype != np.uint8 or rgb.ndim != 3 or rgb.shape[2] != 3:
         raise ValueError(f"the picture must be (rows, columns, 3) bytes, not {rgb.shape} {rgb.dtype}")
     check_landmarks(landmarks, rgb.shape)
-    return asymmetry(landmarks) | colour_measures(np.ascontiguousarray(rgb), landmarks)
+    return asymmetry(landmarks) | colour_measures(np.ascontiguousarray(rgb), landmarks, extractor=extractor)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from senod_workers.aesthetics.landmarks import Breast, Landmarks
+from senod_workers.aesthetics.landmarks import Landmarks
 from senod_workers.arrays import PixelPoint, Points
 
 SCALE_CM = 25.0
@@ -66,20 +66,27 @@ def signed_area(curve: Points) -> float:
 
 def cm_per_px(landmarks: Landmarks) -> float | None:
     """Return the size of a pixel, or None without a scale mark."""
-    return None if landmarks.scale_mark is None else SCALE_CM / (landmarks.scale_mark[0] - landmarks.notch[0])
+    level = landmarks.levelled()
+    return None if level.scale_mark is None else SCALE_CM / (level.scale_mark[0] - level.notch[0])
 
 
-def shape(breast: Breast, notch: PixelPoint) -> Shape:
-    """Return a breast's smooth contour and its nipple, measured from the notch."""
-    return Shape(spline(breast.contour) - notch, (breast.nipple[0] - notch[0], breast.nipple[1] - notch[1]))
+def shapes(landmarks: Landmarks) -> tuple[Shape, Shape]:
+    """Return the right and the left breast's smooth contour and nipple, levelled and measured from the notch."""
+    level = landmarks.levelled()
+    row, column = level.notch
+    right, left = (
+        Shape(spline(breast.contour) - level.notch, (breast.nipple[0] - row, breast.nipple[1] - column))
+        for breast in (level.right, level.left)
+    )
+    return right, left
 
 
 def asymmetry(landmarks: Landmarks) -> dict[str, float]:
     """Return `BRA` to `BOD` in cm and cm² if the scale is known, then `pBRA` to `pBOD`.
 
-    The axes are the picture's, as in the paper: a tilted camera reads as asymmetry.
+    The axes are the body's. Landmarks that state no tilt are measured along the picture's, as in the paper.
     """
-    a, b = shape(landmarks.right, landmarks.notch), shape(landmarks.left, landmarks.notch)
+    a, b = shapes(landmarks)
     rise = a.nipple[0] - b.nipple[0]
     retraction = math.hypot(abs(a.nipple[1]) - abs(b.nipple[1]), rise)
     mirrored = (b.curve - b.curve[-1]) * (1, -1) + a.curve[-1]

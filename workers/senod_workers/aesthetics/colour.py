@@ -4,8 +4,9 @@ import cv2
 import numpy as np
 
 from senod_workers.aesthetics.landmarks import Breast, Landmarks
-from senod_workers.aesthetics.measures import COLOUR, SCAR
-from senod_workers.aesthetics.regions import breast_mask, patient_mask
+from senod_workers.aesthetics.lighting import without_side_light
+from senod_workers.aesthetics.measures import COLOUR, EXTRACTOR, FIRST_EXTRACTOR, SCAR
+from senod_workers.aesthetics.regions import breast_mask, levelled_picture, patient_mask
 from senod_workers.arrays import Image, Mask, Values
 
 ALPHA = 0.6
@@ -20,12 +21,15 @@ _MIN_SECTOR_SHARE = 0.01
 """Below a low nipple a sector can be a sliver, whose histogram is noise."""
 
 
-def colour_measures(rgb: Image, landmarks: Landmarks) -> dict[str, float]:
+def colour_measures(rgb: Image, landmarks: Landmarks, *, extractor: str = EXTRACTOR) -> dict[str, float]:
     """Return `cX2L` to `sEMDLab` for (rows, columns, 3) sRGB bytes.
 
     A chi-square runs from 0 to 2, and an earth mover's distance is in L*a*b* units.
     """
+    rgb, landmarks = levelled_picture(rgb, landmarks)
     levels = equalisation(rgb, patient_mask(rgb, landmarks))
+    if extractor != FIRST_EXTRACTOR:
+        rgb = without_side_light(rgb, landmarks)
     right = _sector_colours(rgb, levels, landmarks.right, inward=1)
     left = _sector_colours(rgb, levels, landmarks.left, inward=-1)
     whole_right, whole_left = np.vstack(right), np.vstack(left)

@@ -1,7 +1,7 @@
 """From landmarks or measures to the Harris grade. NumPy and pydantic only."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -9,11 +9,14 @@ import numpy as np
 
 from senod_workers.aesthetics.asymmetry import asymmetry
 from senod_workers.aesthetics.landmarks import Landmarks
-from senod_workers.aesthetics.measures import DIMENSIONLESS, SCALED, Measure, describe
+from senod_workers.aesthetics.measures import COLOUR, DIMENSIONLESS, SCALED, SCAR, Measure, describe
 from senod_workers.aesthetics.model import GradeModel, shipped_model
 from senod_workers.aesthetics.plausibility import check_landmarks
 
 _LEAST_SHARE = 0.05
+"""Of the score. A measure with less is not named as driving the grade."""
+_BOUNDARY_RATIO = 0.6
+"""A neighbouring grade's probability over the given one's. Above it, one standard deviation of noise can swap them."""
 
 
 class Grade(StrEnum):
@@ -44,7 +47,7 @@ class Grading:
     """A grade, how probable it is, and which measures led to it."""
 
     grade: Grade
-    """The most probable of the four."""
+    """The most probable of the four, or an SVM's verdict."""
     probabilities: tuple[float, float, float, float]
     """From excellent to poor."""
     drivers: tuple[Driver, ...]
@@ -58,6 +61,11 @@ class Grading:
     model_version: str
 
     @property
+    def words(self) -> str:
+        """The grade as a reader sees it: "good", or on a boundary "good to fair"."""
+        return grade_in_words(self.probabilities, self.grade)
+
+    @property
     def explanation(self) -> tuple[str, ...]:
         """Up to three lines of ASCII on what drove the grade, for an overlay."""
         measures = dict.fromkeys([*self.beyond_training, *self.held_back_by, *(each.measure for each in self.drivers)])
@@ -67,10 +75,24 @@ class Grading:
         return tuple(lines[:3]) or ("No difference in the measures that the grade weighs",)
 
 
-def grade_landmarks(landmarks: Landmarks, model: GradeModel | None = None) -> Grading:
-    """Grade by geometry, with the shipped model unless one is given. Impossible landmarks raise `LandmarkError`."""
+def grade_in_words(probabilities: Sequence[float], grade: Grade | None = None) -> str:
+    """Name `grade`, or else the most probable one, together with a neighbour that is nearly as probable."""
+    given = grade.number - 1 if grade else int(np.argmax(probabilities))
+    rival = max((at for at in (given - 1, given + 1) if 0 <= at < len(Grade)), key=lambda at: probabilities[at])
+    named = {given, rival} if probabilities[rival] > _BOUNDARY_RATIO * probabilities[given] else {given}
+    return " to ".join(list(Grade)[at].lower() for at in sorted(named))
+
+
+def grade_landmarks(
+    landmarks: Landmarks, model: GradeModel | None = None, *, colours: Mapping[str, float] | None = None
+) -> Grading:
+    """Grade by geometry, with the shipped model unless one is given. Impossible landmarks raise `LandmarkError`.
+
+    `colours` holds the photograph's colour and scar measures, for a model that weighs them. Other keys are ignored.
+    """
     check_landmarks(landmarks)
-    return grade_measures(asymmetry(landmarks), model or shipped_model())
+    known = {name: value for name, value in (colours or {}).items() if name in COLOUR + SCAR}
+    return grade_measures(asymmetry(landmarks) | known, model or shipped_model())
 
 
 def grade_measures(measures: Mapping[str, float], model: GradeModel) -> Grading:
@@ -86,10 +108,12 @@ def grade_measures(measures: Mapping[str, float], model: GradeModel) -> Grading:
     shares = parts / max(parts.sum(), 1e-3)  # rounding errors in a symmetric torso drive nothing
     floors = fit.floors(values)[0]
     return Grading(
-        grade=list(Grade)[probabilities.argmax()],
+        grade=list(Grade)[fit.grades(values)[0]],
         probabilities=tuple(probabilities.tolist()),
         drivers=tuple(Driver(used[at], float(shares[at])) for at in np.argsort(-shares) if shares[at] >= _LEAST_SHARE),
-        held_back_by=tuple(used[at] for at in np.flatnonzero((floors > parts.sum()) & (floors == floors.max()))),
+        held_back_by=tuple(
+            used[at] for at in np.flatnonzero((floors > fit.scores(values)[0]) & (floors == floors.max()))
+        ),
         beyond_training=tuple(each for each, term in zip(used, fit.terms, strict=True) if each.value > term.limit),
         uses_colour=not set(fit.measures) <= {*SCALED, *DIMENSIONLESS},
         model_version=model.version,

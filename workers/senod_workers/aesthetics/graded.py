@@ -3,10 +3,11 @@
 from dataclasses import dataclass, field
 
 from senod_workers.aesthetics.assessment import WORKING_PX, Assessment, assess
-from senod_workers.aesthetics.finding import find_landmarks
+from senod_workers.aesthetics.finding import Found, find_landmarks
 from senod_workers.aesthetics.landmarks import Landmarks
 from senod_workers.aesthetics.model import GradeModel, shipped_model
 from senod_workers.aesthetics.plausibility import check_landmarks, check_points
+from senod_workers.arrays import Image
 from senod_workers.images.photograph import Photograph
 from senod_workers.reasons import NotSearchedError, Reason
 
@@ -30,9 +31,11 @@ class Graded:
     """In stored pixels."""
     is_automatic: bool
     arms_down: bool = True
+    """False only in analysis files from before raised arms were declined."""
     frontality: float = 0.0
     """The greater, the more squarely the patient faces the camera."""
     tilt_degrees: float = 0.0
+    """The lean that the finder saw. The measures are level only if the landmarks state it too."""
 
     @property
     def preference(self) -> tuple[bool, bool, float]:
@@ -50,17 +53,24 @@ def grade_photograph(photograph: Photograph, grader: Grader) -> Graded:
         upright = grader.landmarks.moved(working.from_stored)
         return Graded(assess(working.rgb, upright, grader.model), grader.landmarks, is_automatic=False)
     working = photograph.reduced(WORKING_PX)
-    found = find_landmarks(working.rgb)
+    found = find_gradable(working.rgb)
     if photograph.may_be_mirrored:
         raise NotSearchedError(Reason.MIRRORED)
     return Graded(
         assess(working.rgb, found.landmarks, grader.model),
         found.landmarks.moved(working.to_stored),
         is_automatic=True,
-        arms_down=bool(found.arms_down),
         frontality=float(found.preference[1]),
         tilt_degrees=float(found.tilt_degrees),
     )
+
+
+def find_gradable(rgb: Image) -> Found:
+    """Find the landmarks as `find_landmarks` does, but decline raised arms: the grade was learnt with them down."""
+    found = find_landmarks(rgb)
+    if not found.arms_down:
+        raise NotSearchedError(Reason.ARMS_RAISED)
+    return found
 
 
 def facing(photograph: Photograph, stored: Landmarks) -> Photograph:

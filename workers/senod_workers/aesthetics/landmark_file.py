@@ -39,15 +39,20 @@ def parse_landmarks(content: str | bytes) -> Landmarks:
         raise LandmarkError(_FILE, f"is not JSON: line {error.lineno}, column {error.colno}: {error.msg}") from error
     except (UnicodeDecodeError, RecursionError) as error:
         raise LandmarkError(_FILE, "is not JSON") from error
-    fields = _fields(document, "", required=("notch", "right", "left"), optional=("scale_mark", "format"))
+    fields = _fields(
+        document, "", required=("notch", "right", "left"), optional=("scale_mark", "tilt_degrees", "format")
+    )
     if fields.get("format", FORMAT) not in (FORMAT, str(FORMAT)):
         raise LandmarkError("format", f"must be {FORMAT}, the only one that this version reads")
-    mark = fields.get("scale_mark")
+    mark, tilt = fields.get("scale_mark"), fields.get("tilt_degrees")
+    if not isinstance(tilt, float | None):
+        raise LandmarkError("tilt_degrees", "must be a number without quotes")
     landmarks = Landmarks(
         notch=_point(fields["notch"], "notch"),
         scale_mark=None if mark is None else _point(mark, "scale_mark"),
         right=_breast(fields["right"], "right"),
         left=_breast(fields["left"], "left"),
+        tilt_degrees=tilt or 0.0,
     )
     check_points(landmarks)
     return landmarks
@@ -62,6 +67,7 @@ def format_landmarks(landmarks: Landmarks) -> str:
     """Return the text of a landmark file. Nothing is rounded, so the file gives the same measures as the landmarks."""
     document = {
         "format": FORMAT,
+        **({"tilt_degrees": landmarks.tilt_degrees} if landmarks.tilt_degrees else {}),
         "notch": _xy(landmarks.notch),
         "scale_mark": None if landmarks.scale_mark is None else _xy(landmarks.scale_mark),
         **{

@@ -24,8 +24,13 @@ COLOUR = tuple(f"c{distance}{channel}" for distance in _DISTANCES for channel in
 SCAR = tuple(f"s{name[1:]}" for name in COLOUR)
 ALL = SCALED + DIMENSIONLESS + COLOUR + SCAR
 
-EXTRACTOR = "senod-1"
+EXTRACTOR = "senod-2"
 """Names the way in which colour and scar are measured. It changes whenever their values do."""
+
+FIRST_EXTRACTOR = "senod-1"
+"""Leaves side light in the picture. A model that learnt from it is still fed by it."""
+
+EXTRACTORS = (FIRST_EXTRACTOR, EXTRACTOR)
 
 FOREIGN = "table:"
 """Prefixes a colour or scar measure that other software took, so that none of ours can stand in for it."""

@@ -1,19 +1,23 @@
 """The fitted grade model and its file format: plain JSON, so loading runs no code. NumPy and pydantic only."""
 
+import operator
 from collections.abc import Mapping
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
-from typing import Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import Field, PositiveFloat, ValidationError, field_validator, model_validator
+from pydantic import BeforeValidator, Field, PositiveFloat, SerializeAsAny, ValidationError, model_validator
 
-from senod_workers.aesthetics.measures import ALL, COLOUR, DIMENSIONLESS, EXTRACTOR, FOREIGN, SCAR
+from senod_workers.aesthetics.measures import ALL, COLOUR, DIMENSIONLESS, EXTRACTORS, FOREIGN, SCAR
+from senod_workers.aesthetics.noise import LANDMARK_SD, score_deviation
 from senod_workers.arrays import Values
 from senod_workers.model_files import ModelError, NamedModel, Part
 
 _KNOWN = {*ALL, *(FOREIGN + name for name in COLOUR + SCAR)}
+_NODES, _NODE_WEIGHTS = np.polynomial.hermite_e.hermegauss(7)
+"""Points and weights that average a smooth function over a standard normal distribution."""
 
 
 class Term(Part):
@@ -29,13 +33,6 @@ class Term(Part):
     limit: PositiveFloat
     """None at all does."""
 
-    @field_validator("measure")
-    @classmethod
-    def _is_known(cls, measure: str) -> str:
-        if measure not in _KNOWN:
-            raise ValueError("is not one of the 30 measures")
-        return measure
-
 
 class Fit(Part):
     """Proportional odds: P(grade > k) = logistic(sum(weight * measure ** power) - thresholds[k])."""
@@ -43,6 +40,8 @@ class Fit(Part):
     terms: tuple[Term, ...] = Field(min_length=1)
     power: float = Field(gt=0, le=2)
     thresholds: tuple[float, float, float]
+    allows_for_noise: bool = Field(default=False, exclude_if=operator.not_)
+    """Average the probabilities over the noise of landmarks and tilt. Format 1 lacks it, in its file and its hash."""
 
     @model_validator(mode="after")
     def _is_ordered(self) -> Self:
@@ -62,6 +61,10 @@ class Fit(Part):
         parts: Values = values**self.power * [term.weight for term in self.terms]
         return parts
 
+    def scores(self, values: Values) -> Values:
+        """Return the score of each of (n, terms) values, before any floor. The higher, the worse."""
+        return np.asarray(self.contributions(values).sum(axis=1))
+
     def floors(self, values: Values) -> Values:
         """Return the least score that each of (n, terms) values allows, whatever its weight.
 
@@ -71,35 +74,114 @@ class Fit(Part):
         beyond_excellent = values > [term.excellent_limit for term in self.terms]
         beyond_good = values > [min(term.good_limit, term.limit) for term in self.terms]
         typical_good, typical_fair = sum(self.thresholds[:2]) / 2, sum(self.thresholds[1:]) / 2
-        floors: Values = np.select([beyond_good, beyond_excellent], [typical_fair, typical_good])
+        floors: Values = np.select([beyond_good, beyond_excellent], [typical_fair, typical_good], -np.inf)
         return floors
 
     def probabilities(self, values: Values) -> Values:
         """Return (n, 4) probabilities, from excellent to poor."""
-        scores = np.maximum(self.contributions(values).sum(axis=1), self.floors(values).max(axis=1))
-        at_most = (1 + np.tanh((self.thresholds - scores[:, None]) / 2)) / 2
-        probabilities: Values = np.diff(at_most, axis=1, prepend=0, append=1)
-        return probabilities
+        deviations = self.allows_for_noise * score_deviation(self.measures, self._slopes(values))
+        scores = self._floored(values)[:, None] + deviations[:, None] * _NODES
+        at_most = (1 + np.tanh((np.array(self.thresholds)[:, None] - scores[:, None]) / 2)) / 2
+        probabilities: Values = np.diff(at_most @ _NODE_WEIGHTS / _NODE_WEIGHTS.sum(), axis=1, prepend=0, append=1)
+        return probabilities.clip(0, 1)
+
+    def grades(self, values: Values) -> Values:
+        """Return the most probable grade of each of (n, terms) values, from 0, excellent, to 3."""
+        return np.asarray(self.probabilities(values).argmax(axis=1))
+
+    def _floored(self, values: Values) -> Values:
+        return np.asarray(np.maximum(self.scores(values), self.floors(values).max(axis=1)))
+
+    def _slopes(self, values: Values) -> Values:
+        """Return how the score grows with each measure, across the span of that measure's noise."""
+        slopes = np.zeros(values.shape)
+        for at, name in enumerate(self.measures):
+            if name in LANDMARK_SD:
+                step = LANDMARK_SD[name] * (np.arange(len(self.terms)) == at)
+                low, high = np.maximum(values - step, 0), values + step
+                slopes[:, at] = (self.scores(high) - self.scores(low)) / (high - low)[:, at]
+        return slopes
+
+
+class Machine(Part):
+    """A support vector machine with an RBF kernel. Its vectors are the standardised measures of training patients."""
+
+    measures: tuple[str, ...] = Field(min_length=1)
+    mean: tuple[float, ...]
+    spread: tuple[PositiveFloat, ...]
+    gamma: PositiveFloat
+    vectors: tuple[tuple[float, ...], ...]
+    weights: tuple[float, ...]
+
+    @model_validator(mode="after")
+    def _has_one_shape(self) -> Self:
+        if {len(row) for row in (self.mean, self.spread, *self.vectors)} != {len(self.measures)}:
+            raise ValueError("mean, spread and each vector need one number for each measure")
+        if len(self.weights) != len(self.vectors):
+            raise ValueError("each vector needs one weight")
+        return self
+
+
+class SvmFit(Fit):
+    """The paper's data replication. The machine gives the score, in log odds, and the terms give only their limits."""
+
+    machine: Machine
+
+    @model_validator(mode="after")
+    def _has_its_terms(self) -> Self:
+        if not set(self.machine.measures) <= set(self.measures):
+            raise ValueError("the machine uses a measure that has no term")
+        return self
+
+    def scores(self, values: Values) -> Values:
+        """Return the machine's score of each of (n, terms) values."""
+        machine = self.machine
+        rows = (values[:, [self.measures.index(name) for name in machine.measures]] - machine.mean) / machine.spread
+        distances = ((rows[:, None] - np.reshape(machine.vectors, (-1, len(machine.measures)))) ** 2).sum(axis=2)
+        return np.asarray(np.exp(-machine.gamma * distances) @ machine.weights)
+
+    def contributions(self, values: Values) -> Values:
+        """Return how far each measure raises the score above what it would be if that one showed no difference."""
+        without = np.column_stack([self.scores(values * kept) for kept in 1 - np.eye(len(self.terms))])
+        return np.asarray(np.maximum(self.scores(values)[:, None] - without, 0))
+
+    def grades(self, values: Values) -> Values:
+        """Return the number of boundaries that each of (n, terms) values lies above, as the paper does."""
+        return np.asarray(np.searchsorted(self.thresholds, self._floored(values)))
+
+
+def _svm_if_it_has_a_machine(fit: Any) -> Any:
+    return SvmFit.model_validate(fit) if isinstance(fit, dict) and "machine" in fit else fit
 
 
 class GradeModel(NamedModel):
     """The content of a model file: one fit for each set of measures that a photograph may give."""
 
-    format: Literal[1]
+    format: Literal[1, 2]
+    """Format 2 adds the allowance for noise, and the SVM."""
     kind: Literal["aesthetics"]
     name: str
     extractor: str | None = None
     """What measured the colour and scar of the training photographs, if senod did."""
-    fits: tuple[Fit, ...] = Field(min_length=1)
+    fits: tuple[SerializeAsAny[Annotated[Fit, BeforeValidator(_svm_if_it_has_a_machine)]], ...] = Field(min_length=1)
     """The first whose measures are all at hand gives the grade. The last needs only landmarks, with no scale."""
 
     @model_validator(mode="after")
     def _can_be_fed(self) -> Self:
+        if any(name not in _KNOWN for fit in self.fits for name in fit.measures):
+            raise ValueError("a term's measure is not one of the 30 measures")
+        if self.format == 1 and any(fit.allows_for_noise or isinstance(fit, SvmFit) for fit in self.fits):
+            raise ValueError("format: an SVM or an allowance for noise needs format 2")
         if not set(self.fits[-1].measures) <= set(DIMENSIONLESS):
             raise ValueError("the last of the fits must use dimensionless geometry only")
-        if self.extractor != EXTRACTOR and any(name in COLOUR + SCAR for fit in self.fits for name in fit.measures):
-            raise ValueError(f"its colour and scar were not measured by {EXTRACTOR}; train it again on photographs")
+        if self.uses_colour and self.extractor not in EXTRACTORS:
+            raise ValueError("its colour and scar were not measured by senod; train it again on photographs")
         return self
+
+    @property
+    def uses_colour(self) -> bool:
+        """Whether a photograph's colour and scar can change the grade."""
+        return any(name in COLOUR + SCAR for fit in self.fits for name in fit.measures)
 
     def fit_for(self, measures: Mapping[str, float]) -> Fit:
         """Return the first fit that these measures can feed, or else the last."""

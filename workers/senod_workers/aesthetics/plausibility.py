@@ -11,6 +11,8 @@ from senod_workers.arrays import PixelPoint, Points
 
 MIN_CONTOUR_POINTS = 5
 MAX_CONTOUR_POINTS = 400
+MAX_STATED_TILT_DEGREES = 30
+"""As far as the editor can turn a picture."""
 
 _MAX_PX = 1e6
 _MIN_CHEST_PX = 20
@@ -34,6 +36,7 @@ class LandmarkError(ValueError):
 def check_landmarks(landmarks: Landmarks, shape: tuple[int, ...] | None = None) -> None:
     """Raise `LandmarkError` unless the landmarks fit an upright torso in a picture of `shape` (rows, columns)."""
     check_points(landmarks, shape)
+    landmarks = landmarks.levelled()
     if landmarks.right.nipple[1] >= landmarks.left.nipple[1]:
         raise LandmarkError(
             "right.nipple", "must be left of left.nipple in the picture: the sides are the patient's own"
@@ -58,6 +61,10 @@ def check_landmarks(landmarks: Landmarks, shape: tuple[int, ...] | None = None) 
 
 def check_points(landmarks: Landmarks, shape: tuple[int, ...] | None = None) -> None:
     """Make the checks that hold whichever way up the picture is stored."""
+    if not abs(landmarks.tilt_degrees) <= MAX_STATED_TILT_DEGREES:
+        raise LandmarkError(
+            "tilt_degrees", f"must lie between -{MAX_STATED_TILT_DEGREES} and {MAX_STATED_TILT_DEGREES}"
+        )
     for side, breast in (("right", landmarks.right), ("left", landmarks.left)):
         if not MIN_CONTOUR_POINTS <= (count := len(breast.contour)) <= MAX_CONTOUR_POINTS:
             raise LandmarkError(

@@ -1,4 +1,4 @@
-"""Masks of the patient and of each breast, from the landmarks."""
+"""The levelled picture, and masks of the patient and of each breast, from the landmarks."""
 
 import cv2
 import numpy as np
@@ -12,6 +12,19 @@ _SMALL_PX = 256
 _MAX_DEVIATIONS = 4
 _LEAST_SPREAD = np.diag([15.0, 2.5, 2.5]) ** 2
 """In OpenCV's 8-bit L*a*b*. The arms and belly vary more than the chest shows."""
+
+
+def levelled_picture(rgb: Image, landmarks: Landmarks) -> tuple[Image, Landmarks]:
+    """Return the picture and its landmarks turned until the body is upright, on a canvas that loses no corner."""
+    if not landmarks.tilt_degrees:
+        return rgb, landmarks
+    rows, columns = rgb.shape[:2]
+    turn = cv2.getRotationMatrix2D((0, 0), landmarks.tilt_degrees, 1)
+    corners = np.array([(0, 0), (columns, 0), (0, rows), (columns, rows)]) @ turn[:, :2].T
+    turn[:, 2] = left, top = -corners.min(axis=0)
+    level = landmarks.levelled(about=(0, 0)).moved(lambda point: (point[0] + float(top), point[1] + float(left)))
+    size = np.ceil(np.ptp(corners, axis=0)).astype(int).tolist()
+    return cv2.warpAffine(rgb, turn, size, flags=cv2.INTER_CUBIC), level
 
 
 def breast_mask(shape: tuple[int, ...], breast: Breast) -> Mask:

@@ -13,6 +13,7 @@ from senod_workers.images.attributes import number, word
 from senod_workers.images.decoding import MAX_PIXELS, compressed_stream, decode, decoding, read_whole
 from senod_workers.images.header import Header
 from senod_workers.images.identity import text, values
+from senod_workers.images.jpeg_2000 import has_colour_transform
 from senod_workers.images.orientation import Orientation
 from senod_workers.images.photograph import DETAIL_PX, Photograph, reduce
 from senod_workers.images.picture_files import is_picture_file, read_picture, to_srgb
@@ -75,6 +76,14 @@ def _stream(path: Path) -> BytesIO:
         return BytesIO(compressed_stream(read_whole(path)))
 
 
+def _has_unknown_components(path: Path, dataset: Dataset) -> bool:
+    """Tell whether the header names a transform of JPEG 2000 that the stream lacks. It may hold RGB or YCbCr then."""
+    if text(dataset.file_meta, "TransferSyntaxUID") not in uid.JPEG2000TransferSyntaxes:
+        return False
+    is_named = word(dataset, "PhotometricInterpretation") in ("YBR_ICT", "YBR_RCT")
+    return is_named and not has_colour_transform(_stream(path).getvalue())
+
+
 def _rgb(path: Path, dataset: Dataset) -> Image:
     """Return the picture as RGB bytes, reduced. Each channel is reduced first, so that a large one fits in memory."""
     stored, interpretation = decode(path)
@@ -87,7 +96,8 @@ def _rgb(path: Path, dataset: Dataset) -> Image:
         return np.dstack([reduce(table[:, channel][stored], DETAIL_PX) for channel in range(3)])
     if stored.shape[2:] != (3,) or interpretation not in ("RGB", "YBR_FULL", "YBR_FULL_422", "YBR_ICT", "YBR_RCT"):
         raise NotSearchedError(Reason.UNKNOWN_COLOUR)
+    if _has_unknown_components(path, dataset):
+        raise NotSearchedError(Reason.UNKNOWN_COLOUR)
     small = np.dstack([reduce(stored[..., channel], DETAIL_PX) for channel in range(3)])
     small = (small >> max(int(number(dataset, "BitsStored") or 8) - 8, 0)).astype(np.uint8)
-    # JPEG 2000 decoders undo their own two transforms.
     return convert_color_space(small, "YBR_FULL", "RGB") if interpretation.startswith("YBR_FULL") else small

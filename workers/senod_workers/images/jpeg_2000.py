@@ -27,6 +27,11 @@ def check_packets(stream: bytes) -> None:
                 raise NotSearchedError(Reason.DAMAGED)
 
 
+def has_colour_transform(stream: bytes) -> bool:
+    """Tell whether the stream's coding style says that its decoder turns the components back into RGB."""
+    return any(marker == _CODING_STYLE and content[4] for marker, content in _parts(stream))
+
+
 def _parts(stream: bytes) -> Iterator[tuple[int, bytes]]:
     """Yield each marker with its segment or, for the start of data, with the rest of its tile-part."""
     at, last = stream.index(_START) + 2, stream.rindex(b"\xff\xd9")

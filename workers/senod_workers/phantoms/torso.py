@@ -1,6 +1,7 @@
 """Shaded torso phantoms with known landmarks. They are drawings, and no patient."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import cv2
@@ -11,6 +12,8 @@ from senod_workers.aesthetics.finding.prior import CONTOURS, NIPPLES, POINTS, as
 from senod_workers.aesthetics.landmarks import Landmarks
 from senod_workers.arrays import Image, Points, Values
 from senod_workers.phantoms.torso_body import Arms, Body, Canvas, build_body, curve, ramp
+from senod_workers.phantoms.torso_camera import seen_from
+from senod_workers.phantoms.torso_soft import soft_body, soft_light, soft_pigment, soft_room
 
 SKIN_TONES = {
     "very light": (244, 214, 198),
@@ -30,6 +33,7 @@ BACKGROUNDS = {
     "beige": (214, 198, 172),
 }
 Defect = Literal["no nipple", "mastectomy", "bra"]
+Style = Literal["shaded", "soft"]
 
 _DRAWN_PX = 800
 _GAMMA = 2.2
@@ -54,6 +58,10 @@ class Look:
     tilt_degrees: float = 0.0
     turn_degrees: float = 0.0
     """An oblique view. The landmarks stay those of the frontal one."""
+    pitch_degrees: float = 0.0
+    """How far the camera looks down. It moves no landmark either."""
+    distance_cm: float = math.inf
+    """From the camera, at the same framing. Nor does this."""
     areola_contrast: float = 0.4
     scar: bool = False
     necklace: bool = False
@@ -63,6 +71,7 @@ class Look:
     noise: float = 1.5
     jpeg_quality: int = 92
     defect: Defect | None = None
+    style: Style = "shaded"
 
 
 @dataclass(frozen=True)
@@ -71,6 +80,7 @@ class Torso:
 
     rgb: Image
     landmarks: Landmarks
+    """They state the tilt that it was drawn with."""
 
 
 def random_look(rng: np.random.Generator, *, skin: str) -> Look:
@@ -118,19 +128,47 @@ def draw_torso(
     shape_cm = random_shape_cm(rng) if shape_cm is None else shape_cm
     canvas = _frame(shape_cm, look, size)
     treated = int(rng.integers(2))
-    body = build_body(canvas, shape_cm, rng, arms=look.arms, flat_side=treated if look.defect == "mastectomy" else None)
-    albedo = _skin(canvas, body, shape_cm, look, treated, rng)
-    _dress(albedo, canvas, body, shape_cm, look, rng)
-    person, cover = _light(albedo, canvas, body, look, rng), body.cover
-    if look.turn_degrees:
-        person, cover = _turn(person, body, canvas, look.turn_degrees)
-    scene = _wall(canvas, cover, look, rng)
+    body, person = (_shaded_person if look.style == "shaded" else _soft_person)(canvas, shape_cm, look, treated, rng)
+    cover = body.cover
+    if look.turn_degrees or look.pitch_degrees or look.distance_cm < math.inf:
+        person, cover = seen_from(
+            person,
+            body,
+            canvas,
+            turn_degrees=look.turn_degrees,
+            pitch_degrees=look.pitch_degrees,
+            distance_cm=look.distance_cm,
+        )
+    is_shaded = look.style == "shaded"
+    scene = (
+        _wall(canvas, cover, look, rng) if is_shaded else soft_room(canvas, _linear(BACKGROUNDS[look.background]), rng)
+    )
     scene += (person - scene) * cover[..., None]
 
     points = canvas.to_px(np.vstack([shape_cm, (SCALE_CM, 0)]))
     points = (points + 0.5) * np.divide(size, canvas.shape) - 0.5
     landmarks = as_landmarks(points[:POINTS], points[POINTS] if look.scale_mark else None)
-    return Torso(_photograph(scene, look, size, rng), landmarks)
+    return Torso(_photograph(scene, look, size, rng), replace(landmarks, tilt_degrees=float(look.tilt_degrees)))
+
+
+def _shaded_person(
+    canvas: Canvas, shape_cm: Points, look: Look, treated: int, rng: np.random.Generator
+) -> tuple[Body, Image]:
+    body = build_body(canvas, shape_cm, rng, arms=look.arms, flat_side=treated if look.defect == "mastectomy" else None)
+    albedo = _skin(canvas, body, shape_cm, look, treated, rng)
+    _dress(albedo, canvas, body, shape_cm, look, rng)
+    return body, _light(albedo, canvas, body, look, rng)
+
+
+def _soft_person(
+    canvas: Canvas, shape_cm: Points, look: Look, treated: int, rng: np.random.Generator
+) -> tuple[Body, Image]:
+    body = soft_body(canvas, shape_cm, rng, arms=look.arms, flat_side=treated if look.defect == "mastectomy" else None)
+    bare_side = treated if look.defect in ("no nipple", "mastectomy") else None
+    pigment = soft_pigment(canvas, body, shape_cm, rng, contrast=look.areola_contrast, bare_side=bare_side)
+    albedo = _linear(SKIN_TONES[look.skin]) * np.exp(-_GAMMA * pigment[..., None] * np.array([0.7, 1, 1], np.float32))
+    _dress(albedo, canvas, body, shape_cm, look, rng)
+    return body, albedo * soft_light(canvas, body, look.light_degrees, look.ambient)
 
 
 def _frame(shape_cm: Points, look: Look, size: tuple[int, int]) -> Canvas:
@@ -236,24 +274,6 @@ def _light(albedo: Image, canvas: Canvas, body: Body, look: Look, rng: np.random
     diffuse = (look.ambient * (0.6 + 0.4 / length) + (1 - look.ambient) * facing(above, right) * lit) * openness
     sheen = rng.uniform(0.005, 0.04) * facing(above / 2, right / 2) ** 30 * lit
     return np.asarray(albedo * (diffuse * falloff)[..., None] + sheen[..., None], np.float32)
-
-
-def _turn(person: Image, body: Body, canvas: Canvas, degrees: float) -> tuple[Image, Image]:
-    """See the relief from one side: in each row, what is nearer hides what is behind it."""
-    way = 1 if degrees > 0 else -1
-    columns = np.arange(canvas.shape[1], dtype=np.float32)
-    cos, sin = np.cos(np.radians(degrees)), abs(np.sin(np.radians(degrees)))
-    seen = (
-        (columns - columns.mean()) * cos
-        + (body.height_cm[:, ::way] - 5) * 1.4 * canvas.px_per_cm * sin
-        + columns.mean()
-    )
-    source = np.array([np.interp(columns, row, columns) for row in np.maximum.accumulate(seen, axis=1)], np.float32)
-    rows = np.indices(canvas.shape, np.float32)[0]
-    person, cover = (
-        cv2.remap(image[:, ::way].copy(), source, rows, cv2.INTER_LINEAR) for image in (person, body.cover)
-    )
-    return person[:, ::way], cover[:, ::way]
 
 
 def _wall(canvas: Canvas, cover: Image, look: Look, rng: np.random.Generator) -> Image:

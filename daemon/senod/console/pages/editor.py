@@ -79,10 +79,11 @@ def _geometry(photograph: Photograph, preview: PreviewOutcome | None) -> dict[st
     if preview is None or preview.shape is None:
         return {}
     review, (rows, columns) = photograph.signed.review if photograph.signed else None, preview.shape
-    landmarks = review.landmarks if review else preview.landmarks
+    levelled = preview.landmarks and preview.landmarks.levelled(about=((rows - 1) / 2, (columns - 1) / 2))
+    landmarks = review.landmarks if review else levelled
     return {
         "shape": preview.shape,
-        "pose": (review.pose if review else Pose()).model_dump(),
+        "pose": (review.pose if review else Pose(tilt_degrees=-preview.tilt_degrees if levelled else 0)).model_dump(),
         "landmarks": asdict(landmarks) if landmarks else None,
         "is_unplaceable": review is not None and landmarks is None,
         "automatic": asdict(preview.landmarks) if preview.landmarks else None,

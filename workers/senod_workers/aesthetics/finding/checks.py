@@ -14,8 +14,8 @@ from senod_workers.aesthetics.finding.trunk import has_neck
 from senod_workers.arrays import Points
 from senod_workers.reasons import Reason
 
-MAX_TILT_DEGREES = 7.0
-"""About the most that the photographs behind the grade show."""
+MAX_TILT_DEGREES = 9.0
+"""A camera rolled by 7 degrees, and a patient who leans by 2. With more, the breasts may hang askew to the trunk."""
 
 _MEDIAL = slice(SAMPLES // 2, SAMPLES * 4 // 5)
 """The part of a trace from under the nipple to beside the breastbone."""
@@ -27,6 +27,10 @@ _MIN_AREOLA = 0.76
 """Support, plus credit for a nipple at the centre and for a twin. A rim with neither needs a support of 0.61."""
 _LARGE_AREOLA_PX = 11
 """A radius in the chest's frame, about 2 cm. Moles and chance patches are smaller."""
+_SMALL_AREOLA_PX = 6
+"""A radius of about 1 cm. A blurred mole passes for one this small."""
+_MIN_REDNESS = 0.01
+"""In the logarithm of red over green, above the skin's. A mole is darker than skin and no redder."""
 _MIN_SUPPORT_RATIO = 0.65
 """One areola's support over the other's. Both have one pigment and one light, so a much fainter one is a scar."""
 _MIN_NIPPLE_DROP = 0.3
@@ -35,6 +39,10 @@ _MAX_RIVAL = 0.85
 """The support of the next best patch on a breast over its areola's. Any closer, and the choice is a guess."""
 _MAX_AREOLA_RATIO = 1.9
 """One areola's radius over the other's. Surgery shrinks an areola, but a patch of half the size is a mole."""
+_PLAIN_RIM = 0.68
+"""A support that no mole, scar or shadow reached. Below it, an areola must be much like the other."""
+_MAX_ODDITY = 10.0
+"""A sum of squared standard deviations. True pairs of areolae stay under about 7, and false ones start near 13."""
 _MIN_CONTOUR = 0.6
 """The share of a lower contour that must show. With less, the prior would draw it, and the prior is symmetric."""
 _MIN_BOTTOM = 0.5
@@ -49,10 +57,12 @@ _MIN_OUTLINE = 0.25
 """The share of lines out through a shoulder and the waist that must leave the skin. Arms and cropping hide the rest."""
 _MIN_MIRRORED = 0.6
 """Outline that has a mirror image, in armpit widths: about the two shoulders. Less cannot place an axis."""
-_MIN_MIRRORED_SHARE = 0.4
-"""That outline as a share of all that could have a mirror image. Arms, shadows and the wall's folds do not mirror."""
-_MAX_TURN = 0.075
-"""How far the chest's front may lie off the axis, in armpit widths: about 2.5 cm. Uneven breasts stay within it."""
+_MIN_MIRRORED_SHARE = 0.28
+"""That outline as a share of all that could have a mirror image. Arms, shadows and sheen do not mirror."""
+_MAX_TILT_ERROR_DEGREES = 1.0
+"""The tilt's standard error. A degree of error changes about one grade in seven."""
+_MAX_TURN = 0.05
+"""How far the chest's front may lie off the axis, in armpit widths: a turn of about 8 degrees. More moves the grade."""
 _MAX_COVERED = 0.2
 """The share of a breast or of the upper chest that may be unlike skin. A necklace or a scar covers less."""
 
@@ -69,14 +79,19 @@ def reason_to_decline(fit: TorsoFit) -> Reason | None:
         max(arch_support(fit.chest, path.points[part]) for part in (LOWER, _MEDIAL)) > _MAX_CLOSED
         for path in fit.traces
     ):
-        return Reason.NO_TORSO
+        return Reason.DOUBTFUL_TORSO
     if not has_trunk(fit) or turn(fit) > _MAX_TURN:
         return Reason.NOT_FRONTAL
     if covered_share(fit) > _MAX_COVERED:
         return Reason.COVERED
-    if abs(fit.axis.tilt_degrees) > MAX_TILT_DEGREES:
+    if abs(fit.tilt_degrees) > MAX_TILT_DEGREES:
         return Reason.TILTED
-    return None
+    return None if has_axis(fit) else Reason.NO_AXIS
+
+
+def has_axis(fit: TorsoFit) -> bool:
+    """Tell whether the outline fixes the tilt closely enough to level the measures."""
+    return fit.axis.error_degrees < _MAX_TILT_ERROR_DEGREES
 
 
 def has_nipples(fit: TorsoFit) -> bool:
@@ -93,7 +108,31 @@ def has_nipples(fit: TorsoFit) -> bool:
         is_low = one.centre[0] - contour[0] > _MIN_NIPPLE_DROP * (contour.max() - contour[0])
         if not (is_low and _stands_out(one, other, fit.papillae[side]) and _resembles(one, other)):
             return False
-    return True
+    if min(right.support, left.support) > _PLAIN_RIM:
+        return True
+    may_be_moles = all(each.radius <= _SMALL_AREOLA_PX and each.contrast[1] < _MIN_REDNESS for each in (right, left))
+    return not may_be_moles and oddity(fit, right, left) < _MAX_ODDITY
+
+
+def oddity(fit: TorsoFit, right: Areola, left: Areola) -> float:
+    """Return how unlike two areolae are in support, size, redness and place, as a sum of squared deviations.
+
+    A mole or the end of a scar can match a true areola in any one of these, but hardly in all.
+    """
+    weak, strong = sorted((right, left), key=lambda areola: areola.support)
+    places = []
+    for areola, part, out in ((right, CONTOURS[0], -1), (left, CONTOURS[1], 1)):
+        contour = fit.belief.points[part]
+        places.append((areola.centre - (contour[:, 0].max(), contour[:, 1].mean())) * (1, out))
+    # Each divisor is the usual difference between true areolae, on phantoms. Lengths are in the chest's frame.
+    deviations = [
+        (1 - weak.support / strong.support) / 0.12,
+        np.log(weak.radius / strong.radius) / 0.25,
+        (weak.contrast[1] - strong.contrast[1]) / 0.04,
+        np.linalg.norm(places[0] - places[1]) / 14,
+        1.7 * (weak.radius <= _SMALL_AREOLA_PX),
+    ]
+    return float(np.square(deviations).sum())
 
 
 def _stands_out(areola: Areola, other: Areola, papilla: Spot | None) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 from senod_workers.aesthetics.asymmetry import spline
 from senod_workers.aesthetics.finding.areola import Areola, find_areola
 from senod_workers.aesthetics.finding.contours import SAMPLES, Trace, armpit_row, follow, trace
+from senod_workers.aesthetics.finding.level import refine_axis
 from senod_workers.aesthetics.finding.marks import choose_scale_mark, find_hollow, find_ink
 from senod_workers.aesthetics.finding.nipples import Spot, likeness
 from senod_workers.aesthetics.finding.picture import NIPPLES_APART_PX, Chest
@@ -24,10 +25,13 @@ from senod_workers.aesthetics.finding.prior import (
     probe,
     shipped_prior,
 )
-from senod_workers.aesthetics.finding.trunk import Axis, find_axis, shoulder_heights
+from senod_workers.aesthetics.finding.trunk import Axis, find_axis, find_outline, shoulder_heights
 from senod_workers.arrays import Image, Values
 
 _ROUGH_PX = 9.0
+"""The error allowed to a contour while it only steadies the other landmarks: about 1.5 cm."""
+_MIN_WIDTH_PX = NIPPLES_APART_PX / 2
+"""Between the armpits, which on a torso are about 1.5 times as far apart as the nipples."""
 
 LOWER = slice(SAMPLES * 2 // 9, SAMPLES * 13 // 18)
 """The part of a trace that passes under the breast. Above it a contour fades into the chest."""
@@ -63,35 +67,48 @@ class TorsoFit:
     axis: Axis
     scale_mark: Values | None
 
+    @property
+    def tilt_degrees(self) -> float:
+        """How far the body's axis leans clockwise in the picture."""
+        return self.chest.tilt_degrees + self.axis.tilt_degrees
 
-def sketch(colour: Image, spots: tuple[Spot, Spot]) -> Sketch:
+
+def sketch(colour: Image, spots: tuple[Spot, Spot], tilt_degrees: float = 0.0) -> Sketch:
     """Frame the chest around two spots, and trace a first contour under each."""
     nipples = np.array([spot.centre for spot in spots])
-    chest = Chest.around(colour, nipples)
+    chest = Chest.around(colour, nipples, tilt_degrees)
     start = belief_from_nipples(shipped_prior(), chest.from_picture(nipples))
     return Sketch(spots, chest, start, _trace_both(chest, start, spots, reach_px=38))
 
 
-def with_better_nipples(colour: Image, first: Sketch) -> Sketch:
-    """Look for each areola again within its contour, and trace afresh from what is found."""
-    chest = first.chest
+def levelled(colour: Image, first: Sketch) -> Sketch:
+    """Sketch again in a frame that undoes the camera's roll, around the areolae that the first contours hold.
+
+    Every later cue then sees the same chest, however the camera was held.
+    """
+    chest, belief = first.chest, follow(first.start, first.traces, error_px=5)
+    tilt_degrees = find_axis(chest, belief, find_outline(chest, belief)).tilt_degrees
     areolae = [find_areola(chest, path.points) for path in first.traces]
     right, left = (
         spot if found is None else Spot(chest.to_picture(found.centre), found.radius / chest.zoom, found.support)
         for spot, found in zip(first.spots, areolae, strict=True)
     )
     if (left.centre[1] - right.centre[1]) * chest.zoom < NIPPLES_APART_PX / 3:
-        return first
-    return sketch(colour, (right, left))
+        right, left = first.spots
+    return sketch(colour, (right, left), tilt_degrees)
 
 
-def complete(colour: Image, first: Sketch) -> TorsoFit:
-    """Refine a sketch with each further cue: the areolae, the body's axis, the notch, the armpits and the creases."""
+def complete(colour: Image, first: Sketch) -> TorsoFit | None:
+    """Refine a sketch with each further cue: the areolae, the body's axis, the notch, the armpits and the creases.
+
+    Return None if the shape collapses, as it can on a picture of something else.
+    """
     chest, spots = first.chest, first.spots
     belief = follow(first.start, first.traces, error_px=5)
     traces = _trace_both(chest, belief, spots, reach_px=14)
     belief = follow(first.start, traces, error_px=3)
-    width = belief.width
+    if (width := belief.width) < _MIN_WIDTH_PX:
+        return None
     areolae = [find_areola(chest, spline(belief.points[contour], SAMPLES)) for contour in CONTOURS]
     nipples = belief.points[list(NIPPLES)]
     papillae = [None if areola is None else find_papilla(colour, chest, areola) for areola in areolae]
@@ -103,7 +120,8 @@ def complete(colour: Image, first: Sketch) -> TorsoFit:
     start = belief_from_nipples(shipped_prior(), nipples)
 
     # `frame` gathers all but the contours, so that tracing these again does not count them twice.
-    axis = find_axis(chest, belief)
+    outline = find_outline(chest, belief)
+    axis = refine_axis(chest, belief, outline, find_axis(chest, belief, outline))
     midline = float(axis.point @ axis.across)
     frame = _if_plausible(start, belief, NOTCH, axis.across, midline, 0.008 * width)
     belief = follow(frame, traces, error_px=_ROUGH_PX)
@@ -133,7 +151,7 @@ def complete(colour: Image, first: Sketch) -> TorsoFit:
     polished = [polish_contour(colour, chest, belief.points[CONTOURS[side]], traces[side], side) for side in (0, 1)]
     belief = follow(frame, polished, error_px=0.6)
     mark = choose_scale_mark(ink, belief.points[NOTCH], axis, width)
-    return TorsoFit(areolae, papillae, chest, belief, traces, axis, mark)
+    return TorsoFit(areolae, papillae, chest, belief, traces, axis, mark) if belief.width >= _MIN_WIDTH_PX else None
 
 
 def _trace_both(chest: Chest, belief: Belief, spots: tuple[Spot, Spot], *, reach_px: int) -> list[Trace]:

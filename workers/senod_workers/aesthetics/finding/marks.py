@@ -3,12 +3,17 @@
 import cv2
 import numpy as np
 
-from senod_workers.aesthetics.finding.picture import Chest, blur, sample, slopes
+from senod_workers.aesthetics.finding.picture import Chest, blur, light_and_hue, sample, slopes
 from senod_workers.aesthetics.finding.prior import DOWN, NOTCH, Belief
 from senod_workers.aesthetics.finding.trunk import Axis
 from senod_workers.arrays import Points, Values
 
 _MIN_HOLLOW = 0.006
+"""The least curvature of log brightness, at the scale of the hollow, that mottled skin does not reach."""
+_PLAIN_DARK, _PLAIN_BLUE = 0.7, 0.2
+"""In log brightness and log colour. A fainter mark has too little hue to judge, as black has on dark skin."""
+_MIN_INK = 0.04
+"""The hue lost beyond what shade would take, over the light lost. Shade gives 0, and black ink about 0.1."""
 _MARK_WIDTHS = (0.52, 1.02)
 """25 cm, in the armpit widths of patients from 25 to 48 cm wide."""
 
@@ -34,7 +39,7 @@ def find_hollow(chest: Chest, belief: Belief, axis: Axis) -> Values | None:
 
 
 def find_ink(chest: Chest, axis: Axis, width: float) -> Points:
-    """Return compact marks near the midline that are no shade of the skin. Moles and the navel are browner."""
+    """Return compact marks near the midline that can only be ink: blue, green or a neutral black."""
     colour = chest.colour
     around = cv2.resize(
         cv2.medianBlur(cv2.resize(colour, None, fx=0.25, fy=0.25, interpolation=cv2.INTER_AREA), 5), colour.shape[1::-1]
@@ -48,12 +53,24 @@ def find_ink(chest: Chest, axis: Axis, width: float) -> Points:
         centre, (columns, rows, area) = centres[label, ::-1], boxes[label, 2:]
         if abs((centre - axis.point) @ axis.across) > 0.08 * width or max(rows, columns) > 0.11 * width or area < 3:
             continue
-        inside = labels == label
-        dark, blue = float(darker[inside].max()), float(bluer[inside].mean())
+        inside = (labels == label).astype(np.uint8)
+        blurred, ring = (cv2.dilate(inside, np.ones((size, size), np.uint8)) > 0 for size in (5, 11))
         on_skin = np.abs(sample(around, centre) - chest.skin)[1:].max() < 0.15
-        if on_skin and (blue > 0.08 or (dark > 1.1 and blue > -0.03)):
+        is_plain = darker[inside > 0].max() > _PLAIN_DARK or bluer[inside > 0].mean() > _PLAIN_BLUE
+        if on_skin and is_plain and _is_ink(colour[blurred], colour[ring & ~blurred]):
             marks.append(centre)
     return np.reshape(marks, (-1, 2))
+
+
+def _is_ink(mark: Values, skin: Values) -> bool:
+    """Tell from (n, 3) log colours whether a mark takes clearly more of the skin's hue away than of its light.
+
+    The navel is skin in shade, and takes both alike. A mole is brown, and takes less. Sums over the mark and its
+    fringe are used, since blur and JPEG spread the hue further than the light.
+    """
+    (light, hue), (skin_light, skin_hue) = light_and_hue(mark).mean(axis=0), light_and_hue(skin).mean(axis=0)
+    lost_light = 1 - light / skin_light
+    return bool(skin_hue * (1 - lost_light) - hue > _MIN_INK * skin_light * max(lost_light, 0.1))
 
 
 def choose_scale_mark(ink: Points, notch: Values, axis: Axis, width: float) -> Values | None:

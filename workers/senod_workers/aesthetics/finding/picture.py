@@ -14,6 +14,8 @@ NIPPLES_APART_PX = 128
 
 _FLARE = 8.0
 """Added to stored values, since the logarithm of black is all noise."""
+_NO_SHEEN = 4.9
+"""The log brightness, about 125 of 255, above which skin outshines the sheen on it."""
 _FRAME_SHAPE = (300, 340)
 _FRAME_CENTRE = np.array([205.0, 170.0])
 
@@ -40,6 +42,13 @@ def log_colour(rgb: Image) -> Image:
     colour = cv2.transform(np.log(light), np.array([[0.0, 0, 0], [1, -1, 0], [0, 1, -1]]))
     colour[..., 0] = np.log(mixed)
     return colour
+
+
+def light_and_hue(colour: Values) -> Values:
+    """Return (..., 2) stored values from log colours: brightness, and red less blue. Unlike logarithms, they add."""
+    mixed, red, blue = np.exp(colour[..., 0]), np.exp(colour[..., 1]), np.exp(-colour[..., 2])
+    green = mixed / (0.3 * red + 0.59 + 0.11 * blue)
+    return np.stack([mixed - _FLARE, green * (red - blue)], axis=-1)
 
 
 def may_be_skin(colour: Values) -> Mask:
@@ -72,33 +81,41 @@ def sample(image: Image, points: Points) -> Values:
 
 @dataclass(frozen=True)
 class Chest:
-    """The picture around a pair of nipples, at a fixed scale and with the picture's own axes."""
+    """The picture around a pair of nipples, at a fixed scale, and level once the tilt is known."""
 
     colour: Image
     seen: Image
     """1 inside the photograph and 0 outside."""
     zoom: float
-    origin: Values
+    centre: Values
+    """The point of the picture midway between the nipples."""
+    tilt_degrees: float
+    """How far the frame's downward axis leans clockwise in the picture."""
 
     @classmethod
-    def around(cls, colour: Image, nipples: Points) -> "Chest":
-        """Frame a picture's log colours around (2, 2) nipples."""
+    def around(cls, colour: Image, nipples: Points, tilt_degrees: float = 0.0) -> "Chest":
+        """Frame a picture's log colours around (2, 2) nipples, undoing a clockwise tilt."""
         zoom = NIPPLES_APART_PX / float(np.linalg.norm(nipples[1] - nipples[0]))
-        origin = nipples.mean(axis=0) - _FRAME_CENTRE / zoom
-        warp = np.array([[zoom, 0, -zoom * origin[1]], [0, zoom, -zoom * origin[0]]])
+        centre = nipples.mean(axis=0)
+        warp = cv2.getRotationMatrix2D(centre[::-1].tolist(), tilt_degrees, zoom)
+        warp[:, 2] += (_FRAME_CENTRE - centre)[::-1]
         smooth = blur(colour, 0.4 / zoom) if zoom < 0.8 else colour
         framed = cv2.warpAffine(smooth, warp, _FRAME_SHAPE[::-1], borderMode=cv2.BORDER_REPLICATE)
-        return cls(
-            framed, cv2.warpAffine(np.ones(colour.shape[:2], np.float32), warp, _FRAME_SHAPE[::-1]), zoom, origin
-        )
+        seen = cv2.warpAffine(np.ones(colour.shape[:2], np.float32), warp, _FRAME_SHAPE[::-1])
+        return cls(framed, seen, zoom, centre, tilt_degrees)
 
     def from_picture(self, points: Points) -> Points:
         """Return where the picture's points lie in the chest's frame."""
-        return np.asarray((points - self.origin) * self.zoom)
+        return np.asarray((points - self.centre) @ self._axes.T * self.zoom + _FRAME_CENTRE)
 
     def to_picture(self, points: Points) -> Points:
         """Return where the chest's points lie in the picture."""
-        return np.asarray(points / self.zoom + self.origin)
+        return np.asarray((points - _FRAME_CENTRE) @ self._axes / self.zoom + self.centre)
+
+    @cached_property
+    def _axes(self) -> Values:
+        cos, sin = np.cos(np.radians(self.tilt_degrees)), np.sin(np.radians(self.tilt_degrees))
+        return np.array([[cos, -sin], [sin, cos]])
 
     def shows(self, points: Points) -> Mask:
         """Tell which points lie inside the photograph."""
@@ -123,6 +140,10 @@ class Chest:
         Under about 1 on this patient's skin. Shade is allowed for more than a change of hue.
         """
         change = self.smooth - self.skin
+        # A white sheen lies on the chest, and dark skin without it is both darker and of a fuller hue.
+        sheen = np.clip((_NO_SHEEN - self.skin[0]) / 0.6, 0, 1) * np.expm1(np.clip(-change[..., 0], 0, 0.5))
+        fuller = np.clip(change[..., 1:] @ self.skin[1:] / (self.skin[1:] @ self.skin[1:] + 1e-6), 0, sheen)
+        change[..., 1:] -= fuller[..., None] * self.skin[1:]
         shade = np.where(change[..., 0] < 0, change[..., 0] / 0.9, change[..., 0] / 0.5)
         room = 0.09 + 0.15 * float(self.skin[1])
         return np.asarray(np.sqrt(shade**2 + (change[..., 1] ** 2 + change[..., 2] ** 2) / room**2), np.float32)

@@ -1,5 +1,6 @@
-"""Say what kind of picture has failed to give landmarks: one that a person should look at, or plainly no torso."""
+"""Say what kind of picture has failed to give landmarks: one that is a torso, may be one, or plainly is none."""
 
+from enum import Enum, auto
 from itertools import combinations
 
 import cv2
@@ -8,38 +9,83 @@ import numpy as np
 from senod_workers.aesthetics.finding.nipples import PIGMENT, Spot
 from senod_workers.aesthetics.finding.picture import blur, may_be_skin, sample, shrink, slopes
 from senod_workers.arrays import Image, Mask, Values
-from senod_workers.reasons import Reason
 
 _SCENE_PX = 200
+"""The long side at which a scene is judged. A pixel of a torso is then about 3 mm, which hides pores and noise."""
 _MIN_SKIN = 0.05
+"""As a share of the picture. A torso with less is too small to grade."""
 _MAX_USUAL_SLOPE = 0.024
-"""Skin is smooth. Fur, print and gravel are not."""
+"""In log brightness a pixel. Skin is smooth. Fur, print and gravel are not."""
 _MAX_EDGES = 0.75
 """As a share of the picture. Only noise has more."""
-_MIN_MIRRORED = 0.8
+_MAX_TEXTURE = 0.009
+"""The mean size of fine detail, in log brightness, below which skin is bare. Phantoms have about half of it."""
+_MIN_BARE = 0.15
+"""Bare skin as a share of the picture's middle. Half of the ordinary pictures were used to set it, and reach 0.12."""
+_SOME_BARE = 0.1
+"""The same, for a small or patterned torso that also has an outline and contours."""
+_PLAINLY_BARE = 0.3
+"""The same, for a silhouette to count as good evidence. A bra leaves about this much."""
+_MIN_MIRRORED = 0.85
+"""The share of a frontal torso's silhouette that its mirror image covers."""
+_MAX_NECK = 0.55
+"""The width of the neck over that of the shoulders."""
 
 
-def reason_from_scene(colour: Image, spots: list[Spot]) -> Reason | None:
-    """Return `NO_TORSO`, `NOT_FRONTAL`, or None for a region of skin that could be a frontal torso."""
+class Scene(Enum):
+    """What a picture's skin says about it, without any landmarks."""
+
+    NO_TORSO = auto()
+    UNLIKELY = auto()
+    """There is some bare skin, but less or rougher than most torsos have."""
+    DOUBTFUL = auto()
+    TORSO = auto()
+    """A smooth and even silhouette, with a neck above its shoulders."""
+
+
+def judge_scene(colour: Image, spots: list[Spot]) -> Scene:
+    """Judge a picture's log colours by the size, smoothness and shape of its largest region of skin."""
     small = blur(shrink(colour, _SCENE_PX), 0.7)
     skin = _largest_region(may_be_skin(small))
     if skin.mean() < _MIN_SKIN:
-        return Reason.NO_TORSO
-    slope = cv2.magnitude(*slopes(small[..., 0].copy()))
+        return Scene.NO_TORSO
+    brightness = small[..., 0].copy()
+    slope, bare = cv2.magnitude(*slopes(brightness)), _bare_share(brightness, skin)
     inner = cv2.erode(skin.astype(np.uint8), np.ones((5, 5), np.uint8)) > 0
     # The shading of a distant torso is steeper in each pixel.
     limit = _MAX_USUAL_SLOPE * np.clip(np.sqrt(0.5 / skin.mean()), 1, 1.5)
-    if not inner.any() or np.median(slope[inner]) > limit or _is_portrait(colour, spots):
-        return Reason.NO_TORSO
+    if bare < _SOME_BARE or not inner.any() or _is_portrait(colour, spots):
+        return Scene.NO_TORSO
+    if bare < _MIN_BARE or np.median(slope[inner]) > limit:
+        return Scene.UNLIKELY
     if skin.mean() > 0.9:
         # Either a close-up, or a wall of the skin's own hue. Only the second has an outline that runs down it.
         upright = np.abs(slopes(blur(small, 1.0))[1]).sum(axis=2) > 0.015
         _, pieces, boxes, _ = cv2.connectedComponentsWithStats(upright.astype(np.uint8))
         upright &= (boxes[:, cv2.CC_STAT_HEIGHT] > 0.15 * len(small))[pieces]
-        return None if upright.any(axis=1).mean() > 0.7 and upright.mean() < _MAX_EDGES else Reason.NO_TORSO
+        return Scene.DOUBTFUL if upright.any(axis=1).mean() > 0.7 and upright.mean() < _MAX_EDGES else Scene.NO_TORSO
     if not (skin[0].any() or skin[-1].any()) and _is_simple(skin):
-        return Reason.NO_TORSO
-    return None if _mirrored(skin) > _MIN_MIRRORED else Reason.NOT_FRONTAL
+        return Scene.NO_TORSO
+    is_plain = bare > _PLAINLY_BARE and _mirrored(skin) > _MIN_MIRRORED and _has_shoulders(skin)
+    return Scene.TORSO if is_plain else Scene.DOUBTFUL
+
+
+def _bare_share(brightness: Image, skin: Mask) -> float:
+    """Return the share of the picture's middle that is skin without texture. A blurred background lies around it."""
+    texture = cv2.blur(np.minimum(np.abs(brightness - blur(brightness, 2)), 0.03), (5, 5))
+    bare = cv2.morphologyEx(
+        ((texture < _MAX_TEXTURE) & skin).astype(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3), np.uint8)
+    )
+    rows, columns = bare.shape
+    return float(bare[int(0.2 * rows) : int(0.85 * rows), int(0.3 * columns) : int(0.7 * columns)].mean())
+
+
+def _has_shoulders(skin: Mask) -> bool:
+    """Tell whether a region comes in from the top as a neck, and then widens quickly."""
+    widths = skin.sum(axis=1)
+    shoulders = int(np.argmax(widths > 0.75 * widths.max()))
+    neck = widths[max(shoulders - round(0.25 * widths.max()), 0)]
+    return bool(0.1 * widths.max() < neck < _MAX_NECK * widths.max())
 
 
 def has_mouth(colour: Image, right: Values, left: Values) -> bool:

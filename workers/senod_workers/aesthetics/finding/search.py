@@ -1,16 +1,23 @@
 """From a photograph to its landmarks, or to the reason why it has none."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from senod_workers.aesthetics.finding.checks import has_contours, has_trunk, reason_to_decline, turn
-from senod_workers.aesthetics.finding.fit import TorsoFit, complete, sketch, with_better_nipples
+from senod_workers.aesthetics.finding.checks import (
+    has_axis,
+    has_contours,
+    has_nipples,
+    has_trunk,
+    reason_to_decline,
+    turn,
+)
+from senod_workers.aesthetics.finding.fit import TorsoFit, complete, levelled, sketch
 from senod_workers.aesthetics.finding.nipples import Spot, find_spots, likely_pairs
 from senod_workers.aesthetics.finding.picture import WORKING_PX, log_colour, shrink
 from senod_workers.aesthetics.finding.prior import NIPPLES, as_landmarks
-from senod_workers.aesthetics.finding.scene import has_mouth, reason_from_scene
+from senod_workers.aesthetics.finding.scene import Scene, has_mouth, judge_scene
 from senod_workers.aesthetics.finding.trunk import has_neck, has_raised_arms
 from senod_workers.aesthetics.landmarks import Landmarks
 from senod_workers.aesthetics.plausibility import LandmarkError, check_landmarks
@@ -32,8 +39,11 @@ class Found:
     """Hanging or on the hips."""
     turn: float
     """How far the chest's front lies off the body's axis, in armpit widths. 0 is frontal."""
-    tilt_degrees: float
-    """Of the body's axis, clockwise in the picture. The landmarks are not corrected for it."""
+
+    @property
+    def tilt_degrees(self) -> float:
+        """Of the body's axis, clockwise in the picture. The landmarks state it, and so are measured level."""
+        return self.landmarks.tilt_degrees
 
     @property
     def preference(self) -> tuple[bool, float]:
@@ -41,23 +51,40 @@ class Found:
         return self.arms_down, -self.turn - math.radians(abs(self.tilt_degrees))
 
 
+class DeclinedError(NotSearchedError):
+    """The finder declines a picture. It may still know how the camera was held."""
+
+    def __init__(self, reason: Reason, tilt_degrees: float = 0.0) -> None:
+        super().__init__(reason)
+        self.tilt_degrees = tilt_degrees
+
+
 def find_landmarks(rgb: Image) -> Found:
     """Search an upright picture of (rows, columns, 3) sRGB bytes. Raise `NotSearchedError` to decline it."""
     if rgb.dtype != np.uint8 or rgb.ndim != 3 or rgb.shape[2] != 3:
         raise ValueError(f"the picture must be (rows, columns, 3) bytes, not {rgb.shape} {rgb.dtype}")
     if min(rgb.shape[:2]) < max(_MIN_SIDE_PX, max(rgb.shape[:2]) / 5):
-        raise NotSearchedError(Reason.NO_TORSO)
+        raise DeclinedError(Reason.NO_TORSO)
     colour = log_colour(shrink(rgb, WORKING_PX))
     spots = find_spots(colour)
     fit = best_fit(colour, spots)
     if fit is None:
-        raise NotSearchedError(reason_from_scene(colour, spots) or Reason.NO_NIPPLE)
+        raise DeclinedError(_by_scene(judge_scene(colour, spots), Reason.NO_NIPPLE))
     reason = reason_to_decline(fit)
     if has_mouth(colour, *fit.chest.to_picture(fit.belief.points[list(NIPPLES)])):
-        raise NotSearchedError(reason_from_scene(colour, spots) or reason or Reason.NOT_FRONTAL)
+        raise DeclinedError(_by_scene(judge_scene(colour, spots), reason or Reason.NOT_FRONTAL))
     if reason is not None:
-        raise NotSearchedError(_explain(reason, fit, colour, spots))
+        is_level = has_trunk(fit) and has_axis(fit)
+        raise DeclinedError(_explain(reason, fit, colour, spots), fit.tilt_degrees if is_level else 0.0)
     return _found(fit, rgb.shape, np.divide(rgb.shape[:2], colour.shape[:2]))
+
+
+def estimate_tilt(rgb: Image) -> float:
+    """Return the body's clockwise lean in degrees, also in a picture that is declined, or 0 if it is not known."""
+    try:
+        return find_landmarks(rgb).tilt_degrees
+    except DeclinedError as error:
+        return round(error.tilt_degrees, 2)
 
 
 def best_fit(colour: Image, spots: list[Spot]) -> TorsoFit | None:
@@ -65,19 +92,24 @@ def best_fit(colour: Image, spots: list[Spot]) -> TorsoFit | None:
     sketches = [sketch(colour, pair) for pair in likely_pairs(spots, colour)[:_MAX_PAIRS]]
     if not sketches:
         return None
-    return complete(colour, with_better_nipples(colour, max(sketches, key=lambda item: item.merit)))
+    return complete(colour, levelled(colour, max(sketches, key=lambda item: item.merit)))
 
 
 def _explain(reason: Reason, fit: TorsoFit, colour: Image, spots: list[Spot]) -> Reason:
-    """Return the reason to give for a failed check.
-
-    Short of two contours on a trunk, the reason may be about any picture.
-    """
-    if reason is Reason.NO_TORSO or (
-        has_contours(fit) and has_trunk(fit) and has_neck(fit.chest, fit.belief, fit.axis)
-    ):
+    """Return the reason to give for a failed check. It names a landmark only on good evidence of a torso."""
+    contours, trunk, neck = has_contours(fit), has_trunk(fit), has_neck(fit.chest, fit.belief, fit.axis)
+    if reason is Reason.DOUBTFUL_TORSO or (contours and trunk and neck):
         return reason
-    return reason_from_scene(colour, spots) or reason
+    scene = judge_scene(colour, spots)
+    if scene is Scene.DOUBTFUL and ((trunk and (neck or contours)) or (contours and has_nipples(fit))):
+        return reason
+    if scene is Scene.UNLIKELY and trunk and (neck or contours):
+        return Reason.DOUBTFUL_TORSO
+    return _by_scene(scene, reason)
+
+
+def _by_scene(scene: Scene, on_a_torso: Reason) -> Reason:
+    return {Scene.DOUBTFUL: Reason.DOUBTFUL_TORSO, Scene.TORSO: on_a_torso}.get(scene, Reason.NO_TORSO)
 
 
 def _found(fit: TorsoFit, shape: tuple[int, ...], enlargement: Points) -> Found:
@@ -87,10 +119,11 @@ def _found(fit: TorsoFit, shape: tuple[int, ...], enlargement: Points) -> Found:
     points = stored(fit.belief.points)
     width_px = fit.belief.width / fit.chest.zoom * float(enlargement.mean())
     if width_px < _MIN_WIDTH_PX:
-        raise NotSearchedError(Reason.LOW_RESOLUTION)
+        raise DeclinedError(Reason.LOW_RESOLUTION)
     landmarks = as_landmarks(points, None if fit.scale_mark is None else stored(fit.scale_mark))
+    landmarks = replace(landmarks, tilt_degrees=round(fit.tilt_degrees, 2))
     try:
         check_landmarks(landmarks, shape)
     except LandmarkError:
-        raise NotSearchedError(Reason.NO_CONTOUR) from None
-    return Found(landmarks, not has_raised_arms(fit.chest, fit.belief, fit.axis), turn(fit), fit.axis.tilt_degrees)
+        raise DeclinedError(Reason.NO_CONTOUR) from None
+    return Found(landmarks, not has_raised_arms(fit.chest, fit.belief, fit.axis), turn(fit))

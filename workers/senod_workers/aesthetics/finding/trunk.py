@@ -1,5 +1,6 @@
 """What the body's outline tells, leaving the breasts out: its axis of symmetry and the height of its shoulders."""
 
+import math
 from dataclasses import dataclass
 
 import cv2
@@ -10,6 +11,8 @@ from senod_workers.aesthetics.finding.prior import ARMPITS, CONTOURS, NOTCH, Bel
 from senod_workers.arrays import Image, Points, Values
 
 _MAX_EDGES = 500
+_ARM_STEP = 0.33
+"""The largest change of colour along a raised arm, as a share of that from skin to wall. Set on phantoms."""
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,8 @@ class Axis:
     """The length of outline that has a mirror image, in armpit widths."""
     share: float
     """The same, as a share of all the outline that could have one."""
+    error_degrees: float = math.inf
+    """The standard error of the tilt, once `refine_axis` has measured it."""
 
     @property
     def down(self) -> Values:
@@ -35,9 +40,20 @@ class Axis:
         return np.array([-self.down[1], self.down[0]])
 
 
-def find_axis(chest: Chest, belief: Belief) -> Axis:
+@dataclass(frozen=True)
+class Outline:
+    """Long, thin edges beside skin and away from the breasts, as images in the chest's frame."""
+
+    weight: Image
+    """Up to 1 on an edge, and 0 elsewhere."""
+    doubled: Image
+    """The cosine and sine of twice the angle of the steepest change of colour."""
+    steepness: Image
+
+
+def find_axis(chest: Chest, belief: Belief, outline: Outline) -> Axis:
     """Return the line that best mirrors the neck, shoulders, arms and waist. Uneven breasts do not tilt it."""
-    strength, doubled = _outline(chest, belief)
+    strength, doubled = outline.weight, outline.doubled
     points = np.argwhere(strength > 0)
     centre = belief.points[list(ARMPITS)].mean(axis=0)
     if len(points) == 0:
@@ -104,21 +120,31 @@ def has_neck(chest: Chest, belief: Belief, axis: Axis) -> bool:
 
 
 def has_raised_arms(chest: Chest, belief: Belief, axis: Axis) -> bool:
-    """Tell whether an arm is raised. Above the tip of a shoulder is the wall, unless that arm is raised."""
+    """Tell whether an arm is raised. Every way up over the tip of a shoulder meets the wall, unless that arm is raised.
+
+    The sheen on dark skin changes the colour too, so a step counts as the wall only if it is like the outline's.
+    """
+
+    def largest_step(start: tuple[float, float], end: tuple[float, float], out: int) -> float | None:
+        places = np.linspace(start, end, round(80 * math.dist(start, end))) * (1, out)
+        line = belief.points[NOTCH] + belief.width * places @ np.array([axis.down, axis.across])
+        line = line[chest.shows(line)]
+        if len(line) < 14:
+            return None
+        colours = sample(chest.smooth, line)
+        return float(np.linalg.norm((colours[3:] - colours[:-3]) * (0.6, 2, 2), axis=1).max())
+
     for out in (-1, 1):
-        start = belief.points[NOTCH] + belief.width * (out * 0.42 * axis.across + 0.1 * axis.down)
-        for lean in (0.0, 0.15, 0.3):
-            line = np.linspace(start, start + belief.width * (out * lean * axis.across - 0.3 * axis.down), 24)
-            line = line[chest.shows(line)]
-            if len(line) >= 14:
-                colours = sample(chest.smooth, line)
-                if np.linalg.norm((colours[3:] - colours[:-3]) * (0.6, 2, 2), axis=1).max() < 0.1:
-                    return True
+        upward = [largest_step((0.1, 0.42), (-0.27, reach), out) for reach in (0.42, 0.51, 0.6, 0.69, 0.78)]
+        outline = [largest_step((0.1, 0.28), (-0.3, 0.28), out), largest_step((0.1, 0.42), (0.1, 0.95), out)]
+        ways, steps = ([step for step in each if step is not None] for each in (upward, outline))
+        if ways and steps and min(ways) < _ARM_STEP * float(np.mean(steps)):
+            return True
     return False
 
 
-def _outline(chest: Chest, belief: Belief) -> tuple[Image, Image]:
-    """Return long, thin edges beside skin and away from the breasts: their weight, and their doubled angle."""
+def find_outline(chest: Chest, belief: Belief) -> Outline:
+    """Return the edges that may be the outline of the neck, shoulders, arms and waist."""
     down, across = (slope / (0.004 + 2 * chest.grain) for slope in chest.edges)
     doubled = np.dstack([(across * across - down * down).sum(axis=2), 2 * (across * down).sum(axis=2)])
     energy = cv2.magnitude(doubled[..., 0].copy(), doubled[..., 1].copy()) + 1e-6
@@ -139,8 +165,11 @@ def _outline(chest: Chest, belief: Belief) -> tuple[Image, Image]:
     rows, columns = np.indices(thin.shape, sparse=True)
     armpits = belief.points[list(ARMPITS)].mean(axis=0)
     arms = (rows > armpits[0]) & (np.abs(columns - armpits[1]) > 0.56 * belief.width)
-    weight = ((thin > 0) & long[pieces] & near_skin & within) * np.where(arms, 0.3, 1)
+    # A line beside a much stronger edge is its echo or its shadow.
+    steepness = size.astype(np.float32)
+    steepest = steepness > 0.4 * cv2.dilate(steepness, np.ones((13, 13), np.uint8))
+    weight = ((thin > 0) & long[pieces] & near_skin & within & steepest) * np.where(arms, 0.3, 1)
     # Highlights and shading make faint edges, which the light does not mirror.
     if weight.any():
         weight *= np.minimum(size / np.percentile(size[weight > 0], 60), 1)
-    return weight.astype(np.float32), doubled / energy[..., None]
+    return Outline(weight.astype(np.float32), doubled / energy[..., None], steepness)

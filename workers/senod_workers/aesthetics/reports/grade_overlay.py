@@ -95,7 +95,9 @@ def _panel(pen: ImageDraw, subject: Appraisal, graded: Graded) -> None:
     assessment, width_px = graded.assessment, _RIGHT_PX - _LEFT_PX
     colour = _GRADE_COLOURS[assessment.grade]
     pen.text((_LEFT_PX, 36), "Aesthetic outcome, Harris scale: machine grade", drawing.QUIET, font(19), "ls")
-    pen.text((_LEFT_PX - 3, 100), assessment.grade.value, colour, font(66), "ls")
+    words = " to ".join(map(str.upper, assessment.words.split(" to ")))
+    size_px = min(66, int(66 * width_px / pen.textlength(words, font(66))))
+    pen.text((_LEFT_PX - 3, 100), words, colour, font(size_px), "ls")
     top = (
         _paragraph(
             pen, (_LEFT_PX, 114), grade_wording.origin(subject.graded, subject.review), drawing.TEXT, 18, width_px

@@ -13,6 +13,7 @@ AWAITING = "It can be graded from landmarks placed by a person."
 NO_MACHINE_GRADE = "There is no machine grade: the reviewer could not place the landmarks."
 
 _TILT_TO_MENTION_DEGREES = 3
+"""For an analysis file from before the measures were levelled."""
 
 
 def origin(graded: Graded | None, review: Review | None) -> str:
@@ -32,6 +33,15 @@ def scope(graded: Graded) -> str:
     return "It rests on shape alone, and leaves colour and scar out."
 
 
+def levelling(graded: Graded) -> list[str]:
+    """Return the sentence on how far the body leans, if the measures were levelled."""
+    tilt = graded.landmarks.tilt_degrees
+    if not tilt:
+        return []
+    way = "clockwise" if tilt > 0 else "anticlockwise"
+    return [f"Measured along the body's axis, which leans {abs(tilt):.1f} degrees {way}."]
+
+
 def own_grade(review: Review) -> list[str]:
     """Return the sentence on the reviewer's own grade, if they gave one."""
     opinion = review.opinion
@@ -43,7 +53,8 @@ def own_grade(review: Review) -> list[str]:
 
 def caveats(graded: Graded, review: Review | None = None) -> list[str]:
     """Return what should make a reader look twice."""
-    tilt, pose = abs(graded.tilt_degrees), review.pose if review else Pose()
+    tilt = 0 if graded.landmarks.tilt_degrees else abs(graded.tilt_degrees)
+    pose = review.pose if review else Pose()
     notes = {
         "The reviewer mirrored the picture, which exchanges its sides.": pose.turn.mirrors,
         f"The reviewer levelled the picture by {abs(pose.tilt_degrees):g} degrees.": pose.tilt_degrees,
@@ -62,9 +73,10 @@ def statement(graded: Graded | None, review: Review | None = None) -> list[str]:
         return [*own, NO_MACHINE_GRADE, origin(graded, review)]
     assessment = graded.assessment
     return [
-        f"Harris grade by the machine: {assessment.grade.lower()}. {'. '.join(assessment.explanation)}.",
+        f"Harris grade by the machine: {assessment.words}. {'. '.join(assessment.explanation)}.",
         *own,
         origin(graded, review),
+        *levelling(graded),
         *caveats(graded, review),
         f"{ASSUMPTION} {scope(graded)}",
     ]

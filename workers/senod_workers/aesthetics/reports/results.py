@@ -12,7 +12,7 @@ from senod_workers.aesthetics.reports.grade_sr import grade_report
 from senod_workers.aesthetics.reports.uid_text import uid_text
 from senod_workers.aesthetics.spec import AESTHETICS, OVERLAY, REPORT
 from senod_workers.analysis import has_picture, load_picture
-from senod_workers.reasons import AWAITS_LANDMARKS, Reason
+from senod_workers.reasons import DECLINED_TORSO, Reason
 from senod_workers.reports.common import place, series_block
 from senod_workers.topics.study import Member, Result, Study
 
@@ -38,7 +38,7 @@ def _rank(analysis: Appraisal) -> tuple[bool, tuple[float, ...], str] | None:
 def photograph_results(study: Study[Appraisal]) -> Iterator[Result]:
     """Yield an overlay, unless the last one still holds, and one report on all photographs.
 
-    Pictures that plainly show no torso yield nothing, and are no cause for a new report.
+    Pictures that may show no torso yield nothing, and are no cause for a new report.
     """
     photographs = sorted((m for m in study.members if m.analysis.header), key=_viewing_order)
     analyses = [member.analysis for member in photographs]
@@ -68,7 +68,7 @@ def _is_news(analysis: Appraisal) -> bool:
     """A damaged secondary capture could be any screenshot, so only the operator hears of it."""
     if analysis.failed:
         return analysis.header is not None and analysis.header.sop_class_uid == VLPhotographicImageStorage
-    return analysis.reason in (None, Reason.OTHER_VIEW, Reason.NO_LANDMARKS, *AWAITS_LANDMARKS)
+    return analysis.reason in (None, Reason.OTHER_VIEW, Reason.NO_LANDMARKS, *DECLINED_TORSO)
 
 
 def _fingerprint(analysis: Appraisal) -> str:

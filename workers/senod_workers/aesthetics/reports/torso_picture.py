@@ -8,6 +8,7 @@ from PIL.ImageDraw import Draw, ImageDraw
 
 from senod_workers.aesthetics.asymmetry import SCALE_CM, cm_per_px, spline
 from senod_workers.aesthetics.landmarks import Breast, Landmarks
+from senod_workers.aesthetics.regions import levelled_picture
 from senod_workers.arrays import Image, PixelPoint, Points
 from senod_workers.images.photograph import Photograph
 from senod_workers.reports import drawing
@@ -24,12 +25,12 @@ _FINE = 2
 
 
 def draw_torso_picture(photograph: Photograph, stored: Landmarks) -> Image:
-    """Return the RGB picture. `photograph` has the patient's right on its left."""
-    landmarks = stored.moved(photograph.from_stored)
-    start, stop = _crop(landmarks, photograph.rgb.shape)
+    """Return the RGB picture, turned until the body is upright. `photograph` has the patient's right on its left."""
+    rgb, landmarks = levelled_picture(photograph.rgb, stored.moved(photograph.from_stored))
+    start, stop = _crop(landmarks, rgb.shape)
     size = np.rint((stop - start) * np.min((HEIGHT_PX, WIDTH_PX) / (stop - start))).astype(int)
     # Cut first: resampling would otherwise reach past the crop's edge.
-    part = PIL.Image.fromarray(photograph.rgb[start[0] : stop[0], start[1] : stop[1]])
+    part = PIL.Image.fromarray(rgb[start[0] : stop[0], start[1] : stop[1]])
     picture = part.resize((size[1], size[0]), PIL.Image.Resampling.BICUBIC)
 
     def place(point: PixelPoint) -> PixelPoint:
@@ -37,7 +38,7 @@ def draw_torso_picture(photograph: Photograph, stored: Landmarks) -> Image:
         return float(row), float(column)
 
     marks = PIL.Image.new("RGBA", (picture.width * _FINE, picture.height * _FINE))
-    _draw_marks(Draw(marks), landmarks.moved(place), marks.width)
+    _draw_marks(Draw(marks), landmarks.moved(place), marks.width, stored.tilt_degrees)
     smooth = marks.reduce(_FINE)
     picture.paste(smooth, mask=smooth)
     return np.asarray(picture)
@@ -53,12 +54,15 @@ def _crop(landmarks: Landmarks, shape: tuple[int, ...]) -> tuple[Points, Points]
     return np.maximum(np.floor(start), 0).astype(int), np.minimum(np.ceil(stop), shape[:2]).astype(int)
 
 
-def _draw_marks(pen: ImageDraw, landmarks: Landmarks, width_px: int) -> None:
+def _draw_marks(pen: ImageDraw, landmarks: Landmarks, width_px: int, tilt_degrees: float) -> None:
     notch, mark, scale = landmarks.notch, landmarks.scale_mark, cm_per_px(landmarks)
     sides = (landmarks.right, drawing.RIGHT, -1), (landmarks.left, drawing.LEFT, 1)
     lowest = max(_lowest(breast)[0] for breast, _, _ in sides)
     foot = max(lowest, mark[0] if mark else 0) + 20 * _FINE, notch[1]
-    _dashes(pen, notch, foot, drawing.TEXT)
+    _dashes(pen, (0, notch[1]), foot, drawing.TEXT)
+    if tilt_degrees:
+        axis = f"body axis, levelled by {abs(tilt_degrees):.1f} degrees"
+        _label(pen, (notch[0], notch[1] + 24 * _FINE), axis, drawing.TEXT, "lm", 17)
     if mark:
         _label(pen, foot, f"scale: {SCALE_CM:.0f} cm mark", drawing.TEXT, "ma", 17)
     for breast, colour, outward in sides:

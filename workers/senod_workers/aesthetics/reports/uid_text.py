@@ -46,7 +46,8 @@ def uid_text(value: object) -> str:
 
 
 def _fields(record: object, names: str) -> list[str]:
-    return [f"{name}={uid_text(getattr(record, name))}" for name in names.split()]
+    stated = ["tilt_degrees"] if isinstance(record, Landmarks) and record.tilt_degrees else []
+    return [f"{name}={uid_text(getattr(record, name))}" for name in (*names.split(), *stated)]
 
 
 def _moment(moment: datetime) -> str:

@@ -1,7 +1,7 @@
 """Graded measurements, whatever they were read from, and their split by patient."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -26,21 +26,23 @@ class Cases:
     """From 0, excellent, to 3, poor."""
     patients: Values
     """Whole numbers."""
+    extractor: str | None = None
+    """Which of senod's extractors measured the colour and scar, if one did."""
 
     def rows(self, chosen: Mask) -> Self:
         """Return the chosen rows."""
-        return type(self)(self.measures, self.values[chosen], self.grades[chosen], self.patients[chosen])
+        return replace(self, values=self.values[chosen], grades=self.grades[chosen], patients=self.patients[chosen])
 
     def columns(self, measures: Sequence[str]) -> Self:
         """Return these measures only, in this order."""
         values = self.values[:, [self.measures.index(name) for name in measures]]
-        return type(self)(tuple(measures), values, self.grades, self.patients)
+        return replace(self, measures=tuple(measures), values=values)
 
     def medians(self) -> Self:
         """Return one row for each patient and grade."""
         pairs, owners = np.unique(np.column_stack([self.patients, self.grades]), axis=0, return_inverse=True)
         values = [np.median(self.values[owners.ravel() == index], axis=0) for index in range(len(pairs))]
-        return type(self)(self.measures, np.array(values), pairs[:, 1], pairs[:, 0])
+        return replace(self, values=np.array(values), grades=pairs[:, 1], patients=pairs[:, 0])
 
     @property
     def weights(self) -> Values:

@@ -6,13 +6,15 @@ import numpy as np
 from rich.progress import Progress
 from threadpoolctl import threadpool_limits
 
-from senod_workers.aesthetics.measures import COLOUR, DIMENSIONLESS, EXTRACTOR, FOREIGN, SCALED, SCAR
-from senod_workers.aesthetics.model import Fit, GradeModel, shipped_model
+from senod_workers.aesthetics.measures import COLOUR, DIMENSIONLESS, FOREIGN, SCALED, SCAR
+from senod_workers.aesthetics.model import Fit, GradeModel, SvmFit, shipped_model
 from senod_workers.learning.datasets.marked import DatasetError
 from senod_workers.learning.grade.cases import Cases
+from senod_workers.learning.grade.comparison import compare_candidates, compare_measures, read_keypoint_cases
 from senod_workers.learning.grade.experiments import BUDGET, run_experiments
 from senod_workers.learning.grade.feature_table import read_feature_table, write_feature_table
-from senod_workers.learning.grade.fit import choose_fit
+from senod_workers.learning.grade.fit import Chooser, choose_fit
+from senod_workers.learning.grade.fit_svm import choose_svm
 from senod_workers.learning.grade.photographs import TABLE, FindLandmarks, read_photographs
 from senod_workers.learning.grade.report import REPEATS, fixed_model_report, nested_report
 
@@ -20,6 +22,9 @@ MODEL_FILE = "aesthetics.json"
 TABLE_MODEL_FILE = "aesthetics-table.json"
 REPORT_FILE = "aesthetics-report.md"
 MEASURES_FILE = "measures.csv"
+
+_SVM_REPEATS = 2
+"""Each repeat runs the paper's search in five folds, which takes seconds."""
 
 
 def train_aesthetics(
@@ -31,27 +36,41 @@ def train_aesthetics(
     progress: Progress,
     find: FindLandmarks | None = None,
     repeats: int = REPEATS,
+    svm: bool = False,
 ) -> str:
     """Write `aesthetics.json` to `out`, and return the held-out figures.
 
-    A fit on another program's colour columns goes to `aesthetics-table.json` instead, for use on such tables.
+    The model is proportional odds, or with `svm` the paper's data replication. A fit on another program's colour
+    columns goes to `aesthetics-table.json` instead, for use on such tables.
     """
     cases, summary = _read(data, out, progress=progress, find=find)
     sets = _measure_sets(cases)
+    choose: Chooser = choose_svm if svm else choose_fit
+    repeats = min(repeats, _SVM_REPEATS) if svm else repeats
     with threadpool_limits(1):  # sums in a fixed order make the fit repeatable
-        figures = nested_report(cases, sets, repeats=repeats, seed=seed, progress=progress)
-        chosen = {title: choose_fit(cases.columns(names), np.random.default_rng(seed)) for title, names in sets.items()}
+        figures = nested_report(cases, sets, repeats=repeats, seed=seed, progress=progress, choose=choose)
+        chosen = {title: choose(cases.columns(names), np.random.default_rng(seed)) for title, names in sets.items()}
     fits = tuple(fit for _, fit in chosen.values())
     is_ours = any(measure in COLOUR + SCAR for measure in cases.measures)
     own_fits = tuple(fit for fit in fits if not any(measure.startswith(FOREIGN) for measure in fit.measures))
-    model = GradeModel(format=1, kind="aesthetics", name=name, extractor=EXTRACTOR if is_ours else None, fits=own_fits)
+    model = GradeModel(
+        format=2,
+        kind="aesthetics",
+        name=name,
+        extractor=cases.extractor if is_ours else None,
+        fits=own_fits,
+    )
     (out / MODEL_FILE).write_text(model.model_dump_json(indent=1) + "\n", encoding="utf-8")
     parts = [f"Model {model.version}", summary, figures]
     parts += [f"{title} ({candidate}) weighs {_weighed(fit)}." for title, (candidate, fit) in chosen.items()]
+    if svm:
+        parts.append(
+            "The file holds the measures of its support vectors, which are patients'. Keep it as patient data."
+        )
     if own_fits == fits:
         (out / TABLE_MODEL_FILE).unlink(missing_ok=True)  # an earlier run's would pass for this one's
     else:
-        table_model = GradeModel(format=1, kind="aesthetics", name=name, fits=fits)
+        table_model = GradeModel(format=2, kind="aesthetics", name=name, fits=fits)
         (out / TABLE_MODEL_FILE).write_text(table_model.model_dump_json(indent=1) + "\n", encoding="utf-8")
         parts.append(
             f"The table's colour and scar are not senod's own, so {MODEL_FILE} leaves them out."
@@ -71,7 +90,7 @@ def evaluate_aesthetics(
     repeats: int = REPEATS,
     budget: int = BUDGET,
 ) -> str:
-    """Score `model` or the shipped one, a refit and the paper's experiments. Save the report, and return it."""
+    """Score `model` or the shipped one, a refit, each candidate and the paper's experiments. Save and return that."""
     cases, summary = _read(data, out, progress=progress, find=find)
     with threadpool_limits(1):
         parts = [
@@ -80,8 +99,12 @@ def evaluate_aesthetics(
             fixed_model_report(cases, model or shipped_model(), seed=seed),
             "## Fitted again on these patients",
             nested_report(cases, _measure_sets(cases), repeats=repeats, seed=seed, progress=progress),
-            run_experiments(cases, seed=seed, progress=progress, budget=budget),
+            "## Every candidate on the same folds",
+            compare_candidates(cases.columns(DIMENSIONLESS), repeats=repeats, seed=seed, progress=progress),
         ]
+        if (data / "keypoints.csv").is_file() and (measured := read_keypoint_cases(data)):
+            parts += ["## Further measures", compare_measures(measured, repeats=repeats, seed=seed, progress=progress)]
+        parts.append(run_experiments(cases, seed=seed, progress=progress, budget=budget))
     report = "\n\n".join(parts)
     (out / REPORT_FILE).write_text(report + "\n", encoding="utf-8")
     return report
@@ -122,4 +145,5 @@ def _measure_sets(cases: Cases) -> dict[str, tuple[str, ...]]:
 
 
 def _weighed(fit: Fit) -> str:
-    return ", ".join(term.measure.removeprefix(FOREIGN) for term in fit.terms if term.weight) or "nothing"
+    names = fit.machine.measures if isinstance(fit, SvmFit) else [term.measure for term in fit.terms if term.weight]
+    return ", ".join(name.removeprefix(FOREIGN) for name in names) or "nothing"

@@ -103,17 +103,20 @@ def nested_experiment(
     with sklearn.config_context(assume_finite=True, skip_parameter_validation=True):
         for fold in cases.held_out(rng):
             train = cases.rows(~fold).medians()
-            subset, machine, error = _choose(train, method, costs=costs, budget=budget, rng=rng)
-            given[fold] = _predict(machine, train.columns(subset), cases.rows(fold).columns(subset))
+            subset, machine, error = choose_machine(train, method, costs=costs, budget=budget, rng=rng)
+            given[fold] = predict(machine, train.columns(subset), cases.rows(fold).columns(subset))
             subsets.append(subset)
             errors.append(error)
     return ExperimentResult(given, subsets, float(np.mean(errors)))
 
 
-def _choose(
+def choose_machine(
     cases: Cases, method: Method, *, costs: Sequence[float], budget: int, rng: np.random.Generator
 ) -> tuple[Subset, OrdinalSvm, float]:
-    """Search for the subset at the first settings, and then for the settings. Errors count as their class costs."""
+    """Return the best subset, an unfitted machine with the best settings, and its MAD in the inner folds.
+
+    The subset is searched for at the first settings. Errors count as their class costs.
+    """
     folds = list(cases.held_out(rng, INNER_FOLDS))
     row_costs = np.array(costs)[cases.grades] if costs else None
 
@@ -124,7 +127,7 @@ def _choose(
     def error(subset: Subset, candidate: OrdinalSvm, weights: Values | None = row_costs) -> float:
         part, given = cases.columns(subset), np.empty_like(cases.grades)
         for fold in folds:
-            given[fold] = _predict(candidate, part.rows(~fold), part.rows(fold))
+            given[fold] = predict(candidate, part.rows(~fold), part.rows(fold))
         return float(np.average(np.abs(given - cases.grades), weights=weights))
 
     subset = method.subset or search(cases.measures, lambda each: error(each, machine(each)), budget=budget)[0]
@@ -133,6 +136,12 @@ def _choose(
     return subset, best, error(subset, best, None)
 
 
-def _predict(machine: OrdinalSvm, train: Cases, test: Cases) -> Values:
-    mean, spread = train.values.mean(axis=0), np.maximum(train.values.std(axis=0), 1e-9)
+def standardiser(cases: Cases) -> tuple[Values, Values]:
+    """Return each measure's mean and its standard deviation, which is never 0."""
+    return cases.values.mean(axis=0), np.maximum(cases.values.std(axis=0), 1e-9)
+
+
+def predict(machine: OrdinalSvm, train: Cases, test: Cases) -> Values:
+    """Fit the machine to the standardised `train`, and return its grade for each row of `test`."""
+    mean, spread = standardiser(train)
     return machine.fit((train.values - mean) / spread, train.grades).predict((test.values - mean) / spread)

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from senod_workers.aesthetics.grade import Grade
-from senod_workers.aesthetics.measures import ALL, COLOUR, DIMENSIONLESS, EXTRACTOR, FOREIGN, SCALED, SCAR
+from senod_workers.aesthetics.measures import ALL, COLOUR, DIMENSIONLESS, EXTRACTORS, FOREIGN, SCALED, SCAR
 from senod_workers.learning.datasets.marked import DatasetError
 from senod_workers.learning.datasets.tables import TableRow, read_table
 from senod_workers.learning.grade.cases import GRADES, Cases, patient_numbers
@@ -23,7 +23,7 @@ _GRADES = {word: grade.number - 1 for grade in Grade for word in (grade.lower(),
 def read_feature_table(path: Path) -> Cases:
     """Read a table of measures and grades.
 
-    Colour and scar count as senod's only if every row names its extractor; otherwise they get foreign names.
+    Colour and scar count as senod's only if every row names the same extractor; otherwise they get foreign names.
     """
     optional = [*SCALED, *COLOUR, *SCAR]
     rows = read_table(path, ["grade", *DIMENSIONLESS], optional=[*optional, *PATIENT_COLUMNS, "extractor"], numeric=ALL)
@@ -33,9 +33,10 @@ def read_feature_table(path: Path) -> Cases:
         left_out.update(SCALED)
     names = [name for name in ALL if name not in left_out]
     values = np.array([[_value(row, name) for name in names] for row in rows])
-    if any(row.cells["extractor"] != EXTRACTOR for row in rows):
+    extractor = next((each for each in EXTRACTORS if all(row.cells["extractor"] == each for row in rows)), None)
+    if extractor is None:
         names = [FOREIGN + name if name in COLOUR + SCAR else name for name in names]
-    return Cases(tuple(names), values, np.array(grades), patient_numbers(patients))
+    return Cases(tuple(names), values, np.array(grades), patient_numbers(patients), extractor)
 
 
 def read_labels(path: Path, rows: Sequence[TableRow]) -> tuple[list[str], list[int]]:
@@ -65,12 +66,11 @@ def check_enough(path: Path, patients: Sequence[str], grades: Sequence[int]) -> 
 
 def write_feature_table(cases: Cases, path: Path) -> None:
     """Write a table that `read_feature_table` reads. Patients are numbered, not named."""
-    extractor = "" if any(name.startswith(FOREIGN) for name in cases.measures) else EXTRACTOR
     with path.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file)
         writer.writerow(["patient", "grade", "extractor", *(name.removeprefix(FOREIGN) for name in cases.measures)])
         for patient, grade, values in zip(cases.patients, cases.grades, cases.values.tolist(), strict=True):
-            writer.writerow([f"{patient + 1:06}", grade + 1, extractor, *values])
+            writer.writerow([f"{patient + 1:06}", grade + 1, cases.extractor or "", *values])
 
 
 def _grade(row: TableRow) -> int:

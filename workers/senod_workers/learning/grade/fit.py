@@ -1,6 +1,7 @@
 """Fit the grade: four candidates of proportional odds, chosen by cross-validation on the training patients."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,8 +18,6 @@ _THRESHOLD_RIDGE = 0.01
 """Keeps a threshold finite in a fold that lacks a grade."""
 _LIMIT_DEVIATIONS = 4
 _LIMIT_QUANTILE = 0.9995
-_NEGLECTED = 0.25
-"""A grade is neglected if it is given less than this share as often as it occurs."""
 
 
 @dataclass(frozen=True)
@@ -36,28 +35,30 @@ class Candidate:
 CANDIDATES = tuple(Candidate(power, is_pruned) for is_pruned in (True, False) for power in (0.5, 1.0))
 
 
+Chooser = Callable[[Cases, np.random.Generator], tuple[object, Fit]]
+"""Chooses a fit for some cases, and returns a description with it."""
+
+
 def choose_fit(cases: Cases, rng: np.random.Generator) -> tuple[Candidate, Fit]:
-    """Of the candidates that neglect the fewest grades in `cases`, take the one with the least held-out log loss."""
+    """Of the candidates that call perfect symmetry excellent, take the one with the least held-out log loss."""
     folds = list(cases.held_out(rng))
     fits = {candidate: fit_candidate(cases, candidate) for candidate in CANDIDATES}
 
     def rank(candidate: Candidate) -> tuple[int, float]:
-        given = fits[candidate].probabilities(cases.values).argmax(axis=1)
         loss = sum(_log_loss(fit_candidate(cases.rows(~fold), candidate), cases.rows(fold)) for fold in folds)
-        neglected = np.bincount(given, minlength=GRADES) < _NEGLECTED * np.bincount(cases.grades, minlength=GRADES)
-        return int(neglected.sum()), loss
+        return int(fits[candidate].grades(np.zeros((1, len(cases.measures))))[0]), loss
 
     best = min(CANDIDATES, key=rank)
     return best, fits[best]
 
 
-def cross_validate(cases: Cases, rng: np.random.Generator) -> Values:
-    """Return (rows, 4) probabilities, each from a model that was chosen and fitted without that patient."""
-    probabilities = np.empty((len(cases.grades), GRADES))
+def cross_validate(cases: Cases, rng: np.random.Generator, choose: Chooser = choose_fit) -> tuple[Values, Values]:
+    """Return each row's grade and (rows, 4) probabilities, from a model chosen and fitted without that patient."""
+    grades, probabilities = np.empty_like(cases.grades), np.empty((len(cases.grades), GRADES))
     for fold in cases.held_out(rng):
-        _, fit = choose_fit(cases.rows(~fold), rng)
-        probabilities[fold] = fit.probabilities(cases.values[fold])
-    return probabilities
+        _, fit = choose(cases.rows(~fold), rng)
+        grades[fold], probabilities[fold] = fit.grades(cases.values[fold]), fit.probabilities(cases.values[fold])
+    return grades, probabilities
 
 
 def fit_candidate(cases: Cases, candidate: Candidate) -> Fit:
@@ -73,22 +74,28 @@ def fit_candidate(cases: Cases, candidate: Candidate) -> Fit:
             break
         loss, weights, thresholds = smaller
     weights = weights / spread
+    return Fit(
+        terms=limited_terms(cases, weights),
+        power=candidate.power,
+        thresholds=tuple((thresholds + weights @ mean).round(3).tolist()),
+        allows_for_noise=True,
+    )
+
+
+def limited_terms(cases: Cases, weights: Values) -> tuple[Term, ...]:
+    """Return a term for each measure, with its weight and the limits that the cases set."""
     limit = _reach(cases.values, _LIMIT_DEVIATIONS)
     good = np.minimum(_reach_of_grade(cases, 1), limit)
     excellent = np.minimum(_reach_of_grade(cases, 0), good)
-    return Fit(
-        terms=tuple(
-            Term(
-                measure=name,
-                weight=float(f"{weights[at]:.4g}"),
-                excellent_limit=excellent[at],
-                good_limit=good[at],
-                limit=limit[at],
-            )
-            for at, name in enumerate(cases.measures)
-        ),
-        power=candidate.power,
-        thresholds=tuple((thresholds + weights @ mean).round(3).tolist()),
+    return tuple(
+        Term(
+            measure=name,
+            weight=float(f"{weights[at]:.4g}"),
+            excellent_limit=excellent[at],
+            good_limit=good[at],
+            limit=limit[at],
+        )
+        for at, name in enumerate(cases.measures)
     )
 
 

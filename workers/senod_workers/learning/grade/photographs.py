@@ -9,11 +9,10 @@ import numpy as np
 from rich.progress import Progress
 
 from senod_workers.aesthetics.assessment import WORKING_PX, measure
-from senod_workers.aesthetics.finding import find_landmarks
-from senod_workers.aesthetics.graded import facing
+from senod_workers.aesthetics.graded import facing, find_gradable
 from senod_workers.aesthetics.landmark_file import SUFFIX, read_landmarks
 from senod_workers.aesthetics.landmarks import Landmarks
-from senod_workers.aesthetics.measures import ALL
+from senod_workers.aesthetics.measures import ALL, EXTRACTOR
 from senod_workers.aesthetics.plausibility import LandmarkError
 from senod_workers.arrays import Image
 from senod_workers.images.picture_files import read_picture
@@ -36,9 +35,9 @@ class _Entry:
 
 
 def found_landmarks(rgb: Image) -> Landmarks | None:
-    """Return the finder's landmarks, or None if it declines the picture."""
+    """Return the finder's landmarks, or None if it declines the picture or the arms are raised."""
     try:
-        return find_landmarks(rgb).landmarks
+        return find_gradable(rgb).landmarks
     except NotSearchedError:
         return None
 
@@ -69,7 +68,7 @@ def read_photographs(folder: Path, *, progress: Progress, find: FindLandmarks | 
         f"Photographs: {from_files} with landmark files, {len(measured) - from_files} with automatic landmarks,"
         f" {len(entries) - len(measured)} declined and left out."
     )
-    return Cases(names, values, np.array(grades), patient_numbers(patients)), note
+    return Cases(names, values, np.array(grades), patient_numbers(patients), EXTRACTOR), note
 
 
 def _entry(folder: Path, row: TableRow, *, needs_landmarks: bool) -> _Entry:

@@ -21,13 +21,15 @@ class Measured:
     grade: Grade
     severity: float
     """The expected grade, from 1 to 4."""
+    words: str
+    """As a reader sees the grade, such as "good to fair"."""
 
     @classmethod
     def of(cls, landmarks: Landmarks) -> "Measured":
         """Measure and grade the landmarks."""
         measures = {name: value for name, value in asymmetry(landmarks).items() if name in DIMENSIONLESS}
         grading = grade_measures(measures, shipped_model())
-        return cls(measures, grading.grade, float(np.dot(grading.probabilities, (1, 2, 3, 4))))
+        return cls(measures, grading.grade, float(np.dot(grading.probabilities, (1, 2, 3, 4))), grading.words)
 
 
 def landmark_errors(found: Landmarks, truth: Landmarks, shape: tuple[int, ...]) -> dict[str, float]:

@@ -1,52 +1,75 @@
 """`senod evaluate landmarks`."""
 
 import csv
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import get_args
 
 from rich.progress import Progress
 
-from senod_workers.aesthetics.finding import find_landmarks
+from senod_workers.aesthetics.graded import find_gradable
 from senod_workers.aesthetics.measures import DIMENSIONLESS
 from senod_workers.batch.cells import as_text
 from senod_workers.learning.datasets.marked import DatasetError
 from senod_workers.learning.landmarks.errors import Measured, landmark_errors
-from senod_workers.learning.landmarks.report import PARTS, TrialResult, defect_report, landmark_report
-from senod_workers.learning.landmarks.trials import Trial, defect_trials, phantom_trials, site_trials
+from senod_workers.learning.landmarks.repeatability import Pair, repeatability_report
+from senod_workers.learning.landmarks.report import PARTS, TrialResult, decline_report, landmark_report
+from senod_workers.learning.landmarks.trials import (
+    MAX_ROLL_DEGREES,
+    Phantom,
+    Trial,
+    held_out_phantoms,
+    other_pictures,
+    site_trials,
+)
 from senod_workers.phantoms.torso import Defect
 from senod_workers.pipeline import use_one_core
-from senod_workers.reasons import NotSearchedError
+from senod_workers.reasons import NotSearchedError, Reason
 
 REPORT_FILE = "landmarks-report.md"
 ROWS_FILE = "landmarks.csv"
 
+_DISTANCE_CM = 150
+"""Of the camera in the picture that each of `_CONDITIONS` is compared with."""
+_CONDITIONS: dict[str, Callable[[int], dict[str, object]]] = {
+    "Body turned by 5 degrees": lambda way: {"turn_degrees": 5 * way},
+    "Body turned by 10 degrees": lambda way: {"turn_degrees": 10 * way},
+    "Camera 10 degrees above or below": lambda way: {"pitch_degrees": 10 * way},
+    "Camera 20 degrees above or below": lambda way: {"pitch_degrees": 20 * way},
+    "Camera at 0.7 m in place of 1.5 m": lambda _: {"distance_cm": 70},
+    "Light 45 degrees to one side": lambda way: {"light_degrees": (25, 45 * way)},
+}
+"""Each gives the changes to a look, one way or the other."""
 
-def evaluate_landmarks(data: Path, out: Path, *, seed: int, progress: Progress, phantoms: int | None = None) -> str:
+
+def evaluate_landmarks(
+    data: Path,
+    out: Path,
+    *,
+    seed: int,
+    progress: Progress,
+    phantoms: int | None = None,
+    defects: int | None = None,
+    not_torsos: Path | None = None,
+) -> str:
     """Measure the finder on phantoms if `data` has `keypoints.csv`, and otherwise on its photographs.
 
+    `defects` is how many phantoms to draw with each defect. `not_torsos` is a folder of ordinary pictures.
     Write the report and a row for each picture to `out`, and return the report.
     """
-    if is_simulated := (data / "keypoints.csv").exists():
-        source = "**Simulated.** The pictures are phantoms, drawn on the held-out third of the keypoints' patients."
-        trials = phantom_trials(data, count=phantoms, seed=seed, progress=progress)
-    elif phantoms:
+    use_one_core()
+    others = [_not_torso_report(not_torsos, progress)] if not_torsos else []
+    if (data / "keypoints.csv").exists():
+        outcomes, parts = _on_phantoms(data, count=phantoms, defects=defects, seed=seed, progress=progress)
+    elif phantoms or defects:
         raise DatasetError(f"{data}: phantoms need keypoints.csv")
     else:
+        outcomes = [try_finder(trial) for trial in site_trials(data, progress=progress)]
         source = "The pictures are the folder's photographs, and their landmark files count as the truth."
-        trials = site_trials(data, progress=progress)
+        parts = [source, landmark_report(outcomes, seed=seed)]
+    report = "\n\n".join([*parts, *others])
     out.mkdir(parents=True, exist_ok=True)
-    use_one_core()
-    outcomes = [try_finder(trial) for trial in trials]
-    report = f"{source}\n\n{landmark_report(outcomes, seed=seed)}"
-    if is_simulated:
-        count = max(1, len(outcomes) // 6)
-        defects = {
-            defect: list(map(try_finder, defect_trials(data, defect, count=count, seed=seed, progress=progress)))
-            for defect in get_args(Defect)
-        }
-        report += f"\n\n{defect_report(defects)}"
     (out / REPORT_FILE).write_text(report + "\n", encoding="utf-8")
     _write_rows(outcomes, out / ROWS_FILE)
     return report
@@ -57,11 +80,70 @@ def try_finder(trial: Trial) -> TrialResult:
     truth = trial.truth
     outcome = TrialResult(trial.name, trial.patient, trial.skin_tone, Measured.of(truth), truth.scale_mark is not None)
     try:
-        found = find_landmarks(trial.rgb).landmarks
+        found = find_gradable(trial.rgb).landmarks
     except NotSearchedError as error:
         return replace(outcome, reason=error.reason)
-    errors = landmark_errors(found, truth, trial.rgb.shape)
-    return replace(outcome, found=Measured.of(found), errors=errors, found_scale_mark=found.scale_mark is not None)
+    return replace(
+        outcome,
+        found=Measured.of(found),
+        errors=landmark_errors(found, truth, trial.rgb.shape),
+        found_scale_mark=found.scale_mark is not None,
+        tilt_error_degrees=abs(found.tilt_degrees - truth.tilt_degrees),
+    )
+
+
+def _on_phantoms(
+    data: Path, *, count: int | None, defects: int | None, seed: int, progress: Progress
+) -> tuple[list[TrialResult], list[str]]:
+    """Return what became of each phantom, and the parts of the report."""
+
+    def tried(phantoms: Sequence[Phantom], description: str) -> list[TrialResult]:
+        return [try_finder(phantom.draw()) for phantom in progress.track(phantoms, description=description)]
+
+    def named(name: str, count: int) -> list[Phantom]:
+        return held_out_phantoms(data, count=max(1, count), seed=seed, name=name)
+
+    phantoms = held_out_phantoms(data, count=count, seed=seed)
+    outcomes = tried(phantoms, "Phantoms")
+    parts = ["**Simulated.** The pictures are phantoms, drawn on the held-out third of the keypoints' patients."]
+    pairs: dict[str, list[Pair]] = {}
+    for style in dict.fromkeys(phantom.look.style for phantom in phantoms):
+        own = [(each, outcome) for each, outcome in zip(phantoms, outcomes, strict=True) if each.look.style == style]
+        parts += [f"## The {style} style", landmark_report([outcome for _, outcome in own], seed=seed)]
+        half = own[: -(-len(own) // 2)]
+        level = tried([each.changed(tilt_degrees=0) for each, _ in half], "Level twins")
+        title = f"Camera rolled by up to {MAX_ROLL_DEGREES} degrees, {style} style"
+        pairs[title] = list(zip(level, (outcome for _, outcome in half), strict=True))
+    plain = [
+        each.changed(tilt_degrees=0, distance_cm=_DISTANCE_CM, light_degrees=(25, 0))
+        for each in named("condition", len(phantoms) // 10)
+    ]
+    firsts = tried(plain, "Plain views")
+    for title, changes in _CONDITIONS.items():
+        seconds = tried([each.changed(**changes((-1) ** (at // 2))) for at, each in enumerate(plain)], title)
+        pairs[title] = list(zip(firsts, seconds, strict=True))
+    faulty = {
+        defect: tried([each.changed(defect=defect) for each in named(defect, defects or len(phantoms) // 6)], defect)
+        for defect in get_args(Defect)
+    }
+    faulty["raised arms"] = tried([each.changed(arms="raised") for each in named("arms", len(phantoms) // 10)], "Arms")
+    declines = decline_report(
+        {name.capitalize(): [each.reason for each in results] for name, results in faulty.items()}
+    )
+    return outcomes, [*parts, "## The same patient again", repeatability_report(pairs), "## Defects", declines]
+
+
+def _not_torso_report(folder: Path, progress: Progress) -> str:
+    """Say what became of ordinary pictures. The thresholds were set on every other one, so the halves stand apart."""
+    reasons: list[Reason | None] = []
+    for rgb in other_pictures(folder, progress=progress):
+        try:
+            find_gradable(rgb)
+            reasons.append(None)
+        except NotSearchedError as error:
+            reasons.append(error.reason)
+    halves = {"First, third and so on": reasons[::2], "Second, fourth and so on": reasons[1::2]}
+    return f"## Pictures of no torso\n\n{decline_report(halves)}"
 
 
 def _write_rows(outcomes: Sequence[TrialResult], path: Path) -> None:

@@ -10,7 +10,7 @@ from senod_workers.aesthetics.measures import DIMENSIONLESS
 from senod_workers.learning.landmarks.errors import Measured
 from senod_workers.learning.markdown import markdown_table
 from senod_workers.learning.stats.bootstrap import interval
-from senod_workers.reasons import AWAITS_LANDMARKS, Reason
+from senod_workers.reasons import DECLINED_TORSO, Reason
 
 TARGETS = {"contours": 0.01, "nipples": 0.01, "notch": 0.025}
 """The most that a mean error may be, as a share of the diagonal."""
@@ -33,6 +33,7 @@ class TrialResult:
     found: Measured | None = None
     errors: dict[str, float] = field(default_factory=dict)
     found_scale_mark: bool = False
+    tilt_error_degrees: float | None = None
 
 
 Figure = Callable[[TrialResult], float | None]
@@ -54,32 +55,32 @@ def landmark_report(outcomes: Sequence[TrialResult], *, seed: int) -> str:
     return "\n\n".join(filter(None, parts))
 
 
-def defect_report(defects: Mapping[str, Sequence[TrialResult]]) -> str:
-    """Say what became of pictures that should all be left for a person."""
+def decline_report(groups: Mapping[str, Sequence[Reason | None]]) -> str:
+    """Say what became of pictures that should get no grade, from each one's reason."""
     rows = []
-    for defect, outcomes in defects.items():
-        reasons = [outcome.reason for outcome in outcomes]
-        waiting = sum(reason in AWAITS_LANDMARKS for reason in reasons)
-        rows.append([defect, *map(str, (len(reasons), waiting, reasons.count(Reason.NO_TORSO), reasons.count(None)))])
-    return markdown_table(["Defect", "Pictures", "Left for a person", "Taken for no torso", "Wrongly graded"], rows)
+    for title, reasons in groups.items():
+        declined = sum(reason in DECLINED_TORSO for reason in reasons)
+        others = map(reasons.count, (Reason.DOUBTFUL_TORSO, Reason.NO_TORSO, None))
+        rows.append([title, *map(str, (len(reasons), declined, *others))])
+    return markdown_table(["Kind", "Pictures", "Declined as a torso", "Doubtful", "Taken for no torso", "Graded"], rows)
 
 
 def _overall(outcomes: Sequence[TrialResult], seed: int) -> str:
-    figures: list[tuple[str, Figure, str, str]] = [
-        (f"Error: {part}", _error(part), ".2%", f"{TARGETS[part]:.1%} or less" if part in TARGETS else "")
-        for part in PARTS
-    ]
+    figures: list[tuple[str, Figure, str]] = [(f"Error: {part}", _error(part), ".2%") for part in PARTS]
     figures += [
-        ("Graded", _is_graded, ".1%", "90% or more"),
-        ("Of those, with the grade of the true landmarks", _steps(lambda steps: steps == 0), ".1%", "90% or more"),
-        ("With a better grade", _steps(lambda steps: steps < 0), ".1%", ""),
-        ("With a worse grade", _steps(lambda steps: steps > 0), ".1%", ""),
-        ("Two or more grades off", _steps(lambda steps: abs(steps) > 1), ".1%", ""),
-        ("Scale mark found, where there is one", _finds_mark(is_there=True), ".1%", ""),
-        ("Scale mark found, where there is none", _finds_mark(is_there=False), ".1%", ""),
+        ("Error: tilt, in degrees", lambda outcome: outcome.tilt_error_degrees, ".2f"),
+        ("Graded", _is_graded, ".1%"),
+        ("Of those, with the grade of the true landmarks", _steps(lambda steps: steps == 0), ".1%"),
+        ("With that grade among its words", _worded(lambda words, true: true in words), ".1%"),
+        ("Worded as on a boundary", _worded(lambda words, _: " to " in words), ".1%"),
+        ("With a better grade", _steps(lambda steps: steps < 0), ".1%"),
+        ("With a worse grade", _steps(lambda steps: steps > 0), ".1%"),
+        ("Two or more grades off", _steps(lambda steps: abs(steps) > 1), ".1%"),
+        ("Scale mark found, where there is one", _finds_mark(is_there=True), ".1%"),
+        ("Scale mark found, where there is none", _finds_mark(is_there=False), ".1%"),
     ]
-    rows = [[title, _cell(outcomes, figure, form, seed), target] for title, figure, form, target in figures]
-    return markdown_table(["Figure", "Measured", "Target"], rows)
+    rows = [[title, _cell(outcomes, figure, form, seed)] for title, figure, form in figures]
+    return markdown_table(["Figure", "Measured"], rows)
 
 
 def _by_skin_tone(outcomes: Sequence[TrialResult]) -> str:
@@ -96,7 +97,7 @@ def _by_skin_tone(outcomes: Sequence[TrialResult]) -> str:
     ]
     known = [[mean for mean in column if mean is not None] for column in zip(*means, strict=True)]
     ratios = [_shown(max(each) / min(each) if len(each) > 1 and min(each) else None, ".2f") for each in known]
-    rows.append(["Largest over smallest (target: 1.5 or less)", "", *ratios])
+    rows.append(["Largest over smallest", "", *ratios])
     return markdown_table(["Skin tone", "Pictures", *map(str.capitalize, TARGETS), "Graded", "Same grade"], rows)
 
 
@@ -132,6 +133,10 @@ def _error(part: str) -> Figure:
 
 def _steps(counts: Callable[[int], bool]) -> Figure:
     return lambda outcome: counts(outcome.found.grade.number - outcome.truth.grade.number) if outcome.found else None
+
+
+def _worded(counts: Callable[[str, str], bool]) -> Figure:
+    return lambda outcome: counts(outcome.found.words, outcome.truth.grade.lower()) if outcome.found else None
 
 
 def _bias(name: str) -> Figure:

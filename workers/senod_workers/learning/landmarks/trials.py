@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any, get_args
 
 import numpy as np
 from rich.progress import Progress
@@ -22,11 +23,15 @@ from senod_workers.images.picture_files import is_picture_file, read_picture
 from senod_workers.learning.datasets.marked import DatasetError
 from senod_workers.learning.datasets.tables import TableRow, read_table
 from senod_workers.learning.landmarks.shape_prior import Case, read_cases, split_cases
-from senod_workers.phantoms.torso import SKIN_TONES, Defect, draw_torso, random_look
-from senod_workers.reasons import NotSearchedError
+from senod_workers.phantoms.torso import SKIN_TONES, Look, Style, draw_torso, random_look
+from senod_workers.phantoms.torso_body import Arms
+from senod_workers.reasons import NotSearchedError, Reason
 
 TABLE = "photographs.csv"
 PICTURE_SUFFIXES = (".jpg", ".jpeg", ".png", ".dcm")
+
+MAX_ROLL_DEGREES = 7
+"""What a handheld camera does."""
 
 _PHANTOM_SIZES = ((900, 1200), (800, 1200), (1200, 900))
 
@@ -44,26 +49,63 @@ class Trial:
     truth: Landmarks
 
 
-def phantom_trials(data: Path, *, count: int | None, seed: int, progress: Progress) -> Iterator[Trial]:
-    """Draw the held-out cases of `keypoints.csv`, each in every skin tone in turn: once, or until there are `count`."""
+@dataclass(frozen=True)
+class Phantom:
+    """All that is needed to draw one trial, so that it can be drawn again with one thing changed."""
+
+    name: str
+    case: Case
+    look: Look
+    size: tuple[int, int]
+    seed: int
+
+    @classmethod
+    def random(cls, name: str, case: Case, tone: str, style: Style, rng: np.random.Generator) -> "Phantom":
+        """Return a phantom with a random look, its arms down or on the hips, and the camera rolled."""
+        look, size = random_look(rng, skin=tone), _PHANTOM_SIZES[rng.integers(len(_PHANTOM_SIZES))]
+        arms: Arms = "down" if look.arms == "raised" else look.arms
+        look = replace(look, style=style, arms=arms, tilt_degrees=rng.uniform(-MAX_ROLL_DEGREES, MAX_ROLL_DEGREES))
+        return cls(name, case, look, size, int(rng.integers(2**32)))
+
+    def changed(self, **changes: Any) -> "Phantom":
+        """Return the same patient in the same room, with these fields of her look changed."""
+        return replace(self, look=replace(self.look, **changes))
+
+    def draw(self) -> Trial:
+        """Draw the picture."""
+        torso = draw_torso(self.seed, look=self.look, shape_cm=self.case.shape_cm, size=self.size)
+        return Trial(self.name, self.case.group, self.look.skin, torso.rgb, torso.landmarks)
+
+
+def held_out_phantoms(data: Path, *, count: int | None, seed: int, name: str = "phantom") -> list[Phantom]:
+    """Return the held-out cases of `keypoints.csv` in every skin tone and style: once, or until there are `count`.
+
+    A short list still spreads over the cases, the tones and the styles. Each `name` has its own random looks.
+    """
     cases, tones = split_cases(read_cases(data), seed=shipped_prior().seed).held_out, list(SKIN_TONES)
-    for index in progress.track(range(count or len(cases) * len(tones)), description="Phantoms"):
-        case, tone = cases[index // len(tones) % len(cases)], tones[index % len(tones)]
-        yield _phantom(f"phantom {index}", case, tone, np.random.default_rng([seed, index]))
+    styles: tuple[Style, ...] = get_args(Style)
+    phantoms = []
+    for index in range(count or len(cases) * len(tones) * len(styles)):
+        turn, style = divmod(index, len(styles))
+        lap, case = divmod(turn, len(cases))
+        rng = np.random.default_rng([seed, index, *name.encode()])
+        phantoms.append(
+            Phantom.random(f"{name} {index}", cases[case], tones[(case + lap) % len(tones)], styles[style], rng)
+        )
+    return phantoms
 
 
-def defect_trials(data: Path, defect: Defect, *, count: int, seed: int, progress: Progress) -> Iterator[Trial]:
-    """Draw the held-out cases with a defect that must get no grade."""
-    cases, tones = split_cases(read_cases(data), seed=shipped_prior().seed).held_out, list(SKIN_TONES)
-    for index in progress.track(range(count), description=defect.capitalize()):
-        rng = np.random.default_rng([seed, index, *defect.encode()])
-        yield _phantom(f"{defect} {index}", cases[index % len(cases)], tones[index % len(tones)], rng, defect)
-
-
-def _phantom(name: str, case: Case, tone: str, rng: np.random.Generator, defect: Defect | None = None) -> Trial:
-    look, size = random_look(rng, skin=tone), _PHANTOM_SIZES[rng.integers(len(_PHANTOM_SIZES))]
-    torso = draw_torso(int(rng.integers(2**32)), look=replace(look, defect=defect), shape_cm=case.shape_cm, size=size)
-    return Trial(name, case.group, tone, torso.rgb, torso.landmarks)
+def other_pictures(folder: Path, *, progress: Progress) -> Iterator[Image]:
+    """Read each JPEG and PNG in `folder`, in the order of their names. One that is not in colour is left out."""
+    paths = sorted(path for path in folder.glob("*") if path.is_file() and is_picture_file(path))
+    if not paths:
+        raise DatasetError(f"{folder}: no JPEG or PNG file is there")
+    for path in progress.track(paths, description="Other pictures"):
+        try:
+            yield read_picture(path).reduced(WORKING_PX).rgb
+        except NotSearchedError as error:
+            if error.reason is not Reason.NOT_IN_COLOUR:
+                raise DatasetError(f"{path}: {error.reason.sentence}") from error
 
 
 def site_trials(folder: Path, *, progress: Progress) -> Iterator[Trial]:

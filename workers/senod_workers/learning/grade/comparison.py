@@ -1,0 +1,76 @@
+"""Every candidate for the grade model on the same folds: proportional odds, and the paper's ordinal SVMs."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from rich.progress import Progress
+
+from senod_workers.aesthetics.asymmetry import asymmetry
+from senod_workers.aesthetics.finding.prior import POINTS, as_landmarks
+from senod_workers.aesthetics.measures import DIMENSIONLESS
+from senod_workers.arrays import Values
+from senod_workers.learning.grade.cases import GRADES, Cases, patient_numbers
+from senod_workers.learning.grade.contour_measures import contour_measures
+from senod_workers.learning.grade.experiments import METHODS, Method, choose_machine, predict
+from senod_workers.learning.grade.fit import CANDIDATES, Candidate, fit_candidate
+from senod_workers.learning.landmarks.shape_prior import read_cases
+from senod_workers.learning.markdown import markdown_table
+from senod_workers.learning.stats.agreement import FIGURES, confusions, figure_cells
+
+Learner = Callable[[Cases, Cases], Values]
+"""Learns from the first cases, and returns a grade for each row of the second."""
+
+
+def compare_candidates(cases: Cases, *, repeats: int, seed: int, progress: Progress) -> str:
+    """Return each candidate's held-out figures, as a Markdown table. The folds are those of `nested_report`."""
+    learners: dict[str, Learner] = {f"Proportional odds, {each}": partial(_odds, each) for each in CANDIDATES}
+    learners |= {method.title: partial(_svm, method, seed) for method in METHODS}
+    rows = []
+    for title, learner in progress.track(learners.items(), description="Candidates"):
+        given = np.empty((repeats, len(cases.grades)), int)
+        for repeat in range(repeats):
+            for fold in cases.held_out(np.random.default_rng([seed, repeat])):
+                given[repeat, fold] = learner(cases.rows(~fold), cases.rows(fold))
+        tables = confusions(cases, given, GRADES)
+        counts = tables.sum(axis=0)
+        found, flattered = counts[0, 0] / counts[0].sum(), counts[2, :2].sum() / counts[2].sum()
+        rows.append([title, *figure_cells(tables, seed=seed), f"{found:.0%}", f"{flattered:.0%}"])
+    return markdown_table(["Candidate", *FIGURES, "Excellent found", "Fair called better"], rows)
+
+
+def read_keypoint_cases(folder: Path) -> Cases | None:
+    """Measure the graded rows of `keypoints.csv`: the seven ratios, then those of `contour_measures`."""
+    rows = [(case, each) for case in read_cases(folder) if case.grade for each in case.annotations_cm]
+    if not rows:
+        return None
+    landmarks = [as_landmarks(points[:POINTS], None) for _, points in rows]
+    measures = [asymmetry(each) | contour_measures(each) for each in landmarks]
+    return Cases(
+        tuple(measures[0]),
+        np.array([list(each.values()) for each in measures]),
+        np.array([case.grade for case, _ in rows]) - 1,
+        patient_numbers([case.group for case, _ in rows]),
+    )
+
+
+def compare_measures(cases: Cases, *, repeats: int, seed: int, progress: Progress) -> str:
+    """Return the candidates' figures on `read_keypoint_cases`, without the further measures and with them."""
+    further = ", ".join(name for name in cases.measures if name not in DIMENSIONLESS)
+    parts = [f"Patients with graded keypoints: {len(set(cases.patients))}."]
+    for title, chosen in (("The seven ratios", cases.columns(DIMENSIONLESS)), (f"With {further}", cases)):
+        parts += [f"{title}:", compare_candidates(chosen, repeats=repeats, seed=seed, progress=progress)]
+    return "\n\n".join(parts)
+
+
+def _odds(candidate: Candidate, train: Cases, test: Cases) -> Values:
+    return fit_candidate(train, candidate).grades(test.values)
+
+
+def _svm(method: Method, seed: int, train: Cases, test: Cases) -> Values:
+    """Grade with all of the measures, after tuning C and gamma on the training patients."""
+    fixed = Method(method.title, method.machine, method.kernel, train.measures)
+    medians = train.medians()
+    _, machine, _ = choose_machine(medians, fixed, costs=(), budget=0, rng=np.random.default_rng(seed))
+    return predict(machine, medians, test)
