@@ -87,7 +87,8 @@ def test_only_what_has_changed_or_was_unlucky_is_analysed_again(watched, tmp_pat
     assert watched.analysed == ["edited", "joined", "late", "result-lost", "unlucky"]
     after = summary_by_name(out)
     assert after["renamed"] | {"path": ""} == before["moved"] | {"path": ""}
-    assert {path.name for path in out.glob("*.png")} == {image["outputs"]["preview"] for image in after.values()}
+    previews = {image["outputs"]["preview"] for image in after.values()}
+    assert {path.name for path in out.glob("*.png")} == {*previews, f"{after['late']['study']}-overlay.png"}
 
 
 def test_other_settings_redo_the_study_and_its_own_results_are_no_input(watched, tmp_path):

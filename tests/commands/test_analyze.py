@@ -106,7 +106,7 @@ def test_the_demo_ignores_the_settings_of_the_site_and_names_its_pictures(tmp_pa
     done = senod("demo", cwd=tmp_path, env=os.environ | {"SENOD_DATA_DIR": str(tmp_path / "real")})
     assert done.returncode == 0, done.stderr
     pictures = list((tmp_path / "senod-demo").glob("*.png"))
-    assert len(pictures) == 5 and all(str(picture) in done.stdout for picture in pictures)
+    assert len(pictures) == 6 and all(str(picture) in done.stdout for picture in pictures)
     report = CadReport(dcmread(next((tmp_path / "senod-demo").glob("??????????-report*.dcm"))))
     assert "L CC: 1 cluster" in report.text and "R CC: No calcifications marked" in report.text
     assert GradeReport(dcmread(next((tmp_path / "senod-demo").glob("*aesthetic-report*.dcm")))).grade

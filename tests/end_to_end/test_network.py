@@ -69,7 +69,7 @@ def test_a_destination_that_is_down_across_a_restart_catches_up_and_the_other_ge
 
 def test_an_overlay_with_odd_rows_and_columns_has_pixel_data_of_even_length():
     header, rgb, file = tidy_header(miniature()), np.arange(45, dtype=np.uint8).reshape(3, 5, 3), BytesIO()
-    overlay = secondary_capture(rgb, header, place(Kind.OVERLAY, header, block=9900, instance_number=1, made_from=[]))
+    overlay = secondary_capture(rgb, [header], place(Kind.OVERLAY, header, block=9900, instance_number=1, made_from=[]))
     overlay.save_as(file, enforce_file_format=True)
     written = dcmread(BytesIO(file.getvalue()))
     assert len(written.PixelData) == 46 and np.array_equal(written.pixel_array, rgb)

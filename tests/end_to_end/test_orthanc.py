@@ -38,7 +38,7 @@ def test_real_mammograms_get_their_results_in_the_right_studies(serve, orthanc, 
     assert len(studies) == len(orthanc.get("/patients")) == 2
     single, whole = studies[ge.StudyInstanceUID], studies[marked[0][0].StudyInstanceUID]
     assert Counter(dataset.Modality for dataset in single) == {"MG": 1, "SR": 1, "OT": 1, "PR": 1}
-    assert Counter(dataset.Modality for dataset in whole) == {"MG": 4, "SR": 1, "OT": 4, "PR": 4}
+    assert Counter(dataset.Modality for dataset in whole) == {"MG": 4, "SR": 1, "OT": 5, "PR": 4}
 
     report = the_report(single)
     assert report.succeeded == {ge.SOPInstanceUID}

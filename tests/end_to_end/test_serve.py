@@ -41,7 +41,7 @@ def test_a_truncated_view_is_reported_as_failed_beside_the_rest_and_no_log_names
 
     report = CadReport(pacs.of("SR")[0])
     assert report.failed == {images[1].SOPInstanceUID} and len(report.succeeded) == 3
-    assert len(pacs.of("OT")) == len(list(daemon.data_dir.glob("inputs/*/*.dcm"))) == 4
+    assert len(pacs.of("OT")) - 1 == len(list(daemon.data_dir.glob("inputs/*/*.dcm"))) == 4
 
     steps = [event for event in daemon.events() if "case_id" in event]
     assert {event["event"] for event in steps} == {
@@ -79,7 +79,8 @@ def test_a_late_view_gets_its_overlay_and_a_new_report_on_all_views(serve, pacs)
     daemon.wait_for("case_finished", 2)
 
     first, second = pacs.of("SR")
-    assert len(pacs.of("OT")) == len(CadReport(second).succeeded) == 2
+    assert [len(overlay.SourceImageSequence) for overlay in pacs.of("OT")] == [1, 2, 1]
+    assert len(CadReport(second).succeeded) == 2
     earlier = second.PredecessorDocumentsSequence[0].ReferencedSeriesSequence[0].ReferencedSOPSequence[0]
     assert earlier.ReferencedSOPInstanceUID == first.SOPInstanceUID != second.SOPInstanceUID
 

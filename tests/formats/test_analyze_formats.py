@@ -15,8 +15,8 @@ from support.photographs import torso
 
 CALCIFICATION = "centre long_axis_mm certainty kind"
 FINDINGS = {
-    "findings": "breast pectoral clusters calcifications other_groups artefacts score nipple",
-    "findings.clusters": "centre outline long_axis_mm certainty members score",
+    "findings": "breast pectoral clusters calcifications other_groups artefacts score nipple breast_score exam_score",
+    "findings.clusters": "centre outline long_axis_mm certainty members score depth from_nipple_mm paired_with region",
     "findings.clusters.members": CALCIFICATION,
     "findings.calcifications": CALCIFICATION,
     "aesthetics": "grade probabilities measures landmarks model statement",

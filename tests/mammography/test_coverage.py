@@ -12,7 +12,7 @@ from pydicom.uid import DigitalMammographyXRayImageStorageForProcessing
 
 from senod_workers import pipeline
 from senod_workers.analysis import Analysis
-from senod_workers.contract import STANDARD_VIEWS, Unsearched
+from senod_workers.contract import STANDARD_VIEWS, Kind, Unsearched
 from senod_workers.images.header import tidy_header
 from senod_workers.mammography.calcifications.answer import Search
 from senod_workers.mammography.calcifications.findings import Calcification, Findings
@@ -47,7 +47,7 @@ def report_on(images):
         )
         members.append(Member(Analysis(**facts, answers={CALCIFICATIONS: search}), None, is_new=False))
     results = pipeline.study_results(
-        members, revision=1, predecessors={}, stale_topics=[CALCIFICATIONS], unsearched=unsearched
+        members, revision=1, predecessors={}, stale_topics=[CALCIFICATIONS], unsearched=unsearched, kinds={Kind.REPORT}
     )
     return next((CadReport(dcmread(BytesIO(as_bytes(result.dataset)))) for result in results), None)
 

@@ -8,6 +8,8 @@ import pytest
 from pydicom import dcmread
 from scipy import ndimage
 
+from senod_workers.mammography.calcifications.analyser import CalcificationAnalyser
+from senod_workers.mammography.calcifications.model import Detector, shipped_model
 from senod_workers.reports import drawing
 from support.images import FOUR_VIEWS, SPACING_MM, exam, mammogram, phantom, results_of, save, with_pixels
 from support.needs import program, shared
@@ -19,7 +21,8 @@ TOLERANCE_PX = 0.1 / SPACING_MM
 @pytest.fixture(scope="module")
 def study(tmp_path_factory):
     folder, images = tmp_path_factory.mktemp("study"), exam()
-    results = results_of([save(image, folder) for image in reversed(images)], folder)
+    with_rings = [CalcificationAnalyser(Detector(shipped_model()), has_rings=True)]
+    results = results_of([save(image, folder) for image in reversed(images)], folder, analysers=with_rings)
     return dict(zip(FOUR_VIEWS, images, strict=True)), results
 
 
@@ -27,7 +30,7 @@ def overlay_of(image, results):
     (found,) = (
         r
         for r in results
-        if r.Modality == "OT" and r.SourceImageSequence[0].ReferencedSOPInstanceUID == image.SOPInstanceUID
+        if r.Modality == "OT" and [s.ReferencedSOPInstanceUID for s in r.SourceImageSequence] == [image.SOPInstanceUID]
     )
     return found
 

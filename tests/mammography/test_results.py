@@ -27,13 +27,13 @@ def test_a_partial_exam_says_so_in_every_result_and_lists_the_failed_image(tmp_p
     truncated(images[2])
     results = results_for(images, tmp_path)
 
-    assert [result.Modality for result in results] == ["OT", "PR"] * 4 + ["SR"]
+    assert [result.Modality for result in results] == ["OT"] + ["OT", "PR"] * 4 + ["SR"]
     for result in results:
         assert "3 of 4 analysed" in words(result)
         assert "Research use only" in words(result) and "not masses or distortion" in words(result)
         assert "%" not in words(result)
         assert result.SeriesNumber > 71_100 and str(result.SeriesNumber) > "71100"
-    assert words(results[4]).startswith("R MLO: Analysis failed: the pixel data is missing or cut short")
+    assert words(results[5]).startswith("R MLO: Analysis failed: the pixel data is missing or cut short")
     report = CadReport(results[-1])
     assert (report.summary, report.detections) == ("Not all algorithms succeeded; with findings", "Partially Succeeded")
     assert report.failed == {images[2].SOPInstanceUID} and len(report.succeeded) == 3

@@ -167,7 +167,9 @@ def _audit(site, exams, faults):
             whole[uid].append(file)
     results = sorted((dcmread(files[0]) for files in whole.values()), key=lambda result: result.InstanceNumber)
     reports = {result.StudyInstanceUID: CadReport(result) for result in results if result.Modality == "SR"}
-    overlays = Counter(r.SourceImageSequence[0].ReferencedSOPInstanceUID for r in results if r.Modality == "OT")
+    overlays = Counter(
+        r.SourceImageSequence[0].ReferencedSOPInstanceUID for r in results if len(r.get("SourceImageSequence", [])) == 1
+    )
     images = [(image.SOPInstanceUID, reports.get(image.StudyInstanceUID)) for exam in exams for image in exam]
     return Audit(
         faults=faults,

@@ -100,12 +100,12 @@ def analyse_file(file, folder, **options):
     )
 
 
-def results_of(files, folder):
+def results_of(files, folder, **options):
     """Return the results of one study, as they read back from disk."""
     members = []
     for index, file in enumerate(files):
         target = folder / f"analysis-{index}.zip"
-        members.append(Member(pipeline.analyse_image(file, target), target))
+        members.append(Member(pipeline.analyse_image(file, target, **options), target))
     results = []
     for index, result in enumerate(study_results(members, revision=1, predecessors={})):
         pipeline.write_result(result, folder / f"result-{index}.dcm")

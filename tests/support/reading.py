@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 CLUSTER, SINGLE, GEOMETRY = "129769006", "129770007", "111100"
+NIPPLE, NON_LESION = "24142002", "111102"
 
 
 def named(item, code):
@@ -25,6 +26,7 @@ class Finding:
     numbers: dict
     members: list
     is_required: bool
+    codes: dict
 
     @property
     def centre(self):
@@ -42,7 +44,10 @@ class CadReport:
         self.summary = summary.ConceptCodeSequence[0].CodeMeaning
         self.detections = detections.ConceptCodeSequence[0].CodeMeaning
         self.text = named(summary, "111033")[0].TextValue
-        self.findings = [self._finding(named(impression, "111059")[0]) for impression in named(summary, "111034")]
+        impressions = named(summary, "111034")
+        self.composites = [feature for impression in impressions for feature in named(impression, "111015")]
+        parents = [parent for each in impressions for parent in (each, *named(each, "111015"))]
+        self.findings = [self._finding(finding) for parent in parents for finding in named(parent, "111059")]
         self.succeeded, self.failed = (
             {
                 self._image(child)
@@ -86,6 +91,7 @@ class CadReport:
             },
             members=[self._finding(member) for member in named(item, "111059")],
             is_required=value(by_name["111056"]) == "111150",
+            codes={name: value(child) for name, child in by_name.items() if child.ValueType == "CODE"},
         )
 
 

@@ -54,4 +54,10 @@ def dicom_sr_validator(file, template="4000"):
     harmless = (*required, "Found MammographyCADSR IOD", "Found ComprehensiveSR IOD", "Picked up", "Failed  Detections")
     harmless += ('(Harris scale)"): Content Item not in template',)  # its rule for TID 1501's evaluations is disabled
     missing = [f"missing: {words}" for words in required if not any(words in line for line in lines)]
-    return missing + [line for line in lines if not any(words in line for words in harmless)]
+    return missing + [line for line in lines if not any(words in line for words in harmless) and not _is_gap(line)]
+
+
+def _is_gap(line):
+    """Its TID 4005 lacks the rows for a location, and its TID 4009 takes a type or a length, but not both."""
+    rows = ('Feature")/CODE (111048,', 'Feature")/CODE (111020,', 'Finding")/NUM (103339001,')
+    return line.endswith("Content Item not in template") and any(row in line for row in rows)

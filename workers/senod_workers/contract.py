@@ -318,6 +318,8 @@ class Mark(Message):
     """The (row, column) corners of a cluster's outline, or the centre of one calcification."""
     radius_mm: float | None = None
     label: str
+    number: int | None = None
+    """A cluster's rank on its image, as the overlay and the report give it."""
 
 
 class PreviewOutcome(Message):

@@ -84,7 +84,7 @@ def _options(settings: Settings, landmarks: Path | None, spacing_mm: float | Non
     search, grading = (analyses.analyser(topics.pop(topic)) for topic in (CALCIFICATIONS, AESTHETICS))
     assert isinstance(search, CalcificationAnalyser) and isinstance(grading, AestheticAnalyser)
     grader = replace(grading.grader, landmarks=_placed(landmarks))
-    return Options(search.detector, grader, spacing_mm, tuple(topics.values()))
+    return Options(search.detector, grader, spacing_mm, tuple(topics.values()), search.has_rings)
 
 
 def _placed(file: Path | None) -> Landmarks | None:

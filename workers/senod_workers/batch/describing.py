@@ -1,5 +1,9 @@
 """Copy what the analyses found into the classes that are stored and published."""
 
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
 from senod_workers import analyses
 from senod_workers.aesthetics.answer import Appraisal
 from senod_workers.aesthetics.grade import Grade
@@ -17,10 +21,17 @@ from senod_workers.batch.reported import (
 from senod_workers.mammography.calcifications.answer import Search
 from senod_workers.mammography.calcifications.findings import Artefact, Calcification, Cluster, Findings
 from senod_workers.mammography.calcifications.reports import wording
+from senod_workers.mammography.calcifications.reports.exam import Exam, Feature, Group
+from senod_workers.topics.study import Member
 
 
-def describe(analysis: Analysis, outputs: dict[str, str]) -> FileOutcome:
-    """Return what the tables and the summary need of an analysis."""
+def describe(members: Sequence[Member[Analysis]], outputs: Mapping[Path, dict[str, str]]) -> tuple[FileOutcome, ...]:
+    """Return what the tables and the summary need of each image of a study. `outputs` is by analysis file."""
+    exam = Exam([search for member in members if (search := member.analysis.answer(Search))])
+    return tuple(_image(member.analysis, exam, outputs.get(member.file, {})) for member in members)
+
+
+def _image(analysis: Analysis, exam: Exam, outputs: dict[str, str]) -> FileOutcome:
     header, search, appraisal = analysis.header, analysis.answer(Search), analysis.answer(Appraisal)
     graded = appraisal.graded if appraisal else None
     return FileOutcome(
@@ -29,7 +40,7 @@ def describe(analysis: Analysis, outputs: dict[str, str]) -> FileOutcome:
         is_photograph=bool(appraisal) if header and (search or appraisal) else None,
         side=header.side if header else None,
         view=header.view if header else None,
-        findings=describe_findings(search.findings) if search and search.findings else None,
+        findings=_in_exam(search, exam) if search else None,
         aesthetics=describe_grade(graded) if graded else None,
         other_topics={
             topic: OtherAnswer(
@@ -69,6 +80,28 @@ def describe_findings(findings: Findings) -> ReportedFindings:
         artefacts=tuple(map(_region, findings.artefacts)),
         score=findings.score,
         nipple=findings.nipple,
+    )
+
+
+def _in_exam(search: Search, exam: Exam) -> ReportedFindings | None:
+    """Return an image's findings, with the places and scores that its exam gives them."""
+    if search.findings is None:
+        return None
+    return replace(
+        describe_findings(search.findings),
+        clusters=tuple(_placed(group, feature) for group, feature in exam.features_on(search)),
+        breast_score=exam.breast_score_of(search),
+        exam_score=exam.score,
+    )
+
+
+def _placed(group: Group, feature: Feature) -> ReportedCluster:
+    return replace(
+        _cluster(group.cluster),
+        depth=group.location.depth.value if group.location else None,
+        from_nipple_mm=round(group.location.distance_mm, 1) if group.location else None,
+        paired_with=next((wording.group_name(other) for other in feature.groups if other is not group), None),
+        region=feature.region.name if feature.region else None,
     )
 
 

@@ -27,12 +27,13 @@ class Options:
     """For mammograms whose header gives none. With it, a grey PNG or TIFF is a mammogram."""
     other_topics: tuple[Configuration, ...] = ()
     """The analyses beside these two."""
+    has_rings: bool = False
 
     @property
     def analysers(self) -> list[Analyser[Any]]:
         """The analysers that run."""
         others = map(analyses.analyser, self.other_topics)
-        return [CalcificationAnalyser(self.detector), AestheticAnalyser(self.grader), *others]
+        return [CalcificationAnalyser(self.detector, self.has_rings), AestheticAnalyser(self.grader), *others]
 
     @cached_property
     def key(self) -> str:
@@ -44,4 +45,4 @@ class Options:
             json.dumps(self.spacing_mm).encode(),
             "".join(f"{each.spec.topic} {each.setup.model_dump_json()}" for each in self.other_topics).encode(),
         )
-        return hashlib.sha256(text).hexdigest()
+        return hashlib.sha256(text + b"rings" * self.has_rings).hexdigest()

@@ -37,6 +37,13 @@ class ReportedCluster:
     members: tuple[ReportedCalcification, ...]
     score: float | None = None
     """From 0 to 1, how much it resembles the clusters that radiologists outline."""
+    depth: str | None = None
+    """`anterior`, `middle` or `posterior`. None if the image shows no nipple."""
+    from_nipple_mm: float | None = None
+    paired_with: str | None = None
+    """The cluster of another view that is probably the same, such as `L MLO #1`."""
+    region: str | None = None
+    """Of a pair, such as `upper outer quadrant`."""
 
 
 @dataclass(frozen=True)
@@ -67,6 +74,9 @@ class ReportedFindings:
     score: float | None = None
     """From 0 to 1, the chance that the image holds a cluster that needs attention."""
     nipple: PixelPoint | None = None
+    breast_score: float | None = None
+    """As `score`, over the study's views of this breast."""
+    exam_score: float | None = None
 
 
 @dataclass(frozen=True)

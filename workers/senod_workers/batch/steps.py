@@ -79,7 +79,7 @@ def analyse(source: Source, options: Options) -> Reason | None:
 def conclude(sources: Sequence[Source], options: Options) -> StudyFiles:
     """Say what became of each image, and write nothing."""
     members = pipeline.set_aside([_member(source, options) for source in sources])
-    return StudyFiles(tuple(describe(member.analysis, {}) for member in members))
+    return StudyFiles(describe(members, {}))
 
 
 def report(study: StudyInputs, sources: Sequence[Source], options: Options, name: str, folder: Path) -> StudyFiles:
@@ -95,7 +95,7 @@ def report(study: StudyInputs, sources: Sequence[Source], options: Options, name
             written = {f"{result.topic}_{kind}": file for kind, file in written.items()}
         (outputs[result.member.file] if result.member else reports).update(written)
     return StudyFiles(
-        images=tuple(describe(member.analysis, outputs[member.file]) for member in pipeline.set_aside(members)),
+        images=describe(pipeline.set_aside(members), outputs),
         report=reports.pop(f"{CALCIFICATIONS}_{Kind.REPORT}", None),
         aesthetic_report=reports.pop(f"{AESTHETICS}_{Kind.REPORT}", None),
         other_reports=reports,

@@ -26,7 +26,7 @@ IMAGE_COLUMNS = (
     *("kind", "status", "reason", "caveats"),
     *("clusters", "clustered_calcifications", "single_calcifications", "highest_cluster_certainty"),
     *("grade", *_CHANCES, "landmarks", *ALL),
-    "score",
+    *("score", "breast_score", "exam_score"),
 )
 IDENTIFYING_COLUMNS = ("path", "sop_instance_uid", "report", "preview")
 """The names of results count too: they hold a hash of the study's UID and the patient's ID."""
@@ -34,6 +34,7 @@ FINDING_COLUMNS = (
     *_SHARED,
     *("finding", "kind", "x_px", "y_px", "long_axis_mm", "certainty", "calcifications"),
     *("x0_px", "y0_px", "x1_px", "y1_px", "type", "score"),
+    *("depth", "from_nipple_mm", "paired_with", "region"),
 )
 
 Cells = dict[str, str | float | None]
@@ -96,6 +97,8 @@ def _counts(findings: ReportedFindings) -> Cells:
         "single_calcifications": len(findings.calcifications),
         "highest_cluster_certainty": max((cluster.certainty for cluster in findings.clusters), default=None),
         "score": findings.score,
+        "breast_score": findings.breast_score,
+        "exam_score": findings.exam_score,
     }
 
 
@@ -126,6 +129,8 @@ def _findings(findings: ReportedFindings) -> Iterator[Cells]:
             corners = graphic_data(finding.outline)
             (x0, y0), (x1, y1) = corners.min(axis=0).tolist(), corners.max(axis=0).tolist()
             row |= {"x0_px": x0, "y0_px": y0, "x1_px": x1, "y1_px": y1}
+            row |= {"depth": finding.depth, "from_nipple_mm": finding.from_nipple_mm}
+            row |= {"paired_with": finding.paired_with, "region": finding.region}
             yield row | {"kind": "cluster", "calcifications": len(finding.members), "score": finding.score}
         else:
             yield row | {"kind": "calcification", "calcifications": 1, "type": finding.kind}

@@ -1,5 +1,7 @@
 """The secondary capture that carries an overlay."""
 
+from collections.abc import Sequence
+
 import highdicom as hd
 from pydicom import Dataset
 from pydicom.sr.codedict import codes
@@ -9,25 +11,29 @@ from senod_workers.images.header import Header
 from senod_workers.reports.common import Placement, file_with_source, reference, study_uid
 
 
-def secondary_capture(rgb: Image, source: Header, placement: Placement) -> Dataset:
-    """Return a picture that derives from `source`. The caller sets the patient's orientation and the laterality."""
+def secondary_capture(rgb: Image, sources: Sequence[Header], placement: Placement) -> Dataset:
+    """Return a picture that derives from `sources`. The caller sets the patient's orientation and the laterality."""
     capture = hd.sc.SCImage(
         pixel_array=rgb,
         photometric_interpretation="RGB",
         bits_allocated=8,
         coordinate_system="PATIENT",
         patient_orientation=("A", "F"),  # highdicom refuses the usual two-letter values
-        study_instance_uid=study_uid(source),
+        study_instance_uid=study_uid(sources[0]),
         **placement.arguments(),
     )
     capture.ConversionType = "WSD"
     capture.BodyPartExamined = "BREAST"
     capture.BurnedInAnnotation = "NO"  # the text names no patient and no date
-    if source.is_lossy:
+    if any(source.is_lossy for source in sources):
         capture.LossyImageCompression = "01"
+    capture.SourceImageSequence = [_source_item(source) for source in sources]
+    return file_with_source(capture, sources[0])
+
+
+def _source_item(source: Header) -> Dataset:
     item = reference(source.sop_class_uid, source.sop_instance_uid)
     purpose = codes.DCM.SourceImageForImageProcessingOperation
     item.PurposeOfReferenceCodeSequence = [hd.sr.CodedConcept.from_code(purpose)]
     item.SpatialLocationsPreserved = "NO"
-    capture.SourceImageSequence = [item]
-    return file_with_source(capture, source)
+    return item

@@ -3,6 +3,7 @@
 from functools import cache
 
 from PIL import ImageFont
+from PIL.ImageDraw import ImageDraw
 
 Colour = tuple[int, int, int]
 
@@ -20,6 +21,21 @@ ALERT: Colour = (255, 125, 100)
 def font(size_px: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
     """Return Pillow's own typeface, so that pictures look the same on every machine."""
     return ImageFont.load_default(size_px)
+
+
+def write_within(
+    pen: ImageDraw,
+    at: tuple[float, float],
+    text: str,
+    colour: Colour,
+    size_px: int,
+    width_px: float,
+    anchor: str = "ls",
+) -> None:
+    """Write one line at `size_px`, or as much smaller as it takes to fit `width_px`."""
+    while size_px > 1 and pen.textlength(text, font(size_px)) > width_px:
+        size_px -= 1
+    pen.text(at, text, colour, font(size_px), anchor)
 
 
 def ring_radius_mm(long_axis_mm: float) -> float:

@@ -77,7 +77,7 @@ def refusal_overlay(subject: Appraisal, analyses: Sequence[Appraisal], placement
 
 def _capture(canvas: PIL.Image.Image, subject: Appraisal, sentences: list[str], placement: Placement) -> Dataset:
     assert subject.header is not None
-    capture = secondary_capture(np.asarray(canvas), subject.header, placement)
+    capture = secondary_capture(np.asarray(canvas), [subject.header], placement)
     capture.PatientOrientation = ["L", "F"] if subject.graded else []
     capture.ImageLaterality = "B"
     capture.RecognizableVisualFeatures = "YES" if subject.graded else "NO"  # scars and tattoos

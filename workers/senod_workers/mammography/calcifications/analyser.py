@@ -34,11 +34,12 @@ class CalcificationAnalyser(Analyser[Search]):
     answer_type = Search
 
     detector: Detector
+    has_rings: bool = False
 
     @classmethod
     def configured(cls, settings: CalcificationSettings, model: Model, arrival: ImageJob | None) -> Self:
         """Return the analyser with the model at the settings' operating point."""
-        return cls(Detector(model, settings.operating_point))
+        return cls(Detector(model, settings.operating_point), settings.rings)
 
     @property
     def algorithm(self) -> str:
@@ -54,12 +55,13 @@ class CalcificationAnalyser(Analyser[Search]):
         return replace(answer, display=read_display(image.dataset), reason=reason_to_skip(image.dataset))
 
     def analyse(self, image: LoadedImage, answer: Search) -> tuple[Search, Image]:
-        """Return the findings, and the breast with their marks."""
+        """Return the findings, and the picture of the breast."""
         mammogram, header, detector = image.mammogram, image.header, self.detector
         prepared = working_image(mammogram, view=header.view, head=header.head, working_mm=detector.model.working_mm)
         findings = detect(prepared, detector)
         shading = Shading(mammogram, findings.breast)
-        return replace(answer, findings=findings, display=shading.display), draw_picture(mammogram, findings, shading)
+        answer = replace(answer, findings=findings, display=shading.display, has_rings=self.has_rings)
+        return answer, draw_picture(mammogram, findings, shading)
 
     @classmethod
     def summarise(cls, answer: Search) -> dict[str, Scalar]:

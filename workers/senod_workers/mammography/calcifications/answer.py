@@ -14,3 +14,5 @@ class Search(Answer):
     findings: Findings | None = None
     display: Display | None = None
     """How a presentation state shades the image."""
+    has_rings: bool = False
+    """Whether the settings asked for a ring around each calcification outside the attention marks."""

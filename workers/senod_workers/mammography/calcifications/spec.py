@@ -24,10 +24,11 @@ SpacingMm = Annotated[float, Field(ge=SPACING_RANGE_MM[0], le=SPACING_RANGE_MM[1
 
 
 class CalcificationSettings(TopicSettings):
-    """`[calcifications]`: the detector's model and operating point."""
+    """`[calcifications]`: the detector's model and operating point, and what is drawn."""
 
     model: Path | None = None
     operating_point: Annotated[OperatingPoint, AnyCase] = OperatingPoint.BALANCED
+    rings: bool = False
     assumed_spacing_mm: dict[AeTitle, SpacingMm] = Field(default_factory=dict)
 
     def load_model(self) -> Model:

@@ -39,6 +39,11 @@ class Coverage:
         return [view for view in STANDARD_VIEWS if view not in received] if views <= {*STANDARD_VIEWS} else []
 
     @property
+    def views_with_gaps(self) -> set[str | None]:
+        """The side and view of each gap, such as `L MLO`."""
+        return {_label(image) for image in self.gaps}
+
+    @property
     def sentence(self) -> str:
         """The count of images that were searched, in words."""
         searched, received = len(self.searched), len(self._images)

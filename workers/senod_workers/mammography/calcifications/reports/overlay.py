@@ -1,6 +1,7 @@
 """The secondary capture of one image: its picture, or why there is none, between a title and a footer."""
 
 import textwrap
+from collections.abc import Sequence
 
 import highdicom as hd
 import numpy as np
@@ -13,22 +14,25 @@ from senod_workers.images.header import Header
 from senod_workers.images.views import VIEWS
 from senod_workers.mammography.calcifications.answer import Search
 from senod_workers.mammography.calcifications.reports import wording
-from senod_workers.mammography.calcifications.reports.picture import HEIGHT_PX, MAX_INSETS, WIDTH_PX
+from senod_workers.mammography.calcifications.reports.exam import Exam
+from senod_workers.mammography.calcifications.reports.marks import with_marks
+from senod_workers.mammography.calcifications.reports.picture import HEIGHT_PX, MAX_INSETS, WIDTH_PX, Layout, scale_bar
 from senod_workers.reports import drawing
 from senod_workers.reports.capture import secondary_capture
 from senod_workers.reports.common import Placement
-from senod_workers.reports.drawing import font
+from senod_workers.reports.drawing import font, write_within
+
+MARGIN_PX = 14
 
 _TITLE_PX = 96
 _FOOTER_PX = 64
-_MARGIN_PX = 14
 
 
 def overlay(
-    analysis: Search, header: Header, picture: Image | None, partial_exam: str | None, placement: Placement
+    analysis: Search, header: Header, picture: Image | None, exam: Exam, partial_exam: str | None, placement: Placement
 ) -> Dataset:
     """Return the overlay of one image. `picture` is None for an image that failed."""
-    capture = secondary_capture(_compose(analysis, picture, partial_exam), header, placement)
+    capture = secondary_capture(compose(analysis, picture, exam, partial_exam), [header], placement)
     capture.PatientOrientation = list(header.orientation or ())
     if header.side:
         capture.ImageLaterality = header.side
@@ -37,36 +41,62 @@ def overlay(
     if header.view:
         capture.ViewCodeSequence = [hd.sr.CodedConcept.from_code(VIEWS[header.view])]
     capture.DerivationDescription = f"Calcification marks by senod {analysis.algorithm}"
-    capture.ImageComments = " ".join(wording.statement(analysis, partial_exam))
+    capture.ImageComments = " ".join(wording.statement(analysis, exam, partial_exam))
     return capture
 
 
-def _compose(analysis: Search, picture: Image | None, partial_exam: str | None) -> Image:
+def compose(analysis: Search, picture: Image | None, exam: Exam, partial_exam: str | None) -> Image:
+    """Return the RGB pixels of an image's overlay."""
     canvas = PIL.Image.new("RGB", (WIDTH_PX, _TITLE_PX + HEIGHT_PX + _FOOTER_PX))
     pen = Draw(canvas)
-    label, findings = wording.label(analysis.header), analysis.findings
-    pen.text((_MARGIN_PX, 48), label, drawing.TEXT, font(40), "ls")
-    left = _MARGIN_PX + pen.textlength(label, font(40)) + 26
+    label, findings, notes = wording.label(analysis.header), analysis.findings, wording.caveats(analysis)
+    pen.text((MARGIN_PX, 40), label, drawing.TEXT, font(38), "ls")
+    left, width = MARGIN_PX + pen.textlength(label, font(38)) + 26, WIDTH_PX - 2 * MARGIN_PX
     if picture is None or findings is None:
-        pen.text((left, 48), "Analysis failed", drawing.ALERT, font(28), "ls")
+        pen.text((left, 40), "Analysis failed", drawing.ALERT, font(28), "ls")
         _explain_failure(pen, analysis)
     else:
-        colour = drawing.CLUSTER if findings.clusters else drawing.TEXT
-        pen.text((left, 48), wording.verdict(analysis), colour, font(28), "ls")
-        canvas.paste(PIL.Image.fromarray(picture), (0, _TITLE_PX))
+        colour = drawing.CLUSTER if findings.attention_marks else drawing.TEXT
+        pen.text((left, 40), wording.headline(findings), colour, font(28), "ls")
+        if rest := wording.the_rest(findings):
+            write_within(pen, (MARGIN_PX, 65), f"Also seen: {rest}", drawing.QUIET, 20, width)
+        canvas.paste(_annotated(picture, analysis, exam), (0, _TITLE_PX))
+        if findings.pectoral:
+            notes.append("Green line: pectoral muscle")
+        if findings.nipple and findings.attention_marks:
+            notes.append("Green dot: nipple")
+        if len(findings.attention_marks) > MAX_INSETS:
+            notes.append(f"First {MAX_INSETS} clusters magnified")
     if partial_exam:
-        pen.text((_MARGIN_PX, 80), partial_exam, drawing.ALERT, font(21), "ls")
-
-    bottom = canvas.height
-    pen.text((_MARGIN_PX, bottom - 36), wording.NOTICE, drawing.TEXT, font(21), "ls")
-    pen.text((WIDTH_PX - _MARGIN_PX, bottom - 36), f"senod {analysis.algorithm}", drawing.QUIET, font(14), "rs")
-    notes = wording.caveats(analysis)
-    if findings and findings.pectoral:
-        notes.append("Green line: pectoral muscle")
-    if findings and len(findings.clusters) > MAX_INSETS:
-        notes.append(f"First {MAX_INSETS} clusters magnified")
-    pen.text((_MARGIN_PX, bottom - 12), "".join(f"{note}. " for note in notes), drawing.QUIET, font(15), "ls")
+        write_within(pen, (MARGIN_PX, 89), partial_exam, drawing.ALERT, 20, width)
+    write_notice(pen, canvas.height, analysis.algorithm, notes)
     return np.asarray(canvas)
+
+
+def write_notice(pen: ImageDraw, bottom: int, algorithm: str, notes: Sequence[str]) -> None:
+    """Write an overlay's footer: what was sought, by which version, and `notes`."""
+    pen.text((MARGIN_PX, bottom - 36), wording.NOTICE, drawing.TEXT, font(21), "ls")
+    pen.text((WIDTH_PX - MARGIN_PX, bottom - 36), f"senod {algorithm}", drawing.QUIET, font(14), "rs")
+    line = "".join(f"{note}. " for note in notes)
+    write_within(pen, (MARGIN_PX, bottom - 12), line, drawing.QUIET, 15, WIDTH_PX - 2 * MARGIN_PX)
+
+
+def _annotated(picture: Image, analysis: Search, exam: Exam) -> PIL.Image.Image:
+    """Return the stored picture with its marks, its scale and the captions of its insets."""
+    canvas, findings, header = PIL.Image.fromarray(picture), analysis.findings, analysis.header
+    assert findings and header and header.shape and header.spacing_mm
+    if findings.upright is None:  # a picture of format 1, which has all of these already
+        return canvas
+    layout, pen = Layout.of(findings, header.shape, header.spacing_mm), Draw(canvas)
+    view, left = layout.view, layout.corner[0]
+    canvas.paste(with_marks(layout.breast_in(picture), analysis, view.xy, view.px_per_mm), layout.corner)
+    bar_left = left + view.shape[1] - 20 - 10 * view.px_per_mm if layout.faces_right else left + 20
+    scale_bar(pen, (bar_left, HEIGHT_PX - 12), 10, view.px_per_mm)
+    for (group, feature), (x, y) in zip(exam.features_on(analysis), layout.insets, strict=False):
+        write_within(pen, (x, y - 45), f"{group.number}: {wording.size(group)}", drawing.CLUSTER, 20, layout.inset_px)
+        write_within(pen, (x, y - 25), wording.place_in_view(group), drawing.TEXT, 17, layout.inset_px)
+        write_within(pen, (x, y - 6), wording.match(group, feature), drawing.TEXT, 17, layout.inset_px)
+    return canvas
 
 
 def _explain_failure(pen: ImageDraw, analysis: Search) -> None:

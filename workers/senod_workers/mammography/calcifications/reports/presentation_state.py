@@ -12,6 +12,8 @@ from senod_workers.images.header import Header
 from senod_workers.mammography.calcifications.answer import Search
 from senod_workers.mammography.calcifications.findings import Calcification, Findings, Outline
 from senod_workers.mammography.calcifications.reports import wording
+from senod_workers.mammography.calcifications.reports.exam import Exam, Group
+from senod_workers.mammography.calcifications.reports.marks import ringed
 from senod_workers.reports import drawing
 from senod_workers.reports.common import Placement, file_with_source, graphic_data, study_uid
 
@@ -19,12 +21,15 @@ _LAYERS = {"ANATOMY": drawing.ANATOMY, "SINGLES": drawing.SINGLE, "CLUSTERS": dr
 
 
 def presentation_state(
-    analysis: Search, header: Header, display: Display, partial_exam: str | None, placement: Placement
+    analysis: Search, header: Header, display: Display, exam: Exam, partial_exam: str | None, placement: Placement
 ) -> Dataset:
     """Return the state of one image, whose `header` must give its shape. A failed one gets its reason and no marks."""
     image = _stand_in(header)
-    graphics = _graphics(analysis.findings, header) if analysis.findings else {}
-    texts = {"TEXT": [_caption(wording.statement(analysis, partial_exam), analysis.findings, header)]}
+    graphics = _graphics(analysis, analysis.findings, header) if analysis.findings else {}
+    texts = {
+        "CLUSTERS": [_number(group) for group, _ in exam.features_on(analysis)],
+        "TEXT": [_caption(wording.statement(analysis, exam, partial_exam), analysis.findings, header)],
+    }
     layers = [
         hd.pr.GraphicLayer(name, order, display_color=hd.color.CIELabColor.from_rgb(*colour))
         for order, (name, colour) in enumerate(_LAYERS.items(), start=1)
@@ -32,7 +37,10 @@ def presentation_state(
     ]
     annotations = [
         hd.pr.GraphicAnnotation(
-            [image], layer, graphic_objects=graphics.get(layer.GraphicLayer), text_objects=texts.get(layer.GraphicLayer)
+            [image],
+            layer,
+            graphic_objects=graphics.get(layer.GraphicLayer),
+            text_objects=texts.get(layer.GraphicLayer) or None,
         )
         for layer in layers
     ]
@@ -86,15 +94,21 @@ def _from_zero(display: Display) -> Display:
     return replace(display, intercept=display.intercept - display.voi.first, voi=replace(display.voi, first=0))
 
 
-def _graphics(findings: Findings, header: Header) -> dict[str, list[hd.pr.GraphicObject]]:
+def _graphics(analysis: Search, findings: Findings, header: Header) -> dict[str, list[hd.pr.GraphicObject]]:
     def polygon(outline: Outline) -> hd.pr.GraphicObject:
         return hd.pr.GraphicObject("POLYLINE", graphic_data(outline, closed=True), "PIXEL")
 
     return {
         "ANATOMY": [polygon(findings.pectoral)] if findings.pectoral else [],
-        "SINGLES": [_ring(speck, header) for speck in findings.calcifications],
-        "CLUSTERS": [polygon(cluster.outline) for cluster in findings.clusters],
+        "SINGLES": [_ring(speck, header) for speck in ringed(analysis)],
+        "CLUSTERS": [polygon(cluster.outline) for cluster in findings.attention_marks],
     }
+
+
+def _number(group: Group) -> hd.pr.TextObject:
+    """Write a mark's number from the rightmost corner of its outline, so that it covers no speck."""
+    corners = graphic_data(group.cluster.outline)
+    return hd.pr.TextObject(str(group.number), "PIXEL", anchor_point=tuple(corners[corners[:, 0].argmax()].tolist()))
 
 
 def _ring(speck: Calcification, header: Header) -> hd.pr.GraphicObject:
@@ -115,6 +129,6 @@ def _caption(lines: list[str], findings: Findings | None, header: Header) -> hd.
     return hd.pr.TextObject(
         "\r\n".join(lines),
         "PIXEL",
-        bounding_box=(left * columns, 0.01 * rows, (left + 0.48) * columns, 0.12 * rows),
+        bounding_box=(left * columns, 0.01 * rows, (left + 0.48) * columns, 0.2 * rows),
         text_justification="LEFT" if faces_left else "RIGHT",
     )

@@ -13,8 +13,9 @@ from senod_workers.images.header import Header
 from senod_workers.images.loaded import LoadedImage
 from senod_workers.images.orientation import Orientation
 from senod_workers.mammography.calcifications.answer import Search
-from senod_workers.mammography.calcifications.findings import Findings
 from senod_workers.mammography.calcifications.reports import wording
+from senod_workers.mammography.calcifications.reports.exam import located_groups
+from senod_workers.mammography.calcifications.reports.marks import hanging, ringed
 from senod_workers.mammography.shading import Shading
 from senod_workers.reports import drawing
 
@@ -39,15 +40,15 @@ def write_preview(image: LoadedImage, analysis: Search, target: Path) -> Preview
     part = mammogram.density[start[0] : stop[0], start[1] : stop[1]]
     grey = np.rint(255 * np.clip(Shading(mammogram, breast).shade(part), 0, 1)).astype(np.uint8)
     grey = cv2.resize(grey, np.rint(size_mm * px_per_mm).astype(int)[::-1].tolist(), interpolation=cv2.INTER_AREA)
-    hanging = _hanging(header, grey)
-    hung = hanging.set_upright(grey)
+    turn = hanging(header, findings.upright if findings and findings.upright else _guess_upright(header, grey))
+    hung = turn.set_upright(grey)
     target.write_bytes(cv2.imencode(".png", hung)[1].tobytes())
 
     def place(points: Sequence[PixelPoint]) -> list[PixelPoint]:
-        shares = [hanging.to_upright(*share) for share in (np.array(points) - start + 0.5) / (stop - start)]
+        shares = [turn.to_upright(*share) for share in (np.array(points) - start + 0.5) / (stop - start)]
         return [(row, column) for row, column in np.round(np.multiply(shares, hung.shape) - 0.5, 1).tolist()]
 
-    marks = [mark.model_copy(update={"points": place(mark.points)}) for mark in _marks(findings)] if findings else []
+    marks = [mark.model_copy(update={"points": place(mark.points)}) for mark in _marks(analysis)]
     return PreviewOutcome(
         shape=hung.shape[:2],
         px_per_mm=px_per_mm,
@@ -56,13 +57,16 @@ def write_preview(image: LoadedImage, analysis: Search, target: Path) -> Preview
     )
 
 
-def _marks(findings: Findings) -> list[Mark]:
+def _marks(analysis: Search) -> list[Mark]:
+    """Return the overlay's marks, in stored pixels."""
     clusters = [
         Mark(
-            points=list(cluster.outline),
-            label=f"Cluster of {len(cluster.members)}, {cluster.long_axis_mm:.0f} mm",
+            points=list(group.cluster.outline),
+            label=f"Cluster {group.number}: {wording.size(group)}, {wording.place_in_view(group)}",
+            number=group.number,
         )
-        for cluster in findings.clusters
+        for group in located_groups(analysis)
+        if group.cluster.needs_attention
     ]
     return clusters + [
         Mark(
@@ -70,22 +74,14 @@ def _marks(findings: Findings) -> list[Mark]:
             radius_mm=drawing.ring_radius_mm(speck.long_axis_mm),
             label=f"Calcification, {speck.long_axis_mm:.1f} mm",
         )
-        for speck in findings.calcifications
+        for speck in ringed(analysis)
     ]
 
 
-def _hanging(header: Header, grey: Image) -> Orientation:
-    """Put the head, or else the lateral side, at the top, and the chest wall where the two sides meet.
-
-    The pixels say where the chest wall is. An image of unknown side stays as it is stored.
-    """
-    if header.side is None:
-        return Orientation()
+def _guess_upright(header: Header, grey: Image) -> Orientation:
+    """Return the steps that put the brighter edge on the left, for an image whose search did not find them."""
     along, down = header.orientation or ("A", "F")
     swaps_axes = down[0] in "AP" and along[0] not in "AP"
-    downward = along if swaps_axes else down
-    is_upside_down = "H" in downward or ("F" not in downward and header.side in downward)
     edge = (grey.T if swaps_axes else grey).mean(axis=0)
     strip = max(1, len(edge) // 5)
-    wall_is_right = edge[-strip:].mean() > edge[:strip].mean()
-    return Orientation(swaps_axes, is_upside_down, bool(wall_is_right) != (header.side == "R"))
+    return Orientation(swaps_axes, flips_columns=bool(edge[-strip:].mean() > edge[:strip].mean()))

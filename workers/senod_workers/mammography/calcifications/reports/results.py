@@ -4,11 +4,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
-from senod_workers.analysis import load_picture
+from senod_workers.analysis import has_picture, load_picture
 from senod_workers.contract import STANDARD_VIEWS
 from senod_workers.mammography.calcifications.answer import Search
+from senod_workers.mammography.calcifications.reports import wording
 from senod_workers.mammography.calcifications.reports.cad_sr import cad_report
 from senod_workers.mammography.calcifications.reports.coverage import Coverage
+from senod_workers.mammography.calcifications.reports.exam import Exam
+from senod_workers.mammography.calcifications.reports.exam_overlay import Pane, exam_overlay
 from senod_workers.mammography.calcifications.reports.overlay import overlay
 from senod_workers.mammography.calcifications.reports.presentation_state import presentation_state
 from senod_workers.mammography.calcifications.spec import CALCIFICATIONS, OVERLAY, REPORT, STATE
@@ -28,7 +31,7 @@ def resolve_twins(members: Sequence[Member[Search]]) -> list[Member[Search]]:
 
 
 def mammogram_results(study: Study[Search]) -> Iterator[Result]:
-    """Yield an overlay and a state for each new image that was attempted, then one report on all.
+    """Yield the overlay of the exam, an overlay and a state for each new image that was attempted, then one report.
 
     A study in which nothing was attempted, or nothing new has to be said, gets no results.
     """
@@ -40,31 +43,50 @@ def mammogram_results(study: Study[Search]) -> Iterator[Result]:
         return
 
     block, coverage = series_block(header.series_number for header in headers), Coverage(searches, study.unsearched)
-    for position, member in enumerate(members, start=1):
-        if member.is_new and _attempted(member.analysis):
-            yield from _image_results(member, study, coverage, block=block, number=1000 * (revision - 1) + position)
-    unsearched = sorted(f"{image.view} {image.reason}" for image in study.unsearched)
+    exam, unsearched = Exam(searches), sorted(f"{image.view} {image.reason}" for image in study.unsearched)
     made_from = [str(revision), *map(_fingerprint, searches), *unsearched]
+    number = 1000 * (revision - 1) + 1
+    if OVERLAY.kind in study.kinds and len(panes := _panes(members)) > 1:
+        placement = place(OVERLAY, headers[0], block=block, instance_number=number, made_from=["exam", *made_from])
+        yield Result(CALCIFICATIONS, OVERLAY.kind, exam_overlay(panes, exam, coverage, placement))
+        number += 1
+    for position, member in enumerate(members, start=number):
+        if member.is_new and _attempted(member.analysis):
+            yield from _image_results(member, study, exam, coverage, block=block, number=position)
     placement = place(REPORT, headers[0], block=block, instance_number=revision, made_from=made_from)
-    yield Result(CALCIFICATIONS, REPORT.kind, cad_report(coverage, placement, study.predecessor))
+    yield Result(CALCIFICATIONS, REPORT.kind, cad_report(coverage, exam, placement, study.predecessor))
 
 
 def _image_results(
-    member: Member[Search], study: Study[Search], coverage: Coverage, *, block: int, number: int
+    member: Member[Search], study: Study[Search], exam: Exam, coverage: Coverage, *, block: int, number: int
 ) -> Iterator[Result]:
     """Laterality belongs to a series. Overlays state theirs image by image, unless it is unknown."""
     search, header = member.analysis, member.analysis.header
     if header is None:
         return
-    made_from = [str(study.revision), coverage.sentence, _fingerprint(search)]
+    matches = [wording.match(*mark) for mark in exam.features_on(search) if mark[0].location]
+    made_from = [str(study.revision), coverage.sentence, _fingerprint(search), *matches]
     placed = partial(place, header=header, block=block, instance_number=number, made_from=made_from)
     picture = load_picture(member.file, CALCIFICATIONS) if search.findings else None
     placement = placed(OVERLAY, series_index=int(header.side is None))
-    yield Result(CALCIFICATIONS, OVERLAY.kind, overlay(search, header, picture, coverage.warning, placement), member)
+    yield Result(
+        CALCIFICATIONS, OVERLAY.kind, overlay(search, header, picture, exam, coverage.warning, placement), member
+    )
     if STATE.kind in study.kinds and search.display and header.shape:
         placement = placed(STATE, series_index=["R", "L", header.side].index(header.side))
-        state = presentation_state(search, header, search.display, coverage.warning, placement)
+        state = presentation_state(search, header, search.display, exam, coverage.warning, placement)
         yield Result(CALCIFICATIONS, STATE.kind, state, member)
+
+
+def _panes(members: Sequence[Member[Search]]) -> list[Pane]:
+    """Return the images that the exam's overlay shows: those of a known side that were attempted."""
+    panes = []
+    for member in members:
+        search, header = member.analysis, member.analysis.header
+        if header and header.side in ("R", "L") and _attempted(search):
+            is_kept = search.findings and has_picture(member.file, CALCIFICATIONS)
+            panes.append(Pane(search, header, load_picture(member.file, CALCIFICATIONS) if is_kept else None))
+    return panes
 
 
 def _attempted(search: Search) -> bool:
@@ -75,7 +97,7 @@ def _fingerprint(search: Search) -> str:
     header = search.header
     spacing_mm = header.spacing_mm if header and header.is_spacing_assumed else None
     assumed = f" ({spacing_mm[0]}, {spacing_mm[1]})" if spacing_mm else ""
-    return f"{search.content_key} {search.algorithm} {search.reason}{assumed}"
+    return f"{search.content_key} {search.algorithm} {search.reason}{assumed}{' rings' * search.has_rings}"
 
 
 def _hanging(member: Member[Search]) -> tuple[int, str]:

@@ -6,11 +6,20 @@ from collections.abc import Sequence
 from senod_workers.contract import Unsearched
 from senod_workers.images.header import Header
 from senod_workers.mammography.calcifications.answer import Search
-from senod_workers.mammography.calcifications.findings import Findings
+from senod_workers.mammography.calcifications.findings import Findings, Kind
+from senod_workers.mammography.calcifications.reports.coverage import Coverage
+from senod_workers.mammography.calcifications.reports.exam import Exam, Feature, Group
+from senod_workers.mammography.location import Depth
 
 NOTICE = "Research use only. Only calcifications were sought, not masses or distortion."
 
 COARSE_ABOVE_MM = 0.15
+"""Between pixels. The finest calcifications that readers mark are no larger."""
+
+_MOST_STATED = 3
+"""A presentation state's text holds 1,024 characters."""
+_BENIGN_KINDS = (Kind.VASCULAR, Kind.SKIN, Kind.DIFFUSE, Kind.COARSE)
+_BREASTS = {"R": "right breast", "L": "left breast", None: "unknown side"}
 
 
 def label(header: Header | None) -> str:
@@ -27,7 +36,102 @@ def verdict(analysis: Search) -> str:
     if analysis.reason is not None:
         return f"{'Analysis failed' if analysis.failed else 'Not analysed'}: {analysis.reason.sentence}"
     assert analysis.findings is not None
-    return _tally(analysis.findings)
+    rest = the_rest(analysis.findings)
+    return f"{headline(analysis.findings)}{'; ' * bool(rest)}{rest}"
+
+
+def headline(findings: Findings) -> str:
+    """Return the count of an image's attention marks, in words."""
+    if findings.attention_marks:
+        return counted(len(findings.attention_marks), "cluster")
+    return "No cluster marked" if findings.specks else "No calcifications marked"
+
+
+def the_rest(findings: Findings) -> str:
+    """Return one line on all that needs no attention, such as `vascular calcification; 12 scattered`, or nothing."""
+    groups = [cluster for cluster in findings.clusters if not cluster.needs_attention]
+    kinds = {group.kind for group in groups} | {speck.kind for speck in findings.calcifications}
+    parts = [f"{kind} calcification" for kind in _BENIGN_KINDS if kind in kinds]
+    if faint := sum(group.kind not in _BENIGN_KINDS for group in groups):
+        parts.append(counted(faint, "faint group"))
+    if scattered := sum(speck.kind not in _BENIGN_KINDS for speck in findings.calcifications):
+        parts.append(f"{scattered} scattered" if parts else counted(scattered, "scattered calcification"))
+    artefacts = {Kind.FOREIGN_BODY: "clip or other foreign body", Kind.DEFECT: "image defect"}
+    return "; ".join(
+        parts + [words for kind, words in artefacts.items() if kind in {a.kind for a in findings.artefacts}]
+    )
+
+
+def exam_verdict(exam: Exam, coverage: Coverage) -> str:
+    """Return one line on what needs attention in a whole exam."""
+    if exam.features:
+        return f"{counted(len(exam.features), 'cluster')} to look at"
+    if not coverage.searched:
+        return "no image was searched"
+    return f"no cluster marked{' on the images that were searched' * bool(coverage.gaps)}"
+
+
+def group_name(group: Group) -> str:
+    """Return a cluster's name in its exam: its image's label and its number there, such as `L CC #1`."""
+    return f"{label(group.search.header)} #{group.number}"
+
+
+def size(group: Group) -> str:
+    """Return a cluster's count and extent, in few words."""
+    return f"{len(group.cluster.members)} specks, {group.cluster.long_axis_mm:.0f} mm"
+
+
+def place(depth: Depth | None, distance_mm: float | None) -> str:
+    """Return a depth and a distance from the nipple in words."""
+    return "nipple not in the image" if depth is None else f"{depth} third, {distance_mm:.0f} mm from the nipple"
+
+
+def place_in_view(group: Group) -> str:
+    """Return where one image shows a cluster."""
+    return place(group.location.depth, group.location.distance_mm) if group.location else place(None, None)
+
+
+def match(group: Group, feature: Feature) -> str:
+    """Return what the other view adds to an attention mark."""
+    others = [f"probably {group_name(other)}" for other in feature.groups if other is not group]
+    if not others:
+        return f"one view only ({feature.why_unpaired})" if feature.why_unpaired else "one view only"
+    return f"{others[0]}: {feature.region.name}" if feature.region else others[0]
+
+
+def describe_mark(group: Group, feature: Feature) -> str:
+    """Return all that is known of an attention mark, for the results of its own image."""
+    return f"{group.number}: {size(group)}, {place_in_view(group)}; {match(group, feature)}"
+
+
+def describe_feature(feature: Feature) -> str:
+    """Return a finding's marks, its place in the breast, and whether two views show it."""
+    first, where = feature.groups[0], place(feature.depth, feature.distance_mm)
+    if len(feature.groups) == 1:
+        return f"{group_name(first)}: {where}; {match(first, feature)}"
+    region = feature.region.name if feature.region else "quadrant unknown"
+    return f"{' with '.join(map(group_name, feature.groups))}: {region}, {where}; probably one finding"
+
+
+def describe_group(group: Group) -> str:
+    """Return a cluster's size, place, kind and score, as a sentence of the report."""
+    cluster = group.cluster
+    parts = [f"{len(cluster.members)} calcifications", f"{cluster.long_axis_mm:.1f} mm across"]
+    if group.location:
+        parts.append(place_in_view(group))
+    if not cluster.needs_attention:
+        parts.append(f"{cluster.kind}, typically benign" if cluster.kind in _BENIGN_KINDS else "too faint to mark")
+    elif cluster.score is not None:
+        parts.append(f"score {cluster.score:.2f}")
+    return f"Cluster {group.number}: {', '.join(parts)}."
+
+
+def describe_scores(exam: Exam) -> list[str]:
+    """Return a line with the scores of the exam and of each breast, or none if there are no scores."""
+    if exam.score is None:
+        return []
+    breasts = ", ".join(f"{_BREASTS[side]} {score:.2f}" for side, score in exam.breast_scores.items())
+    return [f"Scores for sorting, which say nothing about malignancy: exam {exam.score:.2f}, {breasts}."]
 
 
 def caveats(analysis: Search) -> list[str]:
@@ -51,9 +155,10 @@ def describe(analysis: Search) -> str:
     ).strip()
 
 
-def statement(analysis: Search, partial_exam: str | None) -> list[str]:
-    """Return all that a result about one image says in words."""
-    return [describe(analysis), *([f"{partial_exam}."] if partial_exam else []), NOTICE]
+def statement(analysis: Search, exam: Exam, partial_exam: str | None) -> list[str]:
+    """Return all that a result about one image says in words, with the first of its attention marks."""
+    marks = [f"{describe_mark(*mark)}." for mark in exam.features_on(analysis)[:_MOST_STATED]]
+    return [describe(analysis), *marks, *([f"{partial_exam}."] if partial_exam else []), NOTICE]
 
 
 def describe_unsearched(images: Sequence[Unsearched]) -> list[str]:
@@ -68,12 +173,3 @@ def describe_unsearched(images: Sequence[Unsearched]) -> list[str]:
 def counted(count: int, noun: str) -> str:
     """Return the number with its noun, in the plural if need be."""
     return f"{count} {noun}{'' if count == 1 else 's'}"
-
-
-def _tally(findings: Findings) -> str:
-    if not findings.clusters and not findings.calcifications:
-        return "No calcifications marked"
-    clusters = counted(len(findings.clusters), "cluster") if findings.clusters else "No cluster"
-    if not findings.calcifications:
-        return clusters
-    return f"{clusters}, {counted(len(findings.calcifications), 'single calcification')}"
