@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 import structlog
@@ -13,7 +13,8 @@ from senod.ledger.database import Ledger
 from senod.settings.loading import Settings
 from senod.storage.spool import Spool
 from senod_workers.aesthetics.model import GradeModel
-from senod_workers.mammography.calcifications.model import Detector
+from senod_workers.aesthetics.spec import AESTHETICS
+from senod_workers.topics.spec import Configuration
 
 log = structlog.get_logger()
 
@@ -27,8 +28,7 @@ class Context:
     settings: Settings
     spool: Spool
     ledger: Ledger
-    detector: Detector = field(repr=False)
-    grade_model: GradeModel = field(repr=False)
+    topics: Mapping[str, Configuration] = field(repr=False)
     token: str = field(repr=False)
     clock: Callable[[], float] = time.time
     stopping: threading.Event = field(default_factory=threading.Event)
@@ -39,6 +39,13 @@ class Context:
     """When workers at each address last spoke to the daemon."""
     certificate_expiries: dict[str, float] = field(default_factory=dict)
     """When each certificate that the daemon has loaded expires, by its setting."""
+
+    @property
+    def grade_model(self) -> GradeModel:
+        """The model with which the console's editor grades."""
+        model = self.topics[AESTHETICS].model
+        assert isinstance(model, GradeModel)
+        return model
 
     def has_room(self) -> bool:
         """Return whether another image may be taken. Room is kept for the results of those that were."""

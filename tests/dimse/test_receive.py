@@ -10,7 +10,8 @@ from pydicom import dcmread, uid
 from pynetdicom import AE, build_context
 from pynetdicom.sop_class import StudyRootQueryRetrieveInformationModelFind
 
-from senod_workers.contract import DECODABLE_SYNTAXES, KEPT_CLASSES
+from senod_workers.analyses import input_classes
+from senod_workers.contract import DECODABLE_SYNTAXES
 from support.images import mammogram, stamp
 from support.needs import HOST, program, until
 from support.peers import associate, send, store_pdus
@@ -38,8 +39,8 @@ def test_an_image_that_cannot_be_stored_is_not_acknowledged(coordinate):
 
 
 def test_each_kept_class_is_accepted_in_each_syntax_that_can_be_decoded_and_nothing_else(coordinate):
-    wanted = [(sop_class, syntax) for sop_class in KEPT_CLASSES for syntax in DECODABLE_SYNTAXES]
-    unwanted = [(KEPT_CLASSES[0], uid.MPEG2MPML), (StudyRootQueryRetrieveInformationModelFind, wanted[0][1])]
+    wanted = [(sop_class, syntax) for sop_class in input_classes() for syntax in DECODABLE_SYNTAXES]
+    unwanted = [(input_classes()[0], uid.MPEG2MPML), (StudyRootQueryRetrieveInformationModelFind, wanted[0][1])]
     association = AE().associate(HOST, coordinate().port, [build_context(*pair) for pair in wanted + unwanted])
     accepted = {(context.abstract_syntax, context.transfer_syntax[0]) for context in association.accepted_contexts}
     association.release()

@@ -4,8 +4,9 @@ import re
 
 from pydicom import uid
 
-from senod.intake.accept import Status
-from senod_workers.contract import DECODABLE_SYNTAXES, KEPT_CLASSES, Kind
+from senod.dimse import statuses
+from senod_workers.analyses import input_classes
+from senod_workers.contract import DECODABLE_SYNTAXES, Kind
 from support.images import miniature, stamp
 from support.needs import ROOT
 from support.peers import associate, send
@@ -15,10 +16,11 @@ CLASSES = re.findall(r"^\|[^|]+Storage[^|]*\| ([\d.]+) \| ([^|]+) \| ([^|]+) \|$
 
 
 def test_it_lists_the_classes_that_are_kept_the_syntaxes_and_the_statuses():
-    assert {sop_class for sop_class, as_scp, _ in CLASSES if as_scp == "Yes"} == set(KEPT_CLASSES)
+    assert {sop_class for sop_class, as_scp, _ in CLASSES if as_scp == "Yes"} == set(input_classes())
     named = map(uid.UID, re.findall(r"1\.2\.840\.10008[\d.]+\d", STATEMENT))
     assert {name for name in named if name.is_transfer_syntax} == set(DECODABLE_SYNTAXES)
-    assert set(re.findall(r"^\| ([0-9A-F]{4}) \|", STATEMENT, re.M)) == {f"{status:04X}" for status in Status}
+    codes = [value for name, value in vars(statuses).items() if name.isupper() and isinstance(value, int)]
+    assert set(re.findall(r"^\| ([0-9A-F]{4}) \|", STATEMENT, re.M)) == {f"{status:04X}" for status in codes}
 
 
 def test_it_lists_what_a_peer_sees_of_the_daemon(coordinate, pacs):

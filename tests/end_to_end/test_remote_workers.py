@@ -61,8 +61,8 @@ def test_a_worker_that_cannot_see_the_data_directory_works_over_tls_with_the_dae
     machine, _ = start_worker(variables, hiding(daemon.data_dir))
     send(daemon.port, miniature())
     until(lambda: daemon.events("case_finished"))
-    assert daemon.context.detector.model.digest != shipped_model().digest
-    assert daemon.context.detector.model.version in str(pacs.of("SR")[0].to_json())
+    assert daemon.context.topics["calcifications"].model.digest != shipped_model().digest
+    assert daemon.context.topics["calcifications"].model.version in str(pacs.of("SR")[0].to_json())
     until(lambda: not [path for path in machine.rglob("*") if path.is_file()], 10)
 
 

@@ -64,10 +64,16 @@ def report(db, now, kinds=(Kind.REPORT,)):
     assert is_complete(db, now)
     job, order = claim(db, now)
     entries = [
-        ResultEntry(kind=k, sop_class_uid="1", series_instance_uid="2", sop_instance_uid=f"{k} {order.revision}")
+        ResultEntry(
+            kind=k,
+            topic="calcifications",
+            sop_class_uid="1",
+            series_instance_uid="2",
+            sop_instance_uid=f"{k} {order.revision}",
+        )
         for k in kinds
     ]
-    jobs.finish_study(db, job, StudyOutcome(results=entries, twins=[]), [Output(k, "") for k in kinds], [PACS], now)
+    jobs.finish_study(db, job, StudyOutcome(results=entries), [Output(k, "") for k in kinds], [PACS], now)
     return order
 
 

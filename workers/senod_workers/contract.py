@@ -18,7 +18,6 @@ MAMMOGRAM_CLASSES = (
     uid.DigitalMammographyXRayImageStorageForPresentation,
     uid.DigitalMammographyXRayImageStorageForProcessing,
 )
-KEPT_CLASSES = (*MAMMOGRAM_CLASSES, uid.VLPhotographicImageStorage, uid.SecondaryCaptureImageStorage)
 
 LOSSLESS_SYNTAXES = (
     uid.ExplicitVRLittleEndian,
@@ -56,15 +55,6 @@ class Kind(StrEnum):
 USUAL_KINDS = frozenset({Kind.REPORT, Kind.OVERLAY, Kind.PRESENTATION_STATE})
 """What is made where no destination says what it wants."""
 
-
-class Topic(StrEnum):
-    """What a result is about. Each topic has its own chain of reports."""
-
-    CALCIFICATIONS = "calcifications"
-    AESTHETICS = "aesthetics"
-
-
-AnyTopic = Annotated[Topic | str, Field(union_mode="left_to_right")]
 
 Scalar = bool | int | float | str | None
 
@@ -288,7 +278,7 @@ class ImageOutcome(Message):
     """None if the image was searched."""
     view: str | None
     """Side and view, such as `L MLO`, if the header gives both."""
-    topic: AnyTopic | None = None
+    topic: str | None = None
     """The first that wants the image."""
     findings: dict[str, Scalar] = {}
     """What logs and `senod status` say of it, from each topic that analysed it."""
@@ -341,7 +331,7 @@ class ResultEntry(Reference):
     """What the ledger keeps of one result."""
 
     kind: Kind
-    topic: AnyTopic = Topic.CALCIFICATIONS
+    topic: str
     sop_class_uid: str
     sources: list[int] = []
     """The study's images that it speaks of. If one of them turns out wrong, so is this result."""
@@ -361,10 +351,8 @@ class StudyOutcome(Message):
 
     kind: Literal["study"] = "study"
     results: list[ResultEntry]
-    twins: list[int]
-    """The inputs that were set aside for their For Presentation twins."""
-    other_views: list[int] = []
-    """The photographs that were set aside for a better view."""
+    set_aside: dict[int, Reason] = {}
+    """The images for which another stands, by their places."""
     signed: Measured | None = None
     """Of the photograph that was signed with landmarks."""
     filed_under: dict[str, Any] | None = None

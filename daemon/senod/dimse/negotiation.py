@@ -9,7 +9,8 @@ from pynetdicom.presentation import PresentationContext, build_context
 from pynetdicom.service_class import ServiceClass, StorageServiceClass
 from pynetdicom.sop_class import Verification, uid_to_service_class  # type: ignore[attr-defined]
 
-from senod_workers.contract import DECODABLE_SYNTAXES, KEPT_CLASSES
+from senod_workers.analyses import input_classes
+from senod_workers.contract import DECODABLE_SYNTAXES
 
 
 def contexts_for(proposed: Iterable[PresentationContext]) -> list[PresentationContext]:
@@ -19,10 +20,11 @@ def contexts_for(proposed: Iterable[PresentationContext]) -> list[PresentationCo
     narrowed to its choice, because pynetdicom knows only one order of preference for all the contexts of a class.
     """
     offered: dict[UID, list[UID]] = {}
+    kept = input_classes()
     for context in proposed:
         sop_class = context.abstract_syntax
         if sop_class is not None and (sop_class == Verification or _is_storage(sop_class)):
-            usable = [s for s in context.transfer_syntax if sop_class not in KEPT_CLASSES or s in DECODABLE_SYNTAXES]
+            usable = [s for s in context.transfer_syntax if sop_class not in kept or s in DECODABLE_SYNTAXES]
             context.transfer_syntax = [(usable or context.transfer_syntax)[0]]
             offered.setdefault(sop_class, []).extend(usable[:1])
     return [

@@ -15,7 +15,7 @@ from pynetdicom.dsutils import create_file_meta, encode_file_meta
 from senod.context import Context
 from senod.reasons import Refusal
 from senod.storage.spool import is_disk_full
-from senod_workers.contract import KEPT_CLASSES
+from senod_workers.analyses import input_classes
 from senod_workers.images.identity import file_digest
 
 HEAD_BYTES = 1 << 20
@@ -51,7 +51,7 @@ class Incoming:
     def __init__(self, context: Context, sop_class_uid: str, sop_instance_uid: str, syntax: uid.UID) -> None:
         """The UIDs are as the request states them. The file itself may be unreadable."""
         self.sop_class_uid, self.sop_instance_uid = sop_class_uid, sop_instance_uid
-        self.is_wanted = sop_class_uid in KEPT_CLASSES
+        self.is_wanted = sop_class_uid in input_classes()
         self.file = context.spool.incoming / secrets.token_hex(16)
         self.started_at = context.clock()
         self.size = 0

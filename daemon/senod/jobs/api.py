@@ -26,7 +26,6 @@ from senod_workers.contract import (
     NoteOutcome,
     PreviewOutcome,
     Setup,
-    TopicSetup,
     attempt_prefix,
 )
 from senod_workers.images.identity import file_digest
@@ -64,13 +63,7 @@ class _Routes:
         self._lease_seconds = context.settings.workers.lease_seconds
         wanted = {kind for destination in context.settings.destinations for kind in destination.results}
         self._setup = Setup(
-            topics={
-                topic: TopicSetup(settings=section.model_dump(mode="json", exclude={"model"}), model=model.digest)
-                for topic, section, model in (
-                    ("calcifications", context.settings.calcifications, context.detector.model),
-                    ("aesthetics", context.settings.aesthetics, context.grade_model),
-                )
-            },
+            topics={topic: configuration.setup for topic, configuration in context.topics.items()},
             kinds=frozenset(wanted) or USUAL_KINDS,
             assumed_spacing_mm=context.settings.calcifications.assumed_spacing_mm,
         )
@@ -92,8 +85,8 @@ class _Routes:
         return Response(claim.model_dump_json(), media_type="application/json")
 
     def model(self, digest: str) -> Response:
-        for model in (self._context.detector.model, self._context.grade_model):
-            if digest == model.digest:
+        for model in (configuration.model for configuration in self._context.topics.values()):
+            if model and digest == model.digest:
                 return Response(model.model_dump_json(), media_type="application/json")
         raise HTTPException(HTTPStatus.NOT_FOUND)
 

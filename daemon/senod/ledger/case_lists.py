@@ -4,7 +4,7 @@ from typing import Literal
 
 from senod.ledger import images, terms
 from senod.ledger.database import Db, Row
-from senod_workers.contract import Topic
+from senod_workers.aesthetics.spec import AESTHETICS
 
 State = Literal["all", "attention", "progress", "review", "signed", "withdrawn"]
 Content = Literal["all", "mammograms", "photographs"]
@@ -58,4 +58,4 @@ def study_images(db: Db, case_id: str) -> list[Row]:
 
 def photographs(db: Db, case_id: str) -> list[Row]:
     """Return those of `study_images` that are photographs."""
-    return [image for image in study_images(db, case_id) if image["topic"] == Topic.AESTHETICS]
+    return [image for image in study_images(db, case_id) if image["topic"] == AESTHETICS]

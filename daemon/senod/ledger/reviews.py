@@ -6,7 +6,8 @@ from senod.ledger import images, queues, retention
 from senod.ledger.database import Db, Row
 from senod.reasons import Hold
 from senod_workers.aesthetics.review import Review
-from senod_workers.contract import Kind, Measured, Topic
+from senod_workers.aesthetics.spec import AESTHETICS
+from senod_workers.contract import Kind, Measured
 
 
 @dataclass(frozen=True)
@@ -89,5 +90,5 @@ def keep_versions(db: Db, case_id: str) -> None:
     db.execute(
         """UPDATE results SET is_kept = 1 WHERE case_id = :id AND topic = :topic AND (
                kind != :photograph OR file IN (SELECT file FROM images WHERE case_id = :id AND is_kept))""",
-        {"id": case_id, "topic": Topic.AESTHETICS, "photograph": Kind.PHOTOGRAPH},
+        {"id": case_id, "topic": AESTHETICS, "photograph": Kind.PHOTOGRAPH},
     )

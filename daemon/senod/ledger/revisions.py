@@ -95,7 +95,7 @@ def freeze(
         is_bulk = all(image["is_bulk"] for image in members or images.dropped(db, case_id))
         deliveries.enqueue(db, results, deliveries.routes(db, case_id, destinations), now, is_bulk=is_bulk)
     for index, image in enumerate(members):
-        _note_part(db, image, revision, is_twin=index in outcome.twins, is_other_view=index in outcome.other_views)
+        _note_part(db, image, revision, outcome.set_aside.get(index))
     db.execute(
         "UPDATE reviews SET revision = ?, measured = ? WHERE case_id = ? AND revision IS NULL",
         (revision if is_signing else 0, outcome.signed and outcome.signed.model_dump_json(), case_id),
@@ -167,11 +167,11 @@ def _unsent_uploads(db: Db, members: Sequence[Row]) -> list[tuple[ResultEntry, O
     ]
 
 
-def _note_part(db: Db, image: Row, revision: int, *, is_twin: bool, is_other_view: bool) -> None:
+def _note_part(db: Db, image: Row, revision: int, set_aside_for: Reason | None) -> None:
     """Record that the image has been reported, and whether another stood for it."""
     state, reason = image["state"], image["reason"]
-    if image["analysis_file"] and (is_twin or is_other_view):
-        state, reason = "skipped", Reason.TWIN if is_twin else Reason.OTHER_VIEW
+    if image["analysis_file"] and set_aside_for:
+        state, reason = "skipped", set_aside_for
     elif reason == Reason.OTHER_VIEW:
         state, reason = "analysed", None
     db.execute(

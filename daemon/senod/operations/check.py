@@ -25,17 +25,7 @@ from senod.settings.loading import Settings
 from senod.storage.lock import is_locked
 from senod.storage.spool import Spool
 from senod.tls import server_context
-from senod_workers import __version__
-from senod_workers.contract import Kind, Topic
-
-RESULT_CLASSES = {
-    (Kind.REPORT, Topic.CALCIFICATIONS): uid.MammographyCADSRStorage,
-    (Kind.OVERLAY, Topic.CALCIFICATIONS): uid.SecondaryCaptureImageStorage,
-    (Kind.PRESENTATION_STATE, Topic.CALCIFICATIONS): uid.GrayscaleSoftcopyPresentationStateStorage,
-    (Kind.REPORT, Topic.AESTHETICS): uid.ComprehensiveSRStorage,
-    (Kind.OVERLAY, Topic.AESTHETICS): uid.SecondaryCaptureImageStorage,
-    (Kind.PHOTOGRAPH, Topic.AESTHETICS): uid.VLPhotographicImageStorage,
-}
+from senod_workers import __version__, analyses
 
 Check = Callable[[Settings], str]
 """Returns what it found, or raises `SetupError`."""
@@ -70,7 +60,7 @@ def run_checks(settings: Settings, say: Callable[[str], None]) -> bool:
 
 
 def _model(settings: Settings) -> str:
-    return f"{settings.calcifications.load().version} and {settings.aesthetics.load().version}"
+    return " and ".join(filter(None, (configuration.version for configuration in settings.load_topics().values())))
 
 
 def _certificates(settings: Settings) -> str:
@@ -162,7 +152,11 @@ def _job_api(settings: Settings) -> str:
 
 def _destination(settings: Settings, destination: Destination) -> str:
     """Check that a destination would take its results. Nothing is stored."""
-    wanted = {what: sop_class for what, sop_class in RESULT_CLASSES.items() if destination.takes(*what, is_signed=True)}
+    wanted = {
+        (output.kind, topic): output.sop_class_uid
+        for topic, output in analyses.outputs()
+        if destination.takes(output.kind, topic, is_signed=True)
+    }
     transport = transport_for(settings, destination)
     try:
         answer = transport.check(list(wanted.values()))

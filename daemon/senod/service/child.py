@@ -17,7 +17,7 @@ import structlog
 from senod.errors import SetupError
 from senod.logs import configure_logging, log_uncaught_exceptions
 from senod.service.signals import StopRequest
-from senod.settings.loading import Settings
+from senod.settings.loading import Settings, settings_type
 from senod.storage.spool import Spool
 
 READY = "ready"
@@ -25,7 +25,7 @@ ORPHAN_SECONDS = 10
 
 
 def main(role: str) -> int:
-    settings = Settings.model_validate_json(sys.stdin.readline())
+    settings = settings_type().model_validate_json(sys.stdin.readline())
     configure_logging(settings.log.level)
     log_uncaught_exceptions()
     os.umask(0o077)

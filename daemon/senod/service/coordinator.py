@@ -70,8 +70,7 @@ def running(settings: Settings, clock: Callable[[], float] = time.time) -> Itera
         log.info(
             "daemon_started",
             version=__version__,
-            model=context.detector.version,
-            grade_model=context.grade_model.version,
+            **{each.spec.model_field or f"{topic}_model": each.version for topic, each in context.topics.items()},
             ae_title=settings.receiver.ae_title,
             host=settings.receiver.host,
             port=settings.receiver.port,
@@ -91,8 +90,7 @@ def _delivery_steps(context: Context, destination: Destination) -> dict[str, Cal
 
 
 def _open(stack: ExitStack, settings: Settings, clock: Callable[[], float]) -> Context:
-    spool, detector = Spool(settings.data_dir), settings.calcifications.load()
-    grade_model = settings.aesthetics.load()
+    spool, topics = Spool(settings.data_dir), settings.load_topics()
     try:
         spool.make_private()
         stack.enter_context(locked(spool.root, patience_seconds=1))
@@ -107,7 +105,7 @@ def _open(stack: ExitStack, settings: Settings, clock: Callable[[], float]) -> C
         deliveries.resume(db, clock())
         previews.clear(db)
         jobs.resume(db, clock())
-    return Context(settings, spool, ledger, detector, grade_model, job_token(settings), clock)
+    return Context(settings, spool, ledger, topics, job_token(settings), clock)
 
 
 def _serve_http(stack: ExitStack, context: Context) -> threading.Thread:

@@ -9,10 +9,8 @@ from pydantic import ValidationError, create_model, field_validator
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict, SettingsError
 
 from senod.errors import SetupError
-from senod.settings.aesthetics import Aesthetics
 from senod.settings.alerts import Alerts
 from senod.settings.broker import Broker
-from senod.settings.calcifications import Calcifications
 from senod.settings.console import Console
 from senod.settings.destinations import Destination
 from senod.settings.errors import bad_setting
@@ -23,6 +21,8 @@ from senod.settings.receiver import Receiver
 from senod.settings.retention import Retention
 from senod.settings.workers import Workers
 from senod_workers import analyses
+from senod_workers.aesthetics.spec import AestheticSettings
+from senod_workers.mammography.calcifications.spec import CalcificationSettings
 from senod_workers.model_files import ModelError
 from senod_workers.topics.settings import TopicSettings
 from senod_workers.topics.spec import Configuration
@@ -45,8 +45,8 @@ class Settings(BaseSettings):
     limits: Limits = Limits()
     retention: Retention = Retention()
     alerts: Alerts = Alerts()
-    calcifications: Calcifications = Calcifications()
-    aesthetics: Aesthetics = Aesthetics()
+    calcifications: CalcificationSettings = CalcificationSettings()
+    aesthetics: AestheticSettings = AestheticSettings()
     console: Console = Console()
     log: Log = Log()
     destinations: list[Destination] = []

@@ -29,7 +29,7 @@ from senod_workers.images.identity import BEFORE_PIXELS, read_until
 from senod_workers.images.loaded import LoadedImage
 from senod_workers.jobs.client import ClaimedJob
 from senod_workers.model_files import NamedModel
-from senod_workers.reasons import NotSearchedError, Reason
+from senod_workers.reasons import NotSearchedError
 from senod_workers.reports.rejection_note import rejection_note
 from senod_workers.topics.analyser import Analyser, ReviewedAnalyser
 from senod_workers.topics.patient_record import filed_together
@@ -119,6 +119,7 @@ def _study(job: ClaimedJob, order: StudyJob, scratch: Path) -> StudyOutcome:
     members = [_member(job, image, job.fetch(i, scratch / str(i))) for i, image in enumerate(order.images)]
     members = filed_together(members, order.precedence, case_key=order.case_key, issuer=order.issuer)
     reasons = [member.analysis.reason for member in pipeline.set_aside(members)]
+    set_aside = {n: reason for n, reason in enumerate(reasons) if reason and reason != members[n].analysis.reason}
     signed, signing = list(members), order.signing
     if signing:
         source = job.fetch(len(members), scratch / "input")
@@ -145,8 +146,7 @@ def _study(job: ClaimedJob, order: StudyJob, scratch: Path) -> StudyOutcome:
     headers = (member.analysis.header for member in members)
     return StudyOutcome(
         results=entries,
-        twins=[index for index, reason in enumerate(reasons) if reason is Reason.TWIN],
-        other_views=[index for index, reason in enumerate(reasons) if reason is Reason.OTHER_VIEW],
+        set_aside=set_aside,
         signed=_measured(job, signed[signing.image].analysis) if signing else None,
         filed_under=next((header.patient_and_study for header in headers if header), None),
         worklist=worklist,

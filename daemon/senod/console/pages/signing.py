@@ -19,7 +19,7 @@ from senod_workers.aesthetics.grade import Grade, grade_landmarks, grade_measure
 from senod_workers.aesthetics.landmarks import Landmarks
 from senod_workers.aesthetics.plausibility import LandmarkError, check_landmarks
 from senod_workers.aesthetics.review import Opinion, Pose, Review
-from senod_workers.contract import Topic
+from senod_workers.aesthetics.spec import AESTHETICS
 
 log = structlog.get_logger()
 router = APIRouter(prefix="/cases/{case_id}/review/{image_id}")
@@ -116,7 +116,7 @@ def sign(user: Clinician, case_id: str, image_id: ImageId, signature: Signature)
 
 def _posed_shape(db: Db, case_id: str, image_id: int, pose: Pose) -> tuple[int, int]:
     image, preview = find_image(db, case_id, image_id), previews.find(db, image_id)
-    if image["topic"] != Topic.AESTHETICS or not previews.can_be_drawn(image):
+    if image["topic"] != AESTHETICS or not previews.can_be_drawn(image):
         raise HTTPException(HTTPStatus.GONE, "The photograph has been replaced or deleted.")
     if preview is None or preview.outcome.shape is None:
         raise HTTPException(HTTPStatus.GONE, "The picture is not ready. Reload the page: your points are kept.")

@@ -10,7 +10,9 @@ from fastapi.responses import FileResponse
 from senod.console.user_request import Clinician, ImageId, find_case, find_image
 from senod.ledger import case_lists, previews
 from senod.ledger.database import Row
-from senod_workers.contract import PreviewOutcome, Topic
+from senod_workers.aesthetics.spec import AESTHETICS
+from senod_workers.contract import PreviewOutcome
+from senod_workers.mammography.calcifications.spec import CALCIFICATIONS
 from senod_workers.reasons import Reason
 
 router = APIRouter()
@@ -46,7 +48,7 @@ def viewer(user: Clinician, case_id: str) -> Response:
         study = case_lists.study_images(db, case_id)
         panes = []
         for image in study:
-            if image["topic"] == Topic.CALCIFICATIONS and image["reason"] != Reason.TWIN:
+            if image["topic"] == CALCIFICATIONS and image["reason"] != Reason.TWIN:
                 preview = previews.ask_for(db, image, user.context.clock())
                 panes.append(Pane(image, preview.outcome if preview else None))
     user.record_view("viewed_mammograms", case_id)
@@ -68,7 +70,7 @@ def picture(user: Clinician, case_id: str, image_id: ImageId) -> Response:
         image, preview = find_image(db, case_id, image_id), previews.find(db, image_id)
     if preview is None or preview.file is None:
         raise HTTPException(HTTPStatus.NOT_FOUND, "There is no picture of this image.")
-    is_photograph = image["topic"] == Topic.AESTHETICS
+    is_photograph = image["topic"] == AESTHETICS
     user.record_view("viewed_photographs" if is_photograph else "viewed_mammograms", case_id)
     return FileResponse(
         user.context.spool.root / preview.file, media_type="image/jpeg" if is_photograph else "image/png"
