@@ -61,7 +61,7 @@ def _draw_marks(pen: ImageDraw, landmarks: Landmarks, width_px: int, tilt_degree
     foot = max(lowest, mark[0] if mark else 0) + 20 * _FINE, notch[1]
     _dashes(pen, (0, notch[1]), foot, drawing.TEXT)
     if tilt_degrees:
-        axis = f"body axis, levelled by {abs(tilt_degrees):.1f} degrees"
+        axis = f"axis: levelled {abs(tilt_degrees):.1f} deg"
         _label(pen, (notch[0], notch[1] + 24 * _FINE), axis, drawing.TEXT, "lm", 17)
     if mark:
         _label(pen, foot, f"scale: {SCALE_CM:.0f} cm mark", drawing.TEXT, "ma", 17)
