@@ -71,6 +71,7 @@ def test_the_report_has_measures_landmarks_grade_and_its_terms(clean):
     report, truth = GradeReport(dataset), torso().landmarks
     chances = {grade: report.numbers.pop(f"P_{grade}") for grade in Grade}
     assert report.grade == max(chances, key=chances.get) and sum(chances.values()) == pytest.approx(1, abs=1e-4)
+    assert report.numbers.pop(f"AUTO_{report.grade}") == Grade(report.grade).number
     assert set(report.numbers) == set(ALL) and report.graded == {dcmread(source).SOPInstanceUID}
     for side, breast in (("RIGHT", truth.right), ("LEFT", truth.left)):
         assert farthest(report.shapes[f"{side}_NIPPLE"], as_graphic_data([breast.nipple])) < NEAR_PX
@@ -79,7 +80,7 @@ def test_the_report_has_measures_landmarks_grade_and_its_terms(clean):
     for words in ("one breast was treated", "leaves colour and scar out", "Research use only", "automatic"):
         assert words in report.text
     (group,) = hd.sr.srread(dataset.filename).content.get_image_measurement_groups()
-    assert len(group.get_measurements()) == 34
+    assert len(group.get_measurements()) == 35
     assert Grader().model.version in named(group[0], "111003")[0].TextValue
 
 

@@ -15,7 +15,7 @@ from senod_workers.analysis import Analysis
 from senod_workers.contract import STANDARD_VIEWS, Kind, Unsearched
 from senod_workers.images.header import tidy_header
 from senod_workers.mammography.calcifications.answer import Search
-from senod_workers.mammography.calcifications.findings import Calcification, Findings
+from senod_workers.mammography.calcifications.findings import Calcification, Cluster, Findings
 from senod_workers.mammography.calcifications.spec import CALCIFICATIONS
 from senod_workers.reasons import Reason
 from senod_workers.topics.study import Member
@@ -26,7 +26,12 @@ from support.reading import CLUSTER, CadReport
 
 HEADER = tidy_header(stamp())
 NOTHING = Findings(((0.0, 0.0), (0.0, 3.0), (3.0, 0.0)), None, (), ())
-FOUND = {"clear": NOTHING, "marked": replace(NOTHING, calcifications=(Calcification((1.0, 1.0), 0.4, 0.9),))}
+SPECK = Calcification((1.0, 1.0), 0.4, 0.9)
+FOUND = {
+    "clear": NOTHING,
+    "single": replace(NOTHING, calcifications=(SPECK,)),
+    "clustered": replace(NOTHING, clusters=(Cluster(SPECK.centre, NOTHING.breast, 3.0, 0.9, (SPECK,) * 3),)),
+}
 REASONS = {"failed": Reason.TRUNCATED, "unreadable": Reason.UNREADABLE, "skipped": Reason.IMPLANT}
 WITHOUT_ANALYSIS = {"conflict": Reason.CONFLICT, "tomosynthesis": Reason.TOMOSYNTHESIS}
 
@@ -49,7 +54,11 @@ def report_on(images):
     results = pipeline.study_results(
         members, revision=1, predecessors={}, stale_topics=[CALCIFICATIONS], unsearched=unsearched, kinds={Kind.REPORT}
     )
-    return next((CadReport(dcmread(BytesIO(as_bytes(result.dataset)))) for result in results), None)
+    for result in results:
+        report = CadReport(dcmread(BytesIO(as_bytes(result.dataset))))
+        report.flag = result.flag
+        return report
+    return None
 
 
 def searched(*views):
@@ -81,7 +90,7 @@ def test_the_summary_the_lists_and_the_words_agree(images):
     assert {fates[uid] for uid in report.library}.isdisjoint(WITHOUT_ANALYSIS)
     assert report.detections == ("Succeeded" if is_whole else "Partially Succeeded" if done else "Failed")
     assert report.summary.startswith("No algorithms") == (not done)
-    assert report.summary.endswith("; with findings") == ("marked" in fates.values())
+    assert report.summary.endswith("; with findings") == (not {"single", "clustered"}.isdisjoint(fates.values()))
     assert ("Partial exam" in report.text) == (not is_whole)
     assert f"{len(done)} of {len(images)} " in report.text or len(done) == len(images)
 
@@ -95,6 +104,14 @@ def test_the_summary_the_lists_and_the_words_agree(images):
     elif left <= seen & {*FOUR_VIEWS} or seen >= {*FOUR_VIEWS}:
         assert is_whole
     assert not (is_whole and report.failed)
+
+    state = report.flag.state
+    assert f": {state.words}, research use only" in report.dataset.SeriesDescription
+    assert (state == "marked") == ("clustered" in fates.values())
+    if state == "not_marked":
+        assert is_whole and "not received" not in report.text
+    elif state == "not_fully_searched":
+        assert not is_whole or not seen >= {*FOUR_VIEWS}
 
     received = {f"{side} {view}" for side, view, fate in images if fate != "unreadable"}
     for listed in re.findall(r"not received: ([^)]*)", report.text):

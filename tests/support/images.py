@@ -107,7 +107,7 @@ def results_of(files, folder, **options):
         target = folder / f"analysis-{index}.zip"
         members.append(Member(pipeline.analyse_image(file, target, **options), target))
     results = []
-    for index, result in enumerate(study_results(members, revision=1, predecessors={})):
+    for index, result in enumerate(study_results(members, revision=1, predecessors={}, **options)):
         pipeline.write_result(result, folder / f"result-{index}.dcm")
         results.append(dcmread(folder / f"result-{index}.dcm"))
     return results

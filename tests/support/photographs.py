@@ -67,8 +67,9 @@ class GradeReport:
         assert dataset.SOPClassUID == uid.ComprehensiveSRStorage
         self.dataset = dataset
         groups = [group for measurements in named(dataset, "126010") for group in named(measurements, "125007")]
-        items = {item.ConceptNameCodeSequence[0].CodeValue: item for group in groups for item in group.ContentSequence}
-        assert len(groups) <= 1
+        items = {
+            item.ConceptNameCodeSequence[0].CodeValue: item for group in groups[:1] for item in group.ContentSequence
+        }
         self.grade = value(items["GRADE"]) if items else None
         self.numbers = {
             name: float(item.MeasuredValueSequence[0].NumericValue)

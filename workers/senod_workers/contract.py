@@ -48,6 +48,8 @@ class Kind(StrEnum):
     REPORT = "report"
     OVERLAY = "overlay"
     PRESENTATION_STATE = "presentation_state"
+    MEASUREMENTS = "measurements"
+    """The marks of one image as a TID 1500 report, which viewers such as OHIF draw on the original."""
     PHOTOGRAPH = "photograph"
     """One that was uploaded in the console, so that the destination does not have it."""
 

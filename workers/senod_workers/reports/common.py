@@ -1,6 +1,6 @@
 """What every result object shares: its UIDs, series, equipment, patient and study."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -48,18 +48,28 @@ def series_block(originals: Iterable[int]) -> int:
 
 
 def place(
-    output: Output, header: Header, *, block: int, instance_number: int, made_from: list[str], series_index: int = 0
+    output: Output,
+    header: Header,
+    *,
+    block: int,
+    instance_number: int,
+    made_from: list[str],
+    series_index: int = 0,
+    series_key: Sequence[str] = (),
+    remark: str = "",
 ) -> Placement:
-    """Return the place of a result in the study of `header`, in the output's series at `series_index`.
+    """Return the place of a result in the study of `header`, under the output's series number at `series_index`.
 
     `made_from` is all that decides the result. Its UID derives from that, so the same work gives the same UID.
+    `remark` follows the output's title in the series' description. A PACS keeps a series' first description, so
+    results with different remarks need different values of `series_key`, each of which is a series of its own.
     """
     number = block + output.series[series_index]
     series = [header.case_key, output.kind.value, str(number)]
     return Placement(
-        series_instance_uid=derived_uid(series),
+        series_instance_uid=derived_uid([*series, *series_key]),
         series_number=number,
-        series_description=f"{output.title}, research use only",
+        series_description=f"{output.title}{remark}, research use only",
         sop_instance_uid=derived_uid(series + made_from),
         instance_number=instance_number,
     )

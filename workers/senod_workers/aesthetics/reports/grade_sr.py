@@ -1,13 +1,15 @@
 """The measurement report of a study's photographs (TID 1500, in a Comprehensive SR)."""
 
+import math
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 import highdicom as hd
+import numpy as np
 import pydicom
 from pydicom import Dataset
 from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
-from pydicom.uid import ComprehensiveSRStorage
 
 from senod_workers.aesthetics.answer import Appraisal
 from senod_workers.aesthetics.grade import Grade
@@ -20,16 +22,15 @@ from senod_workers.contract import Reference
 from senod_workers.images.header import Header
 from senod_workers.images.identity import derived_uid
 from senod_workers.reports.common import Placement, file_with_source, graphic_data
-from senod_workers.reports.sr_document import sr_document
-from senod_workers.reports.sr_items import CONCEPT_MOD, CONTAINS, SELECTED_FROM
+from senod_workers.reports.measurement_report import image_item, measurement_report, outline_group, own_code
+from senod_workers.reports.sr_items import CONTAINS, SELECTED_FROM
 
-SCHEME = "99SENOD"
 ALGORITHM_NAME = "senod aesthetic grading"
 
-_PROCEDURE = Code("363679005", "SCT", "Imaging procedure")
-_EVALUATIONS = Code("C0034375", "UMLS", "Qualitative Evaluations")
 _SIDES = {"right": codes.SCT.Right, "left": codes.SCT.Left, "both": codes.SCT.Bilateral}
+_PIXELS = Code("{pixels}", "UCUM", "pixels")
 _UNITS = {
+    "{1:4}": Code("{1:4}", "UCUM", "range: 1:4"),
     "cm": Code("cm", "UCUM", "centimeter"),
     "cm2": Code("cm2", "UCUM", "square centimeter"),
     "1": Code("1", "UCUM", "no units"),
@@ -42,28 +43,6 @@ def grade_report(
     """Report on the photographs of one study. `subject` is the one that is graded, if any is."""
     assert subject.header is not None
     headers, graded = [analysis.header for analysis in analyses if analysis.header], subject.graded
-    report = sr_document(ComprehensiveSRStorage, headers, placement, predecessor)
-    if subject.review:
-        _verify(report, subject.review)
-    elif graded is None or graded.is_automatic:
-        report.PreliminaryFlag = "PRELIMINARY"
-    report.CodingSchemeIdentificationSequence = [
-        hd.coding_schemes.CodingSchemeIdentificationItem(SCHEME, name="senod", responsible_organization="senod")
-    ]
-    device = hd.sr.DeviceObserverIdentifyingAttributes(
-        derived_uid([subject.algorithm]), name="senod", model_name=f"senod {subject.algorithm}"
-    )
-    library = [_image(header, CONTAINS) for header in headers]
-    content = [
-        *hd.sr.LanguageOfContentItemAndDescendants(hd.sr.CodedConcept("en", "RFC5646", "English")),
-        *hd.sr.ObserverContext(codes.DCM.Device, device),
-        *(_person(subject.review) if subject.review else ()),
-        hd.sr.CodeContentItem(codes.DCM.ProcedureReported, _PROCEDURE, CONCEPT_MOD),
-        _container(codes.DCM.ImageLibrary, [_container(codes.DCM.ImageLibraryGroup, library)]),
-    ]
-    if graded:
-        group = _group(graded, subject.header, subject.algorithm, placement)
-        content.append(_container(codes.DCM.ImagingMeasurements, [group]))
     comments = (
         grade_wording.statement(subject.graded, subject.review)
         if graded or subject.review
@@ -71,12 +50,24 @@ def grade_report(
     )
     texts = [
         *((codes.DCM.Comment, comment) for comment in (*comments, grade_wording.NOTICE)),
-        *((_own("NOT_GRADED", "Photograph not graded"), line) for line in grade_wording.not_graded(analyses)),
+        *((own_code("NOT_GRADED", "Photograph not graded"), line) for line in grade_wording.not_graded(analyses)),
     ]
-    evaluations = [hd.sr.TextContentItem(name, text, CONTAINS) for name, text in texts]
-    content.append(_container(_EVALUATIONS, [*(_opinion(subject.review) if subject.review else ()), *evaluations]))
-    report.update(hd.sr.ContainerContentItem(codes.DCM.ImagingMeasurementReport, False, template_id="1500"))
-    report.ContentSequence = content
+    report = measurement_report(
+        headers,
+        placement,
+        predecessor,
+        algorithm=subject.algorithm,
+        groups=_groups(graded, subject.header, subject.algorithm, placement) if graded else (),
+        evaluations=[
+            *(_opinion(subject.review) if subject.review else ()),
+            *(hd.sr.TextContentItem(name, text, CONTAINS) for name, text in texts),
+        ],
+        person=_person(subject.review) if subject.review else (),
+    )
+    if subject.review:
+        _verify(report, subject.review)
+    elif graded is None or graded.is_automatic:
+        report.PreliminaryFlag = "PRELIMINARY"
     return file_with_source(report, subject.header)
 
 
@@ -103,46 +94,66 @@ def _person(review: Review) -> Sequence[Dataset]:
 def _opinion(review: Review) -> Iterator[Dataset]:
     opinion = review.opinion
     if grade := opinion.own_grade:
-        name = _own("REVIEWER_GRADE", "Reviewer's own grade (Harris scale)")
-        yield hd.sr.CodeContentItem(name, _own(grade.value, grade.title()), CONTAINS)
+        name = own_code("REVIEWER_GRADE", "Reviewer's own grade (Harris scale)")
+        yield hd.sr.CodeContentItem(name, own_code(grade.value, grade.title()), CONTAINS)
     if opinion.treated_side:
-        yield hd.sr.CodeContentItem(_own("TREATED_SIDE", "Treated side"), _SIDES[opinion.treated_side], CONTAINS)
+        yield hd.sr.CodeContentItem(own_code("TREATED_SIDE", "Treated side"), _SIDES[opinion.treated_side], CONTAINS)
     if opinion.surgery_date:
-        yield hd.sr.TextContentItem(_own("SURGERY_DATE", "Date of surgery"), str(opinion.surgery_date), CONTAINS)
+        yield hd.sr.TextContentItem(own_code("SURGERY_DATE", "Date of surgery"), str(opinion.surgery_date), CONTAINS)
     if opinion.radiotherapy is not None:
         answer = codes.SCT.Yes if opinion.radiotherapy else codes.SCT.No
-        yield hd.sr.CodeContentItem(_own("RADIOTHERAPY", "Radiotherapy"), answer, CONTAINS)
+        yield hd.sr.CodeContentItem(own_code("RADIOTHERAPY", "Radiotherapy"), answer, CONTAINS)
 
 
-def _own(value: str, meaning: str) -> Code:
-    return Code(value, SCHEME, meaning)
+def _groups(graded: Graded, header: Header, algorithm: str, placement: Placement) -> list[Dataset]:
+    """Return the group with the grade, then one for each line to draw, since OHIF draws one shape of a group."""
+    marks = graded.landmarks
+    lines = {
+        "Right breast contour": (marks.right.contour, [_length("RIGHT_LENGTH", "Right contour", marks.right.contour)]),
+        "Left breast contour": (marks.left.contour, [_length("LEFT_LENGTH", "Left contour", marks.left.contour)]),
+        "Lines from the notch to the nipples": (
+            (marks.right.nipple, marks.notch, marks.left.nipple),
+            [
+                _length("RIGHT_REACH", "To right nipple", (marks.notch, marks.right.nipple)),
+                _length("LEFT_REACH", "To left nipple", (marks.notch, marks.left.nipple)),
+            ],
+        ),
+    }
+    return [
+        _group(graded, header, algorithm, placement),
+        *(outline_group(name, graphic_data(line), header, placement, sizes) for name, (line, sizes) in lines.items()),
+    ]
 
 
-def _container(name: Code, children: Sequence[Dataset]) -> Dataset:
-    container = hd.sr.ContainerContentItem(name, False, relationship_type=CONTAINS)
-    container.ContentSequence = pydicom.Sequence(children)
-    return container
-
-
-def _image(header: Header, relationship: str) -> Dataset:
-    return hd.sr.ImageContentItem(
-        codes.SCT.Source, header.sop_class_uid, header.sop_instance_uid, relationship_type=relationship
-    )
+def _length(value: str, meaning: str, line: Sequence[PixelPoint]) -> hd.sr.Measurement:
+    length_px = sum(math.dist(*step) for step in pairwise(line))
+    return hd.sr.Measurement(own_code(value, meaning), round(length_px), _PIXELS)
 
 
 def _group(graded: Graded, header: Header, algorithm: str, placement: Placement) -> Dataset:
-    """TID 1501."""
+    """TID 1501. OHIF draws its first shape, labels that with its first five numbers, and shows no code."""
     assessment = graded.assessment
-    numbers = [(_own(each.name, each.words), each.value, each.unit) for each in assessment.measures] + [
-        (_own(f"P_{grade}", f"Probability of the grade {grade.lower()}"), probability, "1")
-        for grade, probability in zip(Grade, assessment.probabilities, strict=True)
+    stage, whose = ("AUTO", "Preliminary machine") if graded.is_automatic else ("GRADE", "Machine")
+    numbers = [
+        (
+            own_code(f"{stage}_{assessment.grade}", f"{whose} grade {assessment.grade.lower()}"),
+            assessment.grade.number,
+            "{1:4}",
+        ),
+        *(
+            (own_code(f"P_{grade}", f"Probability of the grade {grade.lower()}"), probability, "1")
+            for grade, probability in zip(Grade, assessment.probabilities, strict=True)
+        ),
+        *((own_code(each.name, each.words), each.value, each.unit) for each in assessment.measures),
     ]
-    grade = _own(assessment.grade.value, assessment.grade.title())
+    grade = own_code(assessment.grade.value, assessment.grade.title())
     group: Dataset = hd.sr.MeasurementsAndQualitativeEvaluations(
         hd.sr.TrackingIdentifier(derived_uid([placement.series_instance_uid, "outcome"]), "Aesthetic outcome"),
         finding_sites=[hd.sr.FindingSite(codes.SCT.Breast)],
         measurements=[hd.sr.Measurement(name, float(f"{value:.6g}"), _UNITS[unit]) for name, value, unit in numbers],
-        qualitative_evaluations=[hd.sr.QualitativeEvaluation(_own("GRADE", "Aesthetic outcome (Harris scale)"), grade)],
+        qualitative_evaluations=[
+            hd.sr.QualitativeEvaluation(own_code("GRADE", "Aesthetic outcome (Harris scale)"), grade)
+        ],
         algorithm_id=hd.sr.AlgorithmIdentification(ALGORITHM_NAME, algorithm),
         source_images=[hd.sr.SourceImageForMeasurementGroup(header.sop_class_uid, header.sop_instance_uid)],
     )[0]
@@ -150,15 +161,18 @@ def _group(graded: Graded, header: Header, algorithm: str, placement: Placement)
     for name, points in _shapes(graded.landmarks):
         shape = "POINT" if len(points) == 1 else "POLYLINE"
         located = hd.sr.ScoordContentItem(name, shape, graphic_data(points), relationship_type=CONTAINS)
-        located.ContentSequence = pydicom.Sequence([_image(header, SELECTED_FROM)])
+        located.ContentSequence = pydicom.Sequence([image_item(header, SELECTED_FROM)])
         group.ContentSequence.append(located)
     return group
 
 
 def _shapes(landmarks: Landmarks) -> Iterator[tuple[Code, Sequence[PixelPoint]]]:
-    yield _own("NOTCH", "Suprasternal notch"), [landmarks.notch]
+    # OHIF writes the grade beside the first shape. The chest is free here, and a point would bring up a dialog.
+    toward_nipple = np.subtract(landmarks.right.nipple, landmarks.notch) / 20
+    yield own_code("LABEL", "Place for the grade's label"), [landmarks.notch, tuple(landmarks.notch + toward_nipple)]
+    yield own_code("NOTCH", "Suprasternal notch"), [landmarks.notch]
     if landmarks.scale_mark:
-        yield _own("SCALE_MARK", "Scale mark, 25 cm below the notch"), [landmarks.scale_mark]
+        yield own_code("SCALE_MARK", "Scale mark, 25 cm below the notch"), [landmarks.scale_mark]
     for side, breast in (("Right", landmarks.right), ("Left", landmarks.left)):
-        yield _own(f"{side.upper()}_NIPPLE", f"{side} nipple"), [breast.nipple]
-        yield _own(f"{side.upper()}_CONTOUR", f"{side} breast contour, lateral to medial"), breast.contour
+        yield own_code(f"{side.upper()}_NIPPLE", f"{side} nipple"), [breast.nipple]
+        yield own_code(f"{side.upper()}_CONTOUR", f"{side} breast contour, lateral to medial"), breast.contour

@@ -19,6 +19,8 @@ OVERLAY = Output(Kind.OVERLAY, uid.SecondaryCaptureImageStorage, (1, 0), "senod 
 REPORT = Output(Kind.REPORT, uid.MammographyCADSRStorage, (2,), "senod CAD report")
 STATE = Output(Kind.PRESENTATION_STATE, uid.GrayscaleSoftcopyPresentationStateStorage, (3, 4, 5), "senod CAD marks")
 """Its series are for the right side, the left and any other."""
+MEASUREMENTS = Output(Kind.MEASUREMENTS, uid.ComprehensiveSRStorage, (6,), "senod CAD outlines")
+"""Each image has a series of its own with this number, since OHIF shows one report of a series."""
 
 SpacingMm = Annotated[float, Field(ge=SPACING_RANGE_MM[0], le=SPACING_RANGE_MM[1])]
 
@@ -44,7 +46,7 @@ class CalcificationSettings(TopicSettings):
 SPEC = Spec(
     topic=CALCIFICATIONS,
     input_classes=(*MAMMOGRAM_CLASSES, uid.SecondaryCaptureImageStorage),
-    outputs=(REPORT, OVERLAY, STATE),
+    outputs=(REPORT, OVERLAY, STATE, MEASUREMENTS),
     analyser="senod_workers.mammography.calcifications.analyser:CalcificationAnalyser",
     settings=CalcificationSettings,
     model=Model,

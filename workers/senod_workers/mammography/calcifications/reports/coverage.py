@@ -44,6 +44,12 @@ class Coverage:
         return {_label(image) for image in self.gaps}
 
     @property
+    def is_whole(self) -> bool:
+        """Whether the exam has no gap, and lacks no standard view as far as the images' labels tell."""
+        views = {_label(search) for search in self.searched}
+        return not self.gaps and (None in views or views >= {*STANDARD_VIEWS})
+
+    @property
     def sentence(self) -> str:
         """The count of images that were searched, in words."""
         searched, received = len(self.searched), len(self._images)

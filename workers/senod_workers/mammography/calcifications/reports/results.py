@@ -1,22 +1,24 @@
 """Decide which results a study's mammograms get, and make them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
 from senod_workers.analysis import has_picture, load_picture
-from senod_workers.contract import STANDARD_VIEWS
+from senod_workers.contract import STANDARD_VIEWS, WorklistFlag, WorklistState
 from senod_workers.mammography.calcifications.answer import Search
 from senod_workers.mammography.calcifications.reports import wording
 from senod_workers.mammography.calcifications.reports.cad_sr import cad_report
 from senod_workers.mammography.calcifications.reports.coverage import Coverage
 from senod_workers.mammography.calcifications.reports.exam import Exam
 from senod_workers.mammography.calcifications.reports.exam_overlay import Pane, exam_overlay
+from senod_workers.mammography.calcifications.reports.measurements import measurements
 from senod_workers.mammography.calcifications.reports.overlay import overlay
 from senod_workers.mammography.calcifications.reports.presentation_state import presentation_state
-from senod_workers.mammography.calcifications.spec import CALCIFICATIONS, OVERLAY, REPORT, STATE
+from senod_workers.mammography.calcifications.reports.worklist import worklist_state
+from senod_workers.mammography.calcifications.spec import CALCIFICATIONS, MEASUREMENTS, OVERLAY, REPORT, STATE
 from senod_workers.reasons import Reason
-from senod_workers.reports.common import place, series_block
+from senod_workers.reports.common import Placement, place, series_block
 from senod_workers.topics.study import Member, Result, Study
 
 
@@ -42,40 +44,52 @@ def mammogram_results(study: Study[Search]) -> Iterator[Result]:
     if not has_news or not any(search.header and _attempted(search) for search in searches):
         return
 
-    block, coverage = series_block(header.series_number for header in headers), Coverage(searches, study.unsearched)
+    coverage = Coverage(searches, study.unsearched)
+    state = worklist_state(coverage)
+    # The state may change from one revision to the next, so each later one has its own series.
+    later = [str(revision)] if revision > 1 else []
+    placed = partial(
+        place,
+        block=series_block(header.series_number for header in headers),
+        series_key=later,
+        remark=f"{' '.join(['', *later])}: {state.words}",
+    )
     exam, unsearched = Exam(searches), sorted(f"{image.view} {image.reason}" for image in study.unsearched)
     made_from = [str(revision), *map(_fingerprint, searches), *unsearched]
     number = 1000 * (revision - 1) + 1
     if OVERLAY.kind in study.kinds and len(panes := _panes(members)) > 1:
-        placement = place(OVERLAY, headers[0], block=block, instance_number=number, made_from=["exam", *made_from])
+        placement = placed(OVERLAY, headers[0], instance_number=number, made_from=["exam", *made_from])
         yield Result(CALCIFICATIONS, OVERLAY.kind, exam_overlay(panes, exam, coverage, placement))
         number += 1
     for position, member in enumerate(members, start=number):
-        if member.is_new and _attempted(member.analysis):
-            yield from _image_results(member, study, exam, coverage, block=block, number=position)
-    placement = place(REPORT, headers[0], block=block, instance_number=revision, made_from=made_from)
-    yield Result(CALCIFICATIONS, REPORT.kind, cad_report(coverage, exam, placement, study.predecessor))
+        search = member.analysis
+        if member.is_new and search.header and _attempted(search):
+            matches = [wording.match(*mark) for mark in exam.features_on(search) if mark[0].location]
+            own = [str(revision), coverage.sentence, _fingerprint(search), *matches]
+            placed_image = partial(placed, header=search.header, instance_number=position, made_from=own)
+            yield from _image_results(member, study, exam, coverage, placed_image)
+    placement = placed(REPORT, headers[0], instance_number=revision, made_from=made_from)
+    flag = WorklistFlag(state=state, score=exam.score, report_uid=placement.sop_instance_uid)
+    yield Result(CALCIFICATIONS, REPORT.kind, cad_report(coverage, exam, placement, study.predecessor), flag=flag)
 
 
 def _image_results(
-    member: Member[Search], study: Study[Search], exam: Exam, coverage: Coverage, *, block: int, number: int
+    member: Member[Search], study: Study[Search], exam: Exam, coverage: Coverage, placed: Callable[..., Placement]
 ) -> Iterator[Result]:
     """Laterality belongs to a series. Overlays state theirs image by image, unless it is unknown."""
-    search, header = member.analysis, member.analysis.header
-    if header is None:
-        return
-    matches = [wording.match(*mark) for mark in exam.features_on(search) if mark[0].location]
-    made_from = [str(study.revision), coverage.sentence, _fingerprint(search), *matches]
-    placed = partial(place, header=header, block=block, instance_number=number, made_from=made_from)
+    search, header, warning = member.analysis, member.analysis.header, coverage.warning
+    assert header is not None
     picture = load_picture(member.file, CALCIFICATIONS) if search.findings else None
     placement = placed(OVERLAY, series_index=int(header.side is None))
-    yield Result(
-        CALCIFICATIONS, OVERLAY.kind, overlay(search, header, picture, exam, coverage.warning, placement), member
-    )
+    yield Result(CALCIFICATIONS, OVERLAY.kind, overlay(search, header, picture, exam, warning, placement), member)
     if STATE.kind in study.kinds and search.display and header.shape:
         placement = placed(STATE, series_index=["R", "L", header.side].index(header.side))
-        state = presentation_state(search, header, search.display, exam, coverage.warning, placement)
+        state = presentation_state(search, header, search.display, exam, warning, placement)
         yield Result(CALCIFICATIONS, STATE.kind, state, member)
+    if MEASUREMENTS.kind in study.kinds and search.findings and search.findings.attention_marks:
+        remark = f" {header.side_and_view or 'of an image'}: {WorklistState.MARKED.words}"
+        placement = placed(MEASUREMENTS, series_key=[str(study.revision), header.sop_instance_uid], remark=remark)
+        yield Result(CALCIFICATIONS, MEASUREMENTS.kind, measurements(search, header, exam, warning, placement), member)
 
 
 def _panes(members: Sequence[Member[Search]]) -> list[Pane]:
