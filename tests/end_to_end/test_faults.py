@@ -11,13 +11,15 @@ from support.faults import fault_run
 from support.images import mammogram, miniature
 from support.needs import program, until
 from support.peers import send
+from support.plots import TWISTS
 
 
-@pytest.mark.parametrize(("with_redis", "kinds"), [(False, 9), (True, 11)], ids=["embedded", "redis"])
+@pytest.mark.parametrize(("with_redis", "kinds"), [(False, 11), (True, 13)], ids=["embedded", "redis"])
 def test_every_kind_of_fault_once_loses_and_mixes_nothing(with_redis, kinds, tmp_path):
-    audit = fault_run(tmp_path, studies=kinds, faults=kinds, seed=1, with_redis=with_redis)
-    assert len(audit.faults) == kinds and audit.events["process_exited"]
-    assert (audit.lost, audit.mixed) == (0, 0)
+    """One more kind, a full disk, is dealt where this user may mount one."""
+    audit = fault_run(tmp_path, studies=kinds, faults=None, seed=1, with_redis=with_redis)
+    assert len(audit.faults.keys() - {("fill", "disk")}) == kinds and audit.events["process_exited"]
+    assert audit.twists.keys() == set(TWISTS) and not any(audit.harm.values()), audit
     assert not audit.events.keys() & {"step_crashed", "unexpected_error"}
 
 
@@ -70,3 +72,11 @@ def test_a_disk_that_fills_under_a_job_costs_it_no_attempt(small_disk, coordinat
             (small_disk / "ballast").unlink()
     assert daemon.work().case()["state"] == "done"
     assert "disk_full" in {event["reason"] for event in daemon.events("job_retried")}
+
+
+def test_a_backlog_that_reaches_the_reserve_is_still_finished(small_disk, coordinate):
+    daemon = coordinate(data_dir=str(small_disk / "data"), limits={"reserve_mb": 8})
+    statuses = send(daemon.port, *(miniature() for _ in range(20)))
+    taken = statuses.count(0)
+    assert taken >= 3 and set(statuses[taken:]) == {0xA700} and daemon.alerts() == ["disk_full"]
+    assert [case["state"] for case in daemon.work().status()["cases"]] == ["done"] * taken

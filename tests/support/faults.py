@@ -1,57 +1,60 @@
-"""A seeded run that sends studies while it kills and freezes every process, and then audits the PACS."""
+"""A seeded run that sends, corrects and withdraws studies while it harms every part, and then audits the PACS."""
 
+import os
+import queue
 import random
+import shutil
+import subprocess
+import sys
 import threading
 import time
-from collections import Counter, defaultdict
+from collections import Counter, deque
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
 from itertools import product
+from unittest.mock import patch
 
+import httpx
 import psutil
-from pydicom import dcmread
-from pydicom.filereader import read_file_meta_info
-from pydicom.uid import generate_uid
 
 from senod.ledger.database import read_only
+from senod.operations.status import read_cases
+from senod.storage.spool import OPERATOR_TOKEN, Spool
 from support.daemon import Daemon
-from support.images import FOUR_VIEWS, miniature
-from support.needs import until
-from support.peers import associate
-from support.reading import CadReport
+from support.fault_audit import audit
+from support.needs import program, until
+from support.peers import Pacs, associate
+from support.plots import plots
 from support.servers import Redis, StoreScp
 
 LEASE_SECONDS = 2
+TIMEOUT_SECONDS = 3
 PATIENCE_SECONDS = 240
+RESERVE_MB = 100
+
+# Every process of the daemon reads the clock's offset from a file.
+_SITECUSTOMIZE = """
+import mmap, pathlib, struct, time
+
+with (pathlib.Path(__file__).parent / "offset").open("rb") as file:
+    offset = mmap.mmap(file.fileno(), 8, prot=mmap.PROT_READ)
+time.time = lambda real=time.time: real() - struct.unpack("Q", offset)[0]
+"""
 
 
-@dataclass(frozen=True)
-class Audit:
-    faults: Counter
-    events: Counter
-    images: int
-    lost: int
-    """Images that got Success, and that their study's last report at the PACS does not name."""
-    failed: int
-    """Images that it names as failed."""
-    mixed: int
-    """Objects at the PACS that differ from the frozen ones or are missing, and images without exactly one overlay."""
-    repeats: int
-
-
-def fault_run(folder, *, studies, faults, seed, with_redis):
+def fault_run(folder, *, studies, faults, seed, with_redis, progress=lambda number: None):
     rng = random.Random(seed)
-    exams = [_exam(rng.choice((1, 1, 2, 4))) for _ in range(studies)]
+    stories = plots(studies, rng)
     with ExitStack() as stack:
-        site, released = _Site(stack, folder, with_redis), threading.Semaphore(0)
-        kinds, plan = [*product(("kill", "freeze"), site.targets), ("kill", "everything")], []
+        site, released = _Site(stack, folder, stories, with_redis), threading.Semaphore(0)
+        faults, plan = faults or len(site.kinds), []
         while len(plan) < faults:
-            plan += rng.sample(kinds, len(kinds))
-        scanner, is_over = stack.enter_context(ThreadPoolExecutor(1)), threading.Event()
+            plan += rng.sample(site.kinds, len(site.kinds))
+        people, orders = stack.enter_context(ThreadPoolExecutor(2)), queue.Queue()
         stack.callback(released.release, studies)
-        stack.callback(is_over.set)
-        sent = scanner.submit(lambda: [_store(site.daemon.port, exam, is_over) for exam in exams if released.acquire()])
+        stack.callback(site.is_over.set)
+        sent = people.submit(_scan, site, stories, released, orders, random.Random(seed))
+        operated = people.submit(lambda: [site.operate(plot) for plot in iter(orders.get, None)])
         for number, (harm, target) in enumerate(plan[:faults]):
             if rng.random() < 0.7:  # the rest strike while the last fault is still being repaired
                 site.await_recovery()
@@ -59,14 +62,40 @@ def fault_run(folder, *, studies, faults, seed, with_redis):
                 released.release()
             time.sleep(rng.uniform(0.05, 1.2))
             site.strike(harm, target, rng.uniform(0.5, 2) * LEASE_SECONDS)
-        sent.result(PATIENCE_SECONDS)
-        until(site.is_idle, PATIENCE_SECONDS)
-        return _audit(site, exams, Counter(plan[:faults]))
+            progress(number + 1)
+        site.await_recovery()
+        patience = PATIENCE_SECONDS + 2 * studies
+        sent.result(patience)
+        operated.result(patience)
+        until(site.is_idle, patience)
+        return audit(
+            site.daemon.data_dir, site.pacs.folder, site.other.offered, stories, Counter(plan[:faults]), site.events()
+        )
 
 
-def _exam(views):
-    study = generate_uid()
-    return [miniature(side, view, study_uid=study) for side, view in FOUR_VIEWS[:views]]
+def _scan(site, stories, released, orders, rng):
+    """Send each study. Its twist comes at once or a few studies later, so that it meets its results at every stage."""
+    pending = deque()
+    try:
+        for plot in stories:
+            released.acquire()
+            _store(site.daemon.port, plot.first(), site.is_over)
+            pending.append(plot)
+            while len(pending) > rng.choice((0, 2, 6, 30, 30)):
+                _twist(site, pending.popleft(), orders)
+        for plot in pending:
+            _twist(site, plot, orders)
+    finally:
+        orders.put(None)
+
+
+def _twist(site, plot, orders):
+    if images := plot.second():
+        _store(site.daemon.port, images[:1], site.is_over)
+        plot.offered_before = site.offered(plot)
+        _store(site.daemon.port, images[1:], site.is_over)
+    if plot.twist in ("keep_new", "keep_old", "withdraw"):
+        orders.put(plot)
 
 
 def _store(port, exam, is_over):
@@ -81,36 +110,118 @@ def _store(port, exam, is_over):
         association.release()
         return not waiting or time.sleep(0.3)
 
-    until(lambda: is_over.is_set() or offer(), PATIENCE_SECONDS)
+    until(lambda: is_over.is_set() or not waiting or offer(), PATIENCE_SECONDS)
 
 
 class _Site:
-    def __init__(self, stack, folder, with_redis):
+    def __init__(self, stack, folder, stories, with_redis):
+        self.is_over, self._repairs, self._while_full = threading.Event(), [], set()
         self.pacs = StoreScp(folder / "pacs", "--bit-preserving")
         self._servers = {"pacs": self.pacs} | ({"redis": Redis(folder)} if with_redis else {})
-        self.targets = ["coordinator", "worker", "pool child", *self._servers]
         for server in self._servers.values():
             server.start()
             stack.callback(server.kill)
+        self._hangs = {plot.study_uid for plot in stories if plot.twist == "hang"}
+        self.other = Pacs("reports").start()
+        self.other.answer_for = self._hang_once
+        stack.callback(self.other.stop)
+        self._disk = _mount_disk(stack, folder, megabytes=400 + 20 * len(stories))
+        self._offset = _skew_clock(stack, folder / "clock")
+        targets = ["coordinator", "worker", "pool child", *self._servers]
+        self.kinds = [*product(("kill", "freeze"), targets), ("kill", "everything"), ("hang", "pacs")]
+        self.kinds += [("set back", "clock"), *[("fill", "disk")] * bool(self._disk)]
+        patience = {"timeout_seconds": TIMEOUT_SECONDS}
         self.daemon = Daemon(
             folder / "daemon",
+            data_dir=str((self._disk or folder) / "data"),
             broker={"url": self._servers["redis"].url} if with_redis else {},
             workers={"processes": 2, "lease_seconds": LEASE_SECONDS},
-            destinations=[self.pacs.destination],
+            limits={"reserve_mb": RESERVE_MB},
+            destinations=[
+                self.pacs.destination | patience,
+                self.other.destination | patience | {"results": ["report"]},
+            ],
         ).start()
         stack.callback(self.daemon.kill)
-        self._repairs = []
         stack.callback(self._await_repairs)
 
     def strike(self, harm, target, seconds):
         if target == "everything":
+            until(lambda: not (self._disk and (self._disk / "ballast").exists()))  # it could not start on a full disk
             self.daemon.kill()
             self.daemon.start()
+        elif target == "clock":  # it stays wrong until the next such fault puts it forward again
+            back = 0 if any(self._offset.read_bytes()) else 86_400
+            with self._offset.open("r+b") as file:
+                file.write(back.to_bytes(8, sys.byteorder))
+        elif target == "disk":
+            self._fill_disk(seconds)
+        else:
+            self._harm_process(harm, target, seconds + 2 * TIMEOUT_SECONDS * (harm == "hang"))
+
+    def operate(self, plot):
+        """As an operator does: look at the case, give the order, and do both again until it has taken effect."""
+
+        def is_done():
+            cases = read_cases(self.daemon.settings, f"A{plot.number}")["cases"]
+            if plot.twist == "withdraw":
+                is_ready, is_over = True, not cases
+                self._withdrawn = cases[0]["id"] if cases else self._withdrawn
+            else:
+                states = [image["state"] for case in cases for image in case["images"]]
+                is_ready, is_over = states.count("conflict") == plot.views, "replaced" in states
+            if is_ready and not is_over:
+                self._order(action=plot.twist, case_id=cases[0]["id"])
+            return is_over or time.sleep(0 if is_ready else 0.5)
+
+        until(lambda: self.is_over.is_set() or is_done(), 10 * PATIENCE_SECONDS)
+        if plot.twist == "withdraw":
+            plot.offered_before = self.offered(plot, self._withdrawn)
+
+    def offered(self, plot, case_id=None):
+        query = """SELECT sop_instance_uid FROM cases JOIN results ON case_id = cases.id
+                   JOIN deliveries ON result_id = results.id WHERE (accession = ? OR cases.id = ?) AND was_offered"""
+        with read_only(self.daemon.data_dir / "ledger.sqlite") as db:
+            return {uid for (uid,) in db.execute(query, (f"A{plot.number}", case_id))}
+
+    def events(self):
+        excused = ("step_crashed", "unexpected_error")
+        lines = enumerate(event["event"] for event in self.daemon.events())
+        return Counter(name for number, name in lines if not (number in self._while_full and name in excused))
+
+    def _order(self, **order):
+        headers = {"Authorization": f"Bearer {Spool(self.daemon.data_dir).token(OPERATOR_TOKEN)}"}
+        try:
+            url = f"{self.daemon.settings.http.url}/operator/orders"
+            httpx.post(url, json=order, headers=headers, trust_env=False, timeout=60).raise_for_status()
+        except httpx.HTTPError:
+            time.sleep(0.5)
+
+    def _hang_once(self, result):
+        if result.StudyInstanceUID in self._hangs:
+            self._hangs.discard(result.StudyInstanceUID)
+            time.sleep(2 * TIMEOUT_SECONDS)
+
+    def _fill_disk(self, seconds):
+        ballast = self._disk / "ballast"
+        if ballast.exists():
             return
+        first = self.daemon.log.read_bytes().count(b"\n")
+        with ballast.open("wb") as file, suppress(OSError):
+            os.posix_fallocate(file.fileno(), 0, shutil.disk_usage(self._disk).free - 1_000_000)
+
+        def empty():
+            ballast.unlink()
+            time.sleep(0.5)
+            self._while_full.update(range(first, self.daemon.log.read_bytes().count(b"\n")))
+
+        self._later(seconds, empty)
+
+    def _harm_process(self, harm, target, seconds):
         process = until(lambda: self._find(target))
         with suppress(psutil.NoSuchProcess):
-            process.suspend() if harm == "freeze" else process.kill()
-        if harm == "freeze":
+            process.kill() if harm == "kill" else process.suspend()
+        if harm != "kill":
             self._later(seconds, lambda: _thaw(process))
         elif server := self._servers.get(target):
             server.kill()
@@ -123,7 +234,8 @@ class _Site:
 
     def is_idle(self):
         status = self.daemon.status()
-        return not status["totals"]["unfinished_cases"] and not status["destinations"][0]["waiting"]
+        waiting = any(destination["waiting"] for destination in status["destinations"])
+        return not (status["totals"]["unfinished_cases"] or waiting or status["erasures"]) or time.sleep(0.5)
 
     def _find(self, target):
         """A pool child that is at work is preferred."""
@@ -150,33 +262,24 @@ def _thaw(process):
         process.resume()
 
 
-def _data_set(file):
-    return file.read_bytes()[144 + read_file_meta_info(file).FileMetaInformationGroupLength :]
+def _mount_disk(stack, folder, *, megabytes):
+    """Return a file system of its own that can be filled, or None if this user may not mount one."""
+    disk, image = folder / "disk", folder / "disk.img"
+    disk.mkdir()
+    with image.open("wb") as file:
+        file.truncate(megabytes * 10**6)
+    made = subprocess.run([program("mkfs.ext4"), "-q", "-m", "0", image], capture_output=True, check=False)
+    if made.returncode or subprocess.run([program("mount"), "-o", "loop", image, disk], check=False).returncode:
+        return None
+    stack.callback(subprocess.run, [program("umount"), "--lazy", disk], check=True)
+    return disk
 
 
-def _audit(site, exams, faults):
-    with read_only(site.daemon.data_dir / "ledger.sqlite") as db:
-        rows = db.execute("SELECT sop_instance_uid, file FROM results WHERE kind != 'presentation_state'").fetchall()
-    frozen = {uid: _data_set(site.daemon.data_dir / file) for uid, file in rows}
-    whole, mixed = defaultdict(list), 0
-    # A transfer that a fault cut short leaves the beginning of the right object, which was never acknowledged.
-    for file in (file for file in site.pacs.folder.iterdir() if file.stat().st_size > 1000):
-        uid, data = read_file_meta_info(file).MediaStorageSOPInstanceUID, _data_set(file)
-        mixed += not frozen.get(uid, b"").startswith(data)
-        if data == frozen.get(uid):
-            whole[uid].append(file)
-    results = sorted((dcmread(files[0]) for files in whole.values()), key=lambda result: result.InstanceNumber)
-    reports = {result.StudyInstanceUID: CadReport(result) for result in results if result.Modality == "SR"}
-    overlays = Counter(
-        r.SourceImageSequence[0].ReferencedSOPInstanceUID for r in results if len(r.get("SourceImageSequence", [])) == 1
-    )
-    images = [(image.SOPInstanceUID, reports.get(image.StudyInstanceUID)) for exam in exams for image in exam]
-    return Audit(
-        faults=faults,
-        events=Counter(event["event"] for event in site.daemon.events()),
-        images=len(images),
-        lost=sum(report is None or uid not in report.succeeded | report.failed for uid, report in images),
-        failed=sum(report is not None and uid in report.failed for uid, report in images),
-        mixed=mixed + len(frozen.keys() - whole.keys()) + sum(overlays[uid] != 1 for uid, _ in images),
-        repeats=sum(len(files) - 1 for files in whole.values()),
-    )
+def _skew_clock(stack, folder):
+    """Return the file with the number of seconds by which the daemon's clock is behind."""
+    folder.mkdir()
+    (folder / "sitecustomize.py").write_text(_SITECUSTOMIZE)
+    (folder / "offset").write_bytes(bytes(8))
+    path = os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")]))
+    stack.enter_context(patch.dict(os.environ, PYTHONPATH=path))
+    return folder / "offset"

@@ -118,7 +118,7 @@ class Incoming:
                 self.close()
 
     def _has_room(self) -> bool:
-        """The backlog is asked for only once, since that waits for the ledger."""
+        """Return whether the disk has room. Only the first call counts the backlog, which waits for the ledger."""
         if self._output is None:
             return self._context.has_room()
         return self._context.spool.has_room(self._context.settings.limits.reserve_mb)
@@ -134,7 +134,7 @@ class Incoming:
         return self._output
 
     def _give_up(self, refusal: Refusal) -> None:
-        """What would be dropped anyway is no reason to fail the sender's job."""
+        """Stop writing. An object that would be dropped anyway is not refused, so that the sender's job succeeds."""
         self.discard()
         self.refusal = refusal if self.is_wanted else None
 
@@ -146,6 +146,6 @@ def _write_all(output: FileIO, data: memoryview | bytes) -> None:
 
 
 def _start_writing_back(output: FileIO, start: int, end: int) -> None:
-    """On Linux this advice sends dirty pages to the disk without waiting, which leaves little for the final sync."""
+    """Have Linux send these pages to the disk without waiting, which leaves little for the final sync."""
     if hasattr(os, "posix_fadvise"):
         os.posix_fadvise(output.fileno(), start, end - start, os.POSIX_FADV_DONTNEED)

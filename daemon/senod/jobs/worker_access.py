@@ -11,6 +11,7 @@ from senod_workers.jobs.client import connect
 
 
 def job_token(settings: Settings) -> str:
+    """Return the job API's secret: from the settings, or else from the data directory."""
     try:
         return settings.http.token or Spool(settings.data_dir).token(JOB_TOKEN)
     except SetupError as error:
@@ -18,6 +19,7 @@ def job_token(settings: Settings) -> str:
 
 
 def daemon_client(settings: Settings) -> httpx.Client:
+    """Return an HTTP client for the daemon's job API."""
     if url := settings.workers.daemon_url:
         tls = client_context(ClientTls(ca=settings.workers.daemon_ca), "workers.daemon_ca")
         return connect(url, job_token(settings), tls)

@@ -188,13 +188,13 @@ def _delivery(db: Db, row: Row) -> Report:
 
 
 def _to_delete(row: Row) -> Report:
-    """`note` is the state of the rejection note's delivery, or None if there is no note."""
+    """Describe a wrong result. `note` is the state of its rejection note's delivery, or None if it has none."""
     why = Retraction(row["wrong_because"]).sentence
     return {**row, "delivered_at": _moment(row["delivered_at"]), "explanation": why}
 
 
 def _remains(db: Db, case_id: str) -> list[Report] | None:
-    """Return None unless an erasure is under way."""
+    """Describe what is left of a withdrawn case, or return None if no erasure is under way."""
     remains = withdrawals.remains_of(db, case_id)
     return None if remains is None else [{"reason": what, "explanation": what.sentence} for what in remains]
 
@@ -216,7 +216,7 @@ def _state(case: Row, images: Sequence[Row], undelivered: int) -> str:
 
 
 def _failure(db: Db, row: Row) -> Report:
-    """Of a conflict, only the names of what differs are listed. The case's own status has the values."""
+    """Describe a failure. Of a conflict only the names of what differs are given; the case has the values."""
     found = conflicts.of_case(db, row["case_id"]) if row["reason"] in (Reason.CONFLICT, Reason.TWO_PATIENTS) else []
     own = [conflict for conflict in found if row["image_id"] in (None, conflict.new["id"])]
     differs = list(dict.fromkeys(change.field for conflict in own for change in conflict.differences))

@@ -17,6 +17,7 @@ class Announcer:
         self._raised: set[Alert] = set()
 
     def announce_changes(self) -> None:
+        """Log the alerts that have begun or ended since the last call."""
         raised = set(current_alerts(self._context))
         for alert in sorted(raised - self._raised):
             log.error("alert_raised", reason=alert)

@@ -25,6 +25,7 @@ ORPHAN_SECONDS = 10
 
 
 def main(role: str) -> int:
+    """Run as the coordinator or the worker, and return the exit status."""
     settings = settings_type().model_validate_json(sys.stdin.readline())
     configure_logging(settings.log.level)
     log_uncaught_exceptions()

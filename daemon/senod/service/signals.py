@@ -18,6 +18,7 @@ class StopRequest:
         self.is_made = True
 
     def wait(self, seconds: float = inf) -> bool:
+        """Wait for a request, at most this long, and return whether one has been made."""
         deadline = time.monotonic() + seconds
         while not self.is_made and time.monotonic() < deadline:
             time.sleep(0.05)

@@ -66,6 +66,7 @@ class Child:
             self._plan_restart()
 
     def stop(self) -> None:
+        """Ask the child to stop, and then kill whatever is left of its group."""
         process, self._process = self._process, None
         if process is None:
             return

@@ -58,9 +58,9 @@ def set_aside_orphans(ledger: Ledger, spool: Spool, before: float, stopping: thr
         for name in spool.kept_before(before):
             if stopping.is_set():
                 break
-            with ledger.transaction() as db:
-                is_known = trash.is_known(db, name)
-            count += not is_known and spool.set_aside(name)
+            # Once the clock has been set back, a file that is being entered just now looks old too.
+            is_orphan = not _is_known(ledger, name) and spool.await_entries(seconds=60) and not _is_known(ledger, name)
+            count += is_orphan and spool.set_aside(name)
     if count:
         log.warning("orphans_set_aside", count=count)
 
@@ -94,6 +94,11 @@ def finish_erasures(ledger: Ledger, spool: Spool, now: float) -> None:
                 withdrawals.note_progress(db, case_id, remains, is_compacted=case_id in compacted)
                 if not remains:
                     log.info("erasure_finished", case_id=case_id)
+
+
+def _is_known(ledger: Ledger, name: str) -> bool:
+    with ledger.transaction() as db:
+        return trash.is_known(db, name)
 
 
 def _sweep(ledger: Ledger, spool: Spool, erasures: list[Row], with_notes: set[str]) -> set[str]:

@@ -20,6 +20,7 @@ class InUseError(SetupError):
 
 @contextmanager
 def locked(folder: Path, *, patience_seconds: float, mode: int = fcntl.LOCK_EX) -> Iterator[None]:
+    """Hold the folder's lock for the block, or raise `InUseError`."""
     descriptor, deadline = os.open(folder, os.O_RDONLY), time.monotonic() + patience_seconds
     try:
         while True:
@@ -36,6 +37,7 @@ def locked(folder: Path, *, patience_seconds: float, mode: int = fcntl.LOCK_EX) 
 
 
 def is_locked(folder: Path) -> bool:
+    """Return whether a process holds the folder's lock."""
     try:
         with locked(folder, patience_seconds=0, mode=fcntl.LOCK_SH):
             return False

@@ -29,7 +29,7 @@ _unentered: set[object] = set()
 
 @dataclass(frozen=True)
 class Spool:
-    """The ledger names each kept file by its path below `root`."""
+    """The files of a data directory. The ledger names each kept one by its path below `root`."""
 
     root: Path
 
@@ -189,6 +189,7 @@ class Spool:
 
 
 def is_disk_full(error: BaseException) -> bool:
+    """Return whether an error of the file system or of SQLite means that the disk is full."""
     if isinstance(error, sqlite3.Error):
         return getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL
     return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)

@@ -33,6 +33,8 @@ _IDENTIFYING = (
 
 @dataclass(frozen=True)
 class Identity:
+    """Which object a file holds, and whose study it belongs to."""
+
     sop_class_uid: str
     sop_instance_uid: str
     case_key: str
@@ -71,7 +73,7 @@ def read_until(path: Path, tag: int, *, only: Sequence[str] = ()) -> Dataset:
 
 
 def _inflates_hugely(file: BinaryIO) -> bool:
-    """pydicom inflates a deflated file whole, in memory, before it reads the first attribute."""
+    """Return whether a deflated file is too large. pydicom would inflate it whole before reading any of it."""
     read_preamble(file, force=True)
     meta = read_dataset(file, False, True, stop_when=lambda tag, _vr, _length: tag >> 16 != 2)
     if text(meta, "TransferSyntaxUID") != DeflatedExplicitVRLittleEndian:
@@ -94,11 +96,12 @@ def values(dataset: Dataset, keyword: str) -> list[Any]:
 
 
 def text(dataset: Dataset, keyword: str) -> str:
+    """Return an attribute as trimmed text, with a backslash between values. It is empty if absent."""
     return "\\".join(str(value) for value in values(dataset, keyword)).strip(" \0")
 
 
 def identify(dataset: Dataset) -> Identity:
-    """Raise `NotSearchedError` unless a result could refer to this object."""
+    """Return the object's identity, or raise `NotSearchedError` if no result could refer to it."""
     sop_class, sop_instance = text(dataset, "SOPClassUID"), text(dataset, "SOPInstanceUID")
     study, series = text(dataset, "StudyInstanceUID"), text(dataset, "SeriesInstanceUID")
     if (
@@ -126,10 +129,12 @@ def read_identifying(path: Path) -> Dataset:
 
 
 def file_digest(path: Path) -> str:
+    """Return the SHA-256 of a file's bytes."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def derived_uid(parts: list[str]) -> str:
+    """Return a UID that is the same whenever these parts are."""
     digest = hashlib.sha256("\n".join(parts).encode()).digest()
     return f"2.25.{UUID(bytes=digest[:16], version=5).int}"
