@@ -13,37 +13,12 @@ from senod_workers.aesthetics.asymmetry import spline
 from senod_workers.aesthetics.finding.prior import shipped_prior
 from senod_workers.aesthetics.landmarks import rotated
 from senod_workers.phantoms.torso import draw_torso
-from support.console import add_user, centre, chromium, drag, handle, window
+from support.console import centre, click, drag, handle, position, window
 from support.daemon import SENOD
 from support.images import exam, save
 from support.needs import until
 from support.peers import send
 from support.photographs import GradeReport, jpeg, photograph, torso
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
-
-
-@pytest.fixture
-def open_console(browser, stack):
-    def open_window(daemon, name="surgeon", **options):
-        add_user(daemon.config, name, "clinician", full_name=f"{name.title()}, Test")
-        return stack.enter_context(window(browser, daemon.settings.http.url, name, **options))
-
-    return open_window
-
-
-def click(page, name, role="button"):
-    page.get_by_role(role, name=name, exact=True).click()
-
-
-def position(page, name):
-    """Return a handle's (row, column) in the posed picture."""
-    x, y = re.match(r"translate\((\S+) (\S+)\)", handle(page, name).get_attribute("transform")).groups()
-    return np.array([float(y), float(x)])
 
 
 def drag_to(page, name, point):

@@ -62,15 +62,15 @@ def test_an_operator_sees_a_failure_mends_it_and_is_recorded(coordinate, new_pac
     daemon = coordinate(destinations=[pacs.destination])
     client = log_in(daemon, "admin", ["operator"])
     assert "No worker has been heard" in client.page("/")
-    assert "senod is working" in (daemon.work() and client.page("/"))
+    assert "No worker has been heard" not in (daemon.work() and client.page("/"))
 
     send(daemon.port, truncated(miniature()))
     case = f"/cases/{daemon.work().case()['id']}"
-    until(lambda: "does not answer" in client.page("/overview"))
+    until(lambda: "to pacs</td>" in client.page("/overview"))
     overview = client.page("/overview")
     assert "cut short" in overview and "Failing" in overview and "senod is working" not in overview
     pacs.start()
-    assert "1 image(s) will be analysed again" in client.submit(f"{case}/retry").text
+    assert "1 image will be analysed again" in client.submit(f"{case}/retry").text
     assert len(daemon.deliver().events("image_failed")) == 2
     sent = len(pacs.stored)
     client.submit(f"{case}/resend")

@@ -70,7 +70,7 @@ def test_a_bad_upload_names_its_cause_and_leaves_nothing(daemon, log_in):
     for words, (streams, details) in faults.items():
         answer = offer(client, *streams, **details)
         assert answer.status_code == 422 and words in answer.text and 'value="Inês"' in answer.text
-    assert offer(client, stream).is_success and 'value="H-12"' in client.page("/upload")
+    assert 'value="H-12"' in client.submit(f"{offer(client, stream).url.path}/cancel").text
     assert daemon.files("incoming") == daemon.status()["cases"] == []
 
 

@@ -5,6 +5,7 @@ import re
 from contextlib import contextmanager
 
 import httpx
+import numpy as np
 from playwright.sync_api import expect, sync_playwright
 
 from support.daemon import operate
@@ -96,12 +97,38 @@ def window(browser, url, name, password=PASSWORD, *, size=(1366, 768), **options
         page.on("console", lambda message: "Content Security Policy" in message.text and faults.append(message.text))
         page.on("request", lambda request: request.url.startswith(url) or faults.append(request.url))
         page.goto("/")
-        page.get_by_label("Name").fill(name)
-        page.get_by_label("Password").fill(password)
-        page.get_by_role("button", name="Log in").click()
-        expect(page.get_by_role("button", name="Log out")).to_be_visible()
+        enter_password(page, name, password)
         yield page
     assert faults == []
+
+
+def enter_password(page, name, password=PASSWORD):
+    page.get_by_label("Name").fill(name)
+    page.get_by_label("Password").fill(password)
+    page.get_by_role("button", name="Log in").click()
+    expect(page.get_by_role("button", name="Log out")).to_be_visible()
+
+
+def click(page, name, role="button"):
+    page.get_by_role(role, name=name, exact=True).click()
+
+
+def position(page, name):
+    """Return a handle's (row, column) in the posed picture."""
+    x, y = re.match(r"translate\((\S+) (\S+)\)", handle(page, name).get_attribute("transform")).groups()
+    return np.array([float(y), float(x)])
+
+
+def answer_dialog(page, *, accept):
+    """Answer the page's next question. Return a list that then holds its words."""
+    asked = []
+
+    def answer(dialog):
+        asked.append(dialog.message)
+        dialog.accept() if accept else dialog.dismiss()
+
+    page.once("dialog", answer)
+    return asked
 
 
 def centre(locator):

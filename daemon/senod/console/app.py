@@ -14,17 +14,20 @@ from senod.console.guard import guarded, to_login, wants_page
 from senod.console.pages import (
     audit_trail,
     case,
+    case_actions,
     case_list,
     editor,
     export,
     login,
     overview,
+    panel,
     patient,
     review_list,
     signing,
     upload,
     viewer,
 )
+from senod.console.reachability import Reachability
 from senod.console.rendering import render
 from senod.console.sessions import Sessions
 from senod.console.throttle import Throttle
@@ -32,13 +35,28 @@ from senod.console.user_request import current_user
 from senod.context import Context
 from senod.storage.spool import is_disk_full
 
-_PAGES = (overview, case_list, review_list, case, viewer, editor, signing, patient, export, upload, audit_trail)
+_PAGES = (
+    overview,
+    case_list,
+    review_list,
+    case,
+    case_actions,
+    viewer,
+    editor,
+    signing,
+    patient,
+    panel,
+    export,
+    upload,
+    audit_trail,
+)
 
 
 def console_app(context: Context) -> ASGIApp:
     """Return the console as an ASGI application, with every page behind the login."""
     app, sessions = FastAPI(openapi_url=None), Sessions(context.settings.console.idle_minutes * 60)
     app.state.context, app.state.sessions, app.state.throttle = context, sessions, Throttle()
+    app.state.reachability = Reachability(context)
     for kind in (HTTPException, RequestValidationError, ClientDisconnect, Exception):
         app.add_exception_handler(kind, _explain)
     app.mount("/static", StaticFiles(packages=[("senod.console", "static")]))

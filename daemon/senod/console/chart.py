@@ -17,6 +17,7 @@ class Dot:
     y: float
     is_signed: bool
     label: str
+    has_changed: bool
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,8 @@ class Value:
     value: float
     is_signed: bool
     words: str
+    has_changed: bool = False
+    """Whether it differs from the value before it by more than noise."""
 
 
 def chart(
@@ -58,7 +61,10 @@ def chart(
         [(y(level), name) for level, name in levels.items()],
         [(x(day), day) for day in sorted({first, last})],
         {
-            name: [Dot(x(each.day), y(each.value), each.is_signed, f"{each.day}: {each.words}") for each in values]
+            name: [
+                Dot(x(each.day), y(each.value), each.is_signed, f"{each.day}: {each.words}", each.has_changed)
+                for each in values
+            ]
             for name, values in series.items()
         },
     )

@@ -1,5 +1,6 @@
 """What every request to the console passes before its body is read. A path that is not listed needs a session."""
 
+import re
 from http import HTTPStatus
 from urllib.parse import urlencode
 
@@ -14,6 +15,9 @@ from senod.context import Context
 
 _MOST_BYTES = {"/login": 16_000, "/upload": (MOST_FILES * MOST_FILE_MB + 1) * 10**6}
 _MOST_OTHER_BYTES = 100_000
+
+_PLAIN = re.compile(r"[\w.-]+", re.ASCII)
+"""The values of an address that are carried through the login form."""
 
 _HEADERS = {
     "Cache-Control": "no-store",
@@ -38,7 +42,8 @@ def to_login(request: Request) -> Response:
     """Answer a request without a session: send a browser to the login form, and a script a 401."""
     if not wants_page(request):
         return JSONResponse({"detail": "Your session has ended. Log in again."}, HTTPStatus.UNAUTHORIZED)
-    page = request.url.path + ("?blind=1" if request.query_params.get("blind") == "1" else "")
+    query = urlencode({name: value for name, value in request.query_params.items() if _PLAIN.fullmatch(value)})
+    page = request.url.path + (f"?{query}" if query else "")
     back = f"?{urlencode({'next': page})}" if request.method == "GET" and page != "/" else ""
     return RedirectResponse(f"/login{back}", HTTPStatus.SEE_OTHER)
 

@@ -1,15 +1,39 @@
-"""What is known of each photograph of a case: the automatic grade, and the signed one that takes its place."""
+"""What is known of each photograph of a case: the machine's grade, its signatures, and each reviewer's own grade."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from functools import cached_property
 
-from senod.ledger import case_lists, reviews
+from senod.ledger import blind_grades, case_lists, reviews
+from senod.ledger.blind_grades import BlindGrade
 from senod.ledger.database import Db, Row
 from senod.ledger.reviews import Signed
 from senod_workers.aesthetics.asymmetry import asymmetry
 from senod_workers.aesthetics.grade import Grade
+from senod_workers.aesthetics.measures import COLOUR, SCAR
+from senod_workers.aesthetics.model import GradeModel
 from senod_workers.contract import Measured
+
+
+@dataclass(frozen=True)
+class OwnGrade:
+    """What one reviewer thinks of one photograph."""
+
+    account: str
+    reviewer: str
+    grade: Grade
+    given_at: datetime
+    blind_grade: Grade | None
+    """What they said before they saw the machine's grade, if they did."""
+    signed: Signed | None
+    """Their latest signature of this photograph. A blind grade counts without one."""
+
+    @property
+    def was_blind(self) -> bool:
+        """Whether the grade is the one that was given blind."""
+        return self.grade is self.blind_grade
 
 
 @dataclass(frozen=True)
@@ -17,10 +41,14 @@ class Photograph:
     """One photograph of a visit, with its automatic and signed grades."""
 
     image: Row
-    signed: Signed | None
-    """The case's latest review, if it is of this photograph."""
-    last_own_grade: Grade | None
-    """The latest that any reviewer gave the case."""
+    signatures: Sequence[Signed]
+    """Those of this photograph, the latest first."""
+    given_blind: Sequence[BlindGrade]
+
+    @property
+    def signed(self) -> Signed | None:
+        """The latest signature of this photograph. The case may have a later one, of another view."""
+        return next(iter(self.signatures), None)
 
     @cached_property
     def automatic(self) -> Measured | None:
@@ -33,37 +61,109 @@ class Photograph:
 
         Signed ones lack colour and scar until a worker has measured them.
         """
-        if self.signed is None:
-            return self.automatic
-        landmarks, grading = self.signed.review.landmarks, self.signed.review.grading
-        if self.signed.measured or landmarks is None or grading is None:
-            return self.signed.measured
-        return Measured(
-            grade=grading.grade,
-            probabilities=grading.probabilities,
-            model=grading.model_version,
-            measures=asymmetry(landmarks),
-            extractor="",
-        )
+        return _measured(self.signed) if self.signed else self.automatic
+
+    @cached_property
+    def last_coloured(self) -> Measured | None:
+        """The latest measurement that has colour and scar: that of a signature, else the automatic one."""
+        return next((each.measured for each in self.signatures if each.measured), self.automatic)
+
+    @cached_property
+    def own_grades(self) -> list[OwnGrade]:
+        """Each reviewer's present grade, by name. One whose last signature gave none has taken theirs back."""
+        grades = {
+            each.account: OwnGrade(
+                each.account, each.reviewer, each.grade, datetime.fromtimestamp(each.given_at, UTC), each.grade, None
+            )
+            for each in self.given_blind
+        }
+        for signed in reversed(self.signatures):
+            review = signed.review
+            grades.pop(review.account, None)
+            if grade := review.opinion.own_grade:
+                blind = self.blind_grade_of(review.account)
+                grades[review.account] = OwnGrade(
+                    review.account, review.reviewer, grade, review.signed_at, blind, signed
+                )
+        return sorted(grades.values(), key=lambda each: (each.reviewer, each.account))
+
+    @property
+    def consensus(self) -> Grade | None:
+        """The grade on which its reviewers agree."""
+        return consensus([each.grade for each in self.own_grades])
+
+    def colours_for(self, model: GradeModel) -> dict[str, float] | None:
+        """Return the last measures with colour and scar, if the model weighs those and was trained on their kind."""
+        last = self.last_coloured
+        return last.measures if model.uses_colour and last and last.extractor == model.extractor else None
+
+    def own_grade_of(self, account: str) -> Grade | None:
+        """Return the account's present grade of this photograph."""
+        return next((each.grade for each in self.own_grades if each.account == account), None)
+
+    def blind_grade_of(self, account: str) -> Grade | None:
+        """Return the grade that the account gave blind. In a ledger of format 1 only the signature held it."""
+        opinions = [each.review.opinion for each in self.signatures if each.review.account == account]
+        signed_blind = next((opinion.own_grade for opinion in opinions if opinion.was_blind), None)
+        return next((each.grade for each in self.given_blind if each.account == account), signed_blind)
+
+    def measured_for(self, own: OwnGrade) -> Measured | None:
+        """Return all the measures that go with a reviewer's grade, from their own landmarks if they signed any.
+
+        A signature that was overtaken at once never had colour and scar measured, so it borrows the photograph's.
+        """
+        signed = own.signed or self.signed
+        if signed is None or signed.measured:
+            return signed.measured if signed else None
+        shape, coloured = _measured(signed), self.last_coloured
+        if shape is None or coloured is None:
+            return None
+        colours = {name: value for name, value in coloured.measures.items() if name in COLOUR + SCAR}
+        return shape.model_copy(update={"measures": shape.measures | colours, "extractor": coloured.extractor})
 
 
 def of_case(db: Db, case_id: str) -> list[Photograph]:
     """Return a case's photographs, in the order of arrival."""
-    history = reviews.history(db, case_id)
-    signed, own = (
-        next(iter(history), None),
-        next(filter(None, (each.review.opinion.own_grade for each in history)), None),
-    )
+    history, blind = reviews.history(db, case_id), blind_grades.of_case(db, case_id)
     return [
-        Photograph(image, signed if signed and signed.image_id == image["id"] else None, own)
+        Photograph(
+            image,
+            [each for each in history if each.image_id == image["id"]],
+            [each for each in blind if each.image_id == image["id"]],
+        )
         for image in case_lists.photographs(db, case_id)
     ]
 
 
 def representative(views: Sequence[Photograph]) -> Photograph | None:
-    """Return the photograph that speaks for its case: the signed one, else the graded one, else one to review."""
+    """Return the photograph that speaks for its case: the last signed, else the graded one, else one to review."""
     return min(
         views,
-        key=lambda each: (not each.signed, each.image["state"] != "analysed", not each.image["needs_review"]),
+        key=lambda each: (
+            -each.signed.review.version if each.signed else 0,
+            each.image["state"] != "analysed",
+            not each.image["needs_review"],
+        ),
         default=None,
+    )
+
+
+def consensus(grades: Sequence[Grade]) -> Grade | None:
+    """Return the grade that more than half of two or more reviewers gave, as in Cardoso and Cardoso's first panel."""
+    if len(grades) < 2:
+        return None
+    ((grade, votes),) = Counter(grades).most_common(1)
+    return grade if 2 * votes > len(grades) else None
+
+
+def _measured(signed: Signed) -> Measured | None:
+    landmarks, grading = signed.review.landmarks, signed.review.grading
+    if signed.measured or landmarks is None or grading is None:
+        return signed.measured
+    return Measured(
+        grade=grading.grade,
+        probabilities=grading.probabilities,
+        model=grading.model_version,
+        measures=asymmetry(landmarks),
+        extractor="",
     )

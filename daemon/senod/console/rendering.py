@@ -8,7 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from senod.reasons import explain
 from senod_workers import __version__
-from senod_workers.aesthetics.grade import Grade
+from senod_workers.aesthetics.grade import Grade, grade_in_words
 from senod_workers.aesthetics.measures import GEOMETRY
 
 
@@ -33,11 +33,33 @@ def span(seconds: float) -> str:
     return f"{max(0, seconds):.0f} s"
 
 
+def count(number: float, noun: str) -> str:
+    """Return a number with its noun, in the plural unless it is one."""
+    return f"{number:,.10g} {noun}{'' if number == 1 else 's'}"
+
+
 def words(code: str) -> str:
     """Return a code, or a sentence, with a capital."""
     text = code if " " in code else code.replace("_", " ")
     return text.capitalize() if text.isupper() else text[:1].upper() + text[1:]
 
+
+def field_name(code: str) -> str:
+    """Return the name of a header's field, such as `Patient ID` for `patient_id`."""
+    return words(" ".join(word.upper() if word in ("id", "uid", "sop") else word for word in code.split("_")))
+
+
+def action_name(code: str) -> str:
+    """Return the words for an entry of the audit trail."""
+    return _ACTIONS.get(code) or words(code)
+
+
+_ACTIONS = {
+    "keep_old": "Kept the old image",
+    "keep_new": "Kept the new image",
+    "tick_off": "Ticked off wrong results",
+    "closed_review": "Taken off the review list",
+}
 
 _TEMPLATES = Environment(
     loader=PackageLoader("senod.console"),
@@ -47,7 +69,14 @@ _TEMPLATES = Environment(
     lstrip_blocks=True,
 )
 _TEMPLATES.filters |= {"person": person, "moment": moment, "span": span, "words": words, "explain": explain}
-_TEMPLATES.globals |= {"version": __version__, "GRADES": list(Grade), "GEOMETRY": GEOMETRY}
+_TEMPLATES.filters |= {"field_name": field_name, "action_name": action_name}
+_TEMPLATES.globals |= {
+    "version": __version__,
+    "count": count,
+    "grade_in_words": grade_in_words,
+    "GRADES": list(Grade),
+    "GEOMETRY": GEOMETRY,
+}
 
 
 def render(template: str, status: int = HTTPStatus.OK, /, **values: object) -> HTMLResponse:

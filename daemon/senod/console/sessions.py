@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 
 from senod.console.uploads import Batch
 from senod.ledger.accounts import Account
-from senod_workers.aesthetics.grade import Grade
 
 LONGEST_SECONDS = 12 * 3600
 """A session ends after this however busy it is: a long shift."""
@@ -29,9 +28,8 @@ class Session:
     notice: tuple[str, str] | None = None
     """For the next page: its tone and its words."""
     searches: dict[str, str] = field(default_factory=dict)
-    blind_grades: dict[str, Grade] = field(default_factory=dict)
-    """By case: the grade that the reviewer gave before the console had shown them the machine's."""
-    batch: Batch | None = None
+    batches: dict[str, Batch] = field(default_factory=dict)
+    """The uploads that wait for confirmation, by key. Each tab may have one."""
 
     def remember(self, search: str) -> str:
         """Keep a search, and return a key for it.
@@ -63,12 +61,18 @@ class Sessions:
     def find(self, token: str, now: float) -> Session | None:
         """Return the token's session, unless it has ended or has just run out."""
         session = self._open.get(token)
-        if session and (now - session.used_at > self._idle_seconds or now - session.started_at > LONGEST_SECONDS):
+        if session and self.seconds_left(session, now) < 0:
             self.end(session)
             return None
         return session
 
+    def seconds_left(self, session: Session, now: float) -> float:
+        """Return how long the session lasts if it is not used again."""
+        return min(session.used_at + self._idle_seconds, session.started_at + LONGEST_SECONDS) - now
+
     def end(self, session: Session) -> None:
-        """End a session, so that its token no longer works."""
+        """End a session, so that its token no longer works, and delete its unconfirmed uploads."""
         with self._lock:
             self._open.pop(session.token, None)
+        for batch in list(session.batches.values()):
+            batch.discard()

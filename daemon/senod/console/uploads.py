@@ -12,6 +12,8 @@ from typing import BinaryIO
 
 from pydicom.uid import generate_uid
 
+from senod.console.rendering import person
+from senod.console.upload_details import is_same_patient, same_visit
 from senod.context import Context
 from senod.intake.accept import Origin, accept
 from senod.intake.incoming import Received
@@ -56,11 +58,18 @@ class ConvertedFile:
 class Batch:
     """Photographs of one visit that wait for confirmation. Housekeeping deletes their files after an hour."""
 
+    typed: Upload
     header: Upload
+    """What was typed, completed from an earlier upload of the same visit."""
     photographs: list[ConvertedFile] = field(default_factory=list)
     earlier_cases: list[str] = field(default_factory=list)
     """Of the files that have been uploaded before."""
     key: str = field(default_factory=lambda: secrets.token_hex(8))
+
+    @property
+    def joins_visit(self) -> bool:
+        """Whether the photographs go into the study of an earlier upload."""
+        return self.header.study_instance_uid != self.typed.study_instance_uid
 
     def discard(self) -> None:
         """Delete the files that wait for confirmation."""
@@ -69,12 +78,18 @@ class Batch:
             photograph.preview.unlink(missing_ok=True)
 
 
-def prepare(context: Context, header: Upload, files: Sequence[BinaryIO]) -> Batch:
-    """Convert the files for confirmation. Raise `UploadError`, and keep nothing, unless every one is a photograph."""
+def prepare(context: Context, typed: Upload, files: Sequence[BinaryIO], unconfirmed: Sequence[Batch]) -> Batch:
+    """Convert the files for confirmation. Raise `UploadError`, and keep nothing, unless every one is a photograph.
+
+    They join the study of an earlier upload of the same visit, even one that is still `unconfirmed` in another tab.
+    """
     if not context.has_room():
         raise UploadError(f"Nothing can be uploaded now: {Refusal.DISK_FULL.sentence}.")
     with context.ledger.transaction() as db:
-        batch = Batch(header.model_copy(update={"study_instance_uid": _study_of(db, header)}))
+        uploads.complete_cases(db, typed.patient_id)
+        earlier = uploads.headers(db, typed.patient_id)
+    joined = same_visit(typed, [*earlier, *(each.header for each in unconfirmed)])
+    batch = Batch(typed, joined or typed)
     try:
         for number, file in enumerate(files, start=1):
             _add(context, batch, file, f"Photograph {number}" if len(files) > 1 else "The photograph")
@@ -88,6 +103,7 @@ def confirm(context: Context, batch: Batch) -> str:
     """Enter the photographs, and return their case once every one is safe on disk."""
     try:
         with _entering:
+            _check_owners(context, batch)
             return [_enter(context, photograph) for photograph in batch.photographs][-1]
     except FileNotFoundError as error:
         raise UploadError("The upload has waited too long for confirmation. Choose the files again.") from error
@@ -95,13 +111,19 @@ def confirm(context: Context, batch: Batch) -> str:
         batch.discard()
 
 
-def _study_of(db: Db, header: Upload) -> str:
-    """Return the study's UID: that of the same visit's earlier upload if there is one, else the new one."""
-    uids = {"study_instance_uid", "series_instance_uid", "sop_instance_uid"}
-    for earlier in uploads.headers(db, header.patient_id, header.issuer):
-        if earlier.model_dump(exclude=uids) == header.model_dump(exclude=uids):
-            return earlier.study_instance_uid
-    return header.study_instance_uid
+def other_owner(db: Db, typed: Upload, case_id: str) -> str | None:
+    """Return the name and ID of the patient of a file's earlier case, unless she is the one that was typed."""
+    known = uploads.patient_of(db, case_id)
+    born = f", born {known.birth_date}" if known.birth_date else ""
+    return None if is_same_patient(typed, known) else f"{person(known.name)}, ID {known.patient_id}{born}"
+
+
+def _check_owners(context: Context, batch: Batch) -> None:
+    """Another tab may have given one of the files to another patient since this batch was prepared."""
+    with context.ledger.transaction() as db:
+        for case_id in filter(None, (uploads.case_of_file(db, each.digest) for each in batch.photographs)):
+            if owner := other_owner(db, batch.header, case_id):
+                raise UploadError(f"Nothing was sent: a file has just been uploaded for another patient, {owner}.")
 
 
 def _earlier_case(context: Context, digest: str) -> str | None:

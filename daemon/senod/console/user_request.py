@@ -1,5 +1,6 @@
 """One request by someone who is logged in."""
 
+import math
 import secrets
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -10,9 +11,12 @@ from typing import Annotated
 from fastapi import Depends, HTTPException, Path, Request
 from fastapi.responses import HTMLResponse, RedirectResponse
 
+from senod.console import photographs
+from senod.console.photographs import Photograph
 from senod.console.rendering import render
 from senod.console.sessions import Session
 from senod.context import Context
+from senod.jobs.dispatch import ROLL_CALL_SECONDS
 from senod.ledger import accounts, audit, case_lists
 from senod.ledger.accounts import Account, Role
 from senod.ledger.database import Db, Row, read_only
@@ -21,6 +25,8 @@ LAST_ID = 2**63 - 1
 """The largest integer that SQLite stores."""
 PAGE_SIZE = 50
 """Rows on one page of a list."""
+_SILENT_SECONDS = 3 * ROLL_CALL_SECONDS
+"""Workers count as silent once they have missed three roll calls."""
 
 ImageId = Annotated[int, Path(ge=0, le=LAST_ID)]
 
@@ -42,6 +48,12 @@ class UserRequest:
     def is_operator(self) -> bool:
         """Whether the account may act on cases and destinations, and read the audit trail."""
         return Role.OPERATOR in self.account.roles
+
+    @property
+    def has_workers(self) -> bool:
+        """Whether a worker has been heard from lately."""
+        last = max(self.context.workers_seen.copy().values(), default=-math.inf)
+        return self.context.clock() - last < _SILENT_SECONDS
 
     def read(self) -> AbstractContextManager[Db]:
         """Open the ledger for reading, on a connection of its own so that no page holds up the receiver."""
@@ -85,8 +97,23 @@ def find_image(db: Db, case_id: str, image_id: int) -> Row:
     return image
 
 
+def find_photograph(db: Db, case_id: str, image_id: int) -> Photograph:
+    """Return the case's photograph, or answer 404."""
+    for photograph in photographs.of_case(db, case_id):
+        if photograph.image["id"] == image_id:
+            return photograph
+    raise HTTPException(HTTPStatus.NOT_FOUND, "The case has no such photograph. It may have been withdrawn.")
+
+
+def _is_logout_from_own_page(request: Request) -> bool:
+    """A tab of an earlier session has a stale token, yet must log out. The browser vouches for where it came from."""
+    origin, host = request.headers.get("Origin", ""), request.headers.get("Host")
+    is_own = request.headers.get("Sec-Fetch-Site") == "same-origin" or origin.partition("://")[2] == host
+    return request.url.path == "/logout" and is_own
+
+
 async def _check_csrf(request: Request) -> None:
-    if request.method not in ("GET", "HEAD"):
+    if request.method not in ("GET", "HEAD") and not _is_logout_from_own_page(request):
         given = request.headers.get("X-CSRF-Token") or (await request.form()).get("csrf")
         if not secrets.compare_digest(str(given).encode(), request.state.session.csrf.encode()):
             raise HTTPException(HTTPStatus.FORBIDDEN, "The page is from an earlier session. Reload it, and try again.")

@@ -1,9 +1,24 @@
 """Who viewed, exported, signed or mended what. No entry holds patient data."""
 
+import math
+from dataclasses import dataclass
+
+from senod.ledger import terms
 from senod.ledger.database import Db, Row
 
 SAME_VIEW_SECONDS = 600
 """Views of one thing by one account within this time make one entry, so that reloads do not flood the trail."""
+
+
+@dataclass(frozen=True)
+class Filter:
+    """Which entries are wanted. What is left empty excludes nothing."""
+
+    account: str = ""
+    case_words: str = ""
+    """A case's ID, or words that find it in the list of cases."""
+    since: float = -math.inf
+    until: float = math.inf
 
 
 def record(
@@ -44,10 +59,15 @@ def of_case(db: Db, case_id: str) -> list[Row]:
     return db.execute("SELECT * FROM actions WHERE case_id = ? ORDER BY id", (case_id,)).fetchall()
 
 
-def latest(db: Db, *, account: str | None, before_id: int, limit: int) -> list[Row]:
-    """Return the entries before `before_id`, the latest first: one account's, or everyone's."""
-    whose = "account = :account AND" if account else ""
-    return db.execute(
-        f"SELECT * FROM actions WHERE {whose} id < :before_id ORDER BY id DESC LIMIT :limit",
-        {"account": account, "before_id": before_id, "limit": limit},
-    ).fetchall()
+def latest(db: Db, wanted: Filter, *, before_id: int, limit: int) -> list[Row]:
+    """Return the entries before `before_id` that pass the filter, the latest first."""
+    conditions, values = ["id < ?", "time >= ?", "time < ?"], list[object]((before_id, wanted.since, wanted.until))
+    if wanted.account:
+        conditions.append("account = ?")
+        values.append(wanted.account)
+    if wanted.case_words:
+        matches, bounds = terms.matching(wanted.case_words)
+        conditions.append(f"case_id IN (SELECT id FROM cases WHERE {matches})")
+        values += bounds
+    query = f"SELECT * FROM actions WHERE {' AND '.join(conditions)} ORDER BY id DESC LIMIT ?"
+    return db.execute(query, (*values, limit)).fetchall()

@@ -59,3 +59,36 @@ def study_images(db: Db, case_id: str) -> list[Row]:
 def photographs(db: Db, case_id: str) -> list[Row]:
     """Return those of `study_images` that are photographs."""
     return [image for image in study_images(db, case_id) if image["topic"] == AESTHETICS]
+
+
+def patient_key(case: Row) -> tuple[str, str]:
+    """Return what all of one patient's cases share, for statistics by patient. A name stands in for a missing ID."""
+    return case["patient_id"] or case["patient_name"] or case["id"], case["issuer"]
+
+
+def count_troubled(db: Db) -> int:
+    """Return how many cases have a failed image or report, or a conflict, that nobody has dismissed."""
+    count: int = db.execute(
+        """SELECT count(*) FROM (
+               SELECT case_id FROM images INDEXED BY images_in_trouble
+               WHERE state IN ('failed', 'conflict') AND NOT is_dismissed
+               UNION SELECT id FROM cases WHERE state = 'failed' AND NOT is_dismissed
+               UNION SELECT id FROM cases WHERE expired_at IS NULL AND hold = 'conflict' AND has_two_patients)"""
+    ).fetchone()[0]
+    return count
+
+
+def with_jobs_since(db: Db, time: float, *, limit: int) -> list[str]:
+    """Return cases with a job that has waited since `time` or longer."""
+    query = """SELECT DISTINCT case_id FROM jobs INDEXED BY jobs_by_age
+               WHERE state = 'ready' AND is_bulk IN (0, 1) AND created_at <= ? LIMIT ?"""
+    return [case_id for (case_id,) in db.execute(query, (time, limit))]
+
+
+def with_deliveries_since(db: Db, time: float, *, limit: int) -> list[str]:
+    """Return cases with a result that has waited since `time` or longer, for a destination that is not paused."""
+    query = """SELECT DISTINCT case_id FROM deliveries INDEXED BY deliveries_waiting
+               CROSS JOIN results ON results.id = result_id
+               WHERE state = 'waiting' AND queued_at <= ? AND destination NOT IN (SELECT destination FROM paused)
+               LIMIT ?"""
+    return [case_id for (case_id,) in db.execute(query, (time, limit))]

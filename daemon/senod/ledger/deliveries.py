@@ -148,10 +148,11 @@ def last_delivered_at(db: Db, destination: str) -> float | None:
     return time
 
 
-def is_failing(db: Db, destination: str) -> bool:
-    """Return whether a result waits for the destination after a failed attempt."""
-    query = "SELECT 1 FROM deliveries WHERE destination = ? AND state = 'waiting' AND reason IS NOT NULL"
-    return db.execute(query, (destination,)).fetchone() is not None
+def failure(db: Db, destination: str) -> str | None:
+    """Return the reason code of a result that waits for this destination after a failed attempt, if one does."""
+    query = "SELECT reason FROM deliveries WHERE destination = ? AND state = 'waiting' AND reason IS NOT NULL"
+    row = db.execute(query, (destination,)).fetchone()
+    return row["reason"] if row else None
 
 
 def is_paused(db: Db, destination: str) -> bool:

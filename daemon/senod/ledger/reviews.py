@@ -57,6 +57,42 @@ def count_awaited(db: Db) -> int:
     return queues.tallies(db, "reviews").get("awaited", 0)
 
 
+def count_unseen(db: Db, account: str, *, since: float) -> int:
+    """Return how many unsigned cases came after `since`, await review, and were never shown to the account."""
+    count: int = db.execute(
+        """SELECT count(*) FROM cases WHERE awaits_review = 1 AND created_at > ?
+           AND NOT EXISTS (SELECT 1 FROM reviews WHERE case_id = cases.id)
+           AND NOT EXISTS (SELECT 1 FROM actions WHERE case_id = cases.id AND account = ? AND action = 'viewed')""",
+        (since, account),
+    ).fetchone()[0]
+    return count
+
+
+def not_graded_by(db: Db, account: str, *, after: int, limit: int) -> list[Row]:
+    """Return the signed cases whose last signed photograph the account has neither signed nor graded blind.
+
+    The oldest comes first, and each has its `place` in that order.
+    """
+    return db.execute(
+        """SELECT cases.rowid AS place, cases.* FROM reviews AS last CROSS JOIN cases ON cases.id = last.case_id
+           WHERE cases.rowid > :after AND version = (SELECT max(version) FROM reviews WHERE case_id = last.case_id)
+           AND NOT EXISTS (SELECT 1 FROM blind_grades WHERE image_id = last.image_id AND account = :account)
+           AND NOT EXISTS (SELECT 1 FROM reviews
+                           WHERE image_id = last.image_id AND json_extract(review, '$.account') = :account)
+           ORDER BY cases.rowid LIMIT :limit""",
+        {"account": account, "after": after, "limit": limit},
+    ).fetchall()
+
+
+def with_own_grades(db: Db) -> list[Row]:
+    """Return the cases that have a signature or a blind grade, the oldest first."""
+    return db.execute(
+        """SELECT * FROM cases WHERE id IN (
+               SELECT case_id FROM reviews UNION SELECT case_id FROM blind_grades JOIN images ON images.id = image_id)
+           ORDER BY rowid"""
+    ).fetchall()
+
+
 def sign(db: Db, image: Row, review: Review, now: float, *, last_seen_image_id: int) -> None:
     """Enter the review and have it reported. A photograph that came after the reviewer looked still awaits review."""
     case_id = image["case_id"]

@@ -6,6 +6,14 @@ import unicodedata
 from senod.ledger.database import Db
 
 _MOST_WORDS = 8
+_HOLDERS = "SELECT case_id FROM terms WHERE term >= ? AND term < ?"
+_PLAIN_LETTERS = str.maketrans(
+    {"ø": "o", "ł": "l", "đ": "d", "ð": "d", "ħ": "h", "\u0131": "i", "æ": "ae", "œ": "oe", "þ": "th"}
+)
+"""The letters of European names that Unicode does not split into a plain letter and an accent.
+
+A change needs a migration of the stored words, since `replace` must find them again to erase them.
+"""
 
 
 def replace(db: Db, old: dict[str, str], new: dict[str, str]) -> None:
@@ -17,12 +25,16 @@ def replace(db: Db, old: dict[str, str], new: dict[str, str]) -> None:
 
 def matching(asked: str) -> tuple[str, list[str]]:
     """Return a condition on `cases`, with its parameters: every word asked begins a word of the case, or is its ID."""
-    words = ["".join(parts) for parts in _words(asked)][:_MOST_WORDS]
-    if not words:
+    typed = _words(asked)
+    if not typed:
         return "0", []
-    holders = " INTERSECT ".join(["SELECT case_id FROM terms WHERE term >= ? AND term < ?"] * len(words))
-    bounds = [bound for word in words for bound in (word, f"{word}\U0010ffff")]
-    return f"cases.id IN ({holders} UNION SELECT ?)", [*bounds, asked.strip().lower()]
+    joined = ["".join(parts) for parts in typed]
+    # "mary-jane" also finds Mary Jane. A number stays whole, or "2024-17" would find much else.
+    apart = [part for parts in typed for part in (parts if "".join(parts).isalpha() else ["".join(parts)])]
+    readings = dict.fromkeys(tuple(words[:_MOST_WORDS]) for words in (joined, apart))
+    holders = [f"SELECT * FROM ({' INTERSECT '.join([_HOLDERS] * len(words))})" for words in readings]
+    bounds = [bound for words in readings for word in words for bound in (word, f"{word}\U0010ffff")]
+    return f"cases.id IN ({' UNION '.join(holders)} UNION SELECT ?)", [*bounds, asked.strip().lower()]
 
 
 def _terms(case: dict[str, str]) -> set[str]:
@@ -34,4 +46,8 @@ def _terms(case: dict[str, str]) -> set[str]:
 def _words(text: str) -> list[list[str]]:
     """Return each word as its runs of letters and digits, without case or accents."""
     plain = "".join(c for c in unicodedata.normalize("NFKD", text.casefold()) if not unicodedata.combining(c))
-    return [parts for word in re.split(r"[\s^=,]+", plain) if (parts := re.findall(r"[^\W_]+", word))]
+    return [
+        parts
+        for word in re.split(r"[\s^=,]+", plain.translate(_PLAIN_LETTERS))
+        if (parts := re.findall(r"[^\W_]+", word))
+    ]

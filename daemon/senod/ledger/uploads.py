@@ -1,17 +1,29 @@
 """What the ledger knows of earlier uploads, against which a new one is checked."""
 
+from dataclasses import dataclass
+from datetime import date
+
+from senod.ledger import format_1
 from senod.ledger.database import Db, Row
 from senod_workers.contract import Upload
 
-_MOST_NAMES = 5
-"""How many spellings of one patient ID's name are returned: more would not fit on the confirmation page."""
+_PATIENTS = "SELECT DISTINCT patient_id, issuer, patient_name, birth_date FROM cases"
 
 
-def headers(db: Db, patient_id: str, issuer: str) -> list[Upload]:
-    """Return the details that were typed for each of a patient's uploaded photographs."""
-    query = """SELECT upload FROM cases JOIN images ON case_id = cases.id
-               WHERE patient_id = ? AND issuer = ? AND upload IS NOT NULL"""
-    return [Upload.model_validate_json(written) for (written,) in db.execute(query, (patient_id, issuer))]
+@dataclass(frozen=True)
+class KnownPatient:
+    """A patient, as one case describes her."""
+
+    patient_id: str
+    issuer: str
+    name: str
+    birth_date: date | None
+
+
+def headers(db: Db, patient_id: str) -> list[Upload]:
+    """Return the details that were typed for each photograph uploaded under a patient ID."""
+    query = "SELECT upload FROM cases JOIN images ON case_id = cases.id WHERE patient_id = ? AND upload IS NOT NULL"
+    return [Upload.model_validate_json(written) for (written,) in db.execute(query, (patient_id,))]
 
 
 def case_of_file(db: Db, digest: str) -> str | None:
@@ -24,7 +36,22 @@ def case_of_file(db: Db, digest: str) -> str | None:
     return row["case_id"] if row else None
 
 
-def known_names(db: Db, patient_id: str) -> list[Row]:
-    """Return each `patient_name` and `issuer` under which a patient ID has a case."""
-    query = "SELECT DISTINCT patient_name, issuer FROM cases WHERE patient_id = ? LIMIT ?"
-    return db.execute(query, (patient_id, _MOST_NAMES)).fetchall()
+def complete_cases(db: Db, patient_id: str) -> None:
+    """Read the birth date, which format 1 did not store, into the cases under a patient ID."""
+    for (case_id,) in db.execute("SELECT id FROM cases WHERE patient_id = ?", (patient_id,)).fetchall():
+        format_1.complete(db, case_id)
+
+
+def patient_of(db: Db, case_id: str) -> KnownPatient:
+    """Return the patient of a case."""
+    return _patient(db.execute(f"{_PATIENTS} WHERE id = ?", (case_id,)).fetchone())
+
+
+def known_patients(db: Db, patient_id: str) -> list[KnownPatient]:
+    """Return each different description that the cases under a patient ID give."""
+    return [_patient(row) for row in db.execute(f"{_PATIENTS} WHERE patient_id = ?", (patient_id,))]
+
+
+def _patient(row: Row) -> KnownPatient:
+    born = date.fromisoformat(row["birth_date"]) if row["birth_date"] else None
+    return KnownPatient(row["patient_id"], row["issuer"], row["patient_name"], born)

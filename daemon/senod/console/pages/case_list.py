@@ -45,8 +45,9 @@ def case_list(
 ) -> Response:
     """List the cases that match, the newest first."""
     words = user.session.searches.get(search, "")
+    has_lapsed = bool(search and not words)
     with user.read() as db:
-        rows = case_lists.search(db, words, state, content, before=before, limit=PAGE_SIZE + 1)
+        rows = [] if has_lapsed else case_lists.search(db, words, state, content, before=before, limit=PAGE_SIZE + 1)
         cases = [(row, case_summary(db, row, user.context.settings)) for row in rows[:PAGE_SIZE]]
     user.record_view("listed_cases", None)
     first = f"/cases?{urlencode({'search': search, 'state': state, 'content': content})}"
@@ -55,7 +56,8 @@ def case_list(
         cases=cases,
         words=words,
         choices={"state": (_STATES, state), "content": (_CONTENTS, content)},
-        is_filtered=bool(words) or state != "all" or content != "all",
+        has_lapsed=has_lapsed,
+        is_filtered=bool(search) or state != "all" or content != "all",
         first=first if before < LAST_ID else None,
         more=f"{first}&before={rows[-2]['place']}" if len(rows) > PAGE_SIZE else None,
     )

@@ -5,14 +5,16 @@ from http import HTTPStatus
 
 from fastapi import APIRouter, HTTPException, Response
 
-from senod.console import photographs
+from senod.console import blindness, photographs
 from senod.console.landmark_template import template
 from senod.console.photographs import Photograph
 from senod.console.rendering import person
-from senod.console.user_request import Clinician, ImageId, UserRequest, find_case
+from senod.console.user_request import Clinician, ImageId, find_case
 from senod.ledger import audit, patients, previews, reviews
 from senod.ledger.database import Db, Row
 from senod.ledger.reviews import Signed
+from senod_workers.aesthetics.grade import Grade
+from senod_workers.aesthetics.landmarks import Landmarks
 from senod_workers.aesthetics.measures import COLOUR, SCAR, describe
 from senod_workers.aesthetics.review import MAX_TILT_DEGREES, Opinion, Pose
 from senod_workers.contract import PreviewOutcome
@@ -47,6 +49,7 @@ def editor(user: Clinician, case_id: str, image_id: ImageId, blind: bool = False
         signatures = reviews.history(db, case_id)
         carried_from = None if signatures else _treated_at(db, case)
         last = reviews.latest(db, (carried_from or case)["id"])
+        why_not_blind = blindness.why_not_blind(db, user.account.name, case)
         others = audit.recent_accounts(db, case_id, "viewed_photographs", now) - {user.account.name}
     user.record_view("viewed_blind" if blind else "viewed", case_id)
     outcome, measured = preview.outcome if preview else None, photograph.measured
@@ -54,9 +57,10 @@ def editor(user: Clinician, case_id: str, image_id: ImageId, blind: bool = False
         "version": len(signatures),
         "last_image_id": views[-1].image["id"],
         "is_blind": blind,
-        "opinion": _opinion(last, case_id, user, is_own_case=bool(signatures), is_blind=blind).model_dump(mode="json"),
+        "opinion": _opinion(last, None if blind else photograph.own_grade_of(user.account.name)).model_dump(
+            mode="json"
+        ),
         "study_date": case["study_date"],
-        "account": user.account.name,
         "most_tilt": MAX_TILT_DEGREES,
     }
     return user.page(
@@ -70,25 +74,34 @@ def editor(user: Clinician, case_id: str, image_id: ImageId, blind: bool = False
         signatures=signatures,
         others=sorted(others),
         blind=blind,
+        has_colour_terms=photograph.colours_for(user.context.grade_model) is not None,
+        why_not_blind=why_not_blind,
         carried_from=carried_from,
         colours=[describe(*item) for item in measured.measures.items() if item[0] in COLOUR + SCAR] if measured else [],
     )
 
 
 def _geometry(photograph: Photograph, preview: PreviewOutcome | None) -> dict[str, object]:
+    """Return the picture's pose and landmarks: as they were last signed, else levelled by the trunk's axis."""
     if preview is None or preview.shape is None:
         return {}
     review, (rows, columns) = photograph.signed.review if photograph.signed else None, preview.shape
-    levelled = preview.landmarks and preview.landmarks.levelled(about=((rows - 1) / 2, (columns - 1) / 2))
-    landmarks = review.landmarks if review else levelled
+    level = Pose(tilt_degrees=-preview.tilt_degrees)
+    automatic = preview.landmarks and preview.landmarks.levelled(about=((rows - 1) / 2, (columns - 1) / 2))
     return {
         "shape": preview.shape,
-        "pose": (review.pose if review else Pose(tilt_degrees=-preview.tilt_degrees if levelled else 0)).model_dump(),
-        "landmarks": asdict(landmarks) if landmarks else None,
-        "is_unplaceable": review is not None and landmarks is None,
-        "automatic": asdict(preview.landmarks) if preview.landmarks else None,
-        "templates": [asdict(template(shape)) for shape in ((rows, columns), (columns, rows))],
+        "pose": (review.pose if review else level).model_dump(),
+        "level_pose": level.model_dump(),
+        "landmarks": _points(review.landmarks if review else automatic),
+        "is_unplaceable": review is not None and review.landmarks is None,
+        "automatic": _points(automatic),
+        "templates": [_points(template(shape)) for shape in ((rows, columns), (columns, rows))],
     }
+
+
+def _points(landmarks: Landmarks | None) -> dict[str, object] | None:
+    """In the editor the pose holds the tilt, and the landmarks have none."""
+    return {name: value for name, value in asdict(landmarks).items() if name != "tilt_degrees"} if landmarks else None
 
 
 def _treated_at(db: Db, case: Row) -> Row | None:
@@ -103,9 +116,7 @@ def _treated_at(db: Db, case: Row) -> Row | None:
     return earlier[-1] if earlier else None
 
 
-def _opinion(last: Signed | None, case_id: str, user: UserRequest, *, is_own_case: bool, is_blind: bool) -> Opinion:
-    """Return what the form starts with: the treatment of the `last` review, and only this reviewer's own grade."""
-    is_own = last and is_own_case and last.review.account == user.account.name
-    grade = user.session.blind_grades.get(case_id, last.review.opinion.own_grade if last and is_own else None)
+def _opinion(last: Signed | None, own_grade: Grade | None) -> Opinion:
+    """Return what the form starts with: the treatment of the `last` review, and the reviewer's own grade."""
     opinion = last.review.opinion if last else Opinion()
-    return opinion.model_copy(update={"own_grade": None if is_blind else grade, "was_blind": False})
+    return opinion.model_copy(update={"own_grade": own_grade, "was_blind": False})

@@ -24,6 +24,7 @@ router = APIRouter()
 
 Field = Annotated[str, Form()]
 
+_OWN_PAGE = re.compile(r"(/[\w-]+)+(\?[\w=&.-]*)?")
 _hashing = threading.Semaphore(2)
 
 
@@ -49,20 +50,29 @@ def log_in(request: Request, name: Field = "", password: Field = "", csrf: Field
         log.warning("login_failed", address=address)
         return _form(request, back, "The name or the password is wrong.", HTTPStatus.UNAUTHORIZED)
     state.throttle.succeed(name, address)
-    response = RedirectResponse(back if re.fullmatch(r"(/[\w-]+)+(\?blind=1)?", back) else "/", HTTPStatus.SEE_OTHER)
+    response = RedirectResponse(back if _OWN_PAGE.fullmatch(back) else "/", HTTPStatus.SEE_OTHER)
     _set_cookie(response, context, "session", state.sessions.start(account, context.clock()).token)
     return response
 
 
 @router.post("/logout")
 def log_out(request: Request, user: Anyone) -> Response:
-    """End the session, and clear what the browser stored for it."""
+    """End the session, also from a tab that an earlier session opened."""
     request.app.state.sessions.end(user.session)
-    if user.session.batch:
-        user.session.batch.discard()
-    response = RedirectResponse("/login", HTTPStatus.SEE_OTHER, {"Clear-Site-Data": '"storage"'})
+    user.record("logged_out")
+    response = RedirectResponse("/login", HTTPStatus.SEE_OTHER)
     response.delete_cookie(cookie_name(user.context, "session"))
     return response
+
+
+@router.get("/session")
+def session_state(request: Request, user: Anyone) -> dict[str, object]:
+    """Tell an open page whether its own session is still the browser's, and how long that lasts if left idle."""
+    token = request.headers.get("X-CSRF-Token", "")
+    return {
+        "is_same": secrets.compare_digest(token.encode(), user.session.csrf.encode()),
+        "seconds_left": request.app.state.sessions.seconds_left(user.session, user.context.clock()),
+    }
 
 
 def _verify(context: Context, name: str, password: str) -> Account | None:

@@ -1,22 +1,36 @@
 """One screen that answers "is it working?"."""
 
 import shutil
+from dataclasses import dataclass
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Form, Response
+from fastapi import APIRouter, Form, Request, Response
 
+from senod.console.alert_lines import alert_line
+from senod.console.reachability import Contact
 from senod.console.user_request import Anyone, Operator
 from senod.errors import SetupError
-from senod.jobs.dispatch import ROLL_CALL_SECONDS
-from senod.ledger import deliveries, reviews
+from senod.ledger import case_lists, deliveries, reviews
+from senod.ledger.database import Db
 from senod.operations.alerts import current_alerts
 from senod.operations.orders import Order, carry_out
 from senod.operations.status import read_status
+from senod.reasons import explain
 
 router = APIRouter()
 
-_SILENT_SECONDS = 3 * ROLL_CALL_SECONDS
 _FORGOTTEN_SECONDS = 86_400
+"""Workers that have been silent for a day are no longer listed."""
+
+
+@dataclass(frozen=True)
+class Health:
+    """How a destination is doing."""
+
+    last_delivered_at: float | None
+    is_checked: bool
+    """False until the first question to it has had an answer, or has failed."""
+    problem: str | None
 
 
 @router.get("/")
@@ -26,24 +40,26 @@ def home(user: Anyone) -> Response:
 
 
 @router.get("/overview")
-def overview(user: Anyone) -> Response:
+def overview(request: Request, user: Anyone) -> Response:
     """Show the alerts, the queue, the workers, the destinations and recent failures."""
     context, now = user.context, user.context.clock()
     silences = {address: now - seen for address, seen in context.workers_seen.copy().items()}
     with user.read() as db:
-        to_review = reviews.count_awaited(db)
-        names = [destination.name for destination in context.settings.destinations]
-        last_delivery = {name: deliveries.last_delivered_at(db, name) for name in names}
-        failing = [name for name in names if deliveries.is_failing(db, name)]
+        active = [each for each in context.settings.destinations if not deliveries.is_paused(db, each.name)]
+    contacts = request.app.state.reachability.contacts(active)
+    alerts = current_alerts(context)
+    with user.read() as db:
+        alert_lines = [alert_line(db, alert, context.settings, now) for alert in alerts]
+        to_review, troubled = reviews.count_awaited(db), case_lists.count_troubled(db)
+        health = {each.name: _health(db, each.name, contacts.get(each.name)) for each in context.settings.destinations}
     return user.page(
         "overview",
         status=read_status(context.settings, now, limit=10),
-        alerts=current_alerts(context),
+        alerts=alert_lines,
         workers={address: silence for address, silence in silences.items() if silence < _FORGOTTEN_SECONDS},
-        has_workers=any(silence < _SILENT_SECONDS for silence in silences.values()),
         to_review=to_review,
-        last_delivery=last_delivery,
-        failing=failing,
+        troubled=troubled,
+        health=health,
         free_gb=shutil.disk_usage(context.spool.root).free / 1e9,
         settings=context.settings,
     )
@@ -58,3 +74,11 @@ def pause_or_resume(user: Operator, action: Literal["pause", "resume"], name: An
     except SetupError as error:
         return user.redirect("/overview", f"Nothing was done: {error}.", tone="bad")
     return user.redirect("/overview", f"{name} is {answer}.")
+
+
+def _health(db: Db, name: str, contact: Contact | None) -> Health:
+    delivered_at, failure = deliveries.last_delivered_at(db, name), deliveries.failure(db, name)
+    if contact and delivered_at and delivered_at >= contact.time:
+        contact = Contact(delivered_at, None)
+    problem = explain(failure) if failure else contact.problem if contact else None
+    return Health(delivered_at, contact is not None, problem)

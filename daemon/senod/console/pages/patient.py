@@ -4,6 +4,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
+from itertools import pairwise
+from typing import Literal
 
 from fastapi import APIRouter, Response
 
@@ -13,19 +15,21 @@ from senod.console.photographs import Photograph
 from senod.console.user_request import Clinician, find_case
 from senod.ledger import patients
 from senod.ledger.database import Row
-from senod_workers.aesthetics.grade import Grade
+from senod_workers.aesthetics.grade import Grade, grade_in_words
 from senod_workers.aesthetics.measures import ALL, DIMENSIONLESS, GEOMETRY, describe
+from senod_workers.aesthetics.noise import exceeds_noise, grade_has_changed
 
 router = APIRouter()
 
 _COLOUR_TITLES = {"cEMDLab": "Skin colour", "sEMDLab": "Scar"}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Visit:
     """One of the patient's cases, with the photograph that speaks for it."""
 
     case: Row
+    views: Sequence[Photograph]
     photograph: Photograph
 
     @property
@@ -40,9 +44,20 @@ class Visit:
         """The photograph's measures by name: none if it has no landmarks."""
         return measured.measures if (measured := self.photograph.measured) else {}
 
-    def value(self, number: float, words: str) -> Value:
+    def value(self, number: float, words: str, *, has_changed: bool = False) -> Value:
         """Return a number as this visit's point on a chart."""
-        return Value(self.day, number, self.photograph.signed is not None, words)
+        return Value(self.day, number, self.photograph.signed is not None, words, has_changed)
+
+
+@dataclass(frozen=True)
+class Change:
+    """What differs by more than noise between two measured visits that follow each other."""
+
+    before: Visit
+    after: Visit
+    grade: Literal["better", "worse"] | None
+    measures: dict[str, tuple[float, float]]
+    """By name: the earlier and the later value."""
 
 
 @router.get("/cases/{case_id}/patient")
@@ -50,40 +65,71 @@ def patient_page(user: Clinician, case_id: str) -> Response:
     """Show the grades and measures of all visits of the case's patient."""
     with user.read() as db:
         case = find_case(db, case_id)
-        found = [
-            (other, photographs.representative(photographs.of_case(db, other["id"])))
-            for other in patients.visits(db, case)
-        ]
-    visits = sorted((Visit(other, photograph) for other, photograph in found if photograph), key=lambda each: each.day)
+        found = [(other, photographs.of_case(db, other["id"])) for other in patients.visits(db, case)]
+    visits = [Visit(other, views, speaker) for other, views in found if (speaker := photographs.representative(views))]
+    visits.sort(key=lambda each: each.day)
     user.record_view("viewed", *{case_id, *(each.case["id"] for each in visits)})
     names = [name for name in ALL if any(name in each.measures for each in visits)]
+    changes = [_change(*pair) for pair in pairwise(each for each in visits if each.photograph.measured)]
     return user.page(
         "patient",
         case=case,
         visits=visits,
-        grades=_grade_chart(visits) if visits else None,
-        charts=[_measure_chart(name, visits) for name in (*DIMENSIONLESS, *_COLOUR_TITLES) if name in names],
+        changes=changes,
+        grades=_grade_chart(visits, changes) if visits else None,
+        charts=[_measure_chart(name, visits, changes) for name in (*DIMENSIONLESS, *_COLOUR_TITLES) if name in names],
         measures=[describe(name, 0) for name in names],
     )
 
 
-def _grade_chart(visits: Sequence[Visit]) -> Chart:
-    machine = [(each, measured.grade) for each in visits if (measured := each.photograph.measured)]
-    opinions = [(each, each.photograph.signed.review.opinion) for each in visits if each.photograph.signed]
-    own = [(each, opinion.own_grade) for each, opinion in opinions if opinion.own_grade]
+def _change(before: Visit, after: Visit) -> Change:
+    old, new = before.photograph.measured, after.photograph.measured
+    assert old and new
+    is_worse = (
+        sum(
+            step * (now - then)
+            for step, (then, now) in enumerate(zip(old.probabilities, new.probabilities, strict=True))
+        )
+        > 0
+    )
+    pairs = {name: (old.measures[name], new.measures[name]) for name in DIMENSIONLESS}
+    return Change(
+        before,
+        after,
+        ("worse" if is_worse else "better") if grade_has_changed(old.probabilities, new.probabilities) else None,
+        {name: pair for name, pair in pairs.items() if exceeds_noise(name, *pair)},
+    )
+
+
+def _grade_chart(visits: Sequence[Visit], changes: Sequence[Change]) -> Chart:
+    changed = [change.after for change in changes if change.grade]
     series = {
-        name: [each.value(grade.number, grade.lower()) for each, grade in grades]
-        for name, grades in (("machine", machine), ("own", own))
+        "machine": [
+            each.value(
+                found.grade.number, grade_in_words(found.probabilities, found.grade), has_changed=each in changed
+            )
+            for each in visits
+            if (found := each.photograph.measured)
+        ],
+        "own": [
+            each.value(own.grade.number, f"{own.grade.lower()}, by {own.reviewer}")
+            for each in visits
+            for view in each.views
+            for own in view.own_grades
+        ],
     }
     levels = {float(grade.number): grade.capitalize() for grade in reversed(Grade)}
     return chart("Grade", series, levels, [each.day for each in visits])
 
 
-def _measure_chart(name: str, visits: Sequence[Visit]) -> Chart:
+def _measure_chart(name: str, visits: Sequence[Visit], changes: Sequence[Change]) -> Chart:
     is_ratio = name in DIMENSIONLESS
+    changed = [change.after for change in changes if name in change.measures]
     step, form = (0.1, "{:.0%}") if is_ratio else (2.0, "{:.1f}")
     values = [
-        each.value(each.measures[name], form.format(each.measures[name])) for each in visits if name in each.measures
+        each.value(each.measures[name], form.format(each.measures[name]), has_changed=each in changed)
+        for each in visits
+        if name in each.measures
     ]
     top = step * max(1, math.ceil(max(each.value for each in values) / step))
     title = f"{GEOMETRY[name[1:]] if is_ratio else _COLOUR_TITLES[name]} ({name})"

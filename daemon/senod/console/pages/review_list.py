@@ -4,7 +4,8 @@ from typing import Annotated
 
 from fastapi import APIRouter, Form, Query, Response
 
-from senod.console import photographs
+from senod.console import blindness, photographs
+from senod.console.rendering import count
 from senod.console.user_request import LAST_ID, PAGE_SIZE, Clinician, find_case
 from senod.ledger import audit, reviews
 
@@ -14,13 +15,17 @@ router = APIRouter()
 @router.get("/review")
 def review_list(user: Clinician, after: Annotated[int, Query(ge=0, le=LAST_ID)] = 0) -> Response:
     """List the visits that await review, the longest waiting first."""
+    account = user.account.name
     with user.read() as db:
         cases, total = reviews.awaited(db, after=after, limit=PAGE_SIZE + 1), reviews.count_awaited(db)
-        views = [photographs.of_case(db, case["id"]) for case in cases[:PAGE_SIZE]]
+        rows = []
+        for case in cases[:PAGE_SIZE]:
+            views, why_not_blind = photographs.of_case(db, case["id"]), blindness.why_not_blind(db, account, case)
+            rows.append((case, photographs.representative(views), len(views), why_not_blind))
     user.record_view("listed_cases", None)
     return user.page(
         "review_list",
-        rows=[(case, photographs.representative(own), len(own)) for case, own in zip(cases, views, strict=False)],
+        rows=rows,
         total=total,
         first="/review" if after else None,
         more=f"/review?after={cases[-2]['place']}" if len(cases) > PAGE_SIZE else None,
@@ -35,5 +40,5 @@ def close(user: Clinician, case_id: str, last_image_id: Annotated[int, Form(ge=0
         reviews.close(db, find_case(db, case_id)["id"], now, last_seen_image_id=last_image_id)
         audit.record(db, user.account.name, "closed_review", now, case_id=case_id)
     return user.redirect(
-        "/review", f"Closed, with nothing sent. Its unsigned photographs can be found for {days:g} days."
+        "/review", f"Taken off the list, with nothing sent. Its unsigned photographs are kept for {count(days, 'day')}."
     )

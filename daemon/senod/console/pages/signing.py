@@ -9,13 +9,13 @@ from fastapi import APIRouter, HTTPException, Response
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
 
-from senod.console import landmark_template
+from senod.console import blindness, landmark_template
 from senod.console.rendering import moment, words
-from senod.console.user_request import LAST_ID, Clinician, ImageId, find_case, find_image
-from senod.ledger import audit, previews, reviews
+from senod.console.user_request import LAST_ID, Clinician, ImageId, find_case, find_image, find_photograph
+from senod.ledger import audit, blind_grades, previews, reviews
 from senod.ledger.database import Db
 from senod_workers.aesthetics.asymmetry import asymmetry
-from senod_workers.aesthetics.grade import Grade, grade_landmarks, grade_measures
+from senod_workers.aesthetics.grade import Grade, grade_landmarks
 from senod_workers.aesthetics.landmarks import Landmarks
 from senod_workers.aesthetics.plausibility import LandmarkError, check_landmarks
 from senod_workers.aesthetics.review import Opinion, Pose, Review
@@ -35,7 +35,7 @@ class Placement(BaseModel, extra="forbid"):
     landmarks: Landmarks
 
 
-class BlindGrade(BaseModel, extra="forbid"):
+class GivenGrade(BaseModel, extra="forbid"):
     """A reviewer's own grade, given while the machine's is hidden."""
 
     own_grade: Grade
@@ -55,29 +55,30 @@ class Signature(BaseModel, extra="forbid"):
 @router.post("/measure")
 def measure(user: Clinician, case_id: str, image_id: ImageId, placement: Placement, blind: bool = False) -> Response:
     """Return the landmarks' grade and measures, or what is wrong with them. A blind review gets only the latter."""
+    model = user.context.grade_model
     with user.read() as db:
         shape = _posed_shape(db, case_id, image_id, placement.pose)
+        colours = find_photograph(db, case_id, image_id).colours_for(model)
     try:
         _check(placement.landmarks, shape)
     except LandmarkError as error:
         return JSONResponse({"problem": _in_words(error), "point": error.point})
     if blind:
         return JSONResponse({})
-    measures = asymmetry(placement.landmarks)
-    grading = grade_measures(measures, user.context.grade_model)
-    answer = {name: getattr(grading, name) for name in ("grade", "probabilities", "explanation")}
-    return JSONResponse(answer | {"measures": measures})
+    grading = grade_landmarks(placement.landmarks, model, colours=colours)
+    answer = {name: getattr(grading, name) for name in ("grade", "words", "probabilities", "explanation")}
+    return JSONResponse(answer | {"measures": asymmetry(placement.landmarks)})
 
 
 @router.post("/reveal")
-def reveal(user: Clinician, case_id: str, image_id: ImageId, given: BlindGrade) -> None:
-    """Note a blind grade. It counts only if the console never showed or exported the machine's to this account."""
-    with user.read() as db:
-        find_image(db, case_id, image_id)
-        exported_at = audit.last_time(db, user.account.name, "exported_measures", None) or 0
-        was_viewed = audit.last_time(db, user.account.name, "viewed", case_id) is not None
-        if not was_viewed and exported_at < find_case(db, case_id)["created_at"]:
-            user.session.blind_grades[case_id] = given.own_grade
+def reveal(user: Clinician, case_id: str, image_id: ImageId, given: GivenGrade) -> None:
+    """Store a blind grade, unless the console has shown or exported the machine's grade to this account."""
+    now = user.context.clock()
+    with user.context.ledger.transaction() as db:
+        find_photograph(db, case_id, image_id)
+        if blindness.why_not_blind(db, user.account.name, find_case(db, case_id)) is None:
+            blind_grades.give(db, image_id, user.account, given.own_grade, now)
+            audit.record(db, user.account.name, "graded_blind", now, case_id=case_id)
 
 
 @router.post("/sign")
@@ -86,7 +87,6 @@ def sign(user: Clinician, case_id: str, image_id: ImageId, signature: Signature)
     context, landmarks, now = user.context, signature.landmarks, user.context.clock()
     signed_at, opinion = datetime.fromtimestamp(int(now), UTC).astimezone(), signature.opinion
     _check_opinion(signature, signed_at.date())
-    was_blind = opinion.own_grade is not None and user.session.blind_grades.get(case_id) is opinion.own_grade
     with context.ledger.transaction() as db:
         shape, latest = _posed_shape(db, case_id, image_id, signature.pose), reviews.latest(db, case_id)
         if (version := latest.review.version if latest else 0) != signature.version:
@@ -96,6 +96,9 @@ def sign(user: Clinician, case_id: str, image_id: ImageId, signature: Signature)
                 _check(landmarks, shape)
         except LandmarkError as error:
             raise HTTPException(HTTPStatus.UNPROCESSABLE_ENTITY, _in_words(error)) from error
+        photograph = find_photograph(db, case_id, image_id)
+        was_blind = opinion.own_grade is not None and opinion.own_grade is photograph.blind_grade_of(user.account.name)
+        colours = photograph.colours_for(context.grade_model)
         review = Review(
             version=version + 1,
             account=user.account.name,
@@ -105,9 +108,9 @@ def sign(user: Clinician, case_id: str, image_id: ImageId, signature: Signature)
             opinion=opinion.model_copy(update={"was_blind": was_blind}),
             pose=signature.pose,
             landmarks=landmarks,
-            grading=grade_landmarks(landmarks, context.grade_model) if landmarks else None,
+            grading=grade_landmarks(landmarks, context.grade_model, colours=colours) if landmarks else None,
         )
-        reviews.sign(db, find_image(db, case_id, image_id), review, now, last_seen_image_id=signature.last_image_id)
+        reviews.sign(db, photograph.image, review, now, last_seen_image_id=signature.last_image_id)
         audit.record(db, user.account.name, "signed", now, case_id=case_id)
     log.info("grade_signed", case_id=case_id, image_id=image_id, version=review.version)
     user.session.notice = "good", f"Signed as version {review.version}."
@@ -125,6 +128,8 @@ def _posed_shape(db: Db, case_id: str, image_id: int, pose: Pose) -> tuple[int, 
 
 
 def _check(landmarks: Landmarks, shape: tuple[int, int]) -> None:
+    if landmarks.tilt_degrees:
+        raise HTTPException(HTTPStatus.UNPROCESSABLE_ENTITY, "The tilt belongs in the pose, not in the landmarks.")
     for part in landmark_template.unplaced(landmarks, shape):
         raise LandmarkError(part, "has not been placed yet")
     check_landmarks(landmarks, shape)

@@ -12,9 +12,11 @@ from pydicom.uid import generate_uid
 from starlette.datastructures import FormData, UploadFile
 
 from senod.console import uploads
+from senod.console.rendering import person
+from senod.console.upload_details import remarks
 from senod.console.uploads import MOST_FILE_MB, MOST_FILES, Batch, UploadError
 from senod.console.user_request import Clinician, UserRequest
-from senod.ledger.uploads import known_names
+from senod.ledger.uploads import known_patients
 from senod_workers.contract import Upload
 
 log = structlog.get_logger()
@@ -28,7 +30,8 @@ _TEXTS = {
     "accession": ("The accession number", 16),
 }
 _FIELDS = (*_TEXTS, "birth_date", "study_date", "sex")
-_AGAIN = "This file was uploaded before, as this case, so nothing new was made."
+_MOST_UNCONFIRMED = 10
+"""Uploads that one session may leave waiting, in as many tabs. A further one discards the oldest."""
 
 
 async def _form(request: Request) -> FormData:
@@ -37,14 +40,8 @@ async def _form(request: Request) -> FormData:
 
 @router.get("")
 def upload_form(user: Clinician) -> Response:
-    """Show the upload form. After "No, go back", it holds what was typed."""
-    typed = dict.fromkeys(_FIELDS, "")
-    if batch := user.session.batch:
-        family, _, given = batch.header.patient_name.partition("^")
-        typed |= {name: value or "" for name, value in batch.header.model_dump(mode="json").items()}
-        typed |= {"family_name": family, "given_names": given}
-        _drop_batch(user)
-    return _form_page(user, typed)
+    """Show the empty upload form."""
+    return _form_page(user, dict.fromkeys(_FIELDS, ""))
 
 
 @router.post("")
@@ -52,17 +49,19 @@ def prepare(user: Clinician, form: Annotated[FormData, Depends(_form)]) -> Respo
     """Check the form and convert its files, then lead to the confirmation."""
     typed = {name: " ".join(str(form.get(name, "")).split()) for name in _FIELDS}
     files = [each.file for each in form.getlist("files") if isinstance(each, UploadFile) and each.filename]
-    _drop_batch(user)
+    batches = user.session.batches
     try:
         if not 1 <= len(files) <= MOST_FILES:
             raise UploadError(f"Choose from 1 to {MOST_FILES} photographs.")
-        batch = uploads.prepare(user.context, _header(typed, _today(user)), files)
+        batch = uploads.prepare(user.context, _header(typed, _today(user)), files, list(batches.values()))
     except UploadError as error:
         user.session.notice = "bad", str(error)
         return _form_page(user, typed, HTTPStatus.UNPROCESSABLE_ENTITY)
     if not batch.photographs:
-        return user.redirect(f"/cases/{batch.earlier_cases[0]}", _AGAIN, tone="warn")
-    user.session.batch = batch
+        return _to_earlier_case(user, batch)
+    batches[batch.key] = batch
+    for key in list(batches)[:-_MOST_UNCONFIRMED]:
+        batches.pop(key).discard()
     return user.redirect(f"/upload/{batch.key}")
 
 
@@ -71,8 +70,19 @@ def confirmation(user: Clinician, key: str) -> Response:
     """Show the photographs with the patient's details, and how these compare with earlier cases."""
     batch = _batch(user, key)
     with user.read() as db:
-        known = known_names(db, batch.header.patient_id)
-    return user.page("upload_confirmation", batch=batch, known=known)
+        found = remarks(batch.header, known_patients(db, batch.header.patient_id))
+    return user.page("upload_confirmation", batch=batch, remarks=found, left_out=_left_out(user, batch))
+
+
+@router.post("/{key}/cancel")
+def cancel(user: Clinician, key: str) -> Response:
+    """Delete the photographs, and show the form again with what was typed."""
+    batch = _batch(user, key)
+    user.session.batches.pop(key, None)
+    batch.discard()
+    family, _, given = batch.typed.patient_name.partition("^")
+    typed = {name: value or "" for name, value in batch.typed.model_dump(mode="json").items()}
+    return _form_page(user, typed | {"family_name": family, "given_names": given})
 
 
 @router.get("/{key}/{number}")
@@ -87,7 +97,8 @@ def preview(user: Clinician, key: str, number: int) -> Response:
 @router.post("/{key}")
 def confirm(user: Clinician, key: str) -> Response:
     """Enter the confirmed photographs, to be graded and sent."""
-    batch, user.session.batch = _batch(user, key), None
+    batch = _batch(user, key)
+    user.session.batches.pop(key, None)
     try:
         case_id = uploads.confirm(user.context, batch)
     except UploadError as error:
@@ -106,17 +117,29 @@ def _form_page(user: UserRequest, typed: Mapping[str, str], status: int = HTTPSt
 
 
 def _batch(user: UserRequest, key: str) -> Batch:
-    if user.session.batch is None or user.session.batch.key != key:
-        raise HTTPException(
-            HTTPStatus.NOT_FOUND, "This upload was sent already, cancelled, or replaced by a later one."
+    if (batch := user.session.batches.get(key)) is None:
+        raise HTTPException(HTTPStatus.NOT_FOUND, "This upload was sent already, cancelled, or left for too long.")
+    return batch
+
+
+def _left_out(user: UserRequest, batch: Batch) -> list[tuple[str, str | None]]:
+    """Return the case of each file that was uploaded before, and its patient if she is another."""
+    with user.read() as db:
+        return [(case_id, uploads.other_owner(db, batch.header, case_id)) for case_id in batch.earlier_cases]
+
+
+def _to_earlier_case(user: UserRequest, batch: Batch) -> Response:
+    case_id, owner = max(_left_out(user, batch), key=lambda each: each[1] is not None)
+    if owner is None:
+        words, tone = "This file was uploaded before, as this case, so nothing new was made.", "warn"
+    else:
+        typed = f"{person(batch.typed.patient_name)}, ID {batch.typed.patient_id}"
+        words, tone = (
+            f"This file was uploaded before for another patient: {owner}. Nothing was made for {typed}. "
+            "If this case has the wrong patient, have an operator withdraw it, and upload the file again.",
+            "bad",
         )
-    return user.session.batch
-
-
-def _drop_batch(user: UserRequest) -> None:
-    if batch := user.session.batch:
-        user.session.batch = None
-        batch.discard()
+    return user.redirect(f"/cases/{case_id}", words, tone=tone)
 
 
 def _header(typed: Mapping[str, str], today: date) -> Upload:

@@ -40,6 +40,16 @@ class Pane:
         return self.preview.shape[0] / self.preview.px_per_mm, self.preview.shape[1] / self.preview.px_per_mm
 
 
+@dataclass(frozen=True)
+class Pair:
+    """The right and the left image of one view, back to back. A repeated view makes a further pair."""
+
+    title: str
+    panes: tuple[Pane | None, ...]
+    has_both_sides: bool
+    """Whether the study has this view of both sides, in this pair or an earlier one."""
+
+
 @router.get("/cases/{case_id}/mammograms")
 def viewer(user: Clinician, case_id: str) -> Response:
     """Show a study's mammograms, and have a worker draw those that have no picture yet."""
@@ -77,7 +87,7 @@ def picture(user: Clinician, case_id: str, image_id: ImageId) -> Response:
     )
 
 
-def _hang(panes: list[Pane]) -> list[tuple[str, tuple[Pane | None, ...]]]:
+def _hang(panes: list[Pane]) -> list[Pair]:
     """Return each view's right and left image. Any other hangs alone."""
     sides: dict[str, dict[str, list[Pane]]] = {}
     alone: list[Pane] = []
@@ -85,7 +95,9 @@ def _hang(panes: list[Pane]) -> list[tuple[str, tuple[Pane | None, ...]]]:
         side, _, view = (pane.image["view"] or "").partition(" ")
         (sides.setdefault(view, {"R": [], "L": []})[side] if side in ("R", "L") else alone).append(pane)
     order = sorted(sides, key=lambda view: ([*_FIRST_VIEWS, view].index(view), view))
-    pairs: list[tuple[str, tuple[Pane | None, ...]]] = [
-        (view, pair) for view in order for pair in zip_longest(sides[view]["R"], sides[view]["L"])
+    pairs = [
+        Pair(f"{view} {number}" if number > 1 else view, both, has_both_sides=all(sides[view].values()))
+        for view in order
+        for number, both in enumerate(zip_longest(sides[view]["R"], sides[view]["L"]), start=1)
     ]
-    return pairs + [("Other", (pane,)) for pane in alone]
+    return pairs + [Pair("Other", (pane,), has_both_sides=False) for pane in alone]

@@ -1,24 +1,32 @@
 // The landmark editor: its state, undo, and its talk with the daemon, which does all the measuring.
 
 import { Canvas, title } from "./canvas.js";
+import { dropDrafts, hasDrafts, readDraft, writeDraft } from "./drafts.js";
 import { SIDES, UPRIGHT, mirrored, posedShape, spline, tilted, turned, unplaced } from "./geometry.js";
 import { form, readOpinion, showAnswer, showError, writeOpinion } from "./panel.js";
 
 const $ = (selector) => document.querySelector(selector);
 const start = JSON.parse($("#start").textContent);
 const CASE = location.pathname.replace(/\/review\/.*/, "");
-const draftOf = (subject) => `draft ${start.account} ${subject} ${start.version}`;
-const DRAFTS = { state: draftOf(location.pathname), opinion: draftOf(CASE) };
 const POINT_COUNTS = [5, 7, 9, 13, 17, 25];
+const PATIENCE_MS = 30_000; // for one answer
+const RETRY_MS = 2000; // between tries to measure while the daemon does not answer
 
 const template = (pose) => start.templates[Number(pose.turn.swaps_axes)];
-const isUpright = (pose) => JSON.stringify(pose) === JSON.stringify(UPRIGHT);
-const fresh = (pose) => ({ pose, landmarks: (isUpright(pose) && start.automatic) || { ...template(pose), scale_mark: null } });
+const isSame = (first, second) => JSON.stringify(first) === JSON.stringify(second);
+
+// What a picture starts from once it is turned so. As it came, it is levelled and has its automatic landmarks.
+function fresh(pose) {
+  const blank = { ...template(pose), scale_mark: null };
+  return isSame(pose.turn, UPRIGHT.turn) ? { pose: start.level_pose, landmarks: start.automatic ?? blank } : { pose, landmarks: blank };
+}
 
 const past = [], future = [];
-let state = { ...fresh(start.pose), isUnplaceable: start.is_unplaceable, ...(start.landmarks && { landmarks: start.landmarks }) };
-let lastGesture, knownVersion = start.version;
-let soundState, isMeasuring = false, isSending = false;
+const opened = { pose: start.pose, landmarks: start.landmarks ?? { ...template(start.pose), scale_mark: null }, isUnplaceable: start.is_unplaceable };
+const draft = { ...readDraft(CASE), ...readDraft(location.pathname) };
+const draftVersion = draft.version ?? start.version; // the latest signature when the corrections were begun
+let state = opened, lastGesture, knownVersion = start.version;
+let soundState, retry, isMeasuring = false, isSending = false, isLeaving = false;
 
 const canvas = new Canvas(start.shape, (landmarks, gesture) => change({ landmarks }, gesture));
 const shape = () => posedShape(start.shape, state.pose);
@@ -39,7 +47,7 @@ function travel(from, to) {
 
 function update() {
   canvas.show(state, unplaced(state.landmarks, template(state.pose)));
-  $("#tilt").value = state.pose.tilt_degrees;
+  $("#tilt").value = Math.round(10 * state.pose.tilt_degrees) / 10;
   $("#has-scale").checked = Boolean(state.landmarks.scale_mark);
   $("#unplaceable").checked = state.isUnplaceable;
   $("#undo").disabled = !past.length;
@@ -60,17 +68,44 @@ function updateForm() {
   $("#early").hidden = !(start.study_date && opinion.surgery_date > start.study_date);
   $("#mine").disabled = isSending || (needsOwnGrade ? !opinion.own_grade : soundState !== state);
   $("#sign").disabled = $("#mine").disabled || !$("#conflict").hidden; // it stays, so a second click hits nothing else
-  sessionStorage.setItem(DRAFTS.state, JSON.stringify(state));
-  sessionStorage.setItem(DRAFTS.opinion, JSON.stringify(opinion));
+  const changed = Object.entries(opinion).filter(([name, value]) => value !== start.opinion[name]);
+  if ($("#carried")) $("#carried").hidden = changed.some(([name]) => name !== "own_grade");
+  if (!isLeaving) keepDraft(Object.fromEntries(changed));
+}
+
+// Only what the reviewer has changed is kept. The treatment belongs to the visit, and all else to this photograph.
+function keepDraft({ own_grade, ...treatment }) {
+  writeDraft(CASE, treatment);
+  writeDraft(location.pathname, { own_grade, ...(!isSame(state, opened) && { state, version: draftVersion }) });
+}
+
+// Give up the visit's unsigned work, as the page is about to be left.
+function finish() {
+  isLeaving = true;
+  dropDrafts(CASE);
+}
+
+function leaveFor(address) {
+  finish();
+  location.assign(address);
+}
+
+function showConflict(message) {
+  showError(message);
+  $("#conflict").hidden = false;
 }
 
 async function post(action, body) {
   const headers = { "Content-Type": "application/json", "X-CSRF-Token": form.dataset.csrf };
-  const response = await fetch(`${location.pathname}/${action}`, { method: "POST", headers, body: JSON.stringify(body) })
-    .catch(() => Response.json({ detail: "senod does not answer. Your points are kept: try again soon." }, { status: 503 }));
-  const answer = await response.json();
-  if (response.status === 401) answer.detail = "Your session has ended. Reload the page to log in: your points are kept.";
-  return { isOk: response.ok, ...answer };
+  try {
+    const request = { method: "POST", headers, body: JSON.stringify(body), signal: AbortSignal.timeout(PATIENCE_MS) };
+    const response = await fetch(`${location.pathname}/${action}`, request);
+    const answer = await response.json();
+    if (response.status === 401) answer.detail = "Your session has ended. Reload the page to log in: your points are kept.";
+    return { isOk: response.ok, mayPass: response.status >= 500, ...answer };
+  } catch {
+    return { isOk: false, mayPass: true, detail: "senod does not answer. Your points are kept: try again soon." };
+  }
 }
 
 // One request is under way at a time, and the last is always of the present state.
@@ -80,6 +115,8 @@ async function measure() {
   for (let asked; asked !== state; ) {
     asked = state;
     const answer = await answerFor(asked);
+    clearTimeout(retry);
+    if (answer.mayPass) retry = setTimeout(measure, RETRY_MS);
     showAnswer(answer);
     canvas.blame(answer.point);
     soundState = answer.isOk && !answer.problem ? asked : undefined;
@@ -109,13 +146,9 @@ async function submit() {
     landmarks: state.isUnplaceable ? null : state.landmarks,
     opinion,
   }) : told;
-  if (answer.isOk) {
-    Object.values(DRAFTS).forEach((key) => sessionStorage.removeItem(key));
-    return location.assign(CASE);
-  }
+  if (answer.isOk) return leaveFor(CASE);
   isSending = false;
-  showError(answer.detail);
-  if ("version" in answer) $("#conflict").hidden = false;
+  ("version" in answer ? showConflict : showError)(answer.detail);
   knownVersion = answer.version ?? knownVersion;
   updateForm();
 }
@@ -141,7 +174,9 @@ const CLICKS = {
   fewer: () => resample(-1),
   more: () => resample(1),
   fit: () => canvas.zoom.fit(),
-  theirs: () => location.assign(`${CASE}/review${location.search}`),
+  theirs: () => leaveFor(`${CASE}/review${location.search}`),
+  discard: () => leaveFor(location.href),
+  "shows-marks": (event) => canvas.conceal(!event.target.checked),
   mine: submit,
   unplaceable: (event) => change({ isUnplaceable: event.target.checked }),
   "has-scale": (event) => {
@@ -154,7 +189,15 @@ $("#tilt").addEventListener("change", ({ target }) => {
   const degrees = Math.max(-start.most_tilt, Math.min(start.most_tilt, target.valueAsNumber || 0));
   change(tilted(state, shape(), template(state.pose), degrees), target);
 });
-form.addEventListener("change", updateForm);
+form.addEventListener("input", () => {
+  if ($("#conflict").hidden) showError(null);
+  updateForm();
+});
+$("#close").addEventListener("submit", (event) => {
+  const loss = hasDrafts(CASE) ? "\n\nYour unsigned changes will be discarded." : "";
+  if (confirm(event.target.dataset.question + loss)) finish();
+  else event.preventDefault();
+});
 form.addEventListener("submit", (event) => {
   event.preventDefault();
   submit();
@@ -171,9 +214,12 @@ addEventListener("keydown", (event) => {
   } else if (key === "h") canvas.conceal(true);
   else if (key === "0" && !event.ctrlKey) canvas.zoom.fit();
 });
-for (const name of ["keyup", "blur"]) addEventListener(name, () => canvas.conceal(false));
+const showsMarks = $("#shows-marks");
+for (const name of ["keyup", "blur"]) addEventListener(name, () => canvas.conceal(!showsMarks.checked));
 
-const draft = sessionStorage.getItem(DRAFTS.state);
-writeOpinion(JSON.parse(sessionStorage.getItem(DRAFTS.opinion)) ?? start.opinion);
-if (draft && draft !== JSON.stringify(state)) change(JSON.parse(draft));
-else update();
+writeOpinion({ ...start.opinion, ...draft });
+if (draft.state && !isSame(draft.state, opened)) {
+  if (draftVersion !== start.version) showConflict(`Version ${start.version} was signed after you began. These are your unsigned corrections.`);
+  change(draft.state);
+} else update();
+$("#restored").hidden = !hasDrafts(CASE) || !$("#conflict").hidden;

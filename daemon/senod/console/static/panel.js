@@ -6,16 +6,17 @@ const percent = (share) => `${Math.round(100 * share)}%`;
 export const form = $("#review");
 
 // `answer` is the daemon's, or just a problem. Nothing of an earlier answer stays.
-export function showAnswer({ problem, grade, probabilities, explanation, measures = {} }) {
+export function showAnswer({ problem, grade, words, probabilities, explanation, measures = {} }) {
   Object.assign($("#problem"), { hidden: !problem, textContent: problem ?? "" });
   for (const cell of document.querySelectorAll("[data-measure]")) {
     const value = measures[cell.dataset.measure], { unit } = cell.dataset;
     cell.textContent = value === undefined ? "–" : unit ? `${value.toFixed(1)} ${unit}` : `${(100 * value).toFixed(1)}%`;
   }
+  Object.assign($("#glance"), { hidden: !(problem || grade), textContent: problem ?? `Machine's grade: ${words}` });
   if (!$("#graded")) return;
   $("#graded").hidden = !grade;
   if (!grade) return;
-  Object.assign($("#grade"), { className: `grade ${grade.toLowerCase()}`, textContent: grade[0] + grade.slice(1).toLowerCase() });
+  Object.assign($("#grade"), { className: `grade ${grade.toLowerCase()}`, textContent: words[0].toUpperCase() + words.slice(1) });
   document.querySelectorAll(".chances label").forEach((row, index) => {
     row.querySelector("progress").value = probabilities[index];
     row.querySelector("output").value = percent(probabilities[index]);

@@ -1,0 +1,106 @@
+"""How well reviewers agree with each other, with their consensus and with the machine."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from senod.console.photographs import consensus
+from senod_workers.aesthetics.grade import Grade
+from senod_workers.learning.stats.agreement import figure_cells, figures
+
+FEWEST_PATIENTS_FOR_INTERVALS = 10
+"""Resampling fewer patients gives intervals that are far too narrow."""
+
+MACHINE, _CONSENSUS = "The machine", "The consensus"
+"""Graders beside the reviewers. No account has a space in its name."""
+
+Graders = tuple[str, ...]
+"""Whom a row is about: one grader, or two."""
+
+
+@dataclass(frozen=True)
+class Votes:
+    """The grades of one photograph."""
+
+    patient: Hashable
+    machine: Grade | None
+    reviewers: Mapping[str, Grade]
+    """By account."""
+
+    @property
+    def consensus(self) -> Grade | None:
+        """The grade on which the reviewers agree."""
+        return consensus(list(self.reviewers.values()))
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """How well two graders agree on the photographs that both have graded."""
+
+    photographs: int
+    same_grade: str
+    """The share with the same grade. Like the next two, it has its 95% interval once there are enough patients."""
+    mean_difference: str
+    """In grades."""
+    kappa: str
+    """Cohen's, with linear weights. It is blank while only one grade has been given at all."""
+
+
+@dataclass(frozen=True)
+class Panel:
+    """All that the panel's page reports."""
+
+    shared: int
+    """Photographs with two or more reviewers."""
+    agreed: int
+    """Those of them with a consensus."""
+    between_reviewers: dict[Graders, Agreement]
+    with_consensus: dict[Graders, Agreement]
+    """The machine comes first."""
+    with_machine: dict[Graders, Agreement]
+
+
+_Pair = tuple[Hashable, Grade | None, Grade | None]
+"""A patient, and what two graders gave one photograph of her."""
+
+
+def summarise(photographs: Sequence[Votes]) -> Panel:
+    """Return the consensus and every agreement that the photographs allow."""
+    accounts = sorted({account for each in photographs for account in each.reviewers})
+    grades = [{MACHINE: each.machine, _CONSENSUS: each.consensus, **each.reviewers} for each in photographs]
+
+    def compare(graders: Iterable[Graders], *against: str) -> dict[Graders, Agreement]:
+        found = {}
+        for who in graders:
+            first, second = *who, *against
+            pairs = zip(photographs, grades, strict=True)
+            if agreement := _agreement((each.patient, given.get(first), given.get(second)) for each, given in pairs):
+                found[who] = agreement
+        return found
+
+    return Panel(
+        shared=sum(len(each.reviewers) > 1 for each in photographs),
+        agreed=sum(given[_CONSENSUS] is not None for given in grades),
+        between_reviewers=compare(combinations(accounts, 2)),
+        with_consensus=compare(combinations([MACHINE, *accounts], 1), _CONSENSUS),
+        with_machine=compare(combinations(accounts, 1), MACHINE),
+    )
+
+
+def _agreement(pairs: Iterable[_Pair]) -> Agreement | None:
+    by_patient: dict[Hashable, np.ndarray] = defaultdict(lambda: np.zeros((len(Grade), len(Grade))))
+    for patient, first, second in pairs:
+        if first and second:
+            by_patient[patient][first.number - 1, second.number - 1] += 1
+    if not by_patient:
+        return None
+    tables = np.array(list(by_patient.values()))
+    total = tables.sum(axis=0)
+    has_intervals = len(tables) >= FEWEST_PATIENTS_FOR_INTERVALS
+    cells = figure_cells(tables, seed=0) if has_intervals else [f"{value:z.2f}" for value in figures(total)]
+    same_grade, mean_difference, _, kappa = cells
+    has_one_grade = total.diagonal().max() == total.sum()
+    return Agreement(int(total.sum()), same_grade, mean_difference, "" if has_one_grade else kappa)

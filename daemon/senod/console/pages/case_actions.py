@@ -1,0 +1,82 @@
+"""What an operator can do to a case from its page. What cannot be undone is asked about first."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Form, Response
+
+from senod.console.rendering import words
+from senod.console.user_request import Operator, find_case
+from senod.errors import SetupError
+from senod.operations.orders import Order, carry_out
+from senod.operations.status import case_story
+
+router = APIRouter()
+
+CaseAction = Literal["retry", "resend", "dismiss", "keep_old", "keep_new", "withdraw", "withdraw_for_good", "tick_off"]
+
+
+@dataclass(frozen=True)
+class Question:
+    """What the operator is asked before an action that cannot be undone."""
+
+    title: str
+    consequence: str
+    button: str
+
+
+_QUESTIONS: dict[CaseAction, Question] = {
+    "dismiss": Question(
+        "Dismiss this case?",
+        "senod gives up on what has failed or waits in it. Results that are still undelivered are not sent. "
+        "The case stops raising alerts, and its pixels are deleted when its time of retention ends.",
+        "Dismiss",
+    ),
+    "keep_old": Question(
+        "Keep what came first?",
+        "What came later is set aside. Every result that this makes wrong is taken back from the destinations.",
+        "Keep the old",
+    ),
+    "keep_new": Question(
+        "Keep what came last?",
+        "The new image is analysed and reported, and the old one is set aside. "
+        "Every result that this makes wrong is taken back from the destinations.",
+        "Keep the new",
+    ),
+    "withdraw": Question(
+        "Withdraw this case?",
+        "Its images, results, grades and patient details are erased, and what was sent is taken back. "
+        "The study is dropped if it comes again as it is, and analysed if it comes with corrected details.",
+        "Withdraw and erase",
+    ),
+    "withdraw_for_good": Question(
+        "Withdraw this case for good?",
+        "Its images, results, grades and patient details are erased, and what was sent is taken back. "
+        "The study is dropped if it comes again, under any details.",
+        "Withdraw for good, and erase",
+    ),
+    "tick_off": Question(
+        "Are the wrong results gone?",
+        "senod stops listing them. Check first that no destination still shows one.",
+        "They are gone",
+    ),
+}
+
+
+@router.post("/cases/{case_id}/{action}")
+def act_on_case(
+    user: Operator, case_id: str, action: CaseAction, is_confirmed: Annotated[bool, Form()] = False
+) -> Response:
+    """Carry out an action and say what came of it, or first ask about one that cannot be undone."""
+    with user.read() as db:
+        case = find_case(db, case_id)
+        story = case_story(db, case, user.context.settings)
+    if action in _QUESTIONS and not is_confirmed:
+        return user.page("case_question", case=case, story=story, action=action, question=_QUESTIONS[action])
+    context, order, page = user.context, Order(action=action, case_id=case_id), f"/cases/{case['id']}"
+    try:
+        answer = carry_out(order, context.ledger, context.settings, context.clock(), user.account.name)
+    except SetupError as error:
+        return user.redirect(page, f"Nothing was done: {error}.", tone="bad")
+    summary, *details = answer.splitlines()
+    return user.redirect(page, "\n".join([f"{words(summary)}.", *details]))
