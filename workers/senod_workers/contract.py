@@ -195,6 +195,8 @@ class StudyImage(Message):
     """Set if no analysis exists. The input is then the received file, not an analysis file."""
     was_set_aside: bool = False
     """An earlier revision graded another view in its place."""
+    can_be_redone: bool = False
+    """The daemon still has its file, and can have it analysed again."""
 
 
 class Signing(Message):
@@ -359,6 +361,8 @@ class StudyOutcome(Message):
     """Of the photograph that was signed with landmarks."""
     filed_under: dict[str, Any] | None = None
     """The patient and study attributes of the results, as DICOM JSON. A rejection note needs them."""
+    outdated: list[int] = []
+    """The images to analyse again first, since a report would mix their settings with others. There is no result."""
     worklist: dict[str, WorklistFlag] = {}
     """By topic, for each new report that has a flag."""
 

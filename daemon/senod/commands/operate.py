@@ -83,6 +83,15 @@ def retry(
 
 
 @app.command()
+def reanalyze(
+    cases: Annotated[list[str], typer.Argument(metavar="CASE...", help=_CASE)], config: Config = None
+) -> None:
+    """Analyse cases again under the daemon's present model and settings, and replace their results."""
+    with command(config) as settings:
+        _order(settings, "reanalyze", [_one(settings, case) for case in cases])
+
+
+@app.command()
 def resend(
     cases: Cases = None,
     to: Annotated[str | None, typer.Option(metavar="DESTINATION", help="Only here, whoever sent the study.")] = None,

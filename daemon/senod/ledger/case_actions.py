@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from senod.errors import SetupError
-from senod.ledger import conflicts, deliveries, images, retention, retractions, reviews, withdrawals
+from senod.ledger import conflicts, deliveries, images, reanalysis, retention, retractions, reviews, withdrawals
 from senod.ledger.database import Db, Row
 from senod.reasons import Hold
 from senod.settings.destinations import Destination
@@ -41,6 +41,21 @@ def retry(db: Db, case: Row, now: float) -> str:
     if not done:
         raise SetupError("its files have expired" if case["expired_at"] else "nothing in it has failed or waits")
     return "; ".join(done)
+
+
+def reanalyze(db: Db, case: Row, now: float) -> str:
+    """Analyse the case's images again, behind fresh work, and replace their results."""
+    if case["is_in_doubt"]:
+        raise SetupError("it has a conflict: resolve that first")
+    study, chosen = images.of_study(db, case["id"]), reanalysis.open_images(db, case["id"])
+    if not all(image["file"] for image in chosen):
+        raise SetupError("its images have expired, so its results stay as they are")
+    if not chosen:
+        raise SetupError("its grade is signed, and only a new signature replaces it" if study else "it has no images")
+    db.executemany("UPDATE images SET is_bulk = 1 WHERE id = ?", [(image["id"],) for image in chosen])
+    reanalysis.begin(db, case["id"], [images.find(db, image["id"]) for image in chosen], now)
+    stays = "; its signed grade stays" if len(chosen) < len(study) else ""
+    return f"{counted(len(chosen), 'image')} will be analysed again, and the results replaced{stays}"
 
 
 def resend(db: Db, case: Row, destinations: Sequence[Destination], now: float) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import structlog
 
 from senod import metrics
-from senod.ledger import cases, copies, images, previews, remakes, retractions, revisions, timers
+from senod.ledger import cases, copies, images, previews, reanalysis, remakes, retractions, revisions, timers
 from senod.ledger.database import Db, Row
 from senod.ledger.revisions import Output
 from senod.settings.destinations import Destination
@@ -142,6 +142,11 @@ def finish_study(
     fields = _end(db, job, now, "done")
     if job["remakes_revision"]:
         remakes.finish(db, job, [(e, o.file, o.digest) for e, o in zip(outcome.results, outputs, strict=True)], now)
+        return
+    if outcome.outdated:
+        study = images.of_study(db, job["case_id"])
+        reanalysis.begin(db, job["case_id"], [study[place] for place in outcome.outdated], now)
+        log.info("settings_mixed", **fields, images=len(outcome.outdated))
         return
     revision = revisions.freeze(db, job["case_id"], outcome, outputs, destinations, now)
     log.info("study_reported", **fields, revision=revision, results=len(outputs))

@@ -1,7 +1,7 @@
 """Take wrong results back: stop them, have them remade, and order rejection notes where they were offered."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 
 import structlog
 from pydicom.uid import KeyObjectSelectionDocumentStorage, generate_uid
@@ -37,6 +37,16 @@ def of_case(db: Db, case_id: str, cause: Retraction, now: float) -> None:
     take_back(db, [result for result in results if is_withdrawal or result["kind"] != Kind.PHOTOGRAPH], cause, now)
     for note in () if is_withdrawal else db.execute(_WAITING_NOTES, (case_id,)).fetchall():
         rewrite(db, note)
+
+
+def supersede(db: Db, case_id: str, image_ids: Set[int], topics: Sequence[str], now: float) -> None:
+    """Take back what these topics made of images that are analysed again. An uploaded photograph stays."""
+    wrong = []
+    for result in db.execute(_STANDING, {"case_id": case_id}).fetchall():
+        shown = _sources(db, result)  # format 1 did not record them
+        if result["topic"] in topics and result["kind"] != Kind.PHOTOGRAPH and (not shown or image_ids & {*shown}):
+            wrong.append(result)
+    take_back(db, wrong, Retraction.SUPERSEDED, now)
 
 
 def take_back(db: Db, wrong: Sequence[Row], cause: Retraction, now: float, *, replaced_in: str | None = None) -> None:
@@ -179,6 +189,10 @@ def _note(db: Db, result: Row, delivery: Row, cause: Retraction, replaced_in: st
     return int(note_id)
 
 
+def _sources(db: Db, result: Row) -> list[int]:
+    return [image for (image,) in db.execute("SELECT image_id FROM sources WHERE result_id = ?", (result["id"],))]
+
+
 def _have_remade(db: Db, result: Row) -> None:
     """See to it that the next revision has a result in this one's place, as far as its images remain."""
     case_id = result["case_id"]
@@ -191,7 +205,7 @@ def _have_remade(db: Db, result: Row) -> None:
     if result["kind"] == Kind.REPORT:
         images.mark_stale(db, case_id, [result["topic"]])
     elif result["kind"] != Kind.PHOTOGRAPH:
-        shown = [image for (image,) in db.execute("SELECT image_id FROM sources WHERE result_id = ?", (result["id"],))]
+        shown = _sources(db, result)
         if len(shown) > 1:  # a picture of the whole exam comes with every report
             images.mark_stale(db, case_id, [result["topic"]])
         else:

@@ -49,6 +49,7 @@ def study_job(db: Db, case_id: str, *, remakes: int | None = None) -> tuple[Stud
                 is_new=image["reported_in"] == remakes if remakes else not image["is_reported"],
                 failure=None if image["analysis_file"] else image["reason"],
                 was_set_aside=image["reason"] == Reason.OTHER_VIEW,
+                can_be_redone=not remakes and image["file"] is not None,
             )
             for image in members
         ],

@@ -30,6 +30,7 @@ log = structlog.get_logger()
 
 Action = Literal[
     "retry",
+    "reanalyze",
     "resend",
     "dismiss",
     "keep_old",
@@ -116,6 +117,8 @@ def _act(db: Db, case: Row, order: Order, settings: Settings, now: float) -> str
     match order.action:
         case "retry":
             return case_actions.retry(db, case, now)
+        case "reanalyze":
+            return case_actions.reanalyze(db, case, now)
         case "resend" if order.destination:
             return case_actions.resend(db, case, [_named(order.destination, settings)], now)
         case "resend":

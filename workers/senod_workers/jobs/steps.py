@@ -117,6 +117,8 @@ def _preview(job: ClaimedJob, scratch: Path) -> PreviewOutcome:
 
 def _study(job: ClaimedJob, order: StudyJob, scratch: Path) -> StudyOutcome:
     members = [_member(job, image, job.fetch(i, scratch / str(i))) for i, image in enumerate(order.images)]
+    if outdated := [place for place in _outdated(job, members) if order.images[place].can_be_redone]:
+        return StudyOutcome(results=[], outdated=outdated)
     members = filed_together(members, order.precedence, case_key=order.case_key, issuer=order.issuer)
     reasons = [member.analysis.reason for member in pipeline.set_aside(members)]
     set_aside = {n: reason for n, reason in enumerate(reasons) if reason and reason != members[n].analysis.reason}
@@ -157,6 +159,20 @@ def _member(job: ClaimedJob, image: StudyImage, file: Path) -> Member[Analysis]:
     if image.failure:
         return Member(pipeline.unsearched(file, image.failure, _analysers(job)), file, image.is_new)
     return Member(load_analysis(file), file, image.is_new, image.was_set_aside)
+
+
+def _outdated(job: ClaimedJob, members: list[Member[Analysis]]) -> list[int]:
+    """Return the places of the images with an earlier model or setting, where a topic's answers are not all alike.
+
+    A reviewed topic reports one image's answer, so it cannot mix any.
+    """
+    places: set[int] = set()
+    for analyser in _analysers(job):
+        answers = {place: member.analysis.answers.get(analyser.spec.topic) for place, member in enumerate(members)}
+        used = {place: answer.algorithm for place, answer in answers.items() if answer and answer.header}
+        if len({*used.values()}) > 1 and not analyser.spec.is_reviewed:
+            places |= {place for place, algorithm in used.items() if algorithm != analyser.algorithm}
+    return sorted(places)
 
 
 def _sources(result: Result, members: list[Member[Analysis]]) -> list[int]:
