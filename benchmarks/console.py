@@ -14,8 +14,7 @@ from tempfile import TemporaryDirectory
 
 from measures.bench import interleaved, seconds
 from measures.ledger import LARGE, SMALL, clone
-from senod.ledger import patients
-from senod.ledger.patients import Patient
+from senod.ledger import terms
 from support.console import Client, add_user, chromium, handle, window
 from support.daemon import Daemon
 from support.peers import Pacs, send
@@ -53,8 +52,10 @@ def filled(stack, folder, size):
     with closing(sqlite3.connect(daemon.data_dir / "ledger.sqlite")) as db, db:
         db.row_factory = sqlite3.Row
         for n, case in enumerate(db.execute("SELECT * FROM cases").fetchall()):
-            blank = {**case, "accession": "", "patient_id": "", "patient_name": ""}
-            patients.describe(db, blank, f"A{n}", Patient(f"P{n}", "", f"Family{n % 5000}^Given{n % 300}"))
+            named = {"accession": f"A{n}", "patient_id": f"P{n}", "patient_name": f"Family{n % 5000}^Given{n % 300}"}
+            query = "UPDATE cases SET accession = :accession, patient_id = :patient_id, patient_name = :patient_name"
+            db.execute(f"{query} WHERE id = :id", {**case, **named})
+            terms.replace(db, {**case, **dict.fromkeys(named, "")}, {**case, **named})
     add_user(daemon.config, "user", "clinician")
     return daemon.start(), finished["case_id"]
 

@@ -8,9 +8,12 @@ from functools import partial
 
 from measures.bench import Figure, await_finished, interleaved, seconds, store
 from senod.jobs.worker_access import daemon_client
+from senod.operations.control import control
+from senod.operations.orders import Order
 from senod.operations.status import read_cases, read_status
 from senod_workers.jobs.client import claim_next
 from support.images import FOUR_VIEWS, miniature, save, stamp
+from support.needs import until
 
 SMALL, LARGE = 1_000, 100_000
 ROUNDS, REPEATS = 9, 50
@@ -42,6 +45,17 @@ def growth(bench):
         small_ms, large_ms = (1000 * took[size] / REPEATS for size in (SMALL, LARGE))
         text = f"{name}: {large_ms:.2f} ms against {small_ms:.2f} ms, {large_ms / small_ms:.2f} times"
         yield Figure(text, "at most 1.5", large_ms <= 1.5 * small_ms)
+    for size, daemon in daemons.items():
+        yield Figure(
+            f"a withdrawal among {size:,} studies, with the ledger's rewrite: {seconds(_withdraw, daemon):.2f} s"
+        )
+
+
+def _withdraw(daemon):
+    (case,) = read_cases(daemon.settings, "A1")["cases"]
+    with control(daemon.settings) as give:
+        give(Order(action="withdraw", case_id=case["id"]))
+    until(lambda: not daemon.status()["erasures"])
 
 
 def _status(daemon):

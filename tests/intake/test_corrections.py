@@ -234,3 +234,12 @@ def test_a_study_of_tomosynthesis_alone_is_a_visible_case(daemon):
     case = sent(daemon, [volume, volume]).deliver().case()
     assert (case["accession"], case["state"], daemon.files("inputs")) == ("A1", "skipped", [])
     assert [(image["view"], image["reason"]) for image in case["images"]] == [("R CC", "tomosynthesis")]
+
+
+def test_a_case_that_lost_sends_no_report_on_its_tomosynthesis(daemon, pacs):
+    images = study(2)
+    changed(images[1], SOPClassUID=uid.BreastTomosynthesisImageStorage, NumberOfFrames=40)
+    sent(sent(daemon, images).deliver(), again(images, PatientID="4712", AccessionNumber="A2")).work()
+    daemon.run("resolve", "A2", "--keep", "new")
+    daemon.deliver()
+    assert {result.PatientID for result in pacs.shown()} == {"4712"}

@@ -84,6 +84,7 @@ def test_a_rejection_note_keeps_the_patient_only_until_it_has_gone(ending, coord
     assert [file.name.partition("-")[0] for file in daemon.work().files("results")] == ["rejection_note"]
     assert daemon.files("inputs") == daemon.files("analyses") == [] and not daemon.events("erasure_finished")
 
+    assert daemon.run("retry", "--all").stdout == "No case needs that.\n"
     daemon.run(*(["resume", "pacs"] if ending == "delivered" else ["dismiss", case_id]))
     until(lambda: daemon.events("erasure_finished"))
     assert traces(daemon.data_dir) == set() and daemon.case()["state"] == "withdrawn"

@@ -79,7 +79,8 @@ def retry(
 ) -> None:
     """Analyse failed images again, and try waiting deliveries now. Also lifts a withdrawal."""
     with command(config) as settings:
-        _order(settings, "retry", _chosen(settings, cases, every, ("failed", "undelivered")))
+        chosen = _chosen(settings, cases, every, ("failed", "undelivered"))
+        _order(settings, "retry", [case for case in chosen if not (every and _is_withdrawn(settings, case))])
 
 
 @app.command()
@@ -217,6 +218,13 @@ def _one(settings: Settings, asked: str) -> str:
         several = f"several cases have that accession number, so give one of {', '.join(found)}"
         raise SetupError(several if found else "no case has that ID or accession number")
     return str(found[0])
+
+
+def _is_withdrawn(settings: Settings, case_id: str) -> bool:
+    """Return whether a retry would lift a withdrawal, which only naming the case may do."""
+    from senod.operations.status import read_cases
+
+    return any(case["state"] == "withdrawn" for case in read_cases(settings, case_id)["cases"])
 
 
 def _chosen(settings: Settings, cases: list[str] | None, every: bool, holds: Sequence[str]) -> list[str]:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
-from senod.ledger import copies, format_1, images, patients, retention, withdrawals
+from senod.ledger import copies, corrections, format_1, images, patients, retention, withdrawals
 from senod.ledger.database import Db, Row
 from senod.ledger.patients import Patient
 from senod.reasons import Dropped
@@ -160,6 +160,8 @@ def _add_unsearched(db: Db, case_id: str, arrival: Arrival, image: Unsearched, n
     columns = {"reason": image.reason, "view": image.view, "unsearched": image.model_dump_json()}
     _insert(db, case_id, arrival, now, state="dropped", **columns)
     views = {member["view"] for member in images.of_study(db, case_id)}
+    if not is_news and not views:  # its header may have been corrected
+        corrections.refile(db, case_id, now)
     if is_news and (not views or (image.view and image.view not in views)):
         images.mark_coverage_stale(db, case_id)
         images.reopen(db, case_id, now)

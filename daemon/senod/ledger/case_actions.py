@@ -18,7 +18,7 @@ def counted(count: int, noun: str) -> str:
 def retry(db: Db, case: Row, now: float) -> str:
     """Analyse failed images again, make a failed report again, and try waiting deliveries at once."""
     waiting = Counter(deliveries.hurry(db, case["id"], now))
-    if case["state"] == "withdrawn" and not waiting:
+    if case["state"] == "withdrawn":
         withdrawals.lift(db, case["id"])
         return "no longer withdrawn: the study will be analysed if it is sent again"
     failed = [image for image in images.of_study(db, case["id"]) if image["state"] == "failed" and image["file"]]
@@ -36,8 +36,6 @@ def retry(db: Db, case: Row, now: float) -> str:
             done.append(f"{results} will go to {destination}, which is paused, once it is resumed")
         else:
             done.append(f"{results} will be tried now for {destination}")
-    if case["state"] == "withdrawn":
-        done.append("it stays withdrawn until its rejection notes are delivered or dismissed")
     if not done:
         raise SetupError("its files have expired" if case["expired_at"] else "nothing in it has failed or waits")
     return "; ".join(done)

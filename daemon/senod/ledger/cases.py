@@ -30,7 +30,10 @@ def complete_studies(db: Db, traffic: Traffic, now: float, *, quiet_seconds: flo
     """Make the assembly job of each study that is complete and whose images are all settled."""
     for case in db.execute("SELECT * FROM cases WHERE state = 'receiving'").fetchall():
         members, dropped = images.of_study(db, case["id"]), images.dropped(db, case["id"])
-        trigger = _trigger(db, case, members, traffic, now, quiet_seconds) if members or dropped else "empty"
+        # The dropped images of a case that has lost all others are no more its own than those were.
+        query = "SELECT 1 FROM images WHERE case_id = ? AND +state IN ('conflict', 'replaced')"
+        is_empty = not members and (not dropped or db.execute(query, (case["id"],)).fetchone())
+        trigger = "empty" if is_empty else _trigger(db, case, members, traffic, now, quiet_seconds)
         query = "SELECT 1 FROM images WHERE case_id = ? AND +state = 'copy'"
         if trigger is None or db.execute(query, (case["id"],)).fetchone():  # a copy may be a correction
             continue
