@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from senod.commands import operate, users
+from senod.commands import fetch, operate, users
 from senod.commands.common import Config, Out, command
 from senod.commands.learn import evaluate, train
 from senod.logs import log_uncaught_exceptions
@@ -15,6 +15,7 @@ from senod_workers.contract import SPACING_RANGE_MM
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.add_typer(operate.app)
+app.add_typer(fetch.app)
 app.add_typer(users.app, name="user")
 app.add_typer(train, name="train")
 app.add_typer(evaluate, name="evaluate")
@@ -35,11 +36,11 @@ def main(
 
 @app.command()
 def serve(config: Config = None) -> None:
-    """Run the daemon with local workers, until SIGTERM or Ctrl-C."""
+    """Run the daemon with local workers, until SIGTERM or Ctrl-C. SIGHUP reloads the settings."""
     from senod.service.supervisor import serve
 
     with command(config) as settings:
-        serve(settings)
+        serve(settings, config)
 
 
 @app.command()

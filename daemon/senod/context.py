@@ -21,11 +21,12 @@ log = structlog.get_logger()
 PAUSE_AFTER_ERROR_SECONDS = 5.0
 
 
-@dataclass(frozen=True)
+@dataclass
 class Context:
     """The settings, storage and state of one running daemon."""
 
     settings: Settings
+    """A reload replaces them, so read them at each use."""
     spool: Spool
     ledger: Ledger
     topics: Mapping[str, Configuration] = field(repr=False)
@@ -52,6 +53,12 @@ class Context:
         with self.ledger.transaction() as db:
             backlog = queues.backlog(db)
         return self.spool.has_room(self.settings.limits.reserve_mb, backlog=backlog)
+
+    def has_room_to_fetch(self) -> bool:
+        """Return whether a past study may be fetched. That leaves a second reserve, for fresh ones."""
+        with self.ledger.transaction() as db:
+            backlog = queues.backlog(db)
+        return self.spool.has_room(self.settings.limits.reserve_mb, share=2, backlog=backlog)
 
     def has_room_to_work(self) -> bool:
         """Return whether a job may start. Jobs may use most of the reserve, so that what was taken can be finished."""

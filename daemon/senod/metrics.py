@@ -15,6 +15,10 @@ REJECTIONS = Counter("senod_rejections", "Connections that were turned away.", [
 JOBS = Counter("senod_job_attempts", "Attempts at jobs that have ended: done, retried or failed.", ["outcome"])
 DELIVERED = Counter("senod_delivered", "Results that a destination acknowledged.", ["destination"])
 DELIVERY_FAILURES = Counter("senod_delivery_failures", "Attempts to deliver that failed.", ["destination", "reason"])
+FETCHED = Counter("senod_fetched", "Studies of which new images were fetched.", ["archive"])
+FETCH_FAILURES = Counter(
+    "senod_fetch_failures", "Attempts to list or fetch studies that failed.", ["archive", "reason"]
+)
 
 # Prometheus must see a counter at 0 for its first rise to count, and the alert rules watch these.
 for _refusal in Refusal:

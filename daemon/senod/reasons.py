@@ -12,6 +12,10 @@ class Refusal(Explained):
     BAD_DEFLATE = "bad_deflate", "the deflated object cannot be inflated"
     DISK_FULL = "disk_full", "the disk is down to its reserve"
     NOT_STORED = "not_stored", "the object could not be stored"
+    NOT_A_DICOM_FILE = "not_a_dicom_file", "a part of a STOW-RS request is no DICOM file"
+    SYNTAX_REFUSED = "syntax_refused", "the image is in a transfer syntax that senod cannot decode"
+    OTHER_STUDY = "other_study", "the object is not of the study that the STOW-RS request names"
+    NOT_EXPECTED = "not_expected", "an archive sent an object that no fetch is waiting for"
 
 
 class Dropped(Explained):
@@ -49,7 +53,28 @@ class DeliveryFailure(Explained):
     OUT_OF_RESOURCES = "out_of_resources", "the destination is out of resources"
     ABORTED = "aborted", "the destination ended the association without an answer"
     TIMED_OUT = "timed_out", "the destination stopped answering for longer than its timeout_seconds"
+    CREDENTIALS_REFUSED = "credentials_refused", "the destination does not accept senod's credentials"
+    NO_TOKEN = "no_token", "the OAuth2 server gave no token: check the oauth2 settings"
+    BUSY = "busy", "the destination has asked senod to come back later"
+    SERVER_ERROR = "server_error", "the destination answered with an error of its own"
+    BAD_ANSWER = "bad_answer", "the destination gave an answer that cannot be read"
+    NOT_CONFIRMED = "not_confirmed", "the destination answered without confirming this result"
+    AWAITING_COMMITMENT = "awaiting_commitment", "the destination has the result, and has yet to commit it"
+    NOT_COMMITTED = "not_committed", "the destination did not commit the result, so it is sent again"
+    COMMITMENT_REFUSED = "commitment_refused", "the destination refuses storage commitment"
+    NO_FLAG = "no_flag", "the report is from before senod made worklist flags: reanalyze the case"
     RESULT_UNREADABLE = "result_unreadable", "the result's file is missing or damaged"
+
+
+class FetchTrouble(Explained):
+    """Why a fetch waits or has failed, besides the reasons that it shares with deliveries."""
+
+    OUTSIDE_HOURS = "outside_hours", "it is outside the hours at which this fetch may run"
+    NO_ROOM = "no_room", "the disk has too little room to fetch more"
+    SERVICE_REFUSED = "service_refused", "the archive does not offer senod this kind of query or retrieval"
+    MOVE_REFUSED = "move_refused", "the archive does not know senod's AE title, which a C-MOVE needs"
+    NOT_RETRIEVED = "not_retrieved", "the archive lists an image that did not arrive"
+    TOO_MANY_MATCHES = "too_many_matches", "the archive cuts its answer short, however narrow the query"
 
 
 class Hold(Explained):
@@ -72,11 +97,16 @@ class Alert(Explained):
     DELIVERIES_WAITING = "deliveries_waiting", "a result has waited longer than alerts.delivery_seconds"
     CASES_WAITING = "cases_waiting", "a case has waited longer than alerts.case_hours: mend or dismiss it"
     REVIEWS_WAITING = "reviews_waiting", "a photograph has awaited review for longer than alerts.review_days"
+    POLL_FAILING = "poll_failing", "the poll of an archive has failed for longer than alerts.delivery_seconds"
     CERTIFICATE_EXPIRED = "certificate_expired", "a certificate has expired: senod check says which"
     STEP_FAILING = "step_failing", "a part of the daemon meets an error each time it runs: see the log"
 
 
-_SENTENCES = {reason.value: reason.sentence for kind in (Dropped, SetAside, DeliveryFailure, Reason) for reason in kind}
+_SENTENCES = {
+    reason.value: reason.sentence
+    for kind in (Dropped, SetAside, DeliveryFailure, FetchTrouble, Reason)
+    for reason in kind
+}
 
 
 def explain(code: str) -> str:

@@ -22,6 +22,22 @@ def server_context(tls: ServerTls, key: str) -> ssl.SSLContext:
     return context
 
 
+class SwitchableContext:
+    """The context of a port whose certificate can be replaced while it listens. Open connections keep theirs."""
+
+    def __init__(self, tls: ServerTls, key: str) -> None:
+        self._key = key
+        self.listening = self._current = server_context(tls, key)
+        self.listening.sni_callback = self._choose  # called in every handshake, also when the client names no server
+
+    def load(self, tls: ServerTls) -> None:
+        """Present this certificate from now on, or raise `SetupError` with nothing changed."""
+        self._current = server_context(tls, self._key)
+
+    def _choose(self, connection: ssl.SSLSocket | ssl.SSLObject, _name: str | None, _context: object) -> None:
+        connection.context = self._current
+
+
 def client_context(tls: ClientTls, key: str) -> ssl.SSLContext:
     """Return the context for calling a peer. With no `ca`, the system's authorities are trusted."""
     with _loading(key, tls.ca):

@@ -29,6 +29,7 @@ services:
       - key:/tls/private
       - certificate:/tls/public
 
+  # After editing senod.toml: docker compose kill --signal HUP senod
   senod:
     <<: *senod
     command: [serve]

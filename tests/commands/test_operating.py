@@ -256,6 +256,8 @@ def test_no_query_of_a_whole_day_reads_a_whole_table(coordinate, pacs, monkeypat
     small = (
         "destinations",
         "erasures",
+        "fetches",
+        "cases_fetched",
         "deliveries_to_delete",
         "trash",
         "progress",

@@ -133,4 +133,6 @@ def test_the_compose_services_run_as_processes_take_a_study_from_orthanc_and_bac
         assert (len(http.get("/instances").json()), len(http.get("/studies").json())) == (9, 1)
     events = [json.loads(line)["event"] for line in (tmp_path / "senod.log").read_text().splitlines()]
     assert "object_ignored" not in events
+    checked = operate(tmp_path / "senod.toml", "check").output
+    assert "ok    from orthanc: answers C-FIND, and offers C-GET" in checked
     run(sys.executable, *local.services["senod"]["healthcheck"]["test"][2:])

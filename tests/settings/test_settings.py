@@ -9,12 +9,15 @@ from hypothesis import strategies as st
 from pydantic import BaseModel
 
 from senod.errors import SetupError
+from senod.settings.archives import Archive
 from senod.settings.destinations import Destination
 from senod.settings.loading import Settings, load_settings
+from senod.settings.peers import Peer
 from support.daemon import senod
 from support.needs import ROOT
 
 DESTINATION = '[[destinations]]\nname = "pacs"\nae_title = "PACS"\nhost = "localhost"\nport = 104\n'
+WEB = '[[destinations]]\nname = "cloud"\nurl = "https://pacs.example/dicom-web"\n'
 KEYS = [
     (section, key)
     for section, field in Settings.model_fields.items()
@@ -55,6 +58,14 @@ def test_by_default_senod_listens_on_loopback_and_sends_nothing():
         ("[broker]\nurl = 'amqp://user:hunter2@localhost'", "broker.url"),
         (DESTINATION + "results = ['pdf']", "destinations[1].results[1]"),
         (DESTINATION.replace("port = 104", ""), "destinations[1].port"),
+        (DESTINATION + "url = 'https://pacs.example'", "destinations[1].host: leave it out"),
+        (DESTINATION.replace('ae_title = "PACS"', ""), "destinations[1]: ae_title is needed"),
+        (DESTINATION + "token = 'abc'", "need a url"),
+        (WEB.replace("https", "http") + "token = 'abc'", "only to a url that starts with https://"),
+        (WEB.replace("//", "//user:secret@"), "destinations[1].url: must hold no password"),
+        (WEB + "commitment = true", "commitment is only for a destination with an ae_title"),
+        (WEB + "protocol = 'hl7'", "an HL7 receiver has a host and a port"),
+        (WEB.replace("destinations", "archives") + "hours = '8pm-6am'", "archives[1].hours: must look like"),
         (DESTINATION * 2, "destinations: two destinations have the same name"),
         ("[receiver]\nport = ", "not valid UTF-8 TOML"),
     ],
@@ -119,4 +130,5 @@ def test_the_example_shows_the_defaults_and_also_loads_with_its_comments_switche
 
 def test_the_manual_lists_every_key_and_no_other():
     keys = {"data_dir", *map(".".join, KEYS), *(f"destinations.{key}" for key in Destination.model_fields)}
+    keys |= {f"archives.{key}" for key in Archive.model_fields.keys() - Peer.model_fields.keys()}
     assert set(re.findall(r"^\| `([\w.]+)` \|", (ROOT / "docs/settings.md").read_text(encoding="utf-8"), re.M)) == keys

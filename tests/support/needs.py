@@ -19,10 +19,17 @@ def program(name):
     """Return the program's path. Without it a test skips, or fails in CI."""
     # pynetdicom installs scripts that have the names of DCMTK's programs.
     path = shutil.which(name, path=os.pathsep.join([os.defpath, "/usr/sbin", "/usr/local/bin", "/opt/homebrew/bin"]))
-    if path is None:
-        end = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-        end(f"{name} is not installed")
-    return path
+    return path or _lack(name)
+
+
+def installed(file):
+    """Return a file of a system package. Without it a test skips, or fails in CI."""
+    return file if Path(file).exists() else _lack(file)
+
+
+def _lack(name):
+    end = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+    end(f"{name} is not installed")
 
 
 def shared(name):

@@ -8,7 +8,9 @@ from io import BytesIO
 import httpx
 from pydicom import dcmread
 
-from support.needs import HOST, free_port, is_listening, program, until
+from support.needs import HOST, free_port, installed, is_listening, program, until
+
+CREDENTIALS = {"username": "senod", "password": "Orthanc's p@ssword"}
 
 
 class Redis:
@@ -53,9 +55,24 @@ class Orthanc:
     def __init__(self, http, port):
         self._http = http
         self.destination = {"name": "orthanc", "ae_title": "ORTHANC", "host": HOST, "port": port}
+        self.web = {"name": "orthanc", "url": f"{http.base_url}/dicom-web", **CREDENTIALS}
 
     def upload(self, file):
         self._http.post("/instances", content=file.read_bytes()).raise_for_status()
+
+    def keep(self, *datasets):
+        for dataset in datasets:
+            dataset.save_as(file := BytesIO(), enforce_file_format=True)
+            self._http.post("/instances", content=file.getvalue()).raise_for_status()
+
+    def know_senod_at(self, port):
+        self.put("/modalities/senod", {"AET": "SENOD", "Host": HOST, "Port": port})
+
+    def put(self, path, body):
+        self._http.put(path, json=body).raise_for_status()
+
+    def post(self, path, body):
+        return self._http.post(path, json=body).raise_for_status().json()
 
     def get(self, path):
         return self._http.get(path).raise_for_status().json()
@@ -73,13 +90,12 @@ class Orthanc:
         return found
 
     def forward_everything(self, port):
-        peer = {"AET": "SENOD", "Host": HOST, "Port": port}
-        self._http.put("/modalities/senod", json=peer).raise_for_status()
+        self.know_senod_at(port)
         self._http.post("/modalities/senod/store", json=self.get("/studies")).raise_for_status()
 
 
 @contextmanager
-def orthanc_in(folder):
+def orthanc_in(folder, *plugins, **options):
     """Both of its ports answer this machine only."""
     http_port, dicom_port = free_port(), free_port()
     config = {
@@ -92,14 +108,18 @@ def orthanc_in(folder):
         "DicomAlwaysAllowEcho": False,
         "DicomCheckModalityHost": True,
         "DicomModalities": {"senod": ["SENOD", HOST, free_port()]},
-        "Plugins": [],
+        "AuthenticationEnabled": True,
+        "RegisteredUsers": {CREDENTIALS["username"]: CREDENTIALS["password"]},
+        "Plugins": [str(installed(f"/usr/share/orthanc/plugins/lib{name}.so")) for name in plugins],
+        **options,
     }
     (folder / "orthanc.json").write_text(json.dumps(config))
+    login = CREDENTIALS["username"], CREDENTIALS["password"]
     command = [program("Orthanc"), str(folder / "orthanc.json")]
     with (folder / "orthanc.log").open("w") as log, subprocess.Popen(command, stderr=log) as process:
         try:
             until(lambda: is_listening(http_port) and is_listening(dicom_port))
-            with httpx.Client(base_url=f"http://{HOST}:{http_port}", trust_env=False, timeout=120) as http:
+            with httpx.Client(base_url=f"http://{HOST}:{http_port}", trust_env=False, timeout=120, auth=login) as http:
                 yield Orthanc(http, dicom_port)
         finally:
             process.kill()

@@ -43,7 +43,7 @@ def analyze(
     spacing_mm: float | None = None,
 ) -> bool:
     """Write results, previews, `summary.json` and the tables to `out`. Return whether nothing failed."""
-    options = _options(settings, landmarks, spacing_mm)
+    options = options_of(settings, landmarks, spacing_mm)
     try:
         with (
             progress_bars() as progress,
@@ -79,7 +79,8 @@ def _held(out: Path) -> Iterator[None]:
         raise SetupError(f"another senod is writing to {out}") from error
 
 
-def _options(settings: Settings, landmarks: Path | None, spacing_mm: float | None) -> Options:
+def options_of(settings: Settings, landmarks: Path | None = None, spacing_mm: float | None = None) -> Options:
+    """Return how images are analysed under these settings."""
     topics = settings.load_topics()
     search, grading = (analyses.analyser(topics.pop(topic)) for topic in (CALCIFICATIONS, AESTHETICS))
     assert isinstance(search, CalcificationAnalyser) and isinstance(grading, AestheticAnalyser)

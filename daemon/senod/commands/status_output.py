@@ -30,6 +30,7 @@ def print_status(status: Report, console: Console) -> None:
     lines += [f"To {queue['name']}{_remark(queue)}: {_queue(queue)}" for queue in status["destinations"]] or [
         "No destination: results are only kept"
     ]
+    lines += map(_fetch, status["fetches"])
     lines += [f"{name.capitalize()}: {_counts(totals[name])}" for name in ("images", "ignored", "held") if totals[name]]
     for line in lines:
         console.print(_plain(line))
@@ -159,6 +160,11 @@ def _fate(result: Report) -> str:
 
 def _why(item: Report) -> str:
     return f" ({item['reason']}: {item['explanation']})" if item["reason"] else ""
+
+
+def _fetch(fetch: Report) -> str:
+    studies = _counts({state: count for state, count in fetch["studies"].items() if count})
+    return f"Fetch from {fetch['archive']}: {fetch['state']}; studies: {studies or 'none yet'}{_why(fetch)}"
 
 
 def _remark(queue: Report) -> str:

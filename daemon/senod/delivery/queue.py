@@ -53,9 +53,9 @@ class DeliveryQueue:
         return ResultFile(path, delivery["sop_class_uid"], delivery["sop_instance_uid"], partial(self._offer, delivery))
 
     def _offer(self, delivery: Row) -> bool:
-        """Return False if the file is damaged, or was taken back, held or paused since the batch was read."""
+        """Return False if the file is damaged, or its case or destination has changed since the batch was read."""
         context = self._context
-        if context.stopping.is_set():
+        if context.stopping.is_set() or self._destination not in context.settings.destinations:
             return False
         if is_intact(context.spool.root / delivery["file"], delivery["digest"]):
             with context.ledger.transaction() as db:
@@ -98,6 +98,8 @@ class DeliveryQueue:
             if outcome.setback is Setback.TIMED_OUT:  # a destination with one slot is then free half of the time
                 wait = max(wait, self._destination.timeout_seconds)
                 deliveries.isolate(db, delivery, now + wait)
+        if outcome.setback is Setback.AWAITING:
+            return
         write, event = (log.error, "delivery_refused") if refused else (log.warning, "delivery_postponed")
         write(event, **_fields(delivery), reason=reason, retry_in_s=wait, duration_s=now - started)
         label = reason if isinstance(reason, DeliveryFailure) else "refused"

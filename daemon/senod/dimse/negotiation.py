@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterable
 
-from pydicom.uid import UID, ImplicitVRLittleEndian
+from pydicom.uid import UID, ExplicitVRLittleEndian, ImplicitVRLittleEndian
 from pynetdicom.pdu_primitives import SOPClassCommonExtendedNegotiation
 from pynetdicom.presentation import PresentationContext, build_context
 from pynetdicom.service_class import ServiceClass, StorageServiceClass
 from pynetdicom.sop_class import Verification, uid_to_service_class  # type: ignore[attr-defined]
 
+from senod.dimse.commitment import PUSH_MODEL
 from senod_workers.analyses import input_classes
 from senod_workers.contract import DECODABLE_SYNTAXES
 
@@ -33,11 +34,18 @@ def contexts_for(proposed: Iterable[PresentationContext]) -> list[PresentationCo
     ]
 
 
+def commitment_contexts(proposed: Iterable[PresentationContext]) -> list[PresentationContext]:
+    """Return the context on which a PACS brings a verdict, if it is proposed. senod takes only the role of SCU."""
+    context = build_context(PUSH_MODEL, [ImplicitVRLittleEndian, ExplicitVRLittleEndian])
+    context.scu_role, context.scp_role = False, True
+    return [context] if any(each.abstract_syntax == PUSH_MODEL for each in proposed) else []
+
+
 def as_storage(contexts: Iterable[PresentationContext]) -> dict[UID, SOPClassCommonExtendedNegotiation]:
     """Declare these classes to be storage, for `EVT_SOP_COMMON`. pynetdicom aborts on a private or retired one."""
     items = {}
     for sop_class in (context.abstract_syntax for context in contexts):
-        if sop_class is not None and sop_class != Verification:
+        if sop_class is not None and sop_class not in (Verification, PUSH_MODEL):
             items[sop_class] = item = SOPClassCommonExtendedNegotiation()
             item.sop_class_uid, item.service_class_uid = sop_class, StorageServiceClass.uid
     return items

@@ -1,5 +1,6 @@
 """The listening end: who may associate, and the one place that turns exceptions into a status."""
 
+import ssl
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,14 +17,17 @@ from pynetdicom.sop_class import Verification  # type: ignore[attr-defined]
 from senod.context import Context
 from senod.dimse import negotiation
 from senod.dimse._internals.endings import Ending
-from senod.dimse._internals.server import Server, log_rejection
+from senod.dimse._internals.server import Server
 from senod.dimse._internals.sockets import application_entity
 from senod.dimse._internals.streaming import Streaming
-from senod.dimse.statuses import status_of
+from senod.dimse.commitment import PUSH_MODEL
+from senod.dimse.expected import Expected
+from senod.dimse.statuses import OUT_OF_RESOURCES, SUCCESS, status_of
 from senod.errors import SetupError
 from senod.intake.accept import Origin, accept
 from senod.intake.incoming import Incoming
-from senod.intake.receipts import Receipt
+from senod.intake.receipts import Receipt, log_rejection, refused
+from senod.reasons import Refusal
 from senod.tls import server_context
 
 log = structlog.get_logger()
@@ -34,9 +38,10 @@ _REJECTED_PERMANENT, _BY_SERVICE_USER, _CALLING_AE_NOT_RECOGNISED = 1, 1, 3
 class Receiver:
     """The storage SCP. It listens from the moment that it is made."""
 
-    def __init__(self, context: Context) -> None:
-        self._context = context
-        self._settings = settings = context.settings.receiver
+    def __init__(self, context: Context, expected: Expected) -> None:
+        self._context, self._expected = context, expected
+        self._guests: set[Association] = set()
+        settings = context.settings.receiver
         self._entity = application_entity(settings.ae_title, settings.timeout_seconds)
         self._entity.maximum_associations = context.settings.limits.associations
         self._entity.acse_timeout = 10  # the request is here before the association starts
@@ -54,12 +59,17 @@ class Receiver:
                     (evt.EVT_ACCEPTED, _on_accepted),
                     (evt.EVT_SOP_COMMON, lambda e: negotiation.as_storage(e.assoc.acceptor.supported_contexts)),
                     (evt.EVT_C_STORE, self._on_store),
+                    (evt.EVT_N_EVENT_REPORT, expected.commitments.on_report),
                 ],
             )
         except OSError as error:
             where = f"receiver.host {settings.host}, receiver.port {settings.port}"
             raise SetupError(f"cannot listen on {where}: {error.strerror}") from error
         threading.Thread(target=self._server.serve_forever, args=(0.2,), name="accept", daemon=True).start()
+
+    def use(self, tls: ssl.SSLContext | None) -> None:
+        """Secure new connections with this context from now on. Open ones keep theirs."""
+        cast(Server, self._server).tls = tls
 
     def stop(self) -> None:
         """Abort open associations. Their senders keep whatever was not acknowledged."""
@@ -75,6 +85,7 @@ class Receiver:
         try:
             yield
         finally:
+            self._guests.discard(association)
             self._context.activity.closed(association)
             if streaming.discard_unfinished():
                 log.warning("transfer_broken", sender=association.requestor.ae_title)
@@ -88,28 +99,53 @@ class Receiver:
                 )
 
     def _on_request(self, event: evt.Event) -> None:
-        """Admit or reject a sender. Storage is offered only here, so an error in this handler admits nothing."""
-        association, allowed = event.assoc, self._settings.allowed_senders
-        peer, request = _peer(association), association.requestor.primitive
+        """Admit or reject a sender. Storage is offered only here, so an error in this handler admits nothing.
+
+        A destination or an archive that is not among the allowed senders may still bring what senod has asked it for.
+        """
+        association, settings = event.assoc, self._context.settings
+        peer, request, allowed = _peer(association), association.requestor.primitive, settings.receiver.allowed_senders
         assert request is not None
-        if allowed and not any(sender.matches(peer.ae_title, peer.address) for sender in allowed):
+        is_allowed = not allowed or any(sender.matches(peer.ae_title, peer.address) for sender in allowed)
+        may_store = is_allowed or (self._is_archive(peer) and self._expected.moves.is_any_open())
+        committers = {destination.ae_title for destination in settings.destinations if destination.commitment}
+        has_role = getattr(association.requestor.role_selection.get(PUSH_MODEL), "scp_role", False)
+        may_report = peer.ae_title in committers or bool(committers and is_allowed and has_role)
+        proposed = request.presentation_context_definition_list
+        verdicts = negotiation.commitment_contexts(proposed) if may_report else []
+        if not may_store and not verdicts:
             _log_rejection(association, "not_allowed")
             association.acse.send_reject(_REJECTED_PERMANENT, _BY_SERVICE_USER, _CALLING_AE_NOT_RECOGNISED)
             association.kill()
             return
-        association.acceptor.supported_contexts = negotiation.contexts_for(request.presentation_context_definition_list)
+        if not is_allowed:
+            self._guests.add(association)
+        association.acceptor.supported_contexts = verdicts + (negotiation.contexts_for(proposed) if may_store else [])
 
     def _on_store(self, event: evt.Event) -> Dataset:
-        association = event.assoc
-        incoming = cast(Streaming, association.dimse).arrived(cast(C_STORE, event.request))
-        origin = Origin.of_peer(self._settings, *_peer(association), association)
-        receipt = accept(self._context, incoming.received(), origin)
+        association, request, settings = event.assoc, cast(C_STORE, event.request), self._context.settings.receiver
+        incoming, peer, answer = cast(Streaming, association.dimse).arrived(request), _peer(association), Dataset()
+        # What a fetch asked for before a restart must not pass for a fresh image, whose results would be sent.
+        is_moved = request.MoveOriginatorApplicationEntityTitle == settings.ae_title and self._is_archive(peer)
+        move = self._expected.moves.of(incoming.sop_instance_uid)
+        if move and (move.is_open or self._is_archive(peer)):
+            move.is_taken = move.into.take(incoming)
+            self._context.activity.transfer_ended(association)
+            answer.Status = SUCCESS if move.is_taken else OUT_OF_RESOURCES
+            return answer
+        if is_moved or association in self._guests:
+            incoming.discard()
+            receipt = refused(Refusal.NOT_EXPECTED)
+        else:
+            receipt = accept(self._context, incoming.received(), Origin.of_peer(settings, *peer, association))
         self._note(association, incoming, receipt)
-        answer = Dataset()
         answer.Status = status_of(receipt)
         if receipt.refusal:
             answer.ErrorComment = str(receipt.refusal)
         return answer
+
+    def _is_archive(self, peer: "Peer") -> bool:
+        return any(archive.ae_title == peer.ae_title for archive in self._context.settings.archives)
 
     def _note(self, association: Association, incoming: Incoming, receipt: Receipt) -> None:
         self._context.activity.transfer_ended(association)

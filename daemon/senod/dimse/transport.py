@@ -1,21 +1,25 @@
 """Deliver results by C-STORE."""
 
+import threading
 from collections.abc import Iterable, Iterator, Sequence
 
 from pydicom import Dataset, dcmread
 from pydicom.errors import InvalidDicomError
 from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian
-from pynetdicom import build_context
+from pynetdicom import build_context, evt
 from pynetdicom.association import Association
 from pynetdicom.presentation import PresentationContext
 from pynetdicom.sop_class import Verification  # type: ignore[attr-defined]
 
 from senod.delivery.statuses import outcome_of
-from senod.delivery.transport import ClassesRefusedError, ResultFile, Setback, Stored, Undelivered
+from senod.delivery.transport import ClassesRefusedError, PeerError, ResultFile, Setback, Stored, Undelivered
 from senod.dimse._internals.waiting import has_timed_out
-from senod.dimse.scu import Link
-from senod.errors import SetupError
+from senod.dimse.commitment import PUSH_MODEL, Commitments
+from senod.dimse.scu import PLAIN_SYNTAXES, Link
 from senod.reasons import DeliveryFailure
+
+VERDICT_SECONDS = 3
+"""How long an association stays open for the verdict of a commitment. A later one comes on another."""
 
 
 class DimseTransport:
@@ -26,39 +30,87 @@ class DimseTransport:
 
     def store(self, files: Sequence[ResultFile]) -> Iterator[Stored | Undelivered]:
         """Send the files over one association, and yield what became of each."""
-        association = self._link.associate(_contexts(file.sop_class_uid for file in files))
-        if isinstance(association, DeliveryFailure):
-            yield Undelivered(None, association)
-            return
         try:
-            for file in files:
-                if not (syntaxes := _accepted_syntaxes(association, file.sop_class_uid)):
-                    yield Undelivered(file, DeliveryFailure.CLASS_REFUSED, Setback.REFUSED)
-                elif file.offer():
-                    yield _store(association, file, syntaxes)
-                    if not association.is_established:
-                        return
-        finally:
-            association.release()
+            with self._link.session(_contexts(file.sop_class_uid for file in files)) as association:
+                yield from _store_all(association, files)
+        except PeerError as error:
+            yield error.outcome(None)
 
     def check(self, classes: Sequence[str]) -> str:
         """Say whether the destination answers an echo. It need not, so long as it accepts the classes."""
-        association = self._link.associate(_contexts([Verification, *classes]))
-        if isinstance(association, DeliveryFailure):
-            raise SetupError(association.sentence)
-        try:
-            if refused := [sop_class for sop_class in classes if not _accepted_syntaxes(association, sop_class)]:
-                raise ClassesRefusedError(refused)
+        with self._link.session(_contexts([Verification, *classes])) as association:
+            refused = [sop_class for sop_class in classes if not _accepted_syntaxes(association, sop_class)]
             can_echo = association.is_established and _accepted_syntaxes(association, Verification)
-            return "answers an echo" if can_echo and association.send_c_echo().get("Status") == 0 else "answers"
-        finally:
-            association.release()
+            is_echoed = can_echo and association.send_c_echo().get("Status") == 0
+        if PUSH_MODEL in refused:
+            raise PeerError(DeliveryFailure.COMMITMENT_REFUSED)
+        if refused:
+            raise ClassesRefusedError(refused)
+        return "answers an echo" if is_echoed else "answers"
+
+
+class CommittingTransport(DimseTransport):
+    """The `Transport` for `commitment = true`. A file is `Stored` only once the destination has committed it."""
+
+    def __init__(self, link: Link, name: str, commitments: Commitments) -> None:
+        super().__init__(link)
+        self._name, self._commitments = name, commitments
+
+    def store(self, files: Sequence[ResultFile]) -> Iterator[Stored | Undelivered]:
+        """Yield the verdicts that have come. Send the other files and ask about them, without waiting long."""
+        name, commitments = self._name, self._commitments
+        new = [file for file in files if not commitments.is_open(name, file)]
+        overdue = [file for file in files if commitments.should_ask_again(name, file)]
+        yield from (commitments.outcome(name, file) for file in files if file not in new + overdue)
+        if not new + overdue:
+            return
+        try:
+            with self._link.session(_contexts([PUSH_MODEL, *(file.sop_class_uid for file in new)])) as association:
+                if not _accepted_syntaxes(association, PUSH_MODEL):
+                    raise PeerError(DeliveryFailure.COMMITMENT_REFUSED, Setback.REFUSED)
+                stored = [Stored(file) for file in overdue]
+                for outcome in _store_all(association, new):
+                    if isinstance(outcome, Stored):
+                        stored.append(outcome)
+                    else:
+                        yield outcome
+                yield from self._commit(association, stored) if stored else ()
+        except PeerError as error:
+            yield error.outcome(None)
+
+    def check(self, classes: Sequence[str]) -> str:
+        """Say also that the destination offers storage commitment."""
+        return f"{super().check([PUSH_MODEL, *classes])}, offers storage commitment"
+
+    def _commit(self, association: Association, stored: Sequence[Stored]) -> Iterator[Stored | Undelivered]:
+        files, reporters = [each.file for each in stored], []
+
+        def on_report(event: evt.Event) -> tuple[int, None]:
+            reporters.append(threading.current_thread())
+            return self._commitments.on_report(event)
+
+        association.bind(evt.EVT_N_EVENT_REPORT, on_report)
+        if error := self._commitments.ask(self._name, association, stored):
+            return (error.outcome(file) for file in files)
+        self._commitments.wait(self._name, files, VERDICT_SECONDS)
+        for reporter in reporters:  # pynetdicom answers a report in a thread that a release would not wait for
+            reporter.join()
+        return (self._commitments.outcome(self._name, file) for file in files)
+
+
+def _store_all(association: Association, files: Sequence[ResultFile]) -> Iterator[Stored | Undelivered]:
+    for file in files:
+        if not (syntaxes := _accepted_syntaxes(association, file.sop_class_uid)):
+            yield Undelivered(file, DeliveryFailure.CLASS_REFUSED, Setback.REFUSED)
+        elif file.offer():
+            yield _store(association, file, syntaxes)
+            if not association.is_established:
+                return
 
 
 def _contexts(sop_classes: Iterable[str]) -> list[PresentationContext]:
     """Propose each syntax by itself, so that a destination that takes both gets the file as it is."""
-    syntaxes = ExplicitVRLittleEndian, ImplicitVRLittleEndian
-    return [build_context(sop_class, syntax) for sop_class in dict.fromkeys(sop_classes) for syntax in syntaxes]
+    return [build_context(sop_class, syntax) for sop_class in dict.fromkeys(sop_classes) for syntax in PLAIN_SYNTAXES]
 
 
 def _accepted_syntaxes(association: Association, sop_class: str) -> set[str]:

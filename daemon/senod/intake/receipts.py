@@ -38,3 +38,9 @@ class Receipt:
 def refused(reason: Refusal, **fields: object) -> Receipt:
     """Return the receipt of an object that the sender must keep."""
     return Receipt("image_refused", reason, None, fields)
+
+
+def log_rejection(reason: str, **fields: object) -> None:
+    """Log and count a connection or a request that is turned away."""
+    log.warning("sender_rejected", reason=reason, **fields)
+    metrics.REJECTIONS.labels(reason).inc()

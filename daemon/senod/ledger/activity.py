@@ -23,6 +23,11 @@ class Activity:
         self._lock = threading.Lock()
         self._connections: dict[Hashable, _Connection] = {}
 
+    def opened(self, connection: Hashable) -> None:
+        """Note a connection whose transfers are noted under another."""
+        with self._lock:
+            self._connections.setdefault(connection, _Connection())
+
     def transfer_began(self, connection: Hashable, now: float) -> None:
         """Note that an object has begun to arrive."""
         with self._lock:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
-from senod.ledger import copies, corrections, format_1, images, patients, retention, withdrawals
+from senod.ledger import copies, corrections, fetched_cases, format_1, images, patients, retention, withdrawals
 from senod.ledger.database import Db, Row
 from senod.ledger.patients import Patient
 from senod.reasons import Dropped
@@ -56,10 +56,12 @@ def enter(db: Db, arrival: Arrival, now: float, *, most_images: int) -> tuple[st
         return withdrawn_in, Intake.WITHDRAWN
     case_id = case["id"] if case else _open_case(db, arrival, now)
     format_1.complete(db, case_id)
+    if case and case["sends_results"] != arrival.sends_results and not arrival.is_too_old:
+        fetched_cases.decide_sending(db, case, now, is_wanted=arrival.sends_results)
     case = db.execute(
-        """UPDATE cases SET last_received_at = ?, sends_results = sends_results OR ?,
+        """UPDATE cases SET last_received_at = ?,
                state = iif(state = 'withdrawn', 'closed', state) WHERE id = ? RETURNING *""",
-        (now, arrival.sends_results, case_id),
+        (now, case_id),
     ).fetchone()
     patients.describe(db, case, arrival.patient)
     intake = _add(db, case_id, arrival, now, most_images)

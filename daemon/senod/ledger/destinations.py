@@ -54,6 +54,7 @@ def reroute(db: Db, old: str, new: str, now: float) -> int:
     ).fetchall()
     db.execute("UPDATE acknowledgements SET destination = :new WHERE destination = :old", names)
     db.execute("DELETE FROM destinations WHERE name = :old", names)
+    db.execute("UPDATE OR IGNORE worklist_entries SET destination = :new WHERE destination = :old", names)
     db.execute("UPDATE OR REPLACE paused SET destination = :new WHERE destination = :old", names)
     for case_id in {case_id for (case_id,) in left}:
         retention.update_hold(db, case_id, now)

@@ -67,10 +67,15 @@ def expire(db: Db, now: float, *, days: float, limit: int) -> int:
         (now - days * 86_400, limit),
     ).fetchall()
     for (case_id,) in due:
-        if hold(db, case_id) is None:  # nothing is deleted on the strength of the note alone
-            trash.pixels_of(db, case_id)
-            # With the pictures gone, no later report may try to draw them.
-            db.execute("UPDATE images SET is_reported = 1 WHERE case_id = ?", (case_id,))
-            log.info("case_expired", case_id=case_id)
-        update_hold(db, case_id, now)
+        expire_case(db, case_id, now)
     return len(due)
+
+
+def expire_case(db: Db, case_id: str, now: float) -> None:
+    """Give up the pixels of one case, unless something holds it."""
+    if hold(db, case_id) is None:  # nothing is deleted on the strength of the note alone
+        trash.pixels_of(db, case_id)
+        # With the pictures gone, no later report may try to draw them.
+        db.execute("UPDATE images SET is_reported = 1 WHERE case_id = ?", (case_id,))
+        log.info("case_expired", case_id=case_id)
+    update_hold(db, case_id, now)

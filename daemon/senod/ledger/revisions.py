@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from pydicom.uid import VLPhotographicImageStorage
 
-from senod.ledger import arrivals, deliveries, format_1, images, patients, reviews
+from senod.ledger import arrivals, deliveries, format_1, images, patients, reviews, worklists
 from senod.ledger.database import Db, Row
 from senod.reasons import SetAside
 from senod.settings.destinations import Destination
@@ -92,6 +92,7 @@ def freeze(
         ).fetchone()
         db.executemany("INSERT INTO sources VALUES (?, ?)", [(members[n]["id"], result["id"]) for n in entry.sources])
         results.append(result)
+    worklists.keep_flags(db, outcome.worklist.values())
     if case["sends_results"]:
         is_bulk = all(image["is_bulk"] for image in members or images.dropped(db, case_id))
         deliveries.enqueue(db, results, deliveries.routes(db, case_id, destinations), now, is_bulk=is_bulk)

@@ -4,7 +4,7 @@ import json
 import sys
 from collections.abc import Sequence
 
-from senod.ledger import copies, deliveries, format_1, patients, retention, retractions, trash
+from senod.ledger import copies, deliveries, format_1, patients, retention, retractions, trash, worklists
 from senod.ledger.database import Db, Row
 from senod.reasons import Remains, SetAside
 from senod_workers.contract import Retraction
@@ -79,6 +79,8 @@ def release_notes(db: Db, case_id: str, now: float) -> bool:
     waiting = retractions.waiting_notes(db, case_id)
     case = db.execute("SELECT * FROM cases WHERE id = ?", (case_id,)).fetchone()
     _give_up_results(db, case_id, but={note["id"] for note in waiting}, up_to=case["withdrawn_revision"])
+    if not waiting:
+        worklists.forget(db, case_id, up_to_revision=case["withdrawn_revision"])
     if not waiting and case["revision"] == case["withdrawn_revision"] and case["filed_under"]:
         db.execute("UPDATE cases SET filed_under = NULL WHERE id = ?", (case_id,))
         retention.update_hold(db, case_id, now)

@@ -4,6 +4,7 @@ from senod.context import Context
 from senod.ledger import queues, retention
 from senod.ledger.database import Db
 from senod.operations.certificates import expired
+from senod.operations.fetching import is_poll_failing
 from senod.reasons import Alert, Hold
 from senod.settings.loading import Settings
 from senod.storage.spool import Spool
@@ -35,6 +36,7 @@ def stored_alerts(db: Db, settings: Settings, now: float) -> list[Alert]:
         Alert.DELIVERIES_WAITING: any(
             _is_over(q.oldest_s, limits.delivery_seconds) for q in outgoing if not q.is_paused
         ),
+        Alert.POLL_FAILING: is_poll_failing(db, settings, now),
         Alert.CASES_WAITING: bool(overdue_cases(db, settings, now)),
         Alert.REVIEWS_WAITING: bool(overdue_reviews(db, settings, now)),
     }

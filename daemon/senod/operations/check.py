@@ -12,19 +12,19 @@ from tempfile import TemporaryFile
 import httpx
 from pydicom import uid
 
-from senod.delivery.transport import ClassesRefusedError
+from senod.delivery.transport import ClassesRefusedError, PeerError
 from senod.errors import SetupError
 from senod.jobs.dispatch import BROKER_ERRORS, broker_app, queue_depth
 from senod.jobs.worker_access import daemon_client
 from senod.ledger import destinations
 from senod.ledger.database import check_sqlite, is_sound, read_only
 from senod.operations.certificates import expired, expiries, expiring
-from senod.operations.links import transport_for
+from senod.operations.links import archive_for, orders_in, transport_for
+from senod.settings.archives import Archive, ModalityWorklist
 from senod.settings.destinations import Destination
 from senod.settings.loading import Settings
 from senod.storage.lock import is_locked
 from senod.storage.spool import Spool
-from senod.tls import server_context
 from senod_workers import __version__, analyses
 
 Check = Callable[[Settings], str]
@@ -47,6 +47,8 @@ def run_checks(settings: Settings, say: Callable[[str], None]) -> bool:
         checks = {"model": _model, "certificates": _certificates, "disk": _disk, "broker": _broker, "daemon": _daemon}
         checks["queues"] = _queues
         checks |= {f"to {d.name}": partial(_destination, destination=d) for d in settings.destinations}
+        checks |= {f"from {a.name}": partial(_archive, archive=a) for a in settings.archives}
+        checks |= {f"worklist {w.name}": partial(_modality_worklist, worklist=w) for w in settings.modality_worklists}
     say("ok    settings: valid")
     has_passed = True
     for name, check in checks.items():
@@ -67,8 +69,6 @@ def _certificates(settings: Settings) -> str:
     served = {
         key: tls for key, tls in (("receiver.tls", settings.receiver.tls), ("http.tls", settings.http.tls)) if tls
     }
-    for key, tls in served.items():
-        server_context(tls, key)
     times, now = expiries(settings), time.time()
     if past := expired(times, now):
         raise SetupError("; ".join(past))
@@ -163,6 +163,8 @@ def _destination(settings: Settings, destination: Destination) -> str:
     except ClassesRefusedError as error:
         refused = [f"{kind} ({topic})" for (kind, topic), sop_class in wanted.items() if sop_class in error.classes]
         raise SetupError(f"it does not accept: {', '.join(refused)}") from error
+    if not destination.is_dimse:
+        return answer
     accepted = f"{answer}, and accepts {', '.join(dict.fromkeys(kind for kind, _ in wanted))}"
     if not destination.rejection_notes:
         return f"{accepted}; it is sent no rejection notes"
@@ -171,3 +173,18 @@ def _destination(settings: Settings, destination: Destination) -> str:
     except ClassesRefusedError:
         return f"{accepted}; it takes no rejection notes, so a wrong result must be deleted there by hand"
     return f"{accepted}; it takes rejection notes"
+
+
+def _archive(settings: Settings, archive: Archive) -> str:
+    try:
+        return archive_for(settings, archive).check()
+    except PeerError as error:
+        raise SetupError(error.words("the archive")) from error
+
+
+def _modality_worklist(settings: Settings, worklist: ModalityWorklist) -> str:
+    try:
+        next(iter(orders_in(settings, worklist)("SENOD-CHECK")), None)
+    except PeerError as error:
+        raise SetupError(error.words("the worklist")) from error
+    return "answers a query"

@@ -9,9 +9,8 @@ from http import HTTPStatus
 import httpx
 
 from senod.errors import SetupError
-from senod.ledger.accounts import AccountOrder
 from senod.ledger.database import Ledger, read_only
-from senod.operations.orders import Order, carry_out
+from senod.operations.orders import AnyOrder, carry_out
 from senod.settings.loading import Settings
 from senod.storage.lock import InUseError, locked
 from senod.storage.spool import OPERATOR_TOKEN, Spool
@@ -20,7 +19,7 @@ from senod_workers.jobs.client import connect
 
 
 @contextmanager
-def control(settings: Settings, *, may_create: bool = False) -> Iterator[Callable[[Order | AccountOrder], str]]:
+def control(settings: Settings, *, may_create: bool = False) -> Iterator[Callable[[AnyOrder], str]]:
     """Yield a function that has an order carried out, and returns what was done or raises `SetupError`."""
     spool = Spool(settings.data_dir)
     if may_create and not spool.ledger.exists():
@@ -43,7 +42,7 @@ def control(settings: Settings, *, may_create: bool = False) -> Iterator[Callabl
         yield lambda order: carry_out(order, ledger, settings, time.time())
 
 
-def _ask(http: httpx.Client, order: Order | AccountOrder) -> str:
+def _ask(http: httpx.Client, order: AnyOrder) -> str:
     try:
         response = http.post("/operator/orders", json=order.model_dump(mode="json"))
     except httpx.HTTPError as error:

@@ -1,12 +1,67 @@
-"""Choose the code that speaks to each peer in the settings."""
+"""Choose the code that speaks to each peer in the settings. Each function raises `SetupError` for a bad certificate."""
 
+from collections.abc import Iterator
+from functools import partial
+
+from pydicom import Dataset
+
+from senod.archives.archive import Archive, Query
+from senod.archives.lookup import Source
 from senod.delivery.transport import Transport
+from senod.dicomweb.archive import WebArchive
+from senod.dicomweb.transport import StowTransport
+from senod.dimse.archive import DimseArchive
+from senod.dimse.expected import Expected
+from senod.dimse.modality_worklist import orders_of
 from senod.dimse.scu import Link
-from senod.dimse.transport import DimseTransport
+from senod.dimse.transport import CommittingTransport, DimseTransport
+from senod.http_client.link import WebLink
+from senod.ledger.database import Ledger
+from senod.settings import archives
 from senod.settings.destinations import Destination
 from senod.settings.loading import Settings
+from senod.worklists.hl7_v2 import Hl7Messenger
+from senod.worklists.transport import WorklistTransport
+from senod.worklists.webhook import WebhookMessenger
 
 
-def transport_for(settings: Settings, destination: Destination) -> Transport:
-    """Return the transport of a destination, or raise `SetupError` if its certificates cannot be loaded."""
-    return DimseTransport(Link(settings.receiver.ae_title, destination))
+def transport_for(
+    settings: Settings, destination: Destination, expected: Expected | None = None, ledger: Ledger | None = None
+) -> Transport:
+    """Return the transport of a destination. `expected` and `ledger` are the running daemon's; `check` needs none."""
+    if destination.protocol == "hl7":
+        return WorklistTransport(destination.name, Hl7Messenger(settings.receiver.ae_title, destination), ledger)
+    if destination.protocol == "webhook":
+        return WorklistTransport(destination.name, WebhookMessenger(WebLink(destination, "destinations")), ledger)
+    if destination.url:
+        return StowTransport(WebLink(destination, "destinations"))
+    link = Link(settings.receiver.ae_title, destination, "destinations")
+    if destination.commitment:
+        return CommittingTransport(link, destination.name, (expected or Expected()).commitments)
+    return DimseTransport(link)
+
+
+def archive_for(settings: Settings, archive: archives.Archive, expected: Expected | None = None) -> Archive:
+    """Return the code that searches an archive. `expected` is the running daemon's; a search needs none."""
+    if archive.url:
+        return WebArchive(WebLink(archive, "archives"), archive.modalities)
+    return DimseArchive(Link(settings.receiver.ae_title, archive, "archives"), archive, (expected or Expected()).moves)
+
+
+def orders_in(settings: Settings, worklist: archives.ModalityWorklist) -> Source:
+    """Return the function that asks a modality worklist for a patient's orders."""
+    return partial(orders_of, Link(settings.receiver.ae_title, worklist, "modality_worklists"))
+
+
+def lookup_sources(settings: Settings) -> dict[str, Source]:
+    """Return where patients are looked up, by a title for the user."""
+    worklists = {f"Worklist {each.name}": orders_in(settings, each) for each in settings.modality_worklists}
+    return worklists | {
+        f"Archive {each.name}": partial(_patients_in, archive_for(settings, each))
+        for each in settings.archives
+        if each.patient_lookup
+    }
+
+
+def _patients_in(archive: Archive, patient_id: str) -> Iterator[Dataset]:
+    return (study.patient for study in archive.find(Query(patient_id=patient_id)) if study.patient)

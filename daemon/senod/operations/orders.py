@@ -20,6 +20,8 @@ from senod.ledger import (
 )
 from senod.ledger.accounts import AccountOrder
 from senod.ledger.database import Db, Ledger, Row
+from senod.ledger.fetches import FetchOrder
+from senod.operations.fetching import carry_out_fetch
 from senod.reasons import Remains
 from senod.settings.destinations import Destination
 from senod.settings.loading import Settings
@@ -54,10 +56,14 @@ class Order(BaseModel, frozen=True, extra="forbid"):
     """For `reroute`: the name under which the results wait."""
 
 
-def carry_out(
-    order: Order | AccountOrder, ledger: Ledger, settings: Settings, now: float, account: str | None = None
-) -> str:
+AnyOrder = Order | AccountOrder | FetchOrder
+
+
+def carry_out(order: AnyOrder, ledger: Ledger, settings: Settings, now: float, account: str | None = None) -> str:
     """Return what was done, or raise `SetupError` with nothing changed. `account` gave the order in the console."""
+    if isinstance(order, FetchOrder):
+        with ledger.transaction() as db:
+            return carry_out_fetch(db, order, settings, now)
     if isinstance(order, AccountOrder):
         with ledger.transaction() as db:
             answer = accounts.carry_out(db, order)

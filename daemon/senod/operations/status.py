@@ -9,6 +9,7 @@ from typing import Any
 from senod.ledger import audit, conflicts, corrections, queues, retention, retractions, stories, withdrawals
 from senod.ledger.database import Db, Row, read_only
 from senod.operations.alerts import overdue_reviews, stored_alerts
+from senod.operations.fetching import fetch_reports
 from senod.reasons import Hold, explain
 from senod.settings.loading import Settings
 from senod.storage.lock import is_locked
@@ -39,6 +40,7 @@ def read_status(settings: Settings, now: float, *, limit: int) -> Report:
             },
             "jobs": _jobs(db, now),
             "destinations": _destinations(db, settings, now),
+            "fetches": fetch_reports(db, settings),
             "cases": [case_summary(db, row, settings) for row in latest],
             "failures": [_failure(db, row) for row in stories.latest_failures(db, limit)],
             "to_delete": [_to_delete(row) for row in retractions.to_delete(db, limit=limit)],

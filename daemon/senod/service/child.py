@@ -1,8 +1,8 @@
 """The entry point of the supervisor's children: `python -m senod.service.child coordinator` or `worker`.
 
-Settings arrive as one line on standard input, which keeps secrets out of the process list. The end
-of that input means that the supervisor is gone. One line on standard output answers: `READY`, or why
-the child cannot start.
+Settings arrive as one line on standard input, which keeps secrets out of the process list. Each later line
+holds reloaded settings, and the end of that input means that the supervisor is gone. One line on standard output
+answers: `READY`, or why the child cannot start.
 """
 
 import gc
@@ -11,6 +11,8 @@ import signal
 import sys
 import threading
 import time
+from contextlib import suppress
+from queue import SimpleQueue
 
 import structlog
 
@@ -30,19 +32,20 @@ def main(role: str) -> int:
     configure_logging(settings.log.level)
     log_uncaught_exceptions()
     os.umask(0o077)
-    threading.Thread(target=_stop_with_supervisor, args=(os.dup(0),), daemon=True).start()
+    reloads: SimpleQueue[Settings] = SimpleQueue()
+    threading.Thread(target=_follow_supervisor, args=(os.dup(0), reloads), daemon=True).start()
     try:
-        return _coordinate(settings) if role == "coordinator" else _work(settings)
+        return _coordinate(settings, reloads) if role == "coordinator" else _work(settings)
     except SetupError as error:
         _answer(str(error))
         return 2
 
 
-def _coordinate(settings: Settings) -> int:
+def _coordinate(settings: Settings, reloads: SimpleQueue[Settings]) -> int:
     from senod.service.coordinator import running
 
-    stop = StopRequest()
-    with running(settings):
+    stop = StopRequest(hang_up_reloads=True)  # which the supervisor alone acts on
+    with running(settings, reloads=reloads):
         gc.freeze()  # pynetdicom collects after every 60 connections, and would walk all that was imported
         _answer(READY)
         stop.wait()
@@ -68,8 +71,10 @@ def _answer(line: str) -> None:
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
 
 
-def _stop_with_supervisor(descriptor: int) -> None:
-    os.read(descriptor, 1)
+def _follow_supervisor(descriptor: int, reloads: SimpleQueue[Settings]) -> None:
+    for line in os.fdopen(descriptor, "rb", buffering=0):
+        with suppress(ValueError):  # the supervisor was killed in the middle of it
+            reloads.put(settings_type().model_validate_json(line))
     os.kill(os.getpid(), signal.SIGTERM)
     time.sleep(ORPHAN_SECONDS)
     os.killpg(os.getpid(), signal.SIGKILL)

@@ -5,11 +5,12 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
+from queue import SimpleQueue
 
 import structlog
 
 from senod.context import Context
-from senod.delivery.queue import DeliveryQueue
+from senod.dimse.expected import Expected
 from senod.dimse.scp import Receiver
 from senod.errors import SetupError
 from senod.jobs.dispatch import Publisher, Timers
@@ -17,23 +18,21 @@ from senod.jobs.worker_access import job_token
 from senod.ledger import cases, deliveries, destinations, jobs, previews
 from senod.ledger.database import Ledger
 from senod.operations.certificates import expiries
-from senod.operations.links import transport_for
 from senod.service import housekeeping
 from senod.service.alerts import Announcer
-from senod.service.pacing import on_change
-from senod.settings.destinations import Destination
+from senod.service.pacing import TICK_SECONDS, on_change
+from senod.service.peers import Peers
 from senod.settings.loading import Settings
 from senod.storage.erasure import set_aside_orphans
 from senod.storage.lock import locked
 from senod.storage.spool import Spool
-from senod.tls import server_context
+from senod.tls import SwitchableContext, server_context
 from senod.web.app import web_app
 from senod.web.server import STOP_SECONDS, listen, serve
 from senod_workers import __version__
 
 log = structlog.get_logger()
 
-TICK_SECONDS = 0.1
 WATCH_SECONDS = 1.0
 TIDY_SECONDS = 600
 FILE_CLOCK_LAG_SECONDS = 1
@@ -41,17 +40,28 @@ FILE_CLOCK_LAG_SECONDS = 1
 
 
 @contextmanager
-def running(settings: Settings, clock: Callable[[], float] = time.time) -> Iterator[Context]:
-    """Start everything, or raise `SetupError`. Leaving the block stops it all."""
+def running(
+    settings: Settings, clock: Callable[[], float] = time.time, reloads: SimpleQueue[Settings] | None = None
+) -> Iterator[Context]:
+    """Start everything, or raise `SetupError`. Leaving the block stops it all. New settings come through `reloads`."""
     with ExitStack() as stack:
         context, opened_at = _open(stack, settings, clock), time.time() - FILE_CLOCK_LAG_SECONDS
-        steps = {name: step for d in settings.destinations for name, step in _delivery_steps(context, d).items()}
-        context.certificate_expiries.update(expiries(settings))
-        threads = [_serve_http(stack, context)]
+        threads: list[threading.Thread] = []
+        peers = Peers(context, expected := Expected(), threads)
+        context.certificate_expiries, peer_steps = expiries(settings), peers.steps_for(settings)
+        https = SwitchableContext(settings.http.tls, "http.tls") if settings.http.tls else None
+        listener, tls = stack.enter_context(listen(settings.http)), https.listening if https else None
+        threads.append(serve(web_app(context), listener, tls, settings.http.timeout_seconds, context.stopping))
         stack.callback(_finish, context, threads)
-        receiver = Receiver(context)
+        receiver = Receiver(context, expected)
         stack.callback(receiver.stop)
-        steps |= {"timers": Timers(context).run, "publish": Publisher(context).wake_workers}
+        peers.run(peer_steps)
+
+        def reload() -> None:
+            while reloads and not reloads.empty():
+                _reload(context, reloads.get(), peers, receiver, https)
+
+        steps = {"timers": Timers(context).run, "publish": Publisher(context).wake_workers}
         sort_files = partial(set_aside_orphans, context.ledger, context.spool, opened_at, context.stopping)
         orphans = threading.Thread(target=sort_files, daemon=True)
         orphans.start()
@@ -61,6 +71,7 @@ def running(settings: Settings, clock: Callable[[], float] = time.time) -> Itera
                 context.repeat(name, on_change(context.ledger, step, or_after_seconds=TICK_SECONDS), every_seconds=0)
                 for name, step in steps.items()
             ),
+            context.repeat("reload", reload, every_seconds=TICK_SECONDS),
             context.repeat("alerts", Announcer(context).announce_changes, every_seconds=WATCH_SECONDS),
             context.repeat("expire", partial(housekeeping.expire_cases, context), every_seconds=WATCH_SECONDS),
             context.repeat("erase", partial(housekeeping.erase, context), every_seconds=WATCH_SECONDS),
@@ -80,13 +91,25 @@ def running(settings: Settings, clock: Callable[[], float] = time.time) -> Itera
         yield context
 
 
-def _delivery_steps(context: Context, destination: Destination) -> dict[str, Callable[[], object]]:
-    """Return the steps that serve one destination, by name."""
-    transport = transport_for(context.settings, destination)
-    return {
-        f"deliver {destination.name}": DeliveryQueue(context, destination, transport).send_due,
-        f"redeliver {destination.name}": DeliveryQueue(context, destination, transport, is_isolated=True).send_due,
-    }
+def _reload(
+    context: Context, settings: Settings, peers: Peers, receiver: Receiver, https: SwitchableContext | None
+) -> None:
+    """Go on under these settings, or under the old ones if a file that they name cannot be used."""
+    try:
+        times, steps = expiries(settings), peers.steps_for(settings)
+        tls = server_context(settings.receiver.tls, "receiver.tls") if settings.receiver.tls else None
+        if https and settings.http.tls:
+            https.load(settings.http.tls)
+    except SetupError as error:
+        log.error("reload_failed", cause=str(error))
+        return
+    receiver.use(tls)
+    with context.ledger.transaction() as db:
+        destinations.register(db, settings.destinations, context.clock())
+        deliveries.resume(db, context.clock())
+        context.settings, context.certificate_expiries = settings, times
+    peers.run(steps)
+    log.info("settings_reloaded", destinations=[destination.name for destination in settings.destinations])
 
 
 def _open(stack: ExitStack, settings: Settings, clock: Callable[[], float]) -> Context:
@@ -106,13 +129,6 @@ def _open(stack: ExitStack, settings: Settings, clock: Callable[[], float]) -> C
         previews.clear(db)
         jobs.resume(db, clock())
     return Context(settings, spool, ledger, topics, job_token(settings), clock)
-
-
-def _serve_http(stack: ExitStack, context: Context) -> threading.Thread:
-    http = context.settings.http
-    tls = server_context(http.tls, "http.tls") if http.tls else None
-    listener = stack.enter_context(listen(http))
-    return serve(web_app(context), listener, tls, http.timeout_seconds, context.stopping)
 
 
 def _finish(context: Context, threads: list[threading.Thread]) -> None:

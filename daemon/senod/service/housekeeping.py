@@ -5,7 +5,7 @@ import time
 import structlog
 
 from senod.context import Context
-from senod.ledger import retention, timers
+from senod.ledger import fetched_cases, retention, timers
 from senod.storage.erasure import empty_trash, finish_erasures, remove_ended_attempts
 from senod.storage.spool import remove_older
 
@@ -13,14 +13,18 @@ log = structlog.get_logger()
 
 ABANDONED_SECONDS = 3600.0
 BATCH = 20
+FETCHED_CASES_KEPT = 100
+"""The latest finished cases of fetches keep their pixels, to be looked at. That is about 10 GB."""
 
 
 def expire_cases(context: Context) -> None:
     """Delete the pixels of cases that are due, in small batches so that the receiver never waits long."""
-    count = BATCH
+    count, keep = BATCH, FETCHED_CASES_KEPT if context.has_room_to_fetch() else 0
     while count == BATCH and not context.stopping.is_set():
         with context.ledger.transaction() as db:
             count = retention.expire(db, context.clock(), days=context.settings.retention.days, limit=BATCH)
+            for case_id in fetched_cases.surplus(db, keep=keep, limit=BATCH):
+                retention.expire_case(db, case_id, context.clock())
         empty_trash(context.ledger, context.spool)
 
 

@@ -6,6 +6,8 @@ from collections.abc import Callable
 
 from senod.ledger.database import Ledger
 
+TICK_SECONDS = 0.1
+"""How often a step runs while the ledger does not change."""
 REST_FACTOR = 4
 """A step rests this many times as long as it computed, so a stream of changes cannot crowd out the receiver."""
 

@@ -6,16 +6,22 @@ from math import inf
 
 
 class StopRequest:
-    """Notes SIGTERM, SIGINT and SIGHUP. It takes no lock, so its handler is safe at any moment."""
+    """Notes SIGTERM and SIGINT, and what SIGHUP is to mean. It takes no lock, so its handler is safe at any moment."""
 
-    def __init__(self) -> None:
-        self.is_made = False
-        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-            if signal.getsignal(number) is not signal.SIG_IGN or number != signal.SIGHUP:  # under nohup
-                signal.signal(number, self._note)
+    def __init__(self, *, hang_up_reloads: bool = False) -> None:
+        self.is_made = self.wants_reload = False
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, self._note)
+        if hang_up_reloads:
+            signal.signal(signal.SIGHUP, self._note_reload)
+        elif signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # as under nohup
+            signal.signal(signal.SIGHUP, self._note)
 
     def _note(self, *_: object) -> None:
         self.is_made = True
+
+    def _note_reload(self, *_: object) -> None:
+        self.wants_reload = True
 
     def wait(self, seconds: float = inf) -> bool:
         """Wait for a request, at most this long, and return whether one has been made."""

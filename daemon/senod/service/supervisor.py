@@ -5,14 +5,18 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import structlog
 
 from senod.errors import SetupError
+from senod.operations.certificates import expiries
 from senod.service.child import READY
 from senod.service.signals import StopRequest
-from senod.settings.loading import Settings
+from senod.settings.loading import Settings, load_settings
+from senod.settings.reloading import merge
 
 log = structlog.get_logger()
 
@@ -42,14 +46,20 @@ class Child:
             # The settings hold these already. Celery's own variables would override them.
             env={k: v for k, v in os.environ.items() if not k.upper().startswith(("SENOD_", "CELERY_"))},
         )
-        assert process.stdin is not None and process.stdout is not None
-        with suppress(BrokenPipeError):
-            process.stdin.write(self._settings.model_dump_json() + "\n")
-            process.stdin.flush()
+        assert process.stdout is not None
+        self.reload(self._settings)
         answer = process.stdout.readline().strip()
         if answer != READY:
             self.stop()
             raise SetupError(answer or f"the {self.role} ended while starting")
+
+    def reload(self, settings: Settings) -> None:
+        """Hand settings to the child if it runs, and start it with them from now on."""
+        self._settings = settings
+        if self._process and self._process.stdin:
+            with suppress(BrokenPipeError):
+                self._process.stdin.write(settings.model_dump_json() + "\n")
+                self._process.stdin.flush()
 
     def keep_alive(self) -> None:
         """Restart a child that has exited, more slowly each time that it exits at once."""
@@ -84,17 +94,58 @@ class Child:
         self._restart_at = now + self._pause
 
 
-def serve(settings: Settings) -> None:
-    """Run until a signal asks to stop. The worker stops first, so that running jobs can still be handed in."""
-    stop = StopRequest()
-    roles = ["coordinator", "worker"] if settings.workers.processes else ["coordinator"]
-    children = [Child(role, settings) for role in roles]
+class Supervisor:
+    """The coordinator, and the worker if there is one."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        roles = ["coordinator", "worker"] if settings.workers.processes else ["coordinator"]
+        self.children = [Child(role, settings) for role in roles]
+
+    def keep_alive(self) -> None:
+        """Start each child that is not running."""
+        for child in self.children:
+            child.keep_alive()
+
+    def reload(self, file: Path | None) -> None:
+        """Read the settings again, and hand on what can change. With a bad file, all goes on as it was."""
+        try:
+            settings, unchanged = merge(self._settings, load_settings(file))
+            expiries(settings)
+        except SetupError as error:
+            log.error("reload_failed", cause=str(error))
+            return
+        if unchanged:
+            log.warning("restart_needed", settings=unchanged)
+        coordinator, *workers = self.children
+        coordinator.reload(settings)
+        for worker in workers if settings.http.tls != self._settings.http.tls else ():
+            worker.stop()  # it trusts the daemon by the certificate's path
+            worker.reload(settings)
+        self._settings = settings
+
+
+@contextmanager
+def supervising(settings: Settings) -> Iterator[Supervisor]:
+    """Run the daemon while the block does. The worker stops first, so that running jobs can still be handed in."""
+    supervisor = Supervisor(settings)
     try:
-        children[0].start()  # only the coordinator must start: images are received whatever befalls the worker
-        while not stop.is_made:
-            for child in children:
-                child.keep_alive()
-            stop.wait(0.2)
+        supervisor.children[
+            0
+        ].start()  # only the coordinator must start: images are received whatever befalls the worker
+        yield supervisor
     finally:
-        for child in reversed(children):
+        for child in reversed(supervisor.children):
             child.stop()
+
+
+def serve(settings: Settings, file: Path | None = None) -> None:
+    """Run until a signal asks to stop. SIGHUP reloads the settings from `file`."""
+    stop = StopRequest(hang_up_reloads=True)
+    with supervising(settings) as supervisor:
+        while not stop.is_made:
+            supervisor.keep_alive()
+            if stop.wants_reload:
+                stop.wants_reload = False
+                supervisor.reload(file)
+            stop.wait(0.2)

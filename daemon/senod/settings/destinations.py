@@ -1,42 +1,57 @@
 """`[[destinations]]`: who gets results, and which."""
 
 from collections.abc import Set
-from typing import Annotated
+from typing import Annotated, Literal, Self
 
-from pydantic import (
-    Field,
-    StringConstraints,
-)
+from pydantic import Field, model_validator
 
-from senod.settings.fields import AeTitle, AnyCase, Host, Port, Section
-from senod.settings.tls import ClientTls
+from senod.settings.fields import AeTitle, AnyCase
+from senod.settings.peers import Peer
 from senod.settings.topics import TopicName, default_topics
 from senod_workers import analyses
 from senod_workers.contract import Kind
+from senod_workers.mammography.calcifications.spec import CALCIFICATIONS
 
 
-class Destination(Section):
-    """One `[[destinations]]` block: a PACS or viewer, and the results that it gets."""
+class Destination(Peer):
+    """A PACS, a viewer or a reading worklist."""
 
-    name: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=64)]
-    ae_title: AeTitle
-    host: Host
-    port: Port
+    protocol: Annotated[Literal["dicom", "hl7", "webhook"], AnyCase] = "dicom"
     results: list[Annotated[Kind, AnyCase]] = Field([Kind.REPORT, Kind.OVERLAY, Kind.PHOTOGRAPH], min_length=1)
     topics: list[TopicName] = Field(default_factory=default_topics, min_length=1)
     signed_grades_only: bool = False
     senders: Annotated[list[AeTitle], Field(min_length=1)] | None = None
-    tls: ClientTls | None = None
-    timeout_seconds: float = Field(60, gt=0, le=3600)
     rejection_notes: bool = True
+    commitment: bool = False
+    application: str = ""
+    facility: str = ""
 
     @property
     def address(self) -> str:
-        """Where it is, by which the ledger knows it under a new name."""
-        return f"{self.ae_title}@{self.host}:{self.port}"
+        """Where it is, by which the ledger knows it under a new name. A URL's query may hold a secret."""
+        return self.url.partition("?")[0] if self.url else f"{self.ae_title or self.protocol}@{self.host}:{self.port}"
+
+    @property
+    def is_dimse(self) -> bool:
+        """Whether it is reached by DICOM associations."""
+        return self.url is None and self.protocol == "dicom"
+
+    @model_validator(mode="after")
+    def _has_only_keys_that_apply(self) -> Self:
+        if self.protocol == "hl7" and (self.url or self.ae_title):
+            raise ValueError("an HL7 receiver has a host and a port, and no url or ae_title")
+        if self.protocol == "webhook" and not self.url:
+            raise ValueError("a webhook needs a url")
+        if self.protocol != "hl7" and (self.application or self.facility):
+            raise ValueError('application and facility are only for protocol = "hl7"')
+        if self.commitment and not self.is_dimse:
+            raise ValueError("commitment is only for a destination with an ae_title")
+        return self
 
     def takes(self, kind: str, topic: str, *, is_signed: bool) -> bool:
         """Return whether it gets results of this kind and topic. `is_signed` says if a clinician signed the grade."""
+        if self.protocol != "dicom":  # a worklist is told only of the calcification report
+            return kind == Kind.REPORT and topic == CALCIFICATIONS
         if kind not in self.results or topic not in self.topics:
             return False
         is_preliminary = analyses.specs()[topic].is_reviewed and kind != Kind.PHOTOGRAPH and not is_signed

@@ -33,4 +33,7 @@ def split_url(url: str, schemes: tuple[str, ...], problem: str) -> SplitResult:
 Host = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[\w.:%-]+$")]
 
 
+OwnToken = Annotated[str, StringConstraints(min_length=16, pattern=r"^[!-~]+$")]
+
+
 Port = Annotated[int, Field(ge=1, le=65535)]

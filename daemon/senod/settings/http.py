@@ -1,14 +1,13 @@
 """`[http]`: where the console, the job API and monitoring are served."""
 
-from typing import Annotated, Self
+from typing import Self
 
 from pydantic import (
     Field,
-    StringConstraints,
     model_validator,
 )
 
-from senod.settings.fields import Host, Port, Section, is_loopback
+from senod.settings.fields import Host, OwnToken, Port, Section, is_loopback
 from senod.settings.tls import ServerTls
 
 
@@ -17,7 +16,7 @@ class Http(Section):
 
     host: Host = "127.0.0.1"
     port: Port = 8112
-    token: Annotated[str, StringConstraints(min_length=16, pattern=r"^[!-~]+$")] | None = Field(None, repr=False)
+    token: OwnToken | None = Field(None, repr=False)
     tls: ServerTls | None = None
     timeout_seconds: float = Field(30, gt=0, le=3600)
 

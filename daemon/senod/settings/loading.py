@@ -5,11 +5,12 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError, create_model, field_validator
+from pydantic import ValidationError, ValidationInfo, create_model, field_validator
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict, SettingsError
 
 from senod.errors import SetupError
 from senod.settings.alerts import Alerts
+from senod.settings.archives import Archive, ModalityWorklist
 from senod.settings.broker import Broker
 from senod.settings.console import Console
 from senod.settings.destinations import Destination
@@ -17,6 +18,7 @@ from senod.settings.errors import bad_setting
 from senod.settings.http import Http
 from senod.settings.limits import Limits
 from senod.settings.log import Log
+from senod.settings.peers import Peer
 from senod.settings.receiver import Receiver
 from senod.settings.retention import Retention
 from senod.settings.workers import Workers
@@ -28,6 +30,7 @@ from senod_workers.topics.settings import TopicSettings
 from senod_workers.topics.spec import Configuration
 
 CONFIG_VARIABLE = "SENOD_CONFIG"
+PEER_SECTIONS = ("destinations", "archives", "modality_worklists")
 
 _FILE_KEYS = ("model", "certificate", "key", "ca", "client_ca", "daemon_ca")
 
@@ -50,13 +53,15 @@ class Settings(BaseSettings):
     console: Console = Console()
     log: Log = Log()
     destinations: list[Destination] = []
+    archives: list[Archive] = []
+    modality_worklists: list[ModalityWorklist] = []
 
-    @field_validator("destinations")
+    @field_validator(*PEER_SECTIONS)
     @classmethod
-    def _have_their_own_names(cls, destinations: list[Destination]) -> list[Destination]:
-        if len({destination.name for destination in destinations}) < len(destinations):
-            raise ValueError("two destinations have the same name")
-        return destinations
+    def _have_their_own_names(cls, peers: list[Peer], info: ValidationInfo) -> list[Peer]:
+        if len({peer.name for peer in peers}) < len(peers):
+            raise ValueError(f"two {info.field_name} have the same name")
+        return peers
 
     @classmethod
     def settings_customise_sources(
@@ -140,6 +145,6 @@ def _refuse_unknown_variables() -> None:
     sections = settings_type().model_fields
     for name in os.environ:
         section, nested, _ = name.lower().removeprefix("senod_").partition("__")
-        is_known = section in sections and not (nested and section in ("data_dir", "destinations"))
+        is_known = section in sections and not (nested and section in ("data_dir", *PEER_SECTIONS))
         if name.upper().startswith("SENOD_") and name != CONFIG_VARIABLE and not is_known:
             raise bad_setting(name, "unknown key (variables look like SENOD_RECEIVER__PORT)")

@@ -9,7 +9,7 @@ from pydantic import (
     model_validator,
 )
 
-from senod.settings.fields import AeTitle, Host, Port, Section, is_loopback
+from senod.settings.fields import AeTitle, Host, OwnToken, Port, Section, is_loopback
 from senod.settings.tls import ReceiverTls
 
 
@@ -32,6 +32,13 @@ class Sender(Section):
         return self.ae_title in (None, ae_title) and (self.address is None or peer in ip_network(self.address))
 
 
+class WebSender(Section):
+    """A sender by STOW-RS. Its token stands for the AE title, by which it is routed and logged."""
+
+    ae_title: AeTitle
+    token: OwnToken = Field(repr=False)
+
+
 class Receiver(Section):
     """The `[receiver]` section."""
 
@@ -43,10 +50,13 @@ class Receiver(Section):
     allowed_senders: list[Sender] = Field(default_factory=list)
     bulk_senders: list[Sender] = Field(default_factory=list)
     bulk_called_titles: list[AeTitle] = Field(default_factory=list)
+    web_senders: list[WebSender] = Field(default_factory=list)
     tls: ReceiverTls | None = None
 
     @model_validator(mode="after")
     def _is_guarded(self) -> Self:
         if not is_loopback(self.host) and not self.allowed_senders:
             raise ValueError("receiver.host is not a loopback address, so receiver.allowed_senders is needed")
+        if len({sender.token for sender in self.web_senders}) < len(self.web_senders):
+            raise ValueError("two of receiver.web_senders have the same token")
         return self

@@ -11,11 +11,11 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from senod.console.app import console_app
 from senod.context import Context
+from senod.dicomweb import receiver as stow
 from senod.errors import SetupError
 from senod.jobs.api import job_routes
-from senod.ledger.accounts import AccountOrder
 from senod.ledger.jobs import StaleAttemptError
-from senod.operations.orders import Order, carry_out
+from senod.operations.orders import AnyOrder, carry_out
 from senod.storage.spool import OPERATOR_TOKEN, is_disk_full
 from senod.web.monitoring import monitoring_routes
 
@@ -30,10 +30,11 @@ def web_app(context: Context) -> ASGIApp:
     app.add_exception_handler(SetupError, lambda _request, error: JSONResponse(str(error), HTTPStatus.CONFLICT))
     app.add_exception_handler(Exception, _on_error)
     app.include_router(job_routes(context))
+    app.include_router(stow.stow_routes(context))
     app.include_router(monitoring_routes(context))
 
     @app.post("/operator/orders")
-    def order(order: Order | AccountOrder) -> str:
+    def order(order: AnyOrder) -> str:
         return carry_out(order, context.ledger, context.settings, context.clock())
 
     tokens = {"jobs": context.token, "models": context.token, "operator": context.spool.token(OPERATOR_TOKEN)}
@@ -50,11 +51,10 @@ def _guarded(app: ASGIApp, console: ASGIApp, tokens: dict[str, str]) -> ASGIApp:
     """The check comes before any body is read. A path that nobody has listed is the console's, and needs a login."""
 
     async def guard(scope: Scope, receive: Receive, send: Send) -> None:
-        token = tokens.get(scope["path"].removeprefix("/").partition("/")[0])
+        root = scope["path"].removeprefix("/").partition("/")[0]
+        token, is_open = tokens.get(root), scope["path"] in OPEN_PATHS or root == stow.ROOT  # it has tokens of its own
         given = Headers(scope=scope).get("Authorization", "")
-        if scope["path"] in OPEN_PATHS or (
-            token and secrets.compare_digest(given.encode(), f"Bearer {token}".encode())
-        ):
+        if is_open or (token and secrets.compare_digest(given.encode(), f"Bearer {token}".encode())):
             await app(scope, receive, send)
         elif token is None:
             await console(scope, receive, send)

@@ -11,20 +11,17 @@ from prometheus_client.registry import Collector
 
 from senod import metrics
 from senod.context import Context
-from senod.ledger import queues, retractions
+from senod.ledger import fetches, queues, retractions
 from senod.operations.alerts import current_alerts, overdue_cases
 from senod.operations.certificates import expiring
 from senod.reasons import Alert, DeliveryFailure, Hold
+from senod.settings.loading import Settings
 from senod_workers import __version__
 
 
 def monitoring_routes(context: Context) -> APIRouter:
     """Return the routes of `/health` and `/metrics`."""
     router, state = APIRouter(), _State(context)
-    for destination in context.settings.destinations:  # a counter must be seen at 0 for its first rise to count
-        metrics.DELIVERED.labels(destination.name)
-        for reason in (*DeliveryFailure, "refused"):
-            metrics.DELIVERY_FAILURES.labels(destination.name, reason)
 
     @router.api_route("/health", methods=["GET", "HEAD"])
     def health() -> Response:
@@ -37,9 +34,20 @@ def monitoring_routes(context: Context) -> APIRouter:
 
     @router.get("/metrics")
     def exposition() -> Response:
+        _start_counters(context.settings)
         return Response(generate_latest(REGISTRY) + generate_latest(state), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     return router
+
+
+def _start_counters(settings: Settings) -> None:
+    """Show each peer's counters, since one must be seen at 0 for its first rise to count."""
+    for destination in settings.destinations:
+        metrics.DELIVERED.labels(destination.name)
+        for reason in (*DeliveryFailure, "refused"):
+            metrics.DELIVERY_FAILURES.labels(destination.name, reason)
+    for archive in settings.archives:
+        metrics.FETCHED.labels(archive.name)
 
 
 class _State(Collector):
@@ -56,6 +64,7 @@ class _State(Collector):
             jobs = {"fresh": queues.of_jobs(db, now, is_bulk=False), "bulk": queues.of_jobs(db, now, is_bulk=True)}
             outgoing = queues.of_destinations(db, [destination.name for destination in settings.destinations], now)
             backlog, to_delete = queues.backlog(db), retractions.count_to_delete(db)
+            to_fetch = dict.fromkeys((archive.name for archive in settings.archives), 0) | fetches.waiting(db)
             running, overdue = queues.running_jobs(db), len(overdue_cases(db, settings, now))
         yield _gauge("info", "The running version.", "version", {__version__: 1})
         yield _gauge("alert", "1 while /health gives this reason.", "reason", {a: a in alerts for a in Alert})
@@ -67,6 +76,7 @@ class _State(Collector):
             ages = {key: queue.oldest_s or 0 for key, queue in group.items()}
             yield _gauge(f"{name}_oldest_seconds", "How long the oldest in the queue has waited.", label, ages)
         yield _gauge("paused", "1 while it is paused.", "destination", {k: q.is_paused for k, q in outgoing.items()})
+        yield _gauge("fetch_waiting", "Studies that are listed and still to be fetched.", "archive", to_fetch)
         seconds_left = {key: time - now for key, time in self._context.certificate_expiries.items()}
         yield _gauge("certificate_left_seconds", "How long a certificate stays valid.", "setting", seconds_left)
         yield GaugeMetricFamily("senod_jobs_running", "Jobs that workers have.", running)

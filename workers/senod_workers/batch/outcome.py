@@ -4,6 +4,7 @@ The fields of `FileOutcome`, `OtherAnswer` and `StudyFiles` are keys of stored r
 """
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from senod_workers.batch.reported import ReportedFindings, ReportedGrade
 from senod_workers.contract import Scalar
@@ -72,6 +73,14 @@ class Study:
     files: StudyFiles
 
 
+class Versions(NamedTuple):
+    """What analysed an image, as the tables' columns of these names give it."""
+
+    senod: str
+    model: str
+    operating_point: str | None
+
+
 @dataclass(frozen=True)
 class Entry:
     """One input of this run."""
@@ -80,6 +89,8 @@ class Entry:
     outcome: FileOutcome
     study: Study | None = None
     sop_instance_uid: str | None = None
+    versions: Versions | None = None
+    """None if they are this run's."""
 
     @property
     def is_image(self) -> bool:

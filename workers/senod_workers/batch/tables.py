@@ -75,6 +75,7 @@ def _shared(number: int, entry: Entry, options: Options) -> Cells:
         "senod": __version__,
         "model": (options.grader if outcome.is_photograph else options.detector).model.version,
         "operating_point": None if outcome.is_photograph else options.detector.point,
+        **(entry.versions._asdict() if entry.versions else {}),
     }
 
 

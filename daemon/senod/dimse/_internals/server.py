@@ -9,16 +9,13 @@ from contextlib import AbstractContextManager, suppress
 from socketserver import BaseServer
 from typing import Any
 
-import structlog
 from pynetdicom.association import Association
 from pynetdicom.pdu import A_ASSOCIATE_RQ
 from pynetdicom.transport import AssociationSocket, RequestHandler, ThreadedAssociationServer
 
-from senod import metrics
 from senod.dimse._internals.padding import pad_with_spaces
 from senod.dimse._internals.sockets import MAX_PDU_BYTES, read
-
-log = structlog.get_logger()
+from senod.intake.receipts import log_rejection
 
 MOST_SILENT = 128
 """Past this many connections that have asked for nothing yet, the oldest is closed."""
@@ -26,12 +23,6 @@ MOST_SILENT = 128
 _ASSOCIATE_REQUEST, _TLS_HANDSHAKE = 0x01, 0x16
 _ABORT_PDU = bytes.fromhex("07000000000400000206")
 """An A-ABORT from the service provider, for an invalid parameter value (PS3.8 Table 9-26)."""
-
-
-def log_rejection(reason: str, **fields: object) -> None:
-    """Log and count a connection that is turned away."""
-    log.warning("sender_rejected", reason=reason, **fields)
-    metrics.REJECTIONS.labels(reason).inc()
 
 
 class Server(ThreadedAssociationServer):

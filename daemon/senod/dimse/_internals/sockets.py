@@ -17,6 +17,7 @@ _QUICK_ACK: int | None = getattr(socket, "TCP_QUICKACK", None)
 def application_entity(ae_title: str, timeout_seconds: float = 60) -> AE:
     """Return an entity that logs nothing, and gives up on a peer that is silent for `timeout_seconds`."""
     _config.LOG_HANDLER_LEVEL = "none"
+    _config.LOG_REQUEST_IDENTIFIERS = _config.LOG_RESPONSE_IDENTIFIERS = False
     entity = AE(ae_title)
     entity.maximum_pdu_size = MAX_PDU_BYTES
     entity.connection_timeout = min(10, timeout_seconds)

@@ -1,0 +1,185 @@
+"""Work through the fetches and the poll of one archive: list its studies, and bring them in one at a time."""
+
+import time
+from dataclasses import dataclass, replace
+from datetime import UTC, date, datetime, timedelta
+from itertools import islice
+
+import structlog
+
+from senod import metrics
+from senod.archives.archive import Archive, ImageRecord, Query, StudyRecord, TooManyMatchesError
+from senod.archives.paging import Pager
+from senod.context import Context
+from senod.delivery.transport import PeerError, Setback
+from senod.intake.accept import Origin, accept
+from senod.intake.incoming import Incoming
+from senod.intake.receipts import refused
+from senod.ledger import fetched_cases, fetches
+from senod.ledger.database import Row
+from senod.reasons import FetchTrouble, Hold
+from senod.settings import archives
+
+log = structlog.get_logger()
+
+MOST_UNFINISHED = 16
+"""A fetch is no more than this many studies ahead of the workers and the destinations. It keeps 64 workers busy."""
+MOST_FAILURES_IN_A_ROW = 30
+"""After this many failed attempts at studies a fetch stops, since the fault is then not with the studies."""
+LONGEST_WAIT_SECONDS = 60
+
+_ROWS_AT_ONCE = 200
+
+
+class Fetcher:
+    """Serves one archive. All that it has done is in the ledger, so it may be stopped at any moment."""
+
+    def __init__(self, context: Context, settings: archives.Archive, archive: Archive) -> None:
+        self._context, self._settings, self._archive = context, settings, archive
+        self._pager = Pager(archive)
+        self._poll_at = self._retry_at = 0.0
+        self._outages = self._failures = 0
+
+    def work(self) -> None:
+        """Do all that is due, until the daemon stops or the archive's settings change."""
+        while not self._context.stopping.is_set() and self._settings in self._context.settings.archives:
+            if time.monotonic() < self._retry_at:
+                return
+            self._poll_if_due()
+            with self._context.ledger.transaction() as db:
+                running = fetches.running(db, self._settings.name)
+            if not any(map(self._advance, running)):
+                return
+
+    def _poll_if_due(self) -> None:
+        settings, today = self._settings, self._now().date()
+        if settings.poll_seconds and time.monotonic() >= self._poll_at:
+            self._poll_at = time.monotonic() + settings.poll_seconds
+            days = today - timedelta(days=settings.poll_days - 1), today
+            with self._context.ledger.transaction() as db:
+                fetches.start_poll(db, settings.name, days, self._context.clock())
+
+    def _advance(self, fetch: Row) -> bool:
+        """Take one step of a fetch, and return whether there was one to take."""
+        context = self._context
+        with context.ledger.transaction() as db:
+            if fetches.finish_if_done(db, fetch["id"]):
+                if not fetch["is_poll"]:
+                    log.info("fetch_finished", **self._fields(fetch))
+                return False
+            query = fetches.next_query(db, fetch["id"], context.clock())
+            task = query or fetches.next_study(db, fetch["id"], context.clock())
+            unfinished = sum(fetched_cases.held(db, fetch["id"], hold) for hold in (Hold.IN_PROGRESS, Hold.UNDELIVERED))
+        obstacle = self._obstacle(fetch, needs_room=query is None)
+        if obstacle or fetch["reason"] in (FetchTrouble.OUTSIDE_HOURS, FetchTrouble.NO_ROOM):
+            self._note(fetch, obstacle)
+        if obstacle or task is None or (unfinished >= MOST_UNFINISHED and not query and not fetch["is_poll"]):
+            return False
+        try:
+            (self._list if query else self._retrieve)(fetch, task)
+        except TooManyMatchesError:
+            self._fail(fetch, task, PeerError(FetchTrouble.TOO_MANY_MATCHES))
+        except PeerError as error:
+            self._fail(fetch, task, error)
+        else:
+            self._outages = 0
+            self._note(fetch, None)
+        return True
+
+    def _obstacle(self, fetch: Row, *, needs_room: bool) -> FetchTrouble | None:
+        """Return why the fetch must wait. A poll is fresh work, and waits only when a sender would have to."""
+        if not fetch["is_poll"] and not archives.is_within(fetch["hours"] or self._settings.hours, self._now().time()):
+            return FetchTrouble.OUTSIDE_HOURS
+        has_room = self._context.has_room if fetch["is_poll"] else self._context.has_room_to_fetch
+        return FetchTrouble.NO_ROOM if needs_room and not has_room() else None
+
+    def _list(self, fetch: Row, row: Row) -> None:
+        days = row["first_day"] and (date.fromisoformat(row["first_day"]), date.fromisoformat(row["last_day"]))
+        query, has_matches = Query(days, accession=row["accession"] or ""), False
+        for modality in self._settings.modalities if days else [""]:
+            studies = ((s.uid, s.day, s.instances) for s in self._pager.find_all(replace(query, modality=modality)))
+            while some := list(islice(studies, _ROWS_AT_ONCE)):
+                has_matches = True
+                with self._context.ledger.transaction() as db:
+                    fetches.add_studies(db, fetch, some)
+        with self._context.ledger.transaction() as db:
+            fetches.listed(db, row["id"], has_matches=has_matches)
+
+    def _retrieve(self, fetch: Row, study: Row) -> None:
+        context, started, is_bulk = self._context, self._context.clock(), not fetch["is_poll"]
+        sender = self._settings.ae_title or self._settings.name
+        origin = Origin(
+            sender, is_bulk=is_bulk, is_asked_for=is_bulk, sends_results=fetch["is_sent"], connection=object()
+        )
+        with context.ledger.transaction() as db:
+            into = _StudyIntake(context, origin, study["id"], fetches.images_of(db, study["id"]))
+        known = len(into.taken)
+        context.activity.opened(origin.connection)
+        try:
+            self._archive.retrieve(StudyRecord(study["uid"]), into)
+        finally:
+            context.activity.closed(origin.connection)
+        self._failures = 0
+        with context.ledger.transaction() as db:
+            fetches.retrieved(db, study["id"])
+            if is_bulk:
+                fetched_cases.note_whole(db, study["id"], context.clock())
+        if count := len(into.taken) - known:
+            case_id, duration_s = list(into.taken.values())[-1], context.clock() - started
+            log.info("study_fetched", **self._fields(fetch), case_id=case_id, images=count, duration_s=duration_s)
+            metrics.FETCHED.labels(self._settings.name).inc()
+
+    def _fail(self, fetch: Row, task: Row, error: PeerError) -> None:
+        """Wait out an outage. Try anything else a few times, and stop a fetch that only a person can mend."""
+        self._failures += not error.is_outage
+        is_hopeless = self._failures >= MOST_FAILURES_IN_A_ROW or (error.is_outage and error.setback is Setback.REFUSED)
+        label = "refused" if error.reason.startswith("refused_") else error.reason
+        metrics.FETCH_FAILURES.labels(self._settings.name, label).inc()
+        self._note(fetch, error.reason)
+        with self._context.ledger.transaction() as db:
+            is_last = not error.is_outage and fetches.postpone(db, task, error.reason, self._context.clock())
+            is_stopped = is_hopeless and not fetch["is_poll"] and fetches.stop(db, fetch["key"], error.reason)
+        if is_stopped:
+            self._failures = 0
+        elif error.is_outage:
+            self._retry_at = time.monotonic() + min(LONGEST_WAIT_SECONDS, 2 ** min(self._outages, 12))
+            self._outages += 1
+        write, event = (log.error, "fetch_failed") if is_last or is_stopped else (log.warning, "fetch_postponed")
+        write(event, **self._fields(fetch), reason=error.reason)
+
+    def _note(self, fetch: Row, reason: str | None) -> None:
+        if reason != fetch["reason"]:
+            with self._context.ledger.transaction() as db:
+                fetches.note_trouble(db, fetch["id"], reason, self._context.clock())
+
+    def _now(self) -> datetime:
+        return datetime.fromtimestamp(self._context.clock(), UTC).astimezone()
+
+    def _fields(self, fetch: Row) -> dict[str, object]:
+        return {"archive": self._settings.name, "fetch": "poll" if fetch["is_poll"] else fetch["id"]}
+
+
+@dataclass
+class _StudyIntake:
+    """The `Intake` of one attempt at one study."""
+
+    context: Context
+    origin: Origin
+    study_id: int
+    taken: dict[str, str | None]
+    """The case of each image that is in, by the hash of its UID."""
+
+    def wants(self, image: ImageRecord) -> bool:
+        if self.context.stopping.is_set() or not self.context.has_room():
+            raise PeerError(FetchTrouble.NO_ROOM, is_outage=True)
+        return fetches.key_of(image.uid) not in self.taken
+
+    def take(self, incoming: Incoming) -> bool:
+        context, key = self.context, fetches.key_of(incoming.sop_instance_uid)
+        receipt = refused(incoming.refusal) if incoming.refusal else accept(context, incoming.received(), self.origin)
+        receipt.record(self.origin.sender, context.clock() - incoming.started_at)
+        if not receipt.refusal:
+            self.taken[key] = receipt.case_id
+            with context.ledger.transaction() as db:
+                fetches.note_image(db, self.study_id, key, receipt.case_id)
+        return not receipt.refusal

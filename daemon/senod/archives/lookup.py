@@ -1,0 +1,101 @@
+"""Look up a patient by her ID, in the modality worklists and archives, so that nobody has to type her name."""
+
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from datetime import date
+from itertools import islice
+
+import structlog
+from pydicom import Dataset
+
+from senod.archives.archive import TooManyMatchesError, check_literal, day_of, text
+from senod.delivery.transport import PeerError
+
+log = structlog.get_logger()
+
+MOST_MATCHES = 500
+"""Read from one source. One patient has fewer studies or orders, so more means that the server ignores the ID."""
+
+Source = Callable[[str], Iterable[Dataset]]
+"""Yields the orders or studies that a server gives for a Patient ID. Only an order has a Study Instance UID."""
+
+
+@dataclass(frozen=True)
+class Order:
+    """A scheduled procedure that a photograph can join."""
+
+    study_uid: str
+    accession: str
+    requested_procedure_id: str
+    description: str
+    modality: str
+    day: date | None
+
+
+@dataclass(frozen=True)
+class Match:
+    """A patient as one source has her, with one of her orders if the source is a worklist."""
+
+    patient_id: str
+    issuer: str
+    patient_name: str
+    birth_date: date | None
+    sex: str
+    order: Order | None = None
+    source: str = field(default="", compare=False)
+
+
+@dataclass(frozen=True)
+class Lookup:
+    """What was found. A person must still confirm the name and birth date, since two issuers can share an ID."""
+
+    matches: list[Match]
+    """Those with an order come first. None is listed twice."""
+    problems: list[str]
+    """A sentence for each source that could not be asked, or had more than it gave."""
+
+
+def look_up(sources: Mapping[str, Source], patient_id: str) -> Lookup:
+    """Ask all sources at once. Raise `ValueError`, with words for the user, if the ID could act as a wildcard."""
+    try:
+        patient_id = check_literal(patient_id, 64)
+    except ValueError as error:
+        raise ValueError(f"The patient ID {error}") from None
+    with ThreadPoolExecutor(max(1, len(sources))) as pool:
+        answers = list(pool.map(lambda name: _ask(name, sources[name], patient_id), sources))
+    matches = dict.fromkeys(match for answer in answers for match in answer.matches)
+    problems = [problem for answer in answers for problem in answer.problems]
+    return Lookup(sorted(matches, key=lambda match: match.order is None), problems)
+
+
+def _ask(name: str, source: Source, patient_id: str) -> Lookup:
+    """Keep only exact matches: servers may fold case, or take `%` and `_` for wildcards."""
+    found = Lookup([], [])
+    try:
+        for dataset in islice(source(patient_id), MOST_MATCHES):
+            if text(dataset, "PatientID") == patient_id:
+                found.matches.append(replace(_match(dataset), source=name))
+    except TooManyMatchesError:
+        found.problems.append(f"{name} has more matches than it gave.")
+    except PeerError as error:
+        log.warning("lookup_failed", source=name, reason=error.reason)
+        found.problems.append(f"{name} could not be asked: {error.words('it')}.")
+    return found
+
+
+def _match(dataset: Dataset) -> Match:
+    order = None
+    if study_uid := text(dataset, "StudyInstanceUID"):
+        step = (dataset.get("ScheduledProcedureStepSequence") or [Dataset()])[0]
+        order = Order(
+            study_uid=study_uid,
+            accession=text(dataset, "AccessionNumber"),
+            requested_procedure_id=text(dataset, "RequestedProcedureID"),
+            description=text(dataset, "RequestedProcedureDescription"),
+            modality=text(step, "Modality"),
+            day=day_of(step, "ScheduledProcedureStepStartDate"),
+        )
+    identity = (text(dataset, keyword) for keyword in ("PatientID", "IssuerOfPatientID", "PatientName"))
+    patient_id, issuer, name = identity
+    return Match(patient_id, issuer, name, day_of(dataset, "PatientBirthDate"), text(dataset, "PatientSex"), order)

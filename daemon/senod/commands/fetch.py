@@ -1,0 +1,45 @@
+"""`senod fetch`: have the daemon pull studies from an archive, show how far it has got, and write the tables."""
+
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from senod.commands.common import Config, command
+
+app = typer.Typer()
+
+_DAY_FORMATS = ["%Y-%m-%d", "%Y%m%d"]
+
+
+def _day(name: str, meaning: str) -> Any:
+    return typer.Option(name, formats=_DAY_FORMATS, metavar="DATE", help=meaning)
+
+
+@app.command()
+def fetch(
+    archive: Annotated[str, typer.Argument(help="The name of one of the [[archives]] in the settings.")],
+    first: Annotated[datetime | None, _day("--from", "The first study date, as 2023-01-31.")] = None,
+    last: Annotated[datetime | None, _day("--to", "The last study date. The default is today.")] = None,
+    accession: Annotated[list[str] | None, typer.Option(metavar="NUMBER", help="An accession number.")] = None,
+    accessions: Annotated[Path | None, typer.Option(metavar="FILE", help="Accession numbers, one a line.")] = None,
+    send: Annotated[bool, typer.Option("--send", help="Also send the results to the destinations.")] = False,
+    hours: Annotated[str | None, typer.Option(metavar="20:00-06:00", help="Fetch only at these times.")] = None,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write the tables.")] = Path("senod-fetch"),
+    tables_only: Annotated[bool, typer.Option("--tables-only", help="Leave out what identifies a patient.")] = False,
+    detach: Annotated[bool, typer.Option("--detach", help="Leave it to the daemon, and return at once.")] = False,
+    stop: Annotated[bool, typer.Option("--stop", help="Stop the fetch that these arguments started.")] = False,
+    config: Config = None,
+) -> None:
+    """Pull studies from an archive and analyse them. The same command resumes. Exits with 1 if anything failed."""
+    with command(config) as settings:
+        from senod.commands import fetching
+
+        numbers = [*(accession or []), *(fetching.read_accessions(accessions) if accessions else [])]
+        days = (moment.date() if moment else None for moment in (first, last))
+        order = fetching.order_of(archive, next(days), next(days), numbers, send=send, hours=hours)
+        if stop or detach:
+            typer.echo((fetching.stop if stop else fetching.detach)(settings, order))
+        elif not fetching.fetch(settings, order, out, tables_only=tables_only):
+            raise typer.Exit(1)

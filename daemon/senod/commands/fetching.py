@@ -1,0 +1,218 @@
+"""The work of `senod fetch`: give the order, follow it in the ledger, and write the tables."""
+
+import signal
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from datetime import UTC, date, datetime
+from pathlib import Path
+
+import typer
+
+from senod.archives.archive import check_literal
+from senod.archives.fetcher import MOST_UNFINISHED
+from senod.commands.analyze import INTERRUPTED, host, options_of
+from senod.commands.common import printable
+from senod.commands.progress_bars import progress_bars
+from senod.commands.progress_output import LINES_A_KIND, print_outcomes
+from senod.delivery.transport import PeerError
+from senod.errors import SetupError
+from senod.ledger import fetched_cases
+from senod.ledger.database import Row, read_only
+from senod.ledger.fetched_cases import Progress
+from senod.ledger.fetches import MOST_ACCESSIONS, FetchOrder
+from senod.operations.control import control
+from senod.operations.fetching import archive_named, fetch_words
+from senod.operations.links import archive_for
+from senod.service.supervisor import supervising
+from senod.settings.archives import parse_hours
+from senod.settings.loading import Settings
+from senod.storage.lock import is_locked
+from senod.storage.spool import Spool
+from senod_workers.batch.host import BatchError
+from senod_workers.batch.store import check_out
+from senod_workers.batch.stored import StoredImage, StoredStudy, entries_of, write_stored
+from senod_workers.reasons import Reason
+
+_LOOK_SECONDS = 0.5
+_LONGEST_ACCESSION = 64
+"""DICOM allows 16 characters, and some archives hold more."""
+_EARLIEST = date(1900, 1, 1)
+_LARGEST_LIST_BYTES = 20 << 20
+
+
+def read_accessions(file: Path) -> list[str]:
+    """Return the lines of a file, without blank ones and the quotes that a spreadsheet adds."""
+    if file.stat().st_size > _LARGEST_LIST_BYTES:
+        raise SetupError(f"{file} is too large for a list of accession numbers")
+    try:
+        lines = [line.strip().strip('"') for line in file.read_text(encoding="utf-8-sig").splitlines()]
+    except UnicodeError:
+        raise SetupError(f"{file} is not UTF-8 text: save it as that, with one accession number a line") from None
+    if number := next((number for number, line in enumerate(lines, start=1) if set(line) & set(",;\t")), None):
+        raise SetupError(f"line {number} of {file} has several columns: give only the accession numbers, one a line")
+    if not any(lines):
+        raise SetupError(f"{file} has no accession number")
+    return list(filter(None, lines))
+
+
+def order_of(
+    archive: str, first: date | None, last: date | None, accessions: Sequence[str], *, send: bool, hours: str | None
+) -> FetchOrder:
+    """Return the order for these arguments, or raise `SetupError`."""
+    if bool(accessions) == bool(first or last):
+        raise SetupError("give either --from and --to, or accession numbers")
+    if last and not first:
+        raise SetupError("--to needs --from")
+    if first and not _EARLIEST <= first <= (last or datetime.now(UTC).astimezone().date()):
+        raise SetupError("--from must lie between 1900 and --to, which is today unless you give it")
+    if len(accessions) > MOST_ACCESSIONS:
+        raise SetupError(f"one fetch takes up to {MOST_ACCESSIONS:,} accession numbers")
+    for accession in accessions:
+        with _naming(f"the accession number {printable(accession)[:_LONGEST_ACCESSION]}"):
+            check_literal(accession, _LONGEST_ACCESSION)
+    with _naming("--hours"):
+        parse_hours(hours or "0-0")
+    numbers = sorted({accession.strip() for accession in accessions})
+    return FetchOrder(
+        action="fetch", archive=archive, first=first, last=last, accessions=numbers, send=send, hours=hours
+    )
+
+
+def stop(settings: Settings, order: FetchOrder) -> str:
+    """Stop the fetch of an order, and return words that say so."""
+    with control(settings) as give:
+        return give(order.model_copy(update={"action": "stop_fetch"}))
+
+
+def detach(settings: Settings, order: FetchOrder) -> str:
+    """Leave an order to the daemon, and return words that say so."""
+    _check_archive(settings, order)
+    if not is_locked(settings.data_dir):
+        raise SetupError("--detach needs a running daemon")
+    with control(settings) as give:
+        return (
+            f"{give(order)}. `senod status` shows how far it is, and this command without --detach writes the tables."
+        )
+
+
+def fetch(settings: Settings, order: FetchOrder, out: Path, *, tables_only: bool) -> bool:
+    """Carry out an order to its end, write the tables, and return whether nothing failed."""
+    try:
+        check_out(out, tables_only=tables_only)
+        _check_archive(settings, order)
+        with _daemon(settings) as keep_alive:
+            progress = _follow(settings, order, keep_alive)
+        return _report(settings, order, progress, out, tables_only=tables_only)
+    except BatchError as error:
+        raise SetupError(str(error)) from error
+
+
+@contextmanager
+def _naming(subject: str) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise SetupError(f"{subject} {error}") from None
+
+
+def _check_archive(settings: Settings, order: FetchOrder) -> None:
+    try:
+        archive_for(settings, archive_named(order.archive, settings)).check()
+    except PeerError as error:
+        raise SetupError(error.words(f"the archive {order.archive}")) from error
+
+
+@contextmanager
+def _daemon(settings: Settings) -> Iterator[Callable[[], None]]:
+    """Yield a function to call while waiting. If no daemon runs, one is started for as long as the block runs."""
+    if is_locked(settings.data_dir):
+        yield lambda: None
+        return
+    typer.echo("No daemon is running, so one runs until this fetch has ended.", err=True)
+    quiet = (
+        settings.log.model_copy(update={"level": "error"})
+        if "level" not in settings.log.model_fields_set
+        else settings.log
+    )
+    with supervising(settings.model_copy(update={"log": quiet})) as supervisor:
+        yield supervisor.keep_alive
+
+
+def _follow(settings: Settings, order: FetchOrder, keep_alive: Callable[[], None]) -> Progress:
+    """Give the order, and show its progress until its studies are finished. Ctrl-C and SIGTERM stop the fetch."""
+    earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with control(settings) as give:
+            give(order)
+        with progress_bars() as bars:
+            bar, said = bars.add_task("Studies", total=None), ""
+            while True:
+                keep_alive()
+                with read_only(Spool(settings.data_dir).ledger) as db:
+                    row = fetched_cases.by_key(db, order.key)
+                    assert row is not None
+                    progress = fetched_cases.progress(db, row)
+                    is_busy = progress.analysing or fetched_cases.is_delivery_moving(db, row["id"])
+                total = progress.studies.total()
+                bars.update(bar, total=total, completed=total - progress.studies["waiting"] - progress.analysing)
+                if row["state"] == "stopped":
+                    why = f", since {fetch_words(row['reason'])}" if row["reason"] else ""
+                    raise SetupError(f"the fetch has stopped{why}. The same command goes on with it.")
+                if row["state"] == "done" and not is_busy:
+                    return progress
+                if (words := _waiting_words(settings, progress)) != said and (said := words):
+                    bars.console.print(f"Waiting: {words}.", markup=False, highlight=False)
+                time.sleep(_LOOK_SECONDS)
+    except KeyboardInterrupt:
+        with suppress(SetupError):  # it has ended just now
+            stop(settings, order)
+        typer.echo("senod: interrupted. The same command goes on from the studies that are fetched.", err=True)
+        raise typer.Exit(INTERRUPTED) from None
+    finally:
+        signal.signal(signal.SIGTERM, earlier)
+
+
+def _waiting_words(settings: Settings, progress: Progress) -> str:
+    if not is_locked(settings.data_dir):
+        return "the daemon is not running"
+    if progress.delivering >= MOST_UNFINISHED:
+        return "the destinations have yet to take the results so far"
+    return fetch_words(progress.fetch["reason"]) if progress.fetch["reason"] else ""
+
+
+def _report(settings: Settings, order: FetchOrder, progress: Progress, out: Path, *, tables_only: bool) -> bool:
+    fetch_id, studies = progress.fetch["id"], progress.studies
+
+    def stored() -> Iterator[StoredStudy]:
+        for case, members in fetched_cases.with_images(db, fetch_id):
+            images = [_stored_image(settings, image) for image in members]
+            yield StoredStudy(
+                case["accession"], f"{case['patient_id']}\\{case['issuer']}" if case["patient_id"] else "", images
+            )
+
+    with read_only(Spool(settings.data_dir).ledger) as db:
+        write_stored(entries_of(stored()), out, options_of(settings), host(settings), tables_only=tables_only)
+        succeeded = print_outcomes(entries_of(stored()), with_paths=not tables_only, has_spacing=True)
+        failures, unanswered = fetched_cases.failure_reasons(db, fetch_id), fetched_cases.unanswered(db, fetch_id)
+    for reason, count in failures.items():
+        typer.echo(f"not fetched: {count:,} of the studies: {fetch_words(reason)}")
+    for query in unanswered[:LINES_A_KIND]:
+        subject = (
+            f"{query['first_day']} to {query['last_day']}" if query["first_day"] else order.accessions[query["number"]]
+        )
+        why = fetch_words(query["reason"]) if query["state"] == "failed" else "the archive has no such study"
+        typer.echo(f"not listed: {printable(subject)}: {why}")
+    if rest := unanswered[LINES_A_KIND:]:
+        typer.echo(f"not listed: {len(rest):,} more")
+    empty = f", and {studies['empty']:,} with no breast image" if studies["empty"] else ""
+    typer.echo(f"{studies['done']:,} of {studies.total():,} studies fetched{empty}")
+    if progress.delivering:
+        typer.echo(f"The results of {progress.delivering:,} studies still wait for a destination: see `senod status`")
+    typer.echo(f"The tables are in {typer.format_filename(out)}")
+    return succeeded and not failures and not unanswered and not progress.delivering
+
+
+def _stored_image(settings: Settings, image: Row) -> StoredImage:
+    file = image["analysis_file"] and settings.data_dir / image["analysis_file"]
+    return StoredImage(image["sop_instance_uid"], file, None if file else image["reason"] and Reason(image["reason"]))

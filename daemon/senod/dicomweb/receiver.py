@@ -1,0 +1,128 @@
+"""Take images by STOW-RS (PS3.18 10.5), from the senders in `receiver.web_senders`."""
+
+import base64
+import secrets
+from contextlib import suppress
+from http import HTTPStatus
+
+import anyio
+import structlog
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import JSONResponse
+from pydicom import Dataset
+from starlette.requests import ClientDisconnect
+
+from senod.context import Context
+from senod.dicomweb.parts import BadBodyError, Part, PartReader, boundary_of
+from senod.dicomweb.transport import DICOM_JSON
+from senod.dimse.statuses import OUT_OF_RESOURCES, status_of
+from senod.intake.accept import Origin, accept
+from senod.intake.receipts import Receipt, log_rejection, refused
+from senod.reasons import Refusal
+from senod.settings.receiver import WebSender
+from senod_workers.images.identity import read_identifying
+from senod_workers.reasons import NotSearchedError
+
+log = structlog.get_logger()
+
+ROOT = "dicom-web"
+RETRY_AFTER = {"Retry-After": "10"}
+
+
+def stow_routes(context: Context) -> APIRouter:
+    """Return the routes of STOW-RS. They check the sender's token themselves, before they read any of the body."""
+    router, most = APIRouter(prefix=f"/{ROOT}"), context.settings.limits.associations
+    slots, threads = anyio.Semaphore(most), anyio.CapacityLimiter(most)  # threads of their own, not the job API's
+
+    @router.post("/studies")
+    @router.post("/studies/{study_uid}")
+    async def store(request: Request) -> Response:
+        address = request.client.host if request.client else ""
+        if (sender := _sender(request, context.settings.receiver.web_senders)) is None:
+            return _turn_away(
+                "not_allowed", address, HTTPStatus.UNAUTHORIZED, {"WWW-Authenticate": 'Basic realm="senod"'}
+            )
+        if (boundary := boundary_of(request.headers.get("Content-Type", ""))) is None:
+            return _turn_away("bad_request", address, HTTPStatus.UNSUPPORTED_MEDIA_TYPE, {})
+        if not slots.value:
+            return _turn_away("too_many_associations", address, HTTPStatus.SERVICE_UNAVAILABLE, RETRY_AFTER)
+        origin = Origin.of_peer(context.settings.receiver, sender.ae_title, address, "", object())
+        async with slots:
+            return await _Upload(context, origin, request.path_params.get("study_uid")).read(request, boundary, threads)
+
+    return router
+
+
+class _Upload:
+    """One request, whose parts are entered as each one ends."""
+
+    def __init__(self, context: Context, origin: Origin, study_uid: str | None) -> None:
+        self._context, self._origin, self._study_uid = context, origin, study_uid
+        self._stored: list[dict[str, object]] = []
+        self._failed: list[dict[str, object]] = []
+        self._statuses: set[int] = set()
+
+    async def read(self, request: Request, boundary: str, threads: anyio.CapacityLimiter) -> Response:
+        context, parts = self._context, None
+        context.activity.transfer_began(self._origin.connection, context.clock())
+        try:
+            parts = PartReader(context, boundary, self._take)
+            async for chunk in request.stream():
+                await anyio.to_thread.run_sync(parts.write, chunk, limiter=threads)
+            parts.check_whole()
+        except (BadBodyError, ClientDisconnect):
+            log.warning("transfer_broken", sender=self._origin.sender)
+            return self._answer(HTTPStatus.BAD_REQUEST)
+        finally:
+            context.activity.closed(self._origin.connection)
+            if parts:
+                parts.close()
+        if self._stored:
+            return self._answer(HTTPStatus.ACCEPTED if self._failed else HTTPStatus.OK)
+        if self._statuses == {OUT_OF_RESOURCES}:
+            return self._answer(HTTPStatus.SERVICE_UNAVAILABLE)
+        return self._answer(HTTPStatus.CONFLICT if self._failed else HTTPStatus.BAD_REQUEST)
+
+    def _take(self, part: Part | None) -> None:
+        context, receipt, item = self._context, self._receipt(part), Dataset()
+        receipt.record(self._origin.sender, context.clock() - part.incoming.started_at if part else 0)
+        item.ReferencedSOPClassUID = part and part.incoming.sop_class_uid
+        item.ReferencedSOPInstanceUID = part and part.incoming.sop_instance_uid
+        if status := status_of(receipt):
+            item.FailureReason = status
+        else:
+            item.RetrieveURL = None  # senod is no archive
+        self._statuses.add(status)
+        (self._failed if status else self._stored).append(item.to_json_dict())
+        context.activity.transfer_began(self._origin.connection, context.clock())
+
+    def _receipt(self, part: Part | None) -> Receipt:
+        if part is None:
+            return refused(Refusal.NOT_A_DICOM_FILE)
+        if refusal := part.incoming.refusal or (None if part.is_usable else Refusal.SYNTAX_REFUSED):
+            return refused(refusal)
+        with suppress(NotSearchedError, OSError):  # the intake deals with a file that cannot be read
+            if self._study_uid and read_identifying(part.incoming.file).get("StudyInstanceUID") != self._study_uid:
+                return refused(Refusal.OTHER_STUDY)
+        return accept(self._context, part.incoming.received(), self._origin)
+
+    def _answer(self, status: HTTPStatus) -> Response:
+        """Return the Store Instances Response of PS3.18 Annex I."""
+        lists = {"00081198": self._failed, "00081199": self._stored}
+        body = {"00081190": {"vr": "UR"}} | {tag: {"vr": "SQ", "Value": items} for tag, items in lists.items() if items}
+        return JSONResponse(body, status, RETRY_AFTER if status == HTTPStatus.SERVICE_UNAVAILABLE else None, DICOM_JSON)
+
+
+def _sender(request: Request, senders: list[WebSender]) -> WebSender | None:
+    """Return the sender whose token the request has, as a bearer token or as a password."""
+    scheme, _, given = request.headers.get("Authorization", "").partition(" ")
+    token = given.strip().encode() if scheme.lower() == "bearer" else b""
+    if scheme.lower() == "basic":
+        with suppress(ValueError):
+            token = base64.b64decode(given).partition(b":")[2]
+    return next((sender for sender in senders if secrets.compare_digest(token, sender.token.encode())), None)
+
+
+def _turn_away(reason: str, address: str, status: HTTPStatus, headers: dict[str, str]) -> Response:
+    log_rejection(reason, address=address)
+    return Response(status_code=status, headers=headers)

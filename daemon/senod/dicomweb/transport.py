@@ -1,0 +1,95 @@
+"""Deliver results by STOW-RS (PS3.18 10.5)."""
+
+import json
+import secrets
+from collections.abc import Iterator, Sequence
+from functools import partial
+from http import HTTPStatus
+from pathlib import Path
+from typing import Any
+
+import httpx
+
+from senod.delivery.statuses import outcome_of
+from senod.delivery.transport import PeerError, ResultFile, Stored, Undelivered, one_at_a_time
+from senod.http_client.link import WebLink, failure, read_body
+from senod.reasons import DeliveryFailure
+
+DICOM_JSON = "application/dicom+json"
+
+_STORED, _FAILED, _INSTANCE, _WARNING, _FAILURE = "00081199", "00081198", "00081155", "00081196", "00081197"
+"""The tags of the answer, PS3.18 Annex I."""
+_PROCESSING_FAILURE = 0x0110
+_CHUNK_BYTES = 1 << 18
+
+
+class StowTransport:
+    """The `Transport` for a destination with a `url`. Each result is a request of its own, read from its file."""
+
+    def __init__(self, link: WebLink) -> None:
+        self._link = link
+
+    def store(self, files: Sequence[ResultFile]) -> Iterator[Stored | Undelivered]:
+        """Send the files over one connection, and yield what became of each."""
+        with self._link.connect() as http:
+            yield from one_at_a_time(files, partial(self._store, http))
+
+    def check(self, classes: Sequence[str]) -> str:
+        """Say whether it answers a search, or else a request that stores nothing. DICOMweb cannot ask about classes."""
+        with self._link.connect() as http:
+            nothing = {"StudyInstanceUID": "2.25.1", "limit": 1}
+            with self._link.request(http, "GET", "/studies", params=nothing, headers={"Accept": DICOM_JSON}) as answer:
+                if answer.is_success and "html" not in answer.headers.get("Content-Type", ""):
+                    return "answers a DICOMweb search"
+            status, _ = self._post(http, _Multipart())
+        if status not in (HTTPStatus.NO_CONTENT, HTTPStatus.BAD_REQUEST, HTTPStatus.CONFLICT):
+            raise failure(status)
+        return "answers STOW-RS"
+
+    def _store(self, http: httpx.Client, file: ResultFile) -> Stored | Undelivered:
+        status, body = self._post(http, _Multipart(file.path))
+        if status in (HTTPStatus.OK, HTTPStatus.ACCEPTED, HTTPStatus.CONFLICT):
+            if (code := _code(body, _FAILED, file, _FAILURE)) is not None:
+                return outcome_of(file, code or _PROCESSING_FAILURE)
+            if (code := _code(body, _STORED, file, _WARNING)) is not None and status != HTTPStatus.CONFLICT:
+                return Stored(file, f"warning_{code:04X}" if code else None)
+        raise PeerError(DeliveryFailure.NOT_CONFIRMED) if httpx.codes.is_success(status) else failure(status, body)
+
+    def _post(self, http: httpx.Client, content: "_Multipart") -> tuple[int, bytes]:
+        headers = content.headers | {"Accept": DICOM_JSON}
+        with self._link.request(http, "POST", "/studies", content=content, headers=headers) as response:
+            return response.status_code, read_body(response)
+
+
+class _Multipart:
+    """A `multipart/related` body with these files as its parts."""
+
+    def __init__(self, *files: Path) -> None:
+        boundary = secrets.token_hex(16)
+        self._files = files
+        self._head = f"--{boundary}\r\nContent-Type: application/dicom\r\n\r\n".encode()
+        self._tail = f"--{boundary}--\r\n".encode()
+        self.headers = {
+            "Content-Type": f'multipart/related; type="application/dicom"; boundary={boundary}',
+            "Content-Length": str(sum(len(self._head) + file.stat().st_size + 2 for file in files) + len(self._tail)),
+        }
+
+    def __iter__(self) -> Iterator[bytes]:
+        for file in self._files:
+            with file.open("rb") as stream:
+                yield self._head
+                yield from iter(partial(stream.read, _CHUNK_BYTES), b"")
+            yield b"\r\n"
+        yield self._tail
+
+
+def _code(body: bytes, sequence: str, file: ResultFile, tag: str) -> int | None:
+    """Return the code that a sequence of the answer gives the file, 0 if it gives none, or None if it is not listed."""
+    try:
+        answer: Any = json.loads(body)
+        for item in (answer[0] if isinstance(answer, list) else answer)[sequence]["Value"]:
+            if item.get(_INSTANCE, {}).get("Value") == [file.sop_instance_uid]:
+                return int((item.get(tag, {}).get("Value") or [0])[0])
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        pass  # an answer that cannot be read lists nothing
+    return None

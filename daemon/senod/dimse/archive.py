@@ -1,0 +1,106 @@
+"""Search an archive by C-FIND, and retrieve from it by C-GET or C-MOVE (PS3.4 Annex C, Study Root)."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice, product
+
+from pydicom import Dataset
+from pydicom.uid import UID
+from pynetdicom import build_context, build_role, evt
+from pynetdicom.association import Association
+
+from senod.archives.archive import Archive, ImageRecord, Intake, Keys, Level, bring_each
+from senod.delivery.transport import PeerError, Setback
+from senod.dimse._internals.getting import arrived, streamed
+from senod.dimse._internals.waiting import count_as_progress
+from senod.dimse.expected import Moves
+from senod.dimse.query import PENDING, STUDY_ROOT_FIND, find, identifier, refusal, status_of
+from senod.dimse.scu import PLAIN_SYNTAXES, Link
+from senod.reasons import FetchTrouble
+from senod.settings import archives
+from senod_workers import analyses
+from senod_workers.contract import DECODABLE_SYNTAXES
+
+_MODELS = {"get": UID("1.2.840.10008.5.1.4.1.2.2.3"), "move": UID("1.2.840.10008.5.1.4.1.2.2.2")}
+_MOST_CONTEXTS = 128
+_OUT_OF_RESOURCES, _UNKNOWN_DESTINATION, _SOME_FAILED = 0xA700, 0xA801, 0xB000
+
+
+class DimseArchive(Archive):
+    """The `Archive` of a peer with an AE title. It prefers C-GET, which needs no call back."""
+
+    def __init__(self, link: Link, settings: archives.Archive, moves: Moves) -> None:
+        super().__init__(settings.modalities)
+        self._link, self._moves = link, moves
+        self._ways = [settings.retrieve] if settings.retrieve else list(_MODELS)
+
+    def search(self, level: Level, keys: Keys) -> Iterator[Dataset]:
+        """Yield the matches of one C-FIND."""
+        return find(self._link, STUDY_ROOT_FIND, identifier(keys | {"QueryRetrieveLevel": level}))
+
+    def download(self, images: Sequence[ImageRecord], into: Intake) -> None:
+        """Bring each image with a request of its own, so that only what has really arrived counts."""
+        classes = {
+            sop_class
+            for image in images
+            for sop_class in ([image.sop_class_uid] if image.sop_class_uid else analyses.input_classes())
+        }
+        contexts = [build_context(_MODELS[way], PLAIN_SYNTAXES) for way in self._ways]
+        storage = sorted(classes) if "get" in self._ways else []
+        # With one syntax in each context, the archive can send each image as it has stored it.
+        pairs = product(dict.fromkeys([*PLAIN_SYNTAXES, *DECODABLE_SYNTAXES]), storage)
+        contexts += [build_context(sop_class, syntax) for syntax, sop_class in islice(pairs, _MOST_CONTEXTS - 2)]
+        roles = [build_role(sop_class, scp_role=True) for sop_class in storage]
+        with self._link.session(contexts, roles) as association:
+            bring = self._get if self._way(association) == "get" else self._move
+            bring_each(images, into, lambda image: association.is_established and bring(association, image, into))
+
+    def check(self) -> str:
+        """Say that the archive answers a C-FIND, and how it offers to send."""
+        list(islice(self.search("STUDY", {"StudyInstanceUID": "2.25.1"}), 1))
+        with self._link.session([build_context(_MODELS[way], PLAIN_SYNTAXES) for way in self._ways]) as association:
+            return f"answers C-FIND, and offers C-{self._way(association).upper()}"
+
+    def _way(self, association: Association) -> str:
+        accepted = {context.abstract_syntax for context in association.accepted_contexts}
+        for way in self._ways:
+            if _MODELS[way] in accepted:
+                return way
+        raise PeerError(FetchTrouble.SERVICE_REFUSED, Setback.REFUSED, is_outage=True)
+
+    def _get(self, association: Association, image: ImageRecord, into: Intake) -> bool:
+        taken: list[bool] = []
+
+        def on_store(event: evt.Event) -> int:
+            incoming = arrived(event)
+            taken.append(incoming.sop_instance_uid == image.uid and into.take(incoming))
+            incoming.discard()
+            return 0 if taken[-1] else _OUT_OF_RESOURCES
+
+        association.bind(evt.EVT_C_STORE, on_store)
+        with streamed(association, into.context):
+            _finish(association, association.send_c_get(_identifier(image), _MODELS["get"]), lambda: any(taken))
+        return any(taken)
+
+    def _move(self, association: Association, image: ImageRecord, into: Intake) -> bool:
+        with self._moves.expecting(image.uid, into) as move:
+            count_as_progress(association, lambda: bool(into.context.activity.traffic().transfer_starts))
+            answers = association.send_c_move(_identifier(image), association.ae.ae_title, _MODELS["move"])
+            _finish(association, answers, lambda: move.is_taken)
+            return move.is_taken
+
+
+def _identifier(image: ImageRecord) -> Dataset:
+    uids = {"StudyInstanceUID": image.study_uid, "SeriesInstanceUID": image.series_uid, "SOPInstanceUID": image.uid}
+    return identifier(uids | {"QueryRetrieveLevel": "IMAGE"})
+
+
+def _finish(
+    association: Association, answers: Iterable[tuple[Dataset, Dataset | None]], is_taken: Callable[[], bool]
+) -> None:
+    """Wait for the last answer to a retrieval, and raise `PeerError` if it says why the image has not come."""
+    for answer, _ in answers:
+        status = status_of(association, answer)
+        if status == _UNKNOWN_DESTINATION:
+            raise PeerError(FetchTrouble.MOVE_REFUSED, Setback.REFUSED, is_outage=True)
+        if status not in (0, _SOME_FAILED, *PENDING) and not is_taken():
+            raise refusal(answer)

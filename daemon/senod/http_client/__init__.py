@@ -1,0 +1,1 @@
+"""Calls to DICOMweb servers and webhooks."""

@@ -1,0 +1,67 @@
+"""What each report means for a reading worklist, and which report each worklist has been told of."""
+
+from collections.abc import Iterable, Sequence
+
+from senod.ledger.database import Db, Row
+from senod_workers.contract import WorklistFlag
+
+
+def keep_flags(db: Db, flags: Iterable[WorklistFlag]) -> None:
+    """Store the flags of reports that have just been entered."""
+    db.executemany(
+        "INSERT INTO worklist_flags SELECT id, ?, ? FROM results WHERE sop_instance_uid = ? ON CONFLICT DO NOTHING",
+        [(flag.state, flag.score, flag.report_uid) for flag in flags],
+    )
+
+
+def flag_of(db: Db, report_uid: str) -> Row | None:
+    """Return a report's `result_id`, `state`, `score` and `created_at`, or None if it has no flag."""
+    query = """SELECT worklist_flags.*, created_at FROM results JOIN worklist_flags ON result_id = results.id
+               WHERE sop_instance_uid = ?"""
+    flag: Row | None = db.execute(query, (report_uid,)).fetchone()
+    return flag
+
+
+def made_at(db: Db, result_uid: str) -> float:
+    """Return when a result was made."""
+    return float(db.execute("SELECT created_at FROM results WHERE sop_instance_uid = ?", (result_uid,)).fetchone()[0])
+
+
+def show(db: Db, destination: str, entry_id: str, accession: str, result_id: int) -> Row:
+    """Note that an entry is about to show a report, unless it shows a later one, and return the entry."""
+    key = {"destination": destination, "entry_id": entry_id}
+    db.execute(
+        """INSERT INTO worklist_entries (destination, entry_id, accession, result_id)
+           VALUES (:destination, :entry_id, :accession, :result_id)
+           ON CONFLICT DO UPDATE SET result_id = :result_id, is_correction = NOT is_retracted, is_retracted = 0
+           WHERE result_id < :result_id""",
+        key | {"accession": accession, "result_id": result_id},
+    )
+    query = "SELECT * FROM worklist_entries WHERE destination = :destination AND entry_id = :entry_id"
+    entry: Row = db.execute(query, key).fetchone()
+    return entry
+
+
+def tick_off(db: Db, destination: str, note_uid: str) -> None:
+    """Take what a note rejects off the list of what to delete by hand, since the worklist has acted on it."""
+    db.execute(
+        """UPDATE deliveries SET needs_deleting = 0 FROM results AS note
+           WHERE note.sop_instance_uid = ? AND result_id IN (SELECT id FROM results WHERE case_id = note.case_id)
+           AND +destination = ? AND +note_id = note.id""",
+        (note_uid, destination),
+    )
+
+
+def retract(db: Db, destination: str, result_uids: Sequence[str]) -> list[Row]:
+    """Mark the entries that show one of these results as retracted, and return them."""
+    query = """UPDATE worklist_entries SET is_retracted = 1
+               WHERE result_id = (SELECT id FROM results WHERE sop_instance_uid = ?) AND +destination = ?
+               RETURNING *"""
+    return [row for uid in dict.fromkeys(result_uids) for row in db.execute(query, (uid, destination)).fetchall()]
+
+
+def forget(db: Db, case_id: str, *, up_to_revision: int) -> None:
+    """Delete the entries that show a withdrawn case's reports, since they hold its accession number."""
+    query = """DELETE FROM worklist_entries
+               WHERE result_id IN (SELECT id FROM results WHERE case_id = ? AND revision <= ?)"""
+    db.execute(query, (case_id, up_to_revision))

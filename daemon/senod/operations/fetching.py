@@ -1,0 +1,69 @@
+"""Start and stop fetches, and say where they stand."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from senod.errors import SetupError
+from senod.ledger import audit, fetched_cases, fetches
+from senod.ledger.database import Db
+from senod.ledger.fetches import FetchOrder
+from senod.reasons import FetchTrouble, explain
+from senod.settings.archives import Archive
+from senod.settings.loading import Settings
+
+
+def archive_named(name: str, settings: Settings) -> Archive:
+    """Return the archive with this name, or raise `SetupError`."""
+    for archive in settings.archives:
+        if archive.name == name:
+            return archive
+    names = ", ".join(archive.name for archive in settings.archives) or "none"
+    raise SetupError(f"no archive has that name; the settings have {names}")
+
+
+def carry_out_fetch(db: Db, order: FetchOrder, settings: Settings, now: float) -> str:
+    """Start or stop a fetch, and return what was done."""
+    if order.action == "stop_fetch":
+        if not fetches.stop(db, order.key):
+            raise SetupError("no fetch with these arguments is running")
+    elif order.archive not in (archive.name for archive in settings.archives):
+        raise SetupError("the running daemon has no such archive: send it SIGHUP, so that it reads the settings again")
+    elif order.send and not settings.destinations:
+        raise SetupError("--send needs a destination in the settings")
+    else:
+        fetches.start(db, order, datetime.fromtimestamp(now, UTC).astimezone().date(), now)
+    audit.record(db, None, order.action, now, subject=order.archive)
+    return "The fetch has started" if order.action == "fetch" else "The fetch has stopped. Without --stop, it goes on."
+
+
+def fetch_words(reason: str) -> str:
+    """Return the sentence for why a fetch waits or has failed."""
+    return explain(reason).replace("the destination", "the archive")
+
+
+def fetch_reports(db: Db, settings: Settings) -> list[dict[str, Any]]:
+    """Describe the polls that the settings ask for, and the fetches that are not done."""
+    polled = {archive.name for archive in settings.archives if archive.poll_seconds}
+    rows = [row for row in fetched_cases.current(db) if not row["is_poll"] or row["archive"] in polled]
+    return [
+        {
+            "id": row["id"],
+            "archive": row["archive"],
+            "state": "polling" if row["is_poll"] else row["state"],
+            "sends_results": bool(row["is_sent"]),
+            "studies": {state: progress.studies[state] for state in ("waiting", "done", "empty", "failed")},
+            "reason": row["reason"],
+            "explanation": row["reason"] and fetch_words(row["reason"]),
+        }
+        for row, progress in ((row, fetched_cases.progress(db, row)) for row in rows)
+    ]
+
+
+def is_poll_failing(db: Db, settings: Settings, now: float) -> bool:
+    """Return whether the poll of an archive has been failing for longer than `alerts.delivery_seconds`."""
+    polled = {archive.name for archive in settings.archives if archive.poll_seconds}
+    return any(
+        row["is_poll"] and row["archive"] in polled and now - row["troubled_since"] > settings.alerts.delivery_seconds
+        for row in fetched_cases.current(db)
+        if row["reason"] not in (None, FetchTrouble.NO_ROOM)
+    )

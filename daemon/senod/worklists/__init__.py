@@ -1,0 +1,1 @@
+"""Tell a reading worklist which studies have marks, by HL7 v2 or a webhook."""

@@ -1,0 +1,137 @@
+"""Send a notice as an HL7 v2.5.1 ORU^R01, over MLLP."""
+
+import socket
+import ssl
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+import hl7
+
+from senod.delivery.transport import PeerError, Setback
+from senod.reasons import DeliveryFailure
+from senod.settings.destinations import Destination
+from senod.tls import client_context
+from senod.worklists.notice import Change, Notice
+from senod_workers.contract import WorklistState
+
+_START, _END = b"\x0b", b"\x1c\r"
+_MOST_ANSWER_BYTES = 1 << 16
+_RESULT_STATUS = {Change.NEW: "P", Change.CORRECTED: "C", Change.RETRACTED: "W"}
+"""OBX-11, from HL7 table 0085: preliminary, corrected, and posted as wrong."""
+_ORDER_STATUS = _RESULT_STATUS | {Change.RETRACTED: "C"}
+"""OBR-25, from table 0123, which has no W. Its X would tell the RIS that the exam itself is cancelled."""
+_SYNTAX = hl7.parse("MSH|^~\\&|")
+
+
+class Hl7Messenger:
+    """The `Messenger` for `protocol = "hl7"`. Each notice has a connection of its own."""
+
+    def __init__(self, own_title: str, destination: Destination) -> None:
+        self._own_title, self._destination = own_title, destination
+        self._tls = destination.tls and client_context(destination.tls, f"destinations.tls of {destination.name}")
+
+    def send(self, notice: Notice) -> None:
+        """Return when an acknowledgement has accepted this very message."""
+        message = oru(notice, self._own_title, self._destination.application, self._destination.facility)
+        with self._connection() as connection:
+            connection.sendall(_START + message.encode() + _END)
+            answer = _receive(connection, time.monotonic() + self._destination.timeout_seconds)
+        try:
+            code, about, words = [*map(str, hl7.parse(answer).segment("MSA")[1:4]), ""][:3]
+        except Exception:  # noqa: BLE001 - text that is no HL7 raises anything
+            raise PeerError(DeliveryFailure.BAD_ANSWER) from None
+        if code not in ("AA", "CA", "AE", "AR", "CE", "CR"):
+            raise PeerError(DeliveryFailure.BAD_ANSWER)
+        if code[1] != "A":  # AR and CE may be for a passing cause (HL7 2.5.1, 2.9.2.2 and 2.9.3.2)
+            raise PeerError(
+                f"refused_{code}", Setback.TRANSIENT if code in ("AR", "CE") else Setback.REFUSED, words[:200]
+            )
+        if about != notice.message_id:
+            raise PeerError(DeliveryFailure.NOT_CONFIRMED)
+
+    def check(self) -> str:
+        """Say that the receiver takes connections. HL7 has no message that is sure to change nothing."""
+        with self._connection():
+            return "takes connections"
+
+    @contextmanager
+    def _connection(self) -> Iterator[socket.socket]:
+        destination = self._destination
+        try:
+            connection = socket.create_connection(destination.socket_address, min(10, destination.timeout_seconds))
+            if self._tls and destination.tls:
+                name = destination.tls.server_name or destination.host
+                connection = self._tls.wrap_socket(connection, server_hostname=name)
+        except (OSError, UnicodeError) as error:
+            reason = DeliveryFailure.TLS_FAILED if isinstance(error, ssl.SSLError) else DeliveryFailure.UNREACHABLE
+            raise PeerError(reason, is_outage=True) from None
+        with connection:
+            try:
+                yield connection
+            except TimeoutError:
+                raise PeerError(DeliveryFailure.TIMED_OUT, Setback.TIMED_OUT) from None
+            except OSError:
+                raise PeerError(DeliveryFailure.ABORTED) from None
+
+
+def oru(notice: Notice, sender: str, application: str, facility: str) -> str:
+    """Return the message. Its codes are senod's own, so that no RIS takes it for the radiologist's report."""
+    made_at, status = f"{notice.made_at:%Y%m%d%H%M%S%z}", _RESULT_STATUS[notice.change]
+    family, given, middle, prefix, suffix = [*notice.patient_name.partition("=")[0].split("^"), *[""] * 4][:5]
+    header = {3: sender, 5: application, 6: facility, 7: made_at, 9: ("ORU", "R01", "ORU_R01"), 10: notice.message_id}
+    patient = {1: "1", 3: (notice.patient_id, "", "", notice.issuer), 5: (family, given, middle, suffix, prefix)}
+    order = {1: "1", 3: notice.accession, 4: ("CALC", "Computer search for calcifications", "99SENOD")}
+    state = (notice.state, notice.state.words, "99SENOD") if notice.state else ""
+    flag = "A" if notice.state is WorklistState.MARKED else ""  # never N, which means normal
+    score = "" if notice.score is None else f"{notice.score:.3f}"
+    observations: list[dict[int, Sequence[str]]] = [
+        {2: "CWE", 3: ("STATE", "Calcification marks", "99SENOD"), 5: state, 8: flag},
+        {2: "NM", 3: ("SCORE", "Calcification score", "99SENOD"), 5: score},
+        {2: "ST", 3: ("113014", "DICOM Study", "DCM"), 5: notice.study_uid},
+    ]
+    segments = [
+        "MSH|^~\\&" + _fields(header | {11: "P", 12: "2.5.1", 18: "UNICODE UTF-8"}, first=3),
+        "PID" + _fields(patient | {7: notice.birth_date, 8: notice.sex}),
+        "OBR"
+        + _fields(
+            order
+            | {
+                7: notice.study_date,
+                18: notice.accession,
+                20: notice.entry_id,
+                22: made_at,
+                25: _ORDER_STATUS[notice.change],
+            }
+        ),
+        *("OBX" + _fields({1: str(number), 11: status} | each) for number, each in enumerate(observations, start=1)),
+    ]
+    return "".join(f"{segment}\r" for segment in segments)
+
+
+def _fields(values: Mapping[int, Sequence[str]], first: int = 1) -> str:
+    """Return a segment's fields from their numbers. A tuple holds the components of one."""
+    fields = (values.get(number, "") for number in range(first, max(values) + 1))
+    return "".join("|" + "^".join(map(_escaped, [f] if isinstance(f, str) else f)).rstrip("^") for f in fields)
+
+
+def _escaped(text: str) -> str:
+    """Return text in which nothing is a delimiter. The library would also escape every letter outside ASCII."""
+    return "".join(_SYNTAX.escape(each) if each.isascii() else each for each in text if each.isprintable())
+
+
+def _receive(connection: socket.socket, deadline: float) -> str:
+    answer = b""
+    while _END not in answer:
+        connection.settimeout(max(0.001, deadline - time.monotonic()))
+        if not (data := connection.recv(4096)):
+            raise PeerError(DeliveryFailure.ABORTED)
+        if len(answer := answer + data) > _MOST_ANSWER_BYTES:
+            raise PeerError(DeliveryFailure.BAD_ANSWER)
+    return (
+        answer.partition(_END)[0]
+        .rpartition(_START)[2]
+        .decode(errors="replace")
+        .replace("\n", "\r")
+        .replace("\r\r", "\r")
+    )

@@ -1,0 +1,47 @@
+"""Send a notice as JSON, by HTTP POST."""
+
+from http import HTTPStatus
+
+from senod.http_client.link import WebLink, failure, read_body
+from senod.worklists.notice import Notice
+
+FORMAT = 1
+
+
+class WebhookMessenger:
+    """The `Messenger` for `protocol = "webhook"`."""
+
+    def __init__(self, link: WebLink) -> None:
+        self._link = link
+
+    def send(self, notice: Notice) -> None:
+        """Return when the receiver has answered with any status from 200 to 299."""
+        body, headers = _body(notice), {"Idempotency-Key": notice.message_id}
+        with self._link.connect() as http, self._link.request(http, "POST", json=body, headers=headers) as response:
+            if not response.is_success:
+                raise failure(response.status_code, read_body(response))
+
+    def check(self) -> str:
+        """Say that the address answers. Many receivers know only POST, so any answer but a refusal of senod will do."""
+        with self._link.connect() as http, self._link.request(http, "HEAD") as response:
+            if response.status_code == HTTPStatus.FORBIDDEN:
+                raise failure(response.status_code)
+            return f"answers HEAD with status {response.status_code}"
+
+
+def _body(notice: Notice) -> dict[str, object]:
+    return {
+        "format": FORMAT,
+        "message_id": notice.message_id,
+        "entry_id": notice.entry_id,
+        "change": notice.change,
+        "state": notice.state,
+        "words": notice.state and notice.state.words,
+        "score": notice.score,
+        "made_at": notice.made_at.isoformat(),
+        "result_uid": notice.result_uid,
+        "patient_id": notice.patient_id,
+        "issuer": notice.issuer,
+        "accession": notice.accession,
+        "study_uid": notice.study_uid,
+    }

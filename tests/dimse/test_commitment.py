@@ -1,0 +1,131 @@
+"""With `commitment = true`, a result is delivered only when the PACS has committed it."""
+
+import threading
+
+import pytest
+from pydicom import Dataset
+from pynetdicom import AE, StoragePresentationContexts, build_context, build_role, evt
+
+from senod.dimse import commitment, transport
+from senod.dimse.commitment import PUSH_MODEL
+from support.images import miniature
+from support.needs import HOST, free_port, until
+from support.peers import send
+
+INSTANCE = "1.2.840.10008.1.20.1.1"
+
+
+class CommittingPacs:
+    """Answers each request on the same association, unless it `is_silent`. It loses the first `lost` objects."""
+
+    def __init__(self, stack, *, is_silent=False, lost=0):
+        self.offered, self.kept, self.requests, self._is_silent, self._lost = [], set(), [], is_silent, lost
+        self.destination = {"name": "pacs", "ae_title": "PACS", "host": HOST, "port": free_port(), "commitment": True}
+        entity = AE("PACS")
+        entity.supported_contexts = [*StoragePresentationContexts, build_context(PUSH_MODEL)]
+        handlers = [(evt.EVT_C_STORE, self._store), (evt.EVT_N_ACTION, self._ask), (evt.EVT_PDU_SENT, self._sent)]
+        entity.start_server((HOST, self.destination["port"]), block=False, evt_handlers=handlers)
+        stack.callback(entity.shutdown)
+        self._unanswered = None
+
+    def report(self, association, request):
+        verdict = Dataset()
+        verdict.TransactionUID = request.TransactionUID
+        items = request.ReferencedSOPSequence
+        verdict.ReferencedSOPSequence = [item for item in items if item.ReferencedSOPInstanceUID in self.kept]
+        verdict.FailedSOPSequence = [item for item in items if item.ReferencedSOPInstanceUID not in self.kept]
+        for item in verdict.FailedSOPSequence:
+            item.FailureReason = 0x0112
+        return association.send_n_event_report(verdict, 2 if verdict.FailedSOPSequence else 1, PUSH_MODEL, INSTANCE)[0]
+
+    def call_back(self, port, request, *, proposes_role=True):
+        roles = [build_role(PUSH_MODEL, scp_role=True)] if proposes_role else []
+        association = AE("PACS").associate(HOST, port, [build_context(PUSH_MODEL)], "SENOD", ext_neg=roles)
+        assert self.report(association, request).Status == 0
+        association.release()
+
+    def _store(self, event):
+        self.offered.append(uid := event.request.AffectedSOPInstanceUID)
+        if len(self.offered) > self._lost:
+            self.kept.add(uid)
+        return 0
+
+    def _ask(self, event):
+        self.requests.append(event.action_information)
+        self._unanswered = None if self._is_silent else event.action_information
+        return 0, None
+
+    def _sent(self, event):
+        if (request := self._unanswered) is not None:
+            self._unanswered = None
+            threading.Thread(target=self.report, args=(event.assoc, request)).start()
+
+
+def waiting(daemon):
+    """Let a minute pass, so that what waits is due, and return how many results do."""
+    daemon.clock.now += 60
+    return daemon.status()["destinations"][0]["waiting"]
+
+
+def start(coordinate, pacs, **sections):
+    daemon = coordinate(destinations=[pacs.destination], **sections)
+    send(daemon.port, miniature())
+    return daemon.work()
+
+
+def test_a_verdict_on_the_same_association_delivers_and_what_the_pacs_lacks_is_sent_again(coordinate, stack):
+    pacs = CommittingPacs(stack, lost=1)
+    daemon = start(coordinate, pacs)
+    until(lambda: not waiting(daemon))
+    lost, kept = pacs.offered[:2]
+    assert pacs.offered == [lost, kept, lost]
+    assert [event["reason"] for event in daemon.events("delivery_postponed")] == ["not_committed"]
+
+
+@pytest.mark.parametrize("proposes_role", [True, False])
+def test_a_late_verdict_on_another_association_delivers_with_nothing_sent_twice(
+    coordinate, stack, monkeypatch, proposes_role
+):
+    monkeypatch.setattr(transport, "VERDICT_SECONDS", 0.1)
+    monkeypatch.setattr(commitment, "ASK_AGAIN_SECONDS", 0.5)
+    pacs = CommittingPacs(stack, is_silent=True)
+    daemon = start(coordinate, pacs, receiver={"allowed_senders": [{"ae_title": "SCANNER"}]})
+    until(lambda: waiting(daemon) and len(pacs.requests) >= 2)
+    assert pacs.requests[0].TransactionUID != pacs.requests[1].TransactionUID
+
+    forged = Dataset()
+    forged.TransactionUID, forged.ReferencedSOPSequence = "1.2.3", pacs.requests[0].ReferencedSOPSequence
+    pacs.call_back(daemon.port, forged, proposes_role=proposes_role)
+    asked = len(pacs.requests)
+    until(lambda: waiting(daemon) and len(pacs.requests) > asked)
+    assert daemon.events("result_delivered") == daemon.events("delivery_postponed") == []
+
+    pacs.call_back(daemon.port, pacs.requests[0], proposes_role=proposes_role)
+    until(lambda: not waiting(daemon))
+    assert len(pacs.offered) == len(daemon.events("result_delivered")) == 2
+
+
+def test_a_pacs_without_commitment_gets_nothing_and_check_says_why(coordinate, pacs):
+    pacs.destination["commitment"] = True
+    daemon = start(coordinate, pacs)
+    assert until(lambda: daemon.events("destination_unavailable"))[0]["reason"] == "commitment_refused"
+    assert "FAIL  to pacs: the destination refuses storage commitment" in daemon.run("check").output
+    assert pacs.offered == []
+
+
+def test_senod_commits_nothing_for_a_pacs_that_it_asks_itself(coordinate, stack):
+    daemon, request = coordinate(destinations=[CommittingPacs(stack).destination]), Dataset()
+    request.TransactionUID = "1.2.3"
+    association = AE("PACS").associate(HOST, daemon.port, [build_context(PUSH_MODEL)], "SENOD")
+    assert association.send_n_action(request, 1, PUSH_MODEL, INSTANCE)[0].Status == 0x0110
+    association.release()
+
+
+def test_orthanc_commits_the_results(coordinate, orthanc):
+    daemon = coordinate(destinations=[orthanc.destination | {"commitment": True}])
+    orthanc.know_senod_at(daemon.port)
+    send(daemon.port, miniature())
+    daemon.work()
+    until(lambda: not waiting(daemon))
+    assert len(orthanc.get("/instances")) == len(daemon.events("result_delivered")) == 2
+    assert "offers storage commitment" in daemon.run("check").output

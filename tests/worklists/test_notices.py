@@ -1,0 +1,130 @@
+"""What a reading worklist is told, by HL7 and by webhook, as a study is reported, corrected and withdrawn."""
+
+import asyncio
+import json
+import threading
+from contextlib import closing, suppress
+from dataclasses import replace
+from datetime import UTC, datetime
+
+import hl7
+import pytest
+from hl7.mllp import start_hl7_server
+from hypothesis import given
+from hypothesis import strategies as st
+
+from senod.delivery.transport import PeerError, Setback
+from senod.settings.destinations import Destination
+from senod.worklists.hl7_v2 import Hl7Messenger, oru
+from senod.worklists.notice import Change, Notice
+from senod_workers.contract import WorklistState
+from support.images import changed, miniature
+from support.needs import HOST, ROOT, free_port, is_listening, until
+from support.peers import send
+from support.web_peers import WebPeer
+
+NOTICE = Notice(
+    *("5f0c1e7a9b3d42c86e10", "91b7d0c4e6a2f8135d77", Change.NEW, WorklistState.MARKED, 0.912),
+    *(datetime(2027, 1, 5, 9, 30, tzinfo=UTC), "2.25.5678", "P123", "HOSPITAL", "DOE^JANE", "19600102", "F", "A42"),
+    *("2.25.1234", "20270105"),
+)
+
+
+class Ris:
+    """The MLLP server of python-hl7. Each of the `answers` in turn makes the acknowledgement of a message."""
+
+    def __init__(self, stack, *answers):
+        self.messages, self._answers, self._is_stopped = [], list(answers), False
+        self.destination = {"name": "ris", "protocol": "hl7", "host": HOST, "port": free_port()}
+        thread = threading.Thread(target=lambda: asyncio.run(self._serve()))
+        thread.start()
+        stack.callback(thread.join)
+        stack.callback(setattr, self, "_is_stopped", True)
+        until(lambda: is_listening(self.destination["port"]))
+
+    async def _serve(self):
+        server = await start_hl7_server(self._talk, HOST, self.destination["port"], encoding="utf-8")
+        while not self._is_stopped:
+            await asyncio.sleep(0.02)
+        server.close()
+
+    async def _talk(self, reader, writer):
+        with suppress(asyncio.IncompleteReadError, asyncio.CancelledError), closing(writer):
+            while True:
+                self.messages.append(message := await reader.readmessage())
+                if answer := self._answers.pop(0)(message) if self._answers else message.create_ack():
+                    writer.writemessage(answer)
+
+
+def test_the_manual_shows_the_message_that_is_sent():
+    assert oru(NOTICE, "SENOD", "RIS", "").replace("\r", "\n") in (ROOT / "docs/worklist.md").read_text()
+
+
+@given(st.text(st.sampled_from("|^~\\&\r\n\x0b\x1cAb 1Ü山"), max_size=12))
+def test_no_text_of_a_header_becomes_a_field_or_a_segment(text):
+    written = oru(replace(NOTICE, patient_id=f"<{text}>", accession=f"<{text}>"), "SENOD", "", "")
+    message = hl7.parse(written)
+    assert [str(segment[0]) for segment in message] == ["MSH", "PID", "OBR", "OBX", "OBX", "OBX"]
+    assert message["PID.F3.R1.C1"] == message["OBR.F18"] == f"<{''.join(filter(str.isprintable, text))}>"
+    assert (message["PID.F3.R1.C4"], message["OBR.F25"]) == ("HOSPITAL", "P") and not set(written) & set("\n\x0b\x1c")
+
+
+@pytest.mark.parametrize(
+    ("answer", "reason", "setback"),
+    [
+        (lambda message: message.create_ack("AE"), "refused_AE", Setback.REFUSED),
+        (lambda message: message.create_ack("AR"), "refused_AR", Setback.TRANSIENT),
+        (lambda message: hl7.parse("MSH|^~\\&|RIS\rMSA|AA|another"), "not_confirmed", Setback.TRANSIENT),
+        (lambda message: "OK", "bad_answer", Setback.TRANSIENT),
+        (lambda message: None, "timed_out", Setback.TIMED_OUT),
+    ],
+)
+def test_only_an_acknowledgement_of_this_very_message_delivers_it(stack, answer, reason, setback):
+    messenger = Hl7Messenger("SENOD", Destination(**Ris(stack, answer).destination, timeout_seconds=1))
+    with pytest.raises(PeerError) as raised:
+        messenger.send(NOTICE)
+    assert (raised.value.reason, raised.value.setback) == (reason, setback)
+    messenger.send(NOTICE)
+
+
+def test_a_flag_is_sent_corrected_moved_to_the_right_order_and_retracted(coordinate, stack):
+    ris = Ris(stack, lambda message: message.create_ack("AR"))
+    hook = stack.enter_context(WebPeer(lambda request: (204, b"")))
+    daemon = coordinate(destinations=[ris.destination, {"name": "hook", "protocol": "webhook", "url": hook.url}])
+    image = miniature(PatientName="Müller^Eva", SpecificCharacterSet="ISO_IR 100", AccessionNumber="FIRST-ORDER")
+
+    def settle():
+        def is_settled():
+            daemon.work().clock.now += 5
+            return not any(queue["waiting"] for queue in daemon.status()["destinations"])
+
+        until(is_settled)
+
+    for correction in ({}, {"ImageLaterality": "R"}, {"AccessionNumber": "SECOND-ORDER"}):
+        send(daemon.port, changed(image, **correction))
+        settle()
+    daemon.run("withdraw", daemon.case()["id"], "--yes")
+    settle()
+
+    posted = [json.loads(request.body) for request in hook.requests]
+    story = [
+        ("FIRST-ORDER", "new"),
+        ("FIRST-ORDER", "corrected"),
+        ("SECOND-ORDER", "new"),
+        ("FIRST-ORDER", "retracted"),
+        ("SECOND-ORDER", "retracted"),
+    ]
+    assert [(notice["accession"], notice["change"]) for notice in posted] == story
+    assert [notice["state"] for notice in posted] == ["not_fully_searched"] * 3 + [None] * 2
+    assert len({notice["entry_id"] for notice in posted}) == 2 and 0 <= posted[0]["score"] < 0.5
+
+    refused, *messages = ris.messages
+    assert str(refused) == str(messages[0]) and messages[0]["PID.F5"] == "Müller"
+    assert [(message["OBR.F18"], message["OBX.F11"]) for message in messages] == list(
+        zip(["FIRST-ORDER", "FIRST-ORDER", "SECOND-ORDER", "FIRST-ORDER", "SECOND-ORDER"], "PCPWW", strict=True)
+    )
+    assert [message["MSH.F10"] for message in messages] == [notice["message_id"] for notice in posted]
+    assert "normal" not in f"{posted} {[str(message) for message in messages]}".lower()
+    assert "ok    to ris: takes connections\n" in daemon.run("check").output
+    until(lambda: not daemon.status()["erasures"])
+    assert not any(b"-ORDER" in file.read_bytes() for file in daemon.files("")) and daemon.status()["to_delete"] == []
