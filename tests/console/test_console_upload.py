@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from senod.service import housekeeping
-from support import validators
+from support import pictures, validators
 from support.images import save
 from support.peers import send
 from support.photographs import GradeReport, form, jpeg, torso
@@ -74,10 +74,13 @@ def test_a_bad_upload_names_its_cause_and_leaves_nothing(daemon, log_in):
     assert daemon.files("incoming") == daemon.status()["cases"] == []
 
 
-def test_an_upload_that_shows_no_torso_waits_for_review_unsent(daemon, pacs, log_in):
+@pytest.mark.parametrize(
+    ("draw", "words"), [(form, "shows no torso"), (lambda: pictures.round_objects(2), "may not show a torso")]
+)
+def test_an_upload_that_may_show_no_torso_waits_for_review_unsent(daemon, pacs, log_in, draw, words):
     client = log_in(daemon)
-    client.submit(offer(client, jpeg(form())).url.path)
-    assert "shows no torso" in (daemon.deliver() and client.page("/review")) and pacs.stored == []
+    client.submit(offer(client, jpeg(draw())).url.path)
+    assert words in (daemon.deliver() and client.page("/review")) and pacs.stored == []
 
 
 def test_a_signed_upload_whose_report_failed_outlives_a_dismissal_and_can_still_be_sent(

@@ -22,7 +22,7 @@ from senod_workers.contract import (
     Unsearched,
     Upload,
 )
-from senod_workers.reasons import AWAITS_LANDMARKS, Reason
+from senod_workers.reasons import DECLINED_TORSO, Reason
 
 
 @dataclass(frozen=True)
@@ -164,7 +164,7 @@ def _unsent_uploads(db: Db, members: Sequence[Row]) -> list[tuple[ResultEntry, O
         for index, image in enumerate(members)
         if image["upload"]
         and image["file"]
-        and (image["measured"] or image["is_kept"] or image["reason"] in AWAITS_LANDMARKS)
+        and (image["measured"] or image["is_kept"] or image["reason"] in DECLINED_TORSO)
         and not arrivals.is_own_result(db, image["sop_instance_uid"])
     ]
 
