@@ -1,5 +1,6 @@
 """A study that is corrected, or in conflict: what leaves, under whom, and what is taken back."""
 
+import time
 from copy import deepcopy
 
 import pytest
@@ -100,8 +101,9 @@ def test_a_correction_before_delivery_sends_nothing_wrong_and_no_note(daemon, pa
 
 
 def test_an_operator_can_bring_back_the_header_from_before_a_mistaken_correction(daemon, pacs):
-    images = study()
-    sent(sent(daemon, images).deliver(), again(images, PatientName="Typo^Ana")).deliver()
+    first = study()
+    images = again(first, InstitutionName="Archive")
+    sent(sent(daemon, first + images).deliver(), again(images, PatientName="Typo^Ana")).deliver()
     assert "no conflict" in daemon.run("resolve", "A1", "--keep", "old").stderr
     assert "has come again" in sent(daemon, images).deliver().run("status", "A1").stdout
     assert daemon.run("resolve", "A1", "--keep", "old").exit_code == 0
@@ -144,20 +146,70 @@ def test_nothing_leaves_for_a_case_in_conflict_or_one_that_lost(daemon, pacs):
     assert [result.PatientID for result in pacs.offered] == ["BYSTANDER"] * 2 + ["4712"] * 2
 
 
-def test_a_case_that_loses_one_view_is_reported_anew_and_its_note_follows_the_winners_results(daemon, pacs):
+@pytest.mark.parametrize("rest", ["old", "new"], ids=["the rest is hers", "the rest is not"])
+def test_a_case_that_loses_one_view_sends_only_its_note_until_it_hears_whose_the_rest_is(rest, daemon, pacs):
     images = study(2)
-    sent(daemon, images).deliver()
-    wrong = [r for r in pacs.stored if r.Modality == "SR" or images[1].SOPInstanceUID in source(r)]
+    loser = sent(daemon, images).deliver().case()["id"]
+    before = list(pacs.stored)
+    wrong = [r for r in before if r.Modality == "SR" or images[1].SOPInstanceUID in source(r)]
     sent(daemon, again(images[1:], PatientID="4712")).work()
-    daemon.run("resolve", daemon.case()["id"], "--keep", "new")
+    assert f"Case {loser} has more images" in daemon.run("resolve", daemon.case()["id"], "--keep", "new").stdout
     daemon.deliver()
-    assert pacs.rejected() == uids(wrong) and (pacs.stored[-1].Modality, pacs.stored[-1].PatientID) == ("KO", "4711")
-    reports = {result.PatientID: CadReport(result) for result in pacs.shown() if result.Modality == "SR"}
-    assert [reports[patient].library for patient in ("4711", "4712")] == [[image.SOPInstanceUID] for image in images]
-    assert (
-        reports["4711"].summary.startswith("Not all")
-        and "L CC" not in reports["4711"].text.partition("not received")[2][:20]
+    later = [(result.Modality, result.PatientID) for result in pacs.offered[len(before) :]]
+    assert pacs.rejected() == uids(wrong) and later == [("OT", "4712"), ("SR", "4712"), ("KO", "4711")]
+    assert "patient ID: old 4711, new 4712" in daemon.run("status", loser).stdout
+
+    assert daemon.run("resolve", loser, "--keep", rest).exit_code == 0
+    assert daemon.deliver().status()["failures"] == []
+    hers = [result for result in pacs.shown() if result.PatientID == "4711"]
+    if rest == "new":
+        assert hers == []
+    else:
+        (report,) = (CadReport(result) for result in hers if result.Modality == "SR")
+        assert report.library == [images[0].SOPInstanceUID] and report.summary.startswith("Not all")
+
+
+def test_a_patient_id_that_is_changed_back_is_a_conflict_again(daemon):
+    images = study()
+    sent(daemon, [*images, *again(images, PatientID="4712")]).work().run(
+        "resolve", daemon.case()["id"], "--keep", "new"
     )
+    sent(daemon.deliver(), again(images, InstitutionName="Archive")).work()
+    assert [failure["differs"] for failure in daemon.status()["failures"]] == [["patient_id"]]
+
+
+def test_an_old_expired_study_that_the_archive_corrects_is_replaced_where_the_modality_routed_it(coordinate, pacs):
+    daemon = coordinate(destinations=[pacs.destination | {"senders": ["SCANNER"]}], limits={"study_age_days": 7})
+    images = study(2, StudyDate=time.strftime("%Y%m%d"))
+    count = len(sent(daemon, images).deliver().case()["deliveries"])
+    daemon.clock.now += 40 * 86_400
+    until(lambda: not daemon.files("inputs"))
+    send(daemon.port, *again(images, PatientName="Lind^Ana"), ae_title="ARCHIVE")
+    daemon.deliver()
+    assert [result.PatientName for result in pacs.shown()] == ["Lind^Ana"] * count
+
+
+def test_the_raw_twin_of_an_image_whose_side_is_corrected_is_not_reported_under_the_old_side(daemon, pacs):
+    (shown,) = study(AcquisitionTime="101500")
+    raw = changed(deepcopy(shown), SOPClassUID=uid.DigitalMammographyXRayImageStorageForProcessing)
+    raw.SOPInstanceUID = uid.generate_uid()
+    assert sent(daemon, [shown, raw]).deliver().case()["images"][1]["reason"] == "twin"
+    sent(daemon, [*again([shown], ImageLaterality="L"), *again([raw], InstitutionName="Archive")]).deliver()
+    assert [CadReport(r).library for r in pacs.shown() if r.Modality == "SR"] == [[shown.SOPInstanceUID]]
+
+
+def test_a_result_that_was_never_acknowledged_has_a_note_of_its_own(daemon, pacs):
+    def like_dcm4chee(result):
+        if result.Modality == "KO":
+            return 0 if set(named_by(result)) <= uids(pacs.stored) else 0xA772
+        return 0xC000 if result.Modality == "SR" else 0
+
+    pacs.answer_for = like_dcm4chee
+    sent(daemon, study()).work()
+    until(lambda: daemon.events("delivery_refused"))
+    daemon.run("withdraw", "A1", "--yes")
+    daemon.deliver()
+    assert pacs.shown() == [] and len(daemon.status()["to_delete"]) == 2
 
 
 def test_dismissing_one_side_of_a_conflict_does_not_release_the_other(daemon, pacs):
@@ -219,7 +271,8 @@ def test_a_withdrawal_refuses_the_wrong_header_and_not_the_corrected_one(comes_f
     corrected = again(wrong, **EVA)
     sent(daemon, wrong).deliver()
     if comes_first:
-        sent(daemon, corrected).deliver()
+        late = miniature("L", "MLO", study_uid=wrong[0].StudyInstanceUID, **ANA | EVA)
+        sent(daemon, [*corrected, late]).deliver()
     daemon.run("withdraw", "A1", "--yes")
     assert sent(daemon, [*wrong, *corrected, *wrong]).deliver().case()["state"] == "done"
     assert [result.PatientName for result in pacs.shown()] == ["Lind^Eva"] * 2

@@ -59,7 +59,7 @@ def test_an_operator_resolves_a_conflict_for_good(keep, patient, daemon, pacs):
     second = changed(deepcopy(first), PatientID="SECOND")
     send(daemon.port, first, second)
     assert daemon.run("resolve", daemon.work().case()["id"], "--keep", keep).exit_code == 0
-    send(daemon.port, first, second, *(reencoded(image, uid.JPEGLSLossless) for image in (first, second)))
+    send(daemon.port, first, second, reencoded(first if keep == "old" else second, uid.JPEGLSLossless))
     assert {case["state"] for case in daemon.deliver().status()["cases"]} == {"done", "replaced"}
     assert [result.PatientID for result in pacs.offered] == [patient] * 2
 

@@ -37,7 +37,7 @@ class Reason(Explained):
     NO_BREAST = "no_breast", "no breast was found in the image", True
     NO_DETAIL = "no_detail", "much of the breast is saturated or without detail", True
     CONFLICT = "conflict", "another image has the same SOP Instance UID", True
-    TWO_PATIENTS = "two_patients", "the images of the study name different people under one Patient ID", True
+    TWO_PATIENTS = "two_patients", "the images of the study may be of different people", True
     WORKER_LOST = "worker_lost", "the analysis stopped its worker on every attempt", True
     INTERNAL_ERROR = "internal_error", "the analysis met an internal error", True
 

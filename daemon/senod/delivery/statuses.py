@@ -11,6 +11,8 @@ _OUT_OF_RESOURCES = set(range(0xA700, 0xA800)) - set(range(0xA770, 0xA77A))
 """dcm4chee uses A770 to A779 for rejected objects and conflicting patients, which do not pass by themselves."""
 _ALREADY_REJECTED = {0xA770, 0xA774}
 """dcm4chee has this rejection note, or has rejected its objects, already."""
+_NOTHING_TO_REJECT = 0xA772
+"""dcm4chee lacks an object that the note names: it was never stored, or has been deleted by hand."""
 
 
 def outcome_of(file: ResultFile, status: int, comment: str | None = None) -> Stored | Undelivered:
@@ -18,7 +20,7 @@ def outcome_of(file: ResultFile, status: int, comment: str | None = None) -> Sto
     is_note = file.sop_class_uid == KeyObjectSelectionDocumentStorage
     if status == 0 or (is_note and status in _ALREADY_REJECTED):
         return Stored(file)
-    if status in _WARNINGS:
+    if status in _WARNINGS or (is_note and status == _NOTHING_TO_REJECT):
         return Stored(file, f"warning_{status:04X}")
     comment = str(comment) if comment else None
     if status in _OUT_OF_RESOURCES:

@@ -133,10 +133,9 @@ def _add(db: Db, case_id: str, arrival: Arrival, now: float, most_images: int) -
         "DELETE FROM images WHERE sop_instance_uid = ? AND +state = 'dropped' AND +case_id = ?",
         (arrival.sop_instance_uid, case_id),
     ).rowcount
-    if arrival.is_too_old:
+    if arrival.is_too_old and not same_uid:  # a known image may come with a correction, however old it is
         count_dropped(db, Dropped.TOO_OLD)
-        if not same_uid:
-            _insert(db, case_id, arrival, now, state="dropped", reason=Dropped.TOO_OLD, file=None, unsearched=None)
+        _insert(db, case_id, arrival, now, state="dropped", reason=Dropped.TOO_OLD, file=None, unsearched=None)
         return Intake.TOO_OLD
     # Copies and dropped images have allowances of their own, so that a full study can still be sent again.
     peers = "state = 'dropped'" if arrival.unsearched else "state IN ('copy', 'conflict')" if same_uid else None

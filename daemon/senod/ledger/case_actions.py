@@ -93,8 +93,14 @@ def dismiss(db: Db, case: Row) -> str:
 
 def resolve(db: Db, case: Row, now: float, *, keep_new: bool) -> str:
     """Settle every conflict of the case for what came first, or for what came last."""
-    kept = counted(conflicts.resolve(db, case["id"], now, keep_new=keep_new), "new image" if keep_new else "old image")
-    return f"{kept} kept, and the other side set aside; any result that this makes wrong is taken back"
+    count = conflicts.resolve(db, case["id"], now, keep_new=keep_new)
+    kept = counted(count, "new image" if keep_new else "old image")
+    done = f"{kept} kept, and the other side set aside" if count else "its remaining images are set aside"
+    lines = [f"{done}; any result that this makes wrong is taken back"]
+    if undecided := conflicts.undecided_case(db, case["id"]):
+        lines.append(f"Case {undecided} has more images, and sends nothing until you resolve it too:")
+        lines.append("keep the old if they are still that patient's, or the new to set them aside.")
+    return "\n".join(lines)
 
 
 def tick_off(db: Db, case: Row) -> str:

@@ -39,15 +39,19 @@ def stands(db: Db, image: Row) -> bool:
 
     It does not for the loser of a conflict whose winner has since been withdrawn.
     """
-    return image["reason"] == SetAside.OTHER_PATIENT or (
-        image["state"] not in ("replaced", "repeat") or holder(db, image["sop_instance_uid"]) is not None
+    return (
+        image["state"] not in ("replaced", "repeat")
+        or image["reason"] in (SetAside.OTHER_PATIENT, Reason.TWIN)
+        or holder(db, image["sop_instance_uid"]) is not None
     )
 
 
 def note_repeat(db: Db, earlier: Row, now: float) -> None:
     """Note when a header from before a correction comes again, so that an operator can bring it back."""
-    if earlier["reason"] == SetAside.CORRECTED:
-        db.execute("UPDATE images SET received_at = ? WHERE id = ?", (now, earlier["id"]))
+    for image in with_uid(db, earlier["sop_instance_uid"]):
+        is_same = image["id"] == earlier["id"] or (earlier["state"] == "repeat" and _is_repeat(image, earlier))
+        if is_same and image["reason"] == SetAside.CORRECTED:
+            db.execute("UPDATE images SET received_at = ? WHERE id = ?", (now, image["id"]))
 
 
 def compare(db: Db, copy: Row, now: float) -> None:
@@ -107,7 +111,11 @@ def prefer(db: Db, copy: Row, now: float) -> None:
     """Let a copy take the place of the image that has its UID, and take back what was said of that one."""
     if original := holder(db, copy["sop_instance_uid"]):
         is_stand_in = _mends(db, copy, original) and original["view"] in (None, copy["view"])
-        set_aside(db, original, None if is_stand_in else SetAside.LOST_CONFLICT)
+        has_moved = original["case_id"] != copy["case_id"] and images.has_same_pixels(original, copy)
+        set_aside(db, original, None if is_stand_in else Reason.TWO_PATIENTS if has_moved else SetAside.LOST_CONFLICT)
+        if has_moved:  # it is analysed and routed as the modality's image, whoever has sent it since
+            query = "UPDATE images SET sender = ?, called_title = ? WHERE id = ?"
+            db.execute(query, (original["sender"], original["called_title"], copy["id"]))
         if not is_stand_in:
             retractions.of_image(db, original, Retraction.LOST_CONFLICT, now, replaced_in=copy["case_id"])
         images.reopen(db, original["case_id"], now)
@@ -117,7 +125,7 @@ def prefer(db: Db, copy: Row, now: float) -> None:
     log.info("image_replaced", case_id=copy["case_id"], image_id=copy["id"])
 
 
-def set_aside(db: Db, image: Row, reason: SetAside | None) -> None:
+def set_aside(db: Db, image: Row, reason: SetAside | Reason | None) -> None:
     """Take an image out of its study. Its file stays until the case expires, and it is recognised if it comes again."""
     db.execute("UPDATE images SET state = 'replaced', reason = ?, needs_review = 0 WHERE id = ?", (reason, image["id"]))
     db.execute("DELETE FROM jobs WHERE image_id = ?", (image["id"],))
@@ -127,10 +135,11 @@ def _judge(db: Db, copy: Row, original: Row | None, now: float) -> None:
     fields = {"case_id": copy["case_id"], "image_id": copy["id"]}
     own_case = [i for i in with_uid(db, copy["sop_instance_uid"]) if i["case_id"] == copy["case_id"] and stands(db, i)]
     is_same_case = original is not None and original["case_id"] == copy["case_id"]
-    former = [i for i in own_case if i["state"] == "replaced" or (i["state"] == "conflict" and i["id"] < copy["id"])]
+    # What lost to another case is no repeat in new bytes: the archive may have undone its change.
+    former = [i for i in own_case if i["state"] == "replaced" and (is_same_case or original is None)]
+    former += [i for i in own_case if i["state"] == "conflict" and i["id"] < copy["id"]]
     known = [*([original] if original and is_same_case else []), *former]
-    repeated = (i for i in known if images.has_same_pixels(i, copy) and not corrections.changes(i, copy))
-    if earlier := next(repeated, None):
+    if earlier := next((image for image in known if _is_repeat(image, copy)), None):
         trash.add(db, copy["file"])
         db.execute("UPDATE images SET state = 'repeat', reason = NULL, file = NULL WHERE id = ?", (copy["id"],))
         note_repeat(db, earlier, copy["received_at"])
@@ -145,6 +154,11 @@ def _judge(db: Db, copy: Row, original: Row | None, now: float) -> None:
             images.mark_coverage_stale(db, copy["case_id"])
             images.reopen(db, copy["case_id"], now)
         log.error("image_conflict", **fields, earlier_case_id=original["case_id"])
+
+
+def _is_repeat(known: Row, copy: Row) -> bool:
+    is_same_case = known["case_id"] == copy["case_id"]
+    return is_same_case and images.has_same_pixels(known, copy) and not corrections.changes(known, copy)
 
 
 def _mends(db: Db, copy: Row, original: Row) -> bool:

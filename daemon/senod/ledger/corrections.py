@@ -7,11 +7,12 @@ from senod.ledger.database import Db, Row
 from senod.ledger.patients import Change
 from senod.reasons import SetAside
 from senod_workers.contract import Retraction
+from senod_workers.reasons import Reason
 
 log = structlog.get_logger()
 
 _OF_A_FILE = (
-    *("digest", "file", "sender", "called_title", "is_bulk", "received_at"),
+    *("digest", "file", "is_bulk", "received_at"),
     *("filing", "header_key", "likeness", "fingerprint", "view"),
 )
 
@@ -53,10 +54,17 @@ def apply(db: Db, image: Row, corrected: Row, now: float) -> None:
     if len(changed) > len(shown):  # later than every earlier correction, whatever the clock says
         latest = db.execute("SELECT max(corrected_at) FROM images WHERE case_id = ?", (case_id,)).fetchone()[0]
         db.execute("UPDATE images SET corrected_at = ? WHERE id = ?", (max(now, (latest or 0) + 1), image["id"]))
+    if any(change.field in ("side", "view") for change in shown):
+        # Its For Processing twin still has the old header, and would otherwise be reported as a view of its own.
+        query = "UPDATE images SET state = 'replaced' WHERE case_id = ? AND reason = ? AND view = ? AND id != ?"
+        db.execute(query, (case_id, Reason.TWIN, image["view"], image["id"]))
+    # Its results may have been taken back with another image's, when it had no pixels to draw them from.
+    is_owed = not image["file"] and image["state"] == "analysed" and retractions.has_none_standing(db, image["id"])
     image = images.find(db, image["id"])
     images.admit(db, image, now, is_reported=image["is_reported"] and image["state"] != "failed")
     if shown:
         retractions.of_image(db, image, Retraction.CORRECTED, now)
+    if shown or is_owed:
         images.report_again(db, [image["id"]])
     refile(db, case_id, now)
     log.warning("image_corrected", case_id=case_id, image_id=image["id"], fields=[change.field for change in changed])

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from senod.ledger import images
 from senod.ledger.database import Db, Row
-from senod.ledger.retractions import NOTE
+from senod.ledger.retractions import HAS_PARTED, NOTE
 from senod.settings.destinations import Destination
 
 LONGEST_WAIT_SECONDS = 60
@@ -23,7 +23,8 @@ _OF_PATIENT = """result_id IN (SELECT results.id FROM results WHERE case_id IN (
 # A revision follows the earlier ones, and a rejection note follows the replacements. What is refused holds up nothing
 # but a later report of its topic.
 _MAY_LEAVE = f"""results.file IS NOT NULL AND NOT results.is_damaged
-    AND NOT EXISTS (SELECT 1 FROM cases WHERE id = results.case_id AND is_in_doubt)
+    AND NOT EXISTS (SELECT 1 FROM cases WHERE id = results.case_id AND is_in_doubt
+        AND NOT (results.kind = '{NOTE}' AND {HAS_PARTED}))
     AND (results.kind != '{NOTE}' OR NOT EXISTS (
         SELECT 1 FROM cases WHERE id IN (results.case_id, results.replaced_in)
         AND +state IN ('analysing', 'receiving', 'reporting')))
@@ -32,6 +33,7 @@ _MAY_LEAVE = f"""results.file IS NOT NULL AND NOT results.is_damaged
             ON ahead.result_id = earlier.id AND ahead.destination = deliveries.destination
         WHERE earlier.case_id IN (results.case_id, results.replaced_in) AND +ahead.state = 'waiting'
         AND earlier.kind != '{NOTE}' AND (earlier.revision < results.revision OR results.kind = '{NOTE}')
+        AND NOT EXISTS (SELECT 1 FROM cases WHERE id = earlier.case_id AND is_in_doubt AND {HAS_PARTED})
         AND (NOT ahead.is_refused OR (earlier.kind, results.kind, earlier.topic) = ('report', 'report', results.topic)))
 """
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import structlog
 
-from senod.ledger import retention
+from senod.ledger import retention, retractions
 from senod.ledger.database import Db
 from senod.ledger.retractions import NOTE
 from senod.settings.destinations import Destination
@@ -17,12 +17,17 @@ def register(db: Db, configured: Sequence[Destination], now: float) -> None:
     for old, new in renamed(db, configured).items():
         reroute(db, old, new, now)
         log.info("destination_renamed", destination=new, earlier_name=old)
+    known = {name for (name,) in db.execute("SELECT name FROM destinations")}
     # One that is only left out for a while may still show wrong results, so it is kept, and gets its notes.
     rows = [(destination.name, destination.address, destination.rejection_notes) for destination in configured]
     db.executemany("INSERT OR REPLACE INTO destinations VALUES (?, ?, ?)", rows)
     for destination in configured:
         if not destination.rejection_notes:
             _stop_notes(db, destination.name, now)
+        elif destination.name not in known:  # as at the first start on a ledger of format 1
+            for case_id in retractions.catch_up(db, destination.name, now):
+                retention.update_hold(db, case_id, now)
+                retractions.order_notes(db, case_id, now)
 
 
 def renamed(db: Db, configured: Sequence[Destination]) -> dict[str, str]:

@@ -8,9 +8,13 @@ from senod.ledger import terms
 from senod.ledger.database import Db, Row
 from senod_workers.contract import Filing
 from senod_workers.images.filing import is_same_person
+from senod_workers.reasons import Reason
 
 IN_STUDY = "state IN ('pending', 'analysed', 'skipped', 'failed')"
 """The images that make up a study."""
+
+PARTED = f"state = 'replaced' AND reason = '{Reason.TWO_PATIENTS}'"
+"""The images that turned out to be another case's, until an operator says whose the rest of their study is."""
 
 _FROM_FILINGS = ("patient_name", "birth_date", "accession")
 _FIELDS = ("patient_id", "issuer", "study_date", *_FROM_FILINGS)
@@ -57,11 +61,19 @@ def refresh(db: Db, case_id: str) -> list[Change]:
     described = db.execute(query, (case_id,)).fetchall()
     members = [image for image in described if image["is_member"]]
     filings = [filing_of(image) for image in in_precedence(members or described)]
-    found = {name: next(filter(None, (getattr(f, name) for f in filings)), case[name]) for name in _FROM_FILINGS}
+    found = {
+        name: next(filter(None, (getattr(f, name) for f in filings)), "" if members else case[name])
+        for name in _FROM_FILINGS
+    }
     _write(db, case, found)
-    if (has_two := len(people(db, members)) > 1) != case["has_two_patients"]:
+    has_parted = db.execute(f"SELECT 1 FROM images WHERE case_id = ? AND +{PARTED}", (case_id,)).fetchone()
+    if (has_two := len(people(db, members)) > (0 if has_parted else 1)) != case["has_two_patients"]:
         db.execute("UPDATE cases SET has_two_patients = ? WHERE id = ?", (has_two, case_id))
-    return [Change(name, case[name], new) for name, new in found.items() if case[name].casefold() != new.casefold()]
+    return [
+        Change(name, case[name], new)
+        for name, new in found.items()
+        if new.casefold() not in ("", case[name].casefold())
+    ]
 
 
 def people(db: Db, images: Sequence[Row]) -> list[list[Row]]:

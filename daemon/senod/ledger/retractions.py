@@ -8,12 +8,16 @@ from pydicom.uid import KeyObjectSelectionDocumentStorage, generate_uid
 
 from senod.ledger import images, trash
 from senod.ledger.database import Db, Row
+from senod.ledger.patients import PARTED
 from senod_workers.contract import Kind, NoteJob, Rejected, Retraction
 
 log = structlog.get_logger()
 
 NOTE = "rejection_note"
 """The kind of a result that takes others back. No destination chooses it among its `results`."""
+
+HAS_PARTED = f"EXISTS (SELECT 1 FROM images WHERE case_id = cases.id AND +{PARTED})"
+"""The case is in doubt only over its remaining images. What it has lost is certain, so its notes may leave."""
 
 _STANDING = f"SELECT * FROM results WHERE case_id = :case_id AND wrong_because IS NULL AND kind != '{NOTE}'"
 _WAITING_NOTES = f"""SELECT results.*, destination, was_offered FROM results JOIN deliveries ON result_id = results.id
@@ -64,12 +68,40 @@ def take_back(db: Db, wrong: Sequence[Row], cause: Retraction, now: float, *, re
             (result["id"],),
         ).fetchall()
         for delivery in offers:
-            if delivery["was_offered"] and (note_id := _note(db, result, delivery, cause, replaced_in, now)):
-                query = "UPDATE deliveries SET note_id = ? WHERE result_id = ? AND destination = ?"
-                db.execute(query, (note_id, result["id"], delivery["destination"]))
+            if delivery["was_offered"]:
+                _reject(db, result, delivery, cause, replaced_in, now)
         _have_remade(db, result)
     if wrong:
         log.warning("results_retracted", case_id=wrong[0]["case_id"], reason=cause, results=len(wrong))
+
+
+def has_none_standing(db: Db, image_id: int) -> bool:
+    """Return whether the image had results of its own, such as an overlay, and all of them were taken back."""
+    (standing,) = db.execute(
+        """SELECT max(wrong_because IS NULL) FROM sources CROSS JOIN results ON results.id = result_id
+           WHERE image_id = ? AND kind != ? AND (SELECT count(*) FROM sources WHERE result_id = results.id) = 1""",
+        (image_id, Kind.REPORT),
+    ).fetchone()
+    return standing == 0 if standing is not None else not _is_shown(db, image_id)
+
+
+def _is_shown(db: Db, image_id: int) -> bool:
+    """Return whether a standing result of format 1, which records no sources, may show the image."""
+    query = """SELECT 1 FROM images CROSS JOIN results USING (case_id) WHERE images.id = ? AND wrong_because IS NULL
+               AND note_cause IS NULL AND NOT EXISTS (SELECT 1 FROM sources WHERE result_id = results.id)"""
+    return db.execute(query, (image_id,)).fetchone() is not None
+
+
+def catch_up(db: Db, destination: str, now: float) -> set[str]:
+    """Order the notes that a destination is owed from before the ledger knew it. Return their cases."""
+    owed = db.execute(
+        """SELECT * FROM deliveries INDEXED BY deliveries_to_delete CROSS JOIN results ON results.id = result_id
+           WHERE needs_deleting AND +destination = ? AND note_id IS NULL""",
+        (destination,),
+    ).fetchall()
+    for row in owed:
+        _reject(db, row, row, Retraction(row["wrong_because"]), None, now)
+    return {row["case_id"] for row in owed}
 
 
 def await_case(db: Db, case_id: str, replaced_in: str) -> None:
@@ -84,7 +116,7 @@ def order_notes(db: Db, case_id: str, now: float) -> None:
         f"""INSERT INTO jobs (kind, case_id, note_id, is_bulk, created_at, due_at)
             SELECT 'note', ?1, notes.id, 0, ?2, ?2 FROM ({_WAITING_NOTES.replace("?", "?1")}) AS notes
             WHERE notes.file IS NULL AND NOT EXISTS (SELECT 1 FROM jobs WHERE case_id = ?1 AND note_id = notes.id)
-            AND EXISTS (SELECT 1 FROM cases WHERE id = ?1 AND NOT is_in_doubt
+            AND EXISTS (SELECT 1 FROM cases WHERE id = ?1 AND (NOT is_in_doubt OR {HAS_PARTED})
                         AND state IN ('closed', 'failed', 'withdrawn'))""",
         (case_id, now),
     )
@@ -157,6 +189,12 @@ def tick_off(db: Db, case_id: str) -> int:
     ).rowcount
 
 
+def _reject(db: Db, result: Row, delivery: Row, cause: Retraction, replaced_in: str | None, now: float) -> None:
+    if note_id := _note(db, result, delivery, cause, replaced_in, now):
+        query = "UPDATE deliveries SET note_id = ? WHERE result_id = ? AND destination = ?"
+        db.execute(query, (note_id, result["id"], delivery["destination"]))
+
+
 def _note(db: Db, result: Row, delivery: Row, cause: Retraction, replaced_in: str | None, now: float) -> int | None:
     """Return the note that will name this result to this destination: one that has not left yet, or a new one."""
     case_id, destination = result["case_id"], delivery["destination"]
@@ -165,8 +203,12 @@ def _note(db: Db, result: Row, delivery: Row, cause: Retraction, replaced_in: st
     )
     if not db.execute(query, (destination, case_id)).fetchone():
         return None
-    for note in waiting_notes(db, case_id):
-        if (note["destination"], note["note_cause"], note["was_offered"]) == (destination, cause, 0):
+    # An archive may refuse a whole note for one object that it lacks, so one that it never acknowledged goes alone.
+    query = """SELECT 1 FROM results JOIN deliveries ON result_id = results.id
+               WHERE case_id = ? AND note_id = ? AND delivered_at IS NULL"""
+    for note in waiting_notes(db, case_id) if delivery["delivered_at"] else ():
+        is_open = (note["destination"], note["note_cause"], note["was_offered"]) == (destination, cause, 0)
+        if is_open and not db.execute(query, (case_id, note["id"])).fetchone():
             rewrite(db, note)
             return int(note["id"])
     (note_id,) = db.execute(

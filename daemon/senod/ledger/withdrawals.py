@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from senod.ledger import copies, deliveries, format_1, patients, retention, retractions, trash, worklists
 from senod.ledger.database import Db, Row
-from senod.reasons import Remains, SetAside
+from senod.reasons import Remains
 from senod_workers.contract import Retraction
 
 
@@ -111,14 +111,7 @@ def _give_up_results(db: Db, case_id: str, *, but: set[int], up_to: int = sys.ma
 
 def _headers_to_refuse(gone: Sequence[Row], *, for_good: bool) -> set[str]:
     """Return the keys of the withdrawn headers, but for those that came as the correction of another."""
-    return {
-        image["header_key"]
-        for image in gone
-        if image["header_key"]
-        and (
-            for_good
-            or image["reason"] == SetAside.CORRECTED
-            or (not image["corrected_at"] and image["state"] not in ("copy", "conflict", "repeat"))
-            or len({other["header_key"] for other in gone}) == 1
-        )
-    }
+    every = {image["header_key"] for image in gone} - {None}
+    spared = {image["header_key"] for image in gone if image["corrected_at"] and image["state"] != "replaced"}
+    first = {image["header_key"] for image in gone if image["state"] not in ("copy", "conflict", "repeat")} - {None}
+    return every if for_good else (first - spared) or every
