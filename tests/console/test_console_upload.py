@@ -74,9 +74,7 @@ def test_a_bad_upload_names_its_cause_and_leaves_nothing(daemon, log_in):
     assert daemon.files("incoming") == daemon.status()["cases"] == []
 
 
-@pytest.mark.parametrize(
-    ("draw", "words"), [(form, "shows no torso"), (lambda: pictures.round_objects(2), "may not show a torso")]
-)
+@pytest.mark.parametrize(("draw", "words"), [(form, "shows no torso"), (lambda: pictures.round_objects(2), "Doubtful")])
 def test_an_upload_that_may_show_no_torso_waits_for_review_unsent(daemon, pacs, log_in, draw, words):
     client = log_in(daemon)
     client.submit(offer(client, jpeg(draw())).url.path)
