@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint ohif
 
 demo: .venv/installed
 	$(BIN)/senod demo
@@ -15,6 +15,13 @@ lint: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+# The viewer in which a test opens results. The package holds the built application.
+ohif: .ohif/package/dist
+
+.ohif/package/dist:
+	mkdir -p .ohif
+	cd .ohif && tar -xzf "$$(npm pack --silent @ohif/app@3.13.2)" package/dist
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
