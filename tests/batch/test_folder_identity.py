@@ -70,8 +70,10 @@ def test_two_people_under_one_patient_id_share_no_report(export):
 
 
 def test_no_result_of_the_earlier_grouping_is_left(export):
-    reports = {study["report"] for study in json.loads((export.out / "summary.json").read_text())["studies"]} - {None}
-    listed = reports | {name for image in export.summary.values() for name in image["outputs"].values()}
+    studies = json.loads((export.out / "summary.json").read_text())["studies"]
+    reports = {study["report"] for study in studies} - {None}
+    listed = {name for study in studies for key, name in study.items() if name and key != "id"}
+    listed |= {name for image in export.summary.values() for name in image["outputs"].values()}
     assert {path.name for path in export.out.glob("*-*")} == listed and len(reports) == 4
 
 

@@ -39,12 +39,14 @@ def test_an_image_that_cannot_be_stored_is_not_acknowledged(coordinate):
 
 
 def test_each_kept_class_is_accepted_in_each_syntax_that_can_be_decoded_and_nothing_else(coordinate):
-    wanted = [(sop_class, syntax) for sop_class in input_classes() for syntax in DECODABLE_SYNTAXES]
-    unwanted = [(input_classes()[0], uid.MPEG2MPML), (StudyRootQueryRetrieveInformationModelFind, wanted[0][1])]
-    association = AE().associate(HOST, coordinate().port, [build_context(*pair) for pair in wanted + unwanted])
-    accepted = {(context.abstract_syntax, context.transfer_syntax[0]) for context in association.accepted_contexts}
-    association.release()
-    assert accepted == set(wanted)
+    every = [(sop_class, syntax) for sop_class in input_classes() for syntax in DECODABLE_SYNTAXES]
+    unwanted = [(input_classes()[0], uid.MPEG2MPML), (StudyRootQueryRetrieveInformationModelFind, every[0][1])]
+    port, mostly_dropped = coordinate().port, (uid.BreastTomosynthesisImageStorage, uid.JPEG2000MC)
+    for wanted in (every[::2], [*every[1::2], mostly_dropped]):  # an association has 128 contexts at most
+        association = AE().associate(HOST, port, [build_context(*pair) for pair in wanted + unwanted])
+        accepted = {(context.abstract_syntax, context.transfer_syntax[0]) for context in association.accepted_contexts}
+        association.release()
+        assert accepted == set(wanted)
 
 
 def test_other_storage_classes_succeed_and_are_dropped(coordinate):

@@ -43,7 +43,9 @@ def test_each_study_gets_its_own_right_result(serve, pacs):
 
     reports = {image: CadReport(sr) for sr in pacs.of("SR") for image in CadReport(sr).library}
     overlays = {overlay.SourceImageSequence[0].ReferencedSOPInstanceUID: overlay for overlay in pacs.of("OT")}
-    assert len(reports) == len(pacs.of("SR")) == len(overlays) == len(images) - len(skipped)
+    unreported = [image for image, reason in skipped if reason in ("specimen", "quality_control")]
+    assert len(reports) == len(pacs.of("SR")) == len(images) - len(unreported)
+    assert len(overlays) == len(images) - len(skipped)
     for variant in searched:
         variant.assert_marked(reports[variant.dataset.SOPInstanceUID])
     for image, expected in headed:

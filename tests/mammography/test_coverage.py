@@ -81,7 +81,7 @@ def test_the_summary_the_lists_and_the_words_agree(images):
     fates = {f"1.2.{index}": fate for index, (_, _, fate) in enumerate(images)}
     done = {uid for uid, fate in fates.items() if fate in FOUND}
     failed = {uid for uid, fate in fates.items() if fate == "failed"}
-    assert (report is None) == (not done and not failed)
+    assert (report is None) == (not done and not failed and "skipped" not in fates.values())
     if report is None:
         return
     is_whole = report.summary.startswith("All algorithms succeeded")

@@ -56,8 +56,10 @@ def test_a_view_that_was_not_attempted_is_in_the_report_and_has_no_overlay(tmp_p
     assert "Not analysed: magnification views are not searched" in report.text
 
 
-def test_a_study_in_which_nothing_was_attempted_gets_no_results(tmp_path):
-    assert results_for([stamp(BreastImplantPresent="YES")], tmp_path) == []
+def test_an_exam_with_nothing_to_search_gets_only_a_report_and_a_test_object_gets_nothing(tmp_path):
+    (report,) = map(CadReport, results_for([stamp(BreastImplantPresent="YES")], tmp_path))
+    assert report.summary.startswith("No algorithms succeeded") and "L CC: Not analysed: views with an" in report.text
+    assert results_for([stamp(QualityControlImage="YES")], tmp_path) == []
 
 
 def test_of_twins_only_the_image_that_the_reader_sees_is_marked(tmp_path):

@@ -18,6 +18,16 @@ MAMMOGRAM_CLASSES = (
     uid.DigitalMammographyXRayImageStorageForPresentation,
     uid.DigitalMammographyXRayImageStorageForProcessing,
 )
+GENERAL_X_RAY_CLASSES = (
+    uid.ComputedRadiographyImageStorage,
+    uid.DigitalXRayImageStorageForPresentation,
+    uid.DigitalXRayImageStorageForProcessing,
+)
+TOMOSYNTHESIS_CLASSES = (
+    uid.BreastTomosynthesisImageStorage,
+    uid.BreastProjectionXRayImageStorageForPresentation,
+    uid.BreastProjectionXRayImageStorageForProcessing,
+)
 
 LOSSLESS_SYNTAXES = (
     uid.ExplicitVRLittleEndian,
@@ -139,11 +149,13 @@ class Likeness(Message):
 
 
 class Unsearched(Message):
-    """A breast image that was received and has no analysis. No result may refer to it by its UID."""
+    """A breast image that was received and has no analysis. The ledger stores these."""
 
     reason: Reason
     view: str | None
     """Side and view, such as `L MLO`, if the header gives both."""
+    header: dict[str, Any] | None = None
+    """The fields of its `Header`, if its UID is beyond dispute. A study with no other mammogram is reported by this."""
 
 
 class ImageJob(Message):

@@ -95,7 +95,8 @@ def study_results(
         raise ValueError("images of different patients or studies cannot share a result")
     members = set_aside(members)
     for topic in analyses.specs() if topics is None else topics:
-        if own := [*_of_topic(members, topic).values()]:
+        own = [*_of_topic(members, topic).values()]
+        if own or (unsearched and analyses.specs()[topic].reports_unsearched):
             study = Study(own, revision, predecessors.get(topic), kinds, topic in stale_topics, unsearched)
             yield from analyses.analyser_type(topic).results(study)
 

@@ -11,23 +11,26 @@ from pynetdicom.sop_class import Verification, uid_to_service_class  # type: ign
 
 from senod.dimse.commitment import PUSH_MODEL
 from senod_workers.analyses import input_classes
-from senod_workers.contract import DECODABLE_SYNTAXES
+from senod_workers.contract import DECODABLE_SYNTAXES, GENERAL_X_RAY_CLASSES, TOMOSYNTHESIS_CLASSES
 
 
 def contexts_for(proposed: Iterable[PresentationContext]) -> list[PresentationContext]:
     """Return the contexts to support: echoes and any storage, each in the first syntax proposed that can be used.
 
-    A class that is kept must be decodable. One that is dropped may come in any syntax. Each proposed context is
+    A class that is kept must be decodable. One that is dropped, or mostly so, may come in any syntax.
+    Each proposed context is
     narrowed to its choice, because pynetdicom knows only one order of preference for all the contexts of a class.
     """
     offered: dict[UID, list[UID]] = {}
-    kept = input_classes()
+    kept, mostly_dropped = input_classes(), (*GENERAL_X_RAY_CLASSES, *TOMOSYNTHESIS_CLASSES)
     for context in proposed:
         sop_class = context.abstract_syntax
         if sop_class is not None and (sop_class == Verification or _is_storage(sop_class)):
             usable = [s for s in context.transfer_syntax if sop_class not in kept or s in DECODABLE_SYNTAXES]
             context.transfer_syntax = [(usable or context.transfer_syntax)[0]]
-            offered.setdefault(sop_class, []).extend(usable[:1])
+            offered.setdefault(sop_class, []).extend(
+                context.transfer_syntax if sop_class in mostly_dropped else usable[:1]
+            )
     return [
         build_context(sop_class, list(dict.fromkeys(syntaxes or [ImplicitVRLittleEndian])))
         for sop_class, syntaxes in offered.items()

@@ -18,10 +18,9 @@ from senod.ledger.patients import Patient
 from senod.reasons import Dropped, Refusal
 from senod.settings.receiver import Receiver
 from senod.storage.spool import INPUTS, is_disk_full, random_name
-from senod_workers.contract import Unsearched
 from senod_workers.images.extent import stated_pixels
 from senod_workers.images.filing import header_key, read_filing
-from senod_workers.images.identity import BEFORE_PIXELS, Identity, identify, read_identifying, read_until
+from senod_workers.images.identity import Identity, identify, read_identifying
 from senod_workers.images.unsearched import dropped_breast_image
 from senod_workers.reasons import NotSearchedError
 
@@ -95,7 +94,7 @@ def _accept(context: Context, file: Received, origin: Origin) -> Receipt:
             kept = context.spool.keep(file.path, random_name(INPUTS, ".dcm"))
             return _enter(context, replace(arrival, file=kept), origin, {"bytes": file.size})
     fields: dict[str, object] = {"sop_class": UID(file.sop_class_uid).keyword or "private"}
-    if not is_own and identity and not arrival.is_too_old and (unsearched := _breast_image(file, header)):
+    if not is_own and identity and not arrival.is_too_old and (unsearched := dropped_breast_image(file.path)):
         return _enter(context, replace(arrival, unsearched=unsearched), origin, fields)
     reason = Dropped.OWN_RESULT if is_own else Dropped.OTHER_CLASS
     with context.ledger.transaction() as db:
@@ -133,14 +132,6 @@ def _arrival(context: Context, file: Received, origin: Origin, header: Dataset, 
         # A study with no usable date is never too old.
         is_too_old=not origin.is_asked_for and limit is not None and taken is not None and (today - taken).days > limit,
     )
-
-
-def _breast_image(file: Received, identifying: Dataset) -> Unsearched | None:
-    """Describe a dropped breast image. Only its start was kept, which may end inside the header."""
-    try:
-        return dropped_breast_image(read_until(file.path, BEFORE_PIXELS))
-    except NotSearchedError:
-        return dropped_breast_image(identifying)
 
 
 def _enter(context: Context, arrival: Arrival, origin: Origin, fields: dict[str, object]) -> Receipt:

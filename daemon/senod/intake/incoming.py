@@ -17,9 +17,10 @@ from senod.reasons import Refusal
 from senod.storage.spool import is_disk_full
 from senod_workers.analyses import input_classes
 from senod_workers.images.identity import file_digest
+from senod_workers.images.unsearched import JUDGED_CLASSES, is_kept
 
 HEAD_BYTES = 1 << 20
-"""Of an object that will be dropped, this much is written: enough to tell which study it belongs to."""
+"""Of an object that will be dropped, this much is written: enough to tell what it is, and of which study."""
 
 _STRIDE_BYTES = 2 << 20
 
@@ -64,6 +65,7 @@ class Incoming:
         self._output: FileIO | None = None
         self._flushed = 0
         self._is_closed = False
+        self._awaits_header = self.is_wanted and sop_class_uid in JUDGED_CLASSES
 
     def received(self) -> Received:
         """Describe what has arrived. Its digest is of the data set alone, without the file's meta information."""
@@ -93,17 +95,19 @@ class Incoming:
         """Take no more bytes."""
         self._is_closed = True
         if self._output is not None:
+            self._judge()
             self._output.close()
 
     def discard(self) -> None:
         """Delete the file, if it is still in `incoming`."""
+        self._awaits_header = False
         self.close()
         self.file.unlink(missing_ok=True)
 
     def _append(self, data: memoryview | bytes) -> None:
         self.size += len(data)
         is_stride = self.size - self._flushed >= _STRIDE_BYTES
-        if self.is_wanted and self.size > self._context.settings.limits.object_mb * 1e6:
+        if self.is_wanted and not self._awaits_header and self.size > self._context.settings.limits.object_mb * 1e6:
             self._give_up(Refusal.OBJECT_TOO_LARGE)
         elif (self._output is None or is_stride) and not self._has_room():
             self._give_up(Refusal.DISK_FULL)
@@ -114,8 +118,16 @@ class Incoming:
             if is_stride:
                 _start_writing_back(output, self._flushed, self.size)
                 self._flushed = self.size
-            if not self.is_wanted and self.size >= HEAD_BYTES:
-                self.close()
+            if self.size >= HEAD_BYTES:
+                self._judge()
+                if not self.is_wanted:
+                    self.close()
+
+    def _judge(self) -> None:
+        """Decide, once, from what has been written, whether an object of a class with many uses is wanted."""
+        if self._awaits_header:
+            self._awaits_header = False
+            self.is_wanted = is_kept(self.file, self.sop_class_uid)
 
     def _has_room(self) -> bool:
         """Return whether the disk has room. Only the first call counts the backlog, which waits for the ledger."""

@@ -22,7 +22,7 @@ class StudyInputs:
     images: list[File] = field(default_factory=list)
     """Copies of one image are among them, for the study's analysis to tell apart."""
     unsearched: list[File] = field(default_factory=list)
-    """What its report must own up to: breast images of other classes, and those whose UID another study has."""
+    """What its report must own up to: the images whose UID another study has."""
 
     @property
     def has_two_patients(self) -> bool:
@@ -51,10 +51,10 @@ def gather(files: Sequence[File]) -> tuple[list[StudyInputs], list[File]]:
         issuer = next(iter(named)) if len(named) == 1 else file.identity.issuer
         key = file.identity.key_under(issuer)
         study = studies.setdefault(key, StudyInputs(key, issuer))
-        if file.reason is None and study_of.setdefault(file.sop_instance_uid, key) == key:
+        if study_of.setdefault(file.sop_instance_uid, key) == key:
             study.images.append(file)
         else:
-            others.append(replace(file, reason=file.reason or Reason.CONFLICT))
+            others.append(replace(file, reason=Reason.CONFLICT))
             study.unsearched.append(others[-1])
     unseen = [image for index in others for image in index.listed if image.sop_instance_uid not in study_of]
     with_images = [study for study in studies.values() if study.images]

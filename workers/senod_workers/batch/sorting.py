@@ -9,7 +9,7 @@ from pydicom import Dataset
 from pydicom.uid import MediaStorageDirectoryStorage
 
 from senod_workers import analyses
-from senod_workers.contract import Filing
+from senod_workers.contract import GENERAL_X_RAY_CLASSES, Filing
 from senod_workers.images.attributes import items
 from senod_workers.images.filing import read_filing
 from senod_workers.images.grey_pictures import is_grey_picture, is_tiff
@@ -20,11 +20,12 @@ from senod_workers.images.identity import (
     file_digest,
     identify,
     read_until,
+    sop_class,
     text,
     values,
 )
 from senod_workers.images.picture_files import first_bytes, is_picture_file, stand_in_header
-from senod_workers.images.unsearched import dropped_breast_image
+from senod_workers.images.unsearched import is_kept
 from senod_workers.reasons import NotSearchedError, Reason
 
 STRAYS = (Reason.NOT_DICOM, Reason.NOT_A_FILE, Reason.REPEATED_FOLDER)
@@ -44,7 +45,7 @@ class File:
     reason: Reason | None = None
     sop_instance_uid: str = ""
     identity: Identity | None = None
-    """Of an image, or of an X-ray of a breast that is not searched. It is never written."""
+    """Of an image. It is never written."""
     filing: Filing | None = None
     listed: tuple["File", ...] = ()
     """The images that a DICOMDIR lists."""
@@ -89,20 +90,18 @@ def _look_at(path: str, classes: Sequence[str], *, is_named: bool, takes_tiff: b
 def _from_header(path: str, classes: Sequence[str]) -> File:
     try:
         dataset = read_start(Path(path))
-        sop_class = text(dataset, "SOPClassUID") or text(dataset.file_meta, "MediaStorageSOPClassUID")
-        if sop_class == MediaStorageDirectoryStorage:
+        stated = sop_class(dataset)
+        if stated == MediaStorageDirectoryStorage:
             return File(path, Reason.DICOMDIR, listed=_listed(dataset, Path(path).parent, classes))
         if text(dataset, "Manufacturer") == MANUFACTURER:
             return File(path, Reason.OWN_RESULT)
-        reason = None
-        if sop_class and not any(kept.startswith(sop_class) for kept in classes):  # it may be cut short
-            if (dropped := dropped_breast_image(dataset)) is None:
-                return File(path, Reason.NOT_A_MAMMOGRAM)
-            reason = dropped.reason
+        is_other_class = stated and not any(kept.startswith(stated) for kept in classes)  # it may be cut short
+        if is_other_class or (stated in GENERAL_X_RAY_CLASSES and not is_kept(Path(path), stated)):
+            return File(path, Reason.NOT_A_MAMMOGRAM)
         identity = identify(dataset)
     except NotSearchedError as error:
         return File(path, error.reason)
-    return File(path, reason, identity.sop_instance_uid, identity, read_filing(dataset))
+    return File(path, None, identity.sop_instance_uid, identity, read_filing(dataset))
 
 
 def _listed(dicomdir: Dataset, folder: Path, classes: Sequence[str]) -> tuple[File, ...]:
@@ -113,5 +112,5 @@ def _listed(dicomdir: Dataset, folder: Path, classes: Sequence[str]) -> tuple[Fi
             text(record, "ReferencedSOPInstanceUIDInFile"),
         )
         for record in items(dicomdir, "DirectoryRecordSequence")
-        if text(record, "ReferencedSOPClassUIDInFile") in classes
+        if text(record, "ReferencedSOPClassUIDInFile") in {*classes} - {*GENERAL_X_RAY_CLASSES}  # most are no breast
     )

@@ -45,6 +45,12 @@ def items(dataset: Dataset, keyword: str) -> list[Dataset]:
     return [item for item in values(dataset, keyword) if isinstance(item, Dataset)]
 
 
+def of_frame(dataset: Dataset, group: str) -> Dataset:
+    """Return the first frame's item of a functional group, or `dataset` itself, where other classes have the same."""
+    frames = items(dataset, "PerFrameFunctionalGroupsSequence")[:1] + items(dataset, "SharedFunctionalGroupsSequence")
+    return next((item for frame in frames for item in items(frame, group)), dataset)
+
+
 def date(dataset: Dataset, keyword: str) -> str:
     """Return YYYYMMDD, or nothing for a date that does not exist."""
     digits = re.sub(r"(?<=^\d{4})[-./](\d\d)[-./]", r"\1", text(dataset, keyword))

@@ -7,7 +7,7 @@ from pydicom import Dataset, uid
 from scipy.special import expit
 
 from senod_workers.arrays import Image
-from senod_workers.images.attributes import items, number, numbers, word
+from senod_workers.images.attributes import items, number, numbers, of_frame, word
 from senod_workers.images.identity import text, values
 
 LUT_WHITE = 65535
@@ -67,12 +67,13 @@ def read_display(dataset: Dataset) -> Display:
         word(dataset, "PhotometricInterpretation") == "MONOCHROME1"
         or word(dataset, "PresentationLUTShape") == "INVERSE"
     )
-    voi = _lut(dataset, "VOILUTSequence") or _window(dataset)
+    shown = of_frame(dataset, "FrameVOILUTSequence")
+    voi = _lut(dataset, items(shown, "VOILUTSequence")) or _window(shown)
     if isinstance(voi, Lut) and voi.falls:  # the same picture, with all inversion in one place
         voi, inverted = Lut(voi.first, tuple(LUT_WHITE - entry for entry in voi.entries)), not inverted
     if items(dataset, "ModalityLUTSequence"):
         # A window that follows a Modality LUT does not apply to the stored values, which are what senod reads.
-        modality = _lut(dataset, "ModalityLUTSequence")
+        modality = _lut(dataset, items(dataset, "ModalityLUTSequence"))
         return Display(1.0, 0.0, None, inverted ^ (modality is not None and modality.falls))
     return Display(number(dataset, "RescaleSlope") or 1.0, number(dataset, "RescaleIntercept") or 0.0, voi, inverted)
 
@@ -84,8 +85,8 @@ def _window(dataset: Dataset) -> Window | None:
     return Window(centre, width, "SIGMOID" if word(dataset, "VOILUTFunction") == "SIGMOID" else "LINEAR")
 
 
-def _lut(dataset: Dataset, keyword: str) -> Lut | None:
-    for item in items(dataset, keyword)[:1]:
+def _lut(dataset: Dataset, tables: list[Dataset]) -> Lut | None:
+    for item in tables[:1]:
         descriptor, data = numbers(item, "LUTDescriptor"), values(item, "LUTData")
         if len(descriptor) != 3 or not data:
             return None

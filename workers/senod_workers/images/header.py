@@ -8,10 +8,12 @@ from pydicom import Dataset, uid
 
 from senod_workers.contract import LOSSLESS_SYNTAXES
 from senod_workers.images import views
-from senod_workers.images.attributes import date, items, number, numbers, time, word, words
+from senod_workers.images.attributes import date, items, number, numbers, of_frame, time, word
 from senod_workers.images.character_sets import copy_undeclared_text
 from senod_workers.images.identity import identify, text
+from senod_workers.images.kinds import is_synthetic
 
+_RAW_CLASSES = (uid.DigitalMammographyXRayImageStorageForProcessing, uid.DigitalXRayImageStorageForProcessing)
 _ALWAYS_COPIED = ("PatientName", "PatientID", "AccessionNumber", "StudyID", "ReferringPhysicianName")
 _LONG_STRING_BYTES = 64
 _ISSUERS = ("IssuerOfPatientIDQualifiersSequence", "IssuerOfAccessionNumberSequence")
@@ -48,11 +50,15 @@ class Header:
     instance_number: int | None = None
     is_spacing_assumed: bool = False
     """`spacing_mm` comes from the site's settings."""
+    is_synthetic: bool = False
+    """It was computed from a tomosynthesis sweep."""
+    stated_spacing_mm: tuple[float, float] | None = None
+    """Imager Pixel Spacing, or else the spacing that the header has in its place, with no correction."""
 
     @property
     def for_processing(self) -> bool:
         """Whether this is the detector's raw image, which is not meant to be shown."""
-        return self.sop_class_uid == uid.DigitalMammographyXRayImageStorageForProcessing
+        return self.sop_class_uid in _RAW_CLASSES
 
     @property
     def side_and_view(self) -> str | None:
@@ -70,8 +76,6 @@ def tidy_header(dataset: Dataset) -> Header:
     """Return the header of a data set, or raise `NotSearchedError` if no result could refer to it."""
     identity = identify(dataset)
     rows, columns = number(dataset, "Rows"), number(dataset, "Columns")
-    axes = words(dataset, "PatientOrientation")
-    is_oriented = len(axes) == 2 and all(re.fullmatch("[APRLHF]{1,3}", axis) for axis in axes)
     syntax, lossy = text(dataset.file_meta, "TransferSyntaxUID"), text(dataset, "LossyImageCompression")
     return Header(
         sop_class_uid=identity.sop_class_uid,
@@ -83,7 +87,7 @@ def tidy_header(dataset: Dataset) -> Header:
         side=views.read_side(dataset),
         view=views.read_view(dataset),
         modifiers=tuple((code.value, code.meaning) for code in views.read_modifiers(dataset)),
-        orientation=(axes[0], axes[1]) if is_oriented else None,
+        orientation=views.read_orientation(dataset),
         shape=(int(rows), int(columns)) if rows and columns else None,
         spacing_mm=_spacing_mm(dataset),
         content_date=date(dataset, "ContentDate"),
@@ -94,6 +98,8 @@ def tidy_header(dataset: Dataset) -> Header:
         or syntax in (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit)
         or (lossy != "00" and syntax not in (*LOSSLESS_SYNTAXES, "")),
         instance_number=next(map(int, numbers(dataset, "InstanceNumber")), None),
+        is_synthetic=is_synthetic(dataset),
+        stated_spacing_mm=_pair(dataset, "ImagerPixelSpacing") or _spacing_mm(dataset),
     )
 
 
@@ -102,7 +108,7 @@ def _raw_sources(dataset: Dataset) -> tuple[str, ...]:
     return tuple(
         text(source, "ReferencedSOPInstanceUID")
         for source in items(dataset, "SourceImageSequence")
-        if text(source, "ReferencedSOPClassUID") in ("", uid.DigitalMammographyXRayImageStorageForProcessing)
+        if text(source, "ReferencedSOPClassUID") in ("", *_RAW_CLASSES)
     )
 
 
@@ -139,7 +145,8 @@ def _copy_present(source: Dataset, target: Dataset, keywords: tuple[str, ...]) -
 
 def _spacing_mm(dataset: Dataset) -> tuple[float, float] | None:
     """Pixel Spacing that differs from the detector's has been corrected for magnification already."""
-    stated, detector = (_pair(dataset, keyword) for keyword in ("PixelSpacing", "ImagerPixelSpacing"))
+    stated = _pair(of_frame(dataset, "PixelMeasuresSequence"), "PixelSpacing")
+    detector = _pair(dataset, "ImagerPixelSpacing")
     if detector is None:
         return stated or _pair(dataset, "NominalScannedPixelSpacing")
     if stated not in (None, detector):

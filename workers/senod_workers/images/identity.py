@@ -100,17 +100,22 @@ def text(dataset: Dataset, keyword: str) -> str:
     return "\\".join(str(value) for value in values(dataset, keyword)).strip(" \0")
 
 
+def sop_class(dataset: Dataset) -> str:
+    """Return the SOP Class UID. Research copies may have it only in the file's meta information."""
+    return text(dataset, "SOPClassUID") or text(getattr(dataset, "file_meta", Dataset()), "MediaStorageSOPClassUID")
+
+
 def identify(dataset: Dataset) -> Identity:
     """Return the object's identity, or raise `NotSearchedError` if no result could refer to it."""
-    sop_class, sop_instance = text(dataset, "SOPClassUID"), text(dataset, "SOPInstanceUID")
+    stated_class, sop_instance = sop_class(dataset), text(dataset, "SOPInstanceUID")
     study, series = text(dataset, "StudyInstanceUID"), text(dataset, "SeriesInstanceUID")
     if (
-        not (sop_class and sop_instance and study and series) or "\\" in sop_instance + series
+        not (stated_class and sop_instance and study and series) or "\\" in sop_instance + series
     ):  # two values name nothing
-        raise NotSearchedError(Reason.NO_IDENTITY if sop_class else Reason.UNREADABLE)
+        raise NotSearchedError(Reason.NO_IDENTITY if stated_class else Reason.UNREADABLE)
     patient = text(dataset, "PatientID") or text(dataset, "PatientName")
     return Identity(
-        sop_class_uid=sop_class,
+        sop_class_uid=stated_class,
         sop_instance_uid=sop_instance,
         case_key=case_key(study, patient, text(dataset, "IssuerOfPatientID")),
         study_instance_uid=study,

@@ -1,15 +1,13 @@
-"""Which view a mammogram shows, and which kinds of image are not searched."""
+"""Which breast and which view a mammogram shows, and how it lies."""
 
 import re
 
-from pydicom import Dataset, uid
+from pydicom import Dataset
 from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
 
-from senod_workers.contract import MAMMOGRAM_CLASSES
-from senod_workers.images.attributes import items, known_code, letters, number, word, words
+from senod_workers.images.attributes import items, known_code, letters, numbers, of_frame, word, words
 from senod_workers.images.identity import text
-from senod_workers.reasons import Reason
 
 VIEWS: dict[str, Code] = {
     "CC": codes.CID4014.CranioCaudal,
@@ -26,24 +24,6 @@ VIEWS: dict[str, Code] = {
 }
 VIEWS_WITHOUT_MUSCLE = ("CC", "FB", "XCCL", "XCCM")
 
-_SKIPPED_MODIFIERS = {
-    codes.CID4015.Magnification: Reason.MAGNIFICATION,
-    codes.CID4015.SpotCompression: Reason.SPOT,
-    codes.CID4015.Cleavage: Reason.CLEAVAGE,
-}
-_SKIPPED_IMAGE_TYPES = {
-    ("GENERATED_2D",): Reason.SYNTHETIC,
-    ("TOMO",): Reason.TOMOSYNTHESIS,
-    ("ADDITION", "SUBTRACTION", "LOW_ENERGY", "HIGH_ENERGY", "POST_CONTRAST"): Reason.CONTRAST,
-    ("STEREO_", "PREFIRE", "POSTFIRE", "POSTBIOPSY", "POSTMARKER"): Reason.BIOPSY,
-}
-_SKIPPED_WORDS = {
-    ("SeriesDescription", r"\b([CS]-VIEW|V-PREVIEW|SYNTHETIC|SYNTHESI[SZ]ED)\b"): Reason.SYNTHETIC,
-    ("PaddleDescription", r"\bMAG"): Reason.MAGNIFICATION,
-    ("PaddleDescription", r"\bSPOT"): Reason.SPOT,
-}
-_MAGNIFIED_FROM = 1.3
-
 _BY_MARK = {
     "M": codes.CID4015.Magnification,
     "MAG": codes.CID4015.Magnification,
@@ -57,10 +37,10 @@ _LABEL = re.compile(f"[LR]??(?P<before>[MS]*?)(?P<view>{'|'.join(VIEWS)}|(?=CV))
 
 
 def read_view(dataset: Dataset) -> str | None:
-    """Return the view's abbreviation, from its code or else from View Position."""
+    """Return the view's abbreviation, from its code, else from View Position, else from what the header says of it."""
     coded = [known_code(item, list(VIEWS.values())) for item in items(dataset, "ViewCodeSequence")]
     by_code = next((name for name, code in VIEWS.items() if coded and coded[0] is code), None)
-    return by_code or _read_position(dataset)[0]
+    return by_code or _read_position(dataset)[0] or _read_remarks(dataset)
 
 
 def read_modifiers(dataset: Dataset) -> list[Code]:
@@ -83,50 +63,35 @@ def _read_position(dataset: Dataset) -> tuple[str | None, list[Code]]:
     return parts["view"] or None, [_BY_MARK[mark] for mark in marks if mark in _BY_MARK]
 
 
-def read_side(dataset: Dataset) -> str | None:
-    """Return L, R or B only if the two laterality attributes do not contradict each other."""
-    stated = {word(dataset, "ImageLaterality"), word(dataset, "Laterality")} & {"L", "R", "B"}
-    return stated.pop() if len(stated) == 1 else None
-
-
-def reason_to_skip(dataset: Dataset) -> Reason | None:
-    """Return why the detector does not apply to this kind of image, if it does not."""
-    if not _is_mammogram(dataset):
-        was_sent_as_one = text(dataset.file_meta, "MediaStorageSOPClassUID") in MAMMOGRAM_CLASSES
-        is_garbled = was_sent_as_one and not uid.UID(text(dataset, "SOPClassUID")).keyword
-        return Reason.UNREADABLE if is_garbled else Reason.NOT_A_MAMMOGRAM
-    modifiers, image_type = read_modifiers(dataset), words(dataset, "ImageType")[2:]
-    has_implant = word(dataset, "BreastImplantPresent") == "YES"
-    checks: list[tuple[object, Reason]] = [
-        (
-            "YES" in words(dataset, "QualityControlImage") + words(dataset, "QualityControlSubject"),
-            Reason.QUALITY_CONTROL,
-        ),
-        (read_view(dataset) == "SPECIMEN", Reason.SPECIMEN),
-        *((code in modifiers, reason) for code, reason in _SKIPPED_MODIFIERS.items()),
-        *((any(v.startswith(s) for v in image_type), reason) for s, reason in _SKIPPED_IMAGE_TYPES.items()),
-        *((re.search(pattern, word(dataset, key)), reason) for (key, pattern), reason in _SKIPPED_WORDS.items()),
-        (_magnification(dataset) >= _MAGNIFIED_FROM, Reason.MAGNIFICATION),
-        (has_implant and codes.CID4015.ImplantDisplaced not in modifiers, Reason.IMPLANT),
-    ]
-    return next((reason for applies, reason in checks if applies), None)
-
-
-def _magnification(dataset: Dataset) -> float:
-    to_detector, to_breast = (number(dataset, f"DistanceSourceTo{end}") for end in ("Detector", "Patient"))
-    by_distances = to_detector / to_breast if to_detector and to_breast else 1.0
-    return number(dataset, "EstimatedRadiographicMagnificationFactor") or by_distances
-
-
-def _is_mammogram(dataset: Dataset) -> bool:
-    """A secondary capture counts if it is a grey image of a named view, and no annotated screenshot."""
-    sop_class = text(dataset, "SOPClassUID")
-    if sop_class != uid.SecondaryCaptureImageStorage:
-        return sop_class in MAMMOGRAM_CLASSES
-    is_screenshot = word(dataset, "ConversionType") != "DF" and word(dataset, "BurnedInAnnotation") == "YES"
-    return (
-        word(dataset, "PhotometricInterpretation").startswith("MONOCHROME")
-        and (word(dataset, "Modality") == "MG" or word(dataset, "BodyPartExamined") == "BREAST")
-        and read_view(dataset) is not None
-        and not is_screenshot
+def _read_remarks(dataset: Dataset) -> str | None:
+    """Return the view that CBIS-DDSM's Patient Orientation, a CR reader's menu or a series' title names."""
+    remarks = (
+        ("PatientOrientation", "{}"),
+        ("AcquisitionDeviceProcessingDescription", r".*MAMM\w*\W+(?:[LR] )?{}\b.*"),
+        ("SeriesDescription", r"[LR] ?{}\b.*"),
     )
+    found = (re.fullmatch(form.format(f"({'|'.join(VIEWS)})"), word(dataset, keyword)) for keyword, form in remarks)
+    return next((match[1] for match in found if match), None)
+
+
+def read_orientation(dataset: Dataset) -> tuple[str, str] | None:
+    """Return the patient's direction along a row and down a column, as the letters of Patient Orientation."""
+    axes = words(dataset, "PatientOrientation")
+    cosines = numbers(of_frame(dataset, "PlaneOrientationSequence"), "ImageOrientationPatient")
+    if not axes and len(cosines) == 6:
+        axes = [_direction(cosines[:3]), _direction(cosines[3:])]
+    is_oriented = len(axes) == 2 and all(re.fullmatch("[APRLHF]{1,3}", axis) for axis in axes)
+    return (axes[0], axes[1]) if is_oriented else None
+
+
+def _direction(cosines: list[float]) -> str:
+    """Return the letters of the axes that a vector runs along by more than 15 degrees, the main one first."""
+    parts = [(abs(cosine), ends[cosine > 0]) for cosine, ends in zip(cosines, ("RL", "AP", "FH"), strict=True)]
+    return "".join(letter for share, letter in sorted(parts, reverse=True) if share > 0.25)
+
+
+def read_side(dataset: Dataset) -> str | None:
+    """Return L, R or B only if the laterality attributes do not contradict each other."""
+    of_tomosynthesis = word(of_frame(dataset, "FrameAnatomySequence"), "FrameLaterality")
+    stated = {word(dataset, "ImageLaterality"), word(dataset, "Laterality"), of_tomosynthesis} & {"L", "R", "B"}
+    return stated.pop() if len(stated) == 1 else None

@@ -145,12 +145,13 @@ def _study(job: ClaimedJob, order: StudyJob, scratch: Path) -> StudyOutcome:
             entries.append(entry.model_copy(update={"sources": _sources(result, reported)}))
             if result.flag:
                 worklist[topic] = result.flag
-    headers = (member.analysis.header for member in members)
+    records = [member.analysis.header.patient_and_study for member in members if member.analysis.header]
+    records += [image.header["patient_and_study"] for image in order.unsearched if image.header]
     return StudyOutcome(
         results=entries,
         set_aside=set_aside,
         signed=_measured(job, signed[signing.image].analysis) if signing else None,
-        filed_under=next((header.patient_and_study for header in headers if header), None),
+        filed_under=next(iter(records), None),
         worklist=worklist,
     )
 

@@ -26,7 +26,7 @@ class Spec:
     topic: str
     """Its name in the settings, the ledger and analysis files."""
     input_classes: tuple[str, ...]
-    """The storage classes that the daemon keeps for it."""
+    """The storage classes that the daemon keeps for it. Of some, `images.unsearched.is_kept` drops a part."""
     outputs: tuple[Output, ...]
     analyser: str
     """Where its `Analyser` is, as `module:Class`. Only workers import it."""
@@ -41,6 +41,8 @@ class Spec:
     """What the names of its results hold in `senod analyze`, if not the topic."""
     is_sent_by_default: bool = False
     """Whether a destination that names no topics gets its results."""
+    reports_unsearched: bool = False
+    """Whether it reports on a study that has only breast images with no analysis."""
     is_reviewed: bool = False
     """Whether its results are preliminary until a person signs them. Its analyser is then a `ReviewedAnalyser`."""
 

@@ -58,7 +58,7 @@ def viewer(user: Clinician, case_id: str) -> Response:
         study = case_lists.study_images(db, case_id)
         panes = []
         for image in study:
-            if image["topic"] == CALCIFICATIONS and image["reason"] != Reason.TWIN:
+            if image["topic"] == CALCIFICATIONS and image["reason"] not in (Reason.TWIN, Reason.SYNTHETIC):
                 preview = previews.ask_for(db, image, user.context.clock())
                 panes.append(Pane(image, preview.outcome if preview else None))
     user.record_view("viewed_mammograms", case_id)

@@ -10,14 +10,14 @@ from senod_workers.arrays import Image
 from senod_workers.contract import ImageJob, PreviewOutcome, Scalar
 from senod_workers.images.colour import is_photograph
 from senod_workers.images.display import read_display
+from senod_workers.images.kinds import reason_to_skip
 from senod_workers.images.loaded import LoadedImage
-from senod_workers.images.views import reason_to_skip
 from senod_workers.mammography.calcifications.answer import Search
 from senod_workers.mammography.calcifications.detect import detect
 from senod_workers.mammography.calcifications.model import Detector, Model
 from senod_workers.mammography.calcifications.reports.picture import draw_picture
 from senod_workers.mammography.calcifications.reports.preview import write_preview
-from senod_workers.mammography.calcifications.reports.results import mammogram_results, resolve_twins
+from senod_workers.mammography.calcifications.reports.results import mammogram_results, resolve_stand_ins
 from senod_workers.mammography.calcifications.spec import SPEC, CalcificationSettings
 from senod_workers.mammography.shading import Shading
 from senod_workers.mammography.working_image import working_image
@@ -71,8 +71,8 @@ class CalcificationAnalyser(Analyser[Search]):
 
     @classmethod
     def set_aside(cls, members: Sequence[Member[Search]]) -> Sequence[Member[Search]]:
-        """Set aside each For Processing image whose twin stands for it."""
-        return resolve_twins(members)
+        """Set aside each For Processing image or synthetic view for which another image stands."""
+        return resolve_stand_ins(members)
 
     @classmethod
     def results(cls, study: Study[Search]) -> Iterator[Result]:

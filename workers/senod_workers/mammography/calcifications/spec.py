@@ -6,7 +6,14 @@ from typing import Annotated
 from pydantic import Field
 from pydicom import uid
 
-from senod_workers.contract import MAMMOGRAM_CLASSES, SPACING_RANGE_MM, Kind, OperatingPoint
+from senod_workers.contract import (
+    GENERAL_X_RAY_CLASSES,
+    MAMMOGRAM_CLASSES,
+    SPACING_RANGE_MM,
+    TOMOSYNTHESIS_CLASSES,
+    Kind,
+    OperatingPoint,
+)
 from senod_workers.mammography.calcifications.model import Detector, Model, load_model
 from senod_workers.model_files import NamedModel
 from senod_workers.topics.settings import AeTitle, AnyCase, TopicSettings
@@ -45,7 +52,12 @@ class CalcificationSettings(TopicSettings):
 
 SPEC = Spec(
     topic=CALCIFICATIONS,
-    input_classes=(*MAMMOGRAM_CLASSES, uid.SecondaryCaptureImageStorage),
+    input_classes=(
+        *MAMMOGRAM_CLASSES,
+        *GENERAL_X_RAY_CLASSES,
+        *TOMOSYNTHESIS_CLASSES,
+        uid.SecondaryCaptureImageStorage,
+    ),
     outputs=(REPORT, OVERLAY, STATE, MEASUREMENTS),
     analyser="senod_workers.mammography.calcifications.analyser:CalcificationAnalyser",
     settings=CalcificationSettings,
@@ -54,4 +66,5 @@ SPEC = Spec(
     noun="mammogram",
     file_word="",
     is_sent_by_default=True,
+    reports_unsearched=True,
 )

@@ -86,8 +86,9 @@ def _library_entry(header: Header) -> sr.Item:
         (hd.sr.TimeContentItem, DCM.ContentTime, header.content_time),
     )
     context += [sr.item(kind(name, value, sr.ACQ_CONTEXT)) for kind, name, value in moments if value]
-    if header.spacing_mm:
-        vertical, horizontal = (round(step, 6) for step in header.spacing_mm)
+    # The entry describes the image as its header does. An analysis of format 1 kept only the corrected spacing.
+    if (spacing_mm := header.stated_spacing_mm or header.spacing_mm) and not header.is_spacing_assumed:
+        vertical, horizontal = (round(step, 6) for step in spacing_mm)
         context.append(sr.number(sr.ACQ_CONTEXT, DCM.HorizontalPixelSpacing, horizontal, MM))
         context.append(sr.number(sr.ACQ_CONTEXT, DCM.VerticalPixelSpacing, vertical, MM))
     entry = Dataset()

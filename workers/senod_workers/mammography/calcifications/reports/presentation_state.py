@@ -73,7 +73,8 @@ def _stand_in(header: Header) -> Dataset:
     image.SOPClassUID, image.SOPInstanceUID = header.sop_class_uid, header.sop_instance_uid
     image.StudyInstanceUID, image.SeriesInstanceUID = study_uid(header), header.series_instance_uid
     image.Rows, image.Columns = header.shape
-    image.SamplesPerPixel = 1
+    image.SamplesPerPixel = image.NumberOfFrames = 1
+    image.SharedFunctionalGroupsSequence, image.PerFrameFunctionalGroupsSequence = [Dataset()], [Dataset()]
     for keyword in ("PatientID", "PatientName", "PatientBirthDate", "PatientSex"):
         setattr(image, keyword, None)
     for keyword in ("AccessionNumber", "StudyID", "StudyDate", "StudyTime"):

@@ -3,9 +3,14 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
+from pydantic import TypeAdapter
+
+from senod_workers import __version__
 from senod_workers.analysis import has_picture, load_picture
 from senod_workers.contract import STANDARD_VIEWS, WorklistFlag, WorklistState
+from senod_workers.images.header import Header
 from senod_workers.mammography.calcifications.answer import Search
 from senod_workers.mammography.calcifications.reports import wording
 from senod_workers.mammography.calcifications.reports.cad_sr import cad_report
@@ -21,30 +26,39 @@ from senod_workers.reasons import Reason
 from senod_workers.reports.common import Placement, place, series_block
 from senod_workers.topics.study import Member, Result, Study
 
+_SET_ASIDE = (Reason.TWIN, Reason.SYNTHETIC)
 
-def resolve_twins(members: Sequence[Member[Search]]) -> list[Member[Search]]:
-    """Set aside each For Processing image whose For Presentation twin stands for it."""
-    return [
-        replace(member, analysis=replace(member.analysis, reason=Reason.TWIN, findings=None))
-        if any(_stands_for(other.analysis, member.analysis) for other in members)
-        else member
-        for member in members
-    ]
+
+def resolve_stand_ins(members: Sequence[Member[Search]]) -> list[Member[Search]]:
+    """Set aside each For Processing image that has its twin, then each synthetic view that has an ordinary image."""
+    resolved = list(members)
+    for reason, stands_for in ((Reason.TWIN, _is_twin_of), (Reason.SYNTHETIC, _is_exposure_of)):
+        resolved = [
+            replace(member, analysis=replace(member.analysis, reason=reason, findings=None))
+            if any(stands_for(other.analysis, member.analysis) for other in resolved)
+            else member
+            for member in resolved
+        ]
+    return resolved
 
 
 def mammogram_results(study: Study[Search]) -> Iterator[Result]:
     """Yield the overlay of the exam, an overlay and a state for each new image that was attempted, then one report.
 
-    A study in which nothing was attempted, or nothing new has to be said, gets no results.
+    An exam with no searchable image gets only the report. Specimens and test objects alone get nothing, and nor does
+    a study of which nothing new has to be said.
     """
     members, revision = sorted(study.members, key=_hanging), study.revision
-    searches = [member.analysis for member in members]
-    headers = [search.header for search in searches if search.header]
-    has_news = study.is_stale or any(member.is_new and member.analysis.reason is not Reason.TWIN for member in members)
-    if not has_news or not any(search.header and _attempted(search) for search in searches):
+    searches, left_out = [member.analysis for member in members], study.unsearched
+    if not any(search.header for search in searches):
+        searches += [_from_header(image.reason, image.header) for image in left_out if image.header]
+        left_out = [image for image in left_out if not image.header]
+    headers, coverage = [search.header for search in searches if search.header], Coverage(searches, left_out)
+    has_news = study.is_stale or any(member.is_new and member.analysis.reason not in _SET_ASIDE for member in members)
+    is_exam = any(search.header and (search.findings or search in coverage.gaps) for search in searches)
+    if not (has_news and is_exam):
         return
 
-    coverage = Coverage(searches, study.unsearched)
     state = worklist_state(coverage)
     # The state may change from one revision to the next, so each later one has its own series.
     later = [str(revision)] if revision > 1 else []
@@ -103,6 +117,14 @@ def _panes(members: Sequence[Member[Search]]) -> list[Pane]:
     return panes
 
 
+def _from_header(reason: Reason, fields: dict[str, Any]) -> Search:
+    """Return the answer for an image that was dropped as it arrived, so that a report can refer to it."""
+    header = TypeAdapter(Header).validate_python(fields)
+    return Search(
+        digest=header.sop_instance_uid, header=header, topic=CALCIFICATIONS, algorithm=__version__, reason=reason
+    )
+
+
 def _attempted(search: Search) -> bool:
     return search.findings is not None or search.failed
 
@@ -120,14 +142,26 @@ def _hanging(member: Member[Search]) -> tuple[int, str]:
     return [*STANDARD_VIEWS, view].index(view), member.analysis.content_key
 
 
-def _stands_for(shown: Search, raw: Search) -> bool:
+def _is_exposure_of(ordinary: Search, synthetic: Search) -> bool:
+    """Only an image that was searched, and is known to show the same view, can stand for a synthetic one."""
+    one, other = ordinary.header, synthetic.header
+    if (
+        not (one and other and ordinary.findings and _attempted(synthetic))
+        or one.is_synthetic
+        or not other.is_synthetic
+    ):
+        return False
+    return bool(one.side_and_view) and (one.side_and_view, one.modifiers) == (other.side_and_view, other.modifiers)
+
+
+def _is_twin_of(shown: Search, raw: Search) -> bool:
     """Only a reference to the raw image, or the same moment of the same view, proves that two are one exposure.
 
     A raw image that was attempted is set aside only for a twin that got at least as far.
     """
     if shown.header is None or raw.header is None or shown.header.for_processing or not raw.header.for_processing:
         return False
-    if (raw.findings and not shown.findings) or (raw.failed and not _attempted(shown)):
+    if shown.header.is_synthetic or (raw.findings and not shown.findings) or (raw.failed and not _attempted(shown)):
         return False
     if shown.header.source_uids:
         return raw.header.sop_instance_uid in shown.header.source_uids

@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from pydicom import uid
+
 from senod_workers.contract import Unsearched
 from senod_workers.images.header import Header
 from senod_workers.mammography.calcifications.answer import Search
@@ -19,6 +21,14 @@ COARSE_ABOVE_MM = 0.15
 _MOST_STATED = 3
 """A presentation state's text holds 1,024 characters."""
 _BENIGN_KINDS = (Kind.VASCULAR, Kind.SKIN, Kind.DIFFUSE, Kind.COARSE)
+_SOURCES = {
+    "a computed radiography (CR) plate": [uid.ComputedRadiographyImageStorage],
+    "a general X-ray (DX) object": [
+        uid.DigitalXRayImageStorageForPresentation,
+        uid.DigitalXRayImageStorageForProcessing,
+    ],
+    "a scanned film or other secondary capture": [uid.SecondaryCaptureImageStorage],
+}
 _BREASTS = {"R": "right breast", "L": "left breast", None: "unknown side"}
 
 
@@ -140,6 +150,8 @@ def caveats(analysis: Search) -> list[str]:
     if header is None or header.spacing_mm is None or analysis.findings is None:
         return []
     notes = {
+        "Source is a synthetic 2D view, on which detection is unmeasured": header.is_synthetic,
+        **{f"Source is {words}": header.sop_class_uid in classes for words, classes in _SOURCES.items()},
         "Source was lossy compressed": header.is_lossy,
         "Source is a For Processing image": header.for_processing,
         f"Pixel spacing of {header.spacing_mm[0]:g} mm is from the settings": header.is_spacing_assumed,
