@@ -42,10 +42,10 @@ class Audit:
 
 
 def audit(data_dir, folder, reports_only, plots, faults, events):
-    """`folder` is where the PACS put its files, and `reports_only` lists what the other destination was offered."""
+    """`folder` is where the PACS put its files, and `reports_only` has a list of results for each other destination."""
     arrived, mixed, repeats = _read_pacs(data_dir, folder)
     counts = Counter()
-    for results, has_overlays in ((arrived, True), (reports_only, False)):
+    for results, has_overlays in ((arrived, True), *((results, False) for results in reports_only)):
         rejected = {uid for note in results if note.Modality == "KO" for uid in named_by(note)}
         by_study = defaultdict(dict)
         for result in (result for result in results if result.Modality != "KO"):

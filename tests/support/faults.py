@@ -11,11 +11,13 @@ import time
 from collections import Counter, deque
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
-from itertools import product
+from io import BytesIO
+from itertools import cycle, product
 from unittest.mock import patch
 
 import httpx
 import psutil
+from pydicom import dcmread
 
 from senod.ledger.database import read_only
 from senod.operations.status import read_cases
@@ -26,6 +28,7 @@ from support.needs import program, until
 from support.peers import Pacs, associate
 from support.plots import plots
 from support.servers import Redis, StoreScp
+from support.web_peers import HANG, WebPeer, listing
 
 LEASE_SECONDS = 2
 TIMEOUT_SECONDS = 3
@@ -69,7 +72,12 @@ def fault_run(folder, *, studies, faults, seed, with_redis, progress=lambda numb
         operated.result(patience)
         until(site.is_idle, patience)
         return audit(
-            site.daemon.data_dir, site.pacs.folder, site.other.offered, stories, Counter(plan[:faults]), site.events()
+            site.daemon.data_dir,
+            site.pacs.folder,
+            [site.other.offered, site.cloud.stored],
+            stories,
+            Counter(plan[:faults]),
+            site.events(),
         )
 
 
@@ -113,6 +121,26 @@ def _store(port, exam, is_over):
     until(lambda: is_over.is_set() or not waiting or offer(), PATIENCE_SECONDS)
 
 
+class _Cloud(WebPeer):
+    """A DICOMweb destination. It fails the first offer of every third result, in each of these ways in turn."""
+
+    def __init__(self):
+        super().__init__(self._store)
+        self.stored, self._seen = [], set()
+        self._failures = cycle([(202, {}), (429, b""), "unconfirmed", (401, b""), HANG, (500, b""), "full"])
+
+    def _store(self, request):
+        self.requests.clear()
+        result = dcmread(BytesIO(request.files[0]))
+        uid = result.SOPInstanceUID
+        failure = next(self._failures) if uid not in self._seen and len(self._seen) % 3 == 0 else None
+        self._seen.add(uid)
+        if failure in (None, "unconfirmed", HANG):  # it has the result, whatever it says
+            self.stored.append(result)
+        answers = {None: (200, listing(uid)), "unconfirmed": (502, b""), "full": (409, listing(uid, failure=0xA700))}
+        return failure if isinstance(failure, tuple) or failure == HANG else answers[failure]
+
+
 class _Site:
     def __init__(self, stack, folder, stories, with_redis):
         self.is_over, self._repairs, self._while_full = threading.Event(), [], set()
@@ -125,6 +153,8 @@ class _Site:
         self.other = Pacs("reports").start()
         self.other.answer_for = self._hang_once
         stack.callback(self.other.stop)
+        self.cloud = _Cloud().start()
+        stack.callback(self.cloud.stop)
         self._disk = _mount_disk(stack, folder, megabytes=400 + 20 * len(stories))
         self._offset = _skew_clock(stack, folder / "clock")
         targets = ["coordinator", "worker", "pool child", *self._servers]
@@ -140,6 +170,7 @@ class _Site:
             destinations=[
                 self.pacs.destination | patience,
                 self.other.destination | patience | {"results": ["report"]},
+                {"name": "cloud", "url": self.cloud.url, "token": "secret", "results": ["report"]} | patience,
             ],
         ).start()
         stack.callback(self.daemon.kill)
@@ -226,6 +257,9 @@ class _Site:
         elif server := self._servers.get(target):
             server.kill()
             self._later(seconds / 2, server.start)
+            if target == "pacs":
+                self.cloud.stop()
+                self._later(seconds / 2, self.cloud.start)
 
     def await_recovery(self):
         self._await_repairs()
