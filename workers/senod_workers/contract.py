@@ -399,3 +399,7 @@ class Upload(Reference):
     sex: Literal["F", "M", "O", ""]
     study_date: date
     accession: str
+    is_ordered: bool = False
+    """The study's UID, its accession number and the procedure below are those of an order in a modality worklist."""
+    requested_procedure_id: str = ""
+    requested_procedure: str = ""

@@ -1,5 +1,6 @@
 """Look up a patient by her ID, in the modality worklists and archives, so that nobody has to type her name."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
@@ -50,8 +51,9 @@ class Match:
 class Lookup:
     """What was found. A person must still confirm the name and birth date, since two issuers can share an ID."""
 
+    patient_id: str
     matches: list[Match]
-    """Those with an order come first. None is listed twice."""
+    """Each order, and then each patient with no order. None is listed twice."""
     problems: list[str]
     """A sentence for each source that could not be asked, or had more than it gave."""
 
@@ -61,17 +63,18 @@ def look_up(sources: Mapping[str, Source], patient_id: str) -> Lookup:
     try:
         patient_id = check_literal(patient_id, 64)
     except ValueError as error:
-        raise ValueError(f"The patient ID {error}") from None
+        raise ValueError(f"The patient ID {error}.") from None
     with ThreadPoolExecutor(max(1, len(sources))) as pool:
         answers = list(pool.map(lambda name: _ask(name, sources[name], patient_id), sources))
-    matches = dict.fromkeys(match for answer in answers for match in answer.matches)
+    found = [match for answer in answers for match in answer.matches]
+    matches = dict.fromkeys([*(match for match in found if match.order), *(replace(m, order=None) for m in found)])
     problems = [problem for answer in answers for problem in answer.problems]
-    return Lookup(sorted(matches, key=lambda match: match.order is None), problems)
+    return Lookup(patient_id, list(matches), problems)
 
 
 def _ask(name: str, source: Source, patient_id: str) -> Lookup:
     """Keep only exact matches: servers may fold case, or take `%` and `_` for wildcards."""
-    found = Lookup([], [])
+    found = Lookup(patient_id, [], [])
     try:
         for dataset in islice(source(patient_id), MOST_MATCHES):
             if text(dataset, "PatientID") == patient_id:
@@ -86,7 +89,7 @@ def _ask(name: str, source: Source, patient_id: str) -> Lookup:
 
 def _match(dataset: Dataset) -> Match:
     order = None
-    if study_uid := text(dataset, "StudyInstanceUID"):
+    if re.fullmatch(r"[\d.]{1,64}", study_uid := text(dataset, "StudyInstanceUID")):
         step = (dataset.get("ScheduledProcedureStepSequence") or [Dataset()])[0]
         order = Order(
             study_uid=study_uid,
@@ -96,6 +99,5 @@ def _match(dataset: Dataset) -> Match:
             modality=text(step, "Modality"),
             day=day_of(step, "ScheduledProcedureStepStartDate"),
         )
-    identity = (text(dataset, keyword) for keyword in ("PatientID", "IssuerOfPatientID", "PatientName"))
-    patient_id, issuer, name = identity
+    patient_id, issuer, name = (text(dataset, keyword) for keyword in ("PatientID", "IssuerOfPatientID", "PatientName"))
     return Match(patient_id, issuer, name, day_of(dataset, "PatientBirthDate"), text(dataset, "PatientSex"), order)

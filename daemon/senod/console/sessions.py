@@ -4,6 +4,7 @@ import secrets
 import threading
 from dataclasses import dataclass, field
 
+from senod.archives.lookup import Lookup
 from senod.console.uploads import Batch
 from senod.ledger.accounts import Account
 
@@ -30,6 +31,8 @@ class Session:
     searches: dict[str, str] = field(default_factory=dict)
     batches: dict[str, Batch] = field(default_factory=dict)
     """The uploads that wait for confirmation, by key. Each tab may have one."""
+    lookups: dict[str, Lookup] = field(default_factory=dict)
+    """The patients that were last looked up for an upload, by key."""
 
     def remember(self, search: str) -> str:
         """Keep a search, and return a key for it.

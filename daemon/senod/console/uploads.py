@@ -64,6 +64,8 @@ class Batch:
     photographs: list[ConvertedFile] = field(default_factory=list)
     earlier_cases: list[str] = field(default_factory=list)
     """Of the files that have been uploaded before."""
+    lookup_key: str = ""
+    """Of the look-up from which the patient was chosen, if she was not typed in."""
     key: str = field(default_factory=lambda: secrets.token_hex(8))
 
     @property
@@ -82,13 +84,14 @@ def prepare(context: Context, typed: Upload, files: Sequence[BinaryIO], unconfir
     """Convert the files for confirmation. Raise `UploadError`, and keep nothing, unless every one is a photograph.
 
     They join the study of an earlier upload of the same visit, even one that is still `unconfirmed` in another tab.
+    An order names its own study.
     """
     if not context.has_room():
         raise UploadError(f"Nothing can be uploaded now: {Refusal.DISK_FULL.sentence}.")
     with context.ledger.transaction() as db:
         uploads.complete_cases(db, typed.patient_id)
         earlier = uploads.headers(db, typed.patient_id)
-    joined = same_visit(typed, [*earlier, *(each.header for each in unconfirmed)])
+    joined = None if typed.is_ordered else same_visit(typed, [*earlier, *(each.header for each in unconfirmed)])
     batch = Batch(typed, joined or typed)
     try:
         for number, file in enumerate(files, start=1):

@@ -42,7 +42,14 @@ def _dataset(rgb: Image, upload: Upload) -> Dataset:
     dataset.PatientBirthDate = upload.birth_date.isoformat().replace("-", "") if upload.birth_date else ""
     dataset.StudyDate = upload.study_date.isoformat().replace("-", "")
     dataset.StudyTime = dataset.StudyID = dataset.ReferringPhysicianName = ""
-    dataset.AccessionNumber, dataset.StudyDescription = upload.accession, "Breast photographs"
+    dataset.AccessionNumber = upload.accession
+    dataset.StudyDescription = upload.requested_procedure or "Breast photographs"
+    if upload.requested_procedure_id:
+        request = Dataset()
+        request.StudyInstanceUID, request.AccessionNumber = upload.study_instance_uid, upload.accession
+        request.RequestedProcedureID = upload.requested_procedure_id
+        request.RequestedProcedureDescription = upload.requested_procedure
+        dataset.RequestAttributesSequence = [request]
     dataset.Modality, dataset.Manufacturer = "XC", MANUFACTURER
     dataset.SeriesNumber, dataset.InstanceNumber = 1, None
     dataset.ImageType, dataset.PatientOrientation = ["DERIVED", "PRIMARY"], []

@@ -1,5 +1,6 @@
-"""Upload a camera's photographs with the patient's details, and confirm them before anything is sent."""
+"""Upload photographs for a patient who is looked up or typed in, and confirm them before anything is sent."""
 
+import secrets
 from collections.abc import Mapping
 from datetime import UTC, date, datetime
 from http import HTTPStatus
@@ -11,12 +12,15 @@ from fastapi.responses import FileResponse
 from pydicom.uid import generate_uid
 from starlette.datastructures import FormData, UploadFile
 
+from senod.archives.lookup import look_up
 from senod.console import uploads
 from senod.console.rendering import person
 from senod.console.upload_details import remarks
 from senod.console.uploads import MOST_FILE_MB, MOST_FILES, Batch, UploadError
 from senod.console.user_request import Clinician, UserRequest
+from senod.errors import SetupError
 from senod.ledger.uploads import known_patients
+from senod.operations.links import lookup_sources
 from senod_workers.contract import Upload
 
 log = structlog.get_logger()
@@ -39,29 +43,51 @@ async def _form(request: Request) -> FormData:
 
 
 @router.get("")
-def upload_form(user: Clinician) -> Response:
-    """Show the empty upload form."""
-    return _form_page(user, dict.fromkeys(_FIELDS, ""))
+def upload_form(user: Clinician, by_hand: bool = False) -> Response:
+    """Ask for the ID to look up, or show the form for all details if there is nowhere to look."""
+    settings = user.context.settings
+    can_look_up = settings.modality_worklists or any(archive.patient_lookup for archive in settings.archives)
+    return _lookup_page(user) if can_look_up and not by_hand else _form_page(user, dict.fromkeys(_FIELDS, ""))
+
+
+@router.post("/find")
+def find(user: Clinician, form: Annotated[FormData, Depends(_form)]) -> Response:
+    """Look up a patient ID, and offer the patients and orders that have it."""
+    patient_id, key = str(form.get("patient_id", "")).strip(), secrets.token_hex(8)
+    try:
+        lookup = look_up(lookup_sources(user.context.settings), patient_id)
+    except (ValueError, SetupError) as error:
+        user.session.notice = "bad", str(error)
+        return _lookup_page(user, patient_id=patient_id, status=HTTPStatus.UNPROCESSABLE_ENTITY)
+    user.session.lookups = dict([*user.session.lookups.items(), (key, lookup)][-_MOST_UNCONFIRMED:])
+    user.record("looked_up")
+    return _lookup_page(user, key, patient_id)
 
 
 @router.post("")
 def prepare(user: Clinician, form: Annotated[FormData, Depends(_form)]) -> Response:
     """Check the form and convert its files, then lead to the confirmation."""
     typed = {name: " ".join(str(form.get(name, "")).split()) for name in _FIELDS}
+    key = str(form.get("lookup", ""))
     files = [each.file for each in form.getlist("files") if isinstance(each, UploadFile) and each.filename]
     batches = user.session.batches
     try:
         if not 1 <= len(files) <= MOST_FILES:
             raise UploadError(f"Choose from 1 to {MOST_FILES} photographs.")
-        batch = uploads.prepare(user.context, _header(typed, _today(user)), files, list(batches.values()))
+        header = (
+            _chosen(user, key, str(form.get("match")), typed["study_date"]) if key else _header(typed, _today(user))
+        )
+        batch = uploads.prepare(user.context, header, files, list(batches.values()))
     except UploadError as error:
         user.session.notice = "bad", str(error)
+        if key:
+            return _lookup_page(user, key, study_date=typed["study_date"], status=HTTPStatus.UNPROCESSABLE_ENTITY)
         return _form_page(user, typed, HTTPStatus.UNPROCESSABLE_ENTITY)
     if not batch.photographs:
         return _to_earlier_case(user, batch)
-    batches[batch.key] = batch
-    for key in list(batches)[:-_MOST_UNCONFIRMED]:
-        batches.pop(key).discard()
+    batches[batch.key], batch.lookup_key = batch, key
+    for oldest in list(batches)[:-_MOST_UNCONFIRMED]:
+        batches.pop(oldest).discard()
     return user.redirect(f"/upload/{batch.key}")
 
 
@@ -80,6 +106,8 @@ def cancel(user: Clinician, key: str) -> Response:
     batch = _batch(user, key)
     user.session.batches.pop(key, None)
     batch.discard()
+    if batch.lookup_key:
+        return _lookup_page(user, batch.lookup_key, study_date=str(batch.typed.study_date))
     family, _, given = batch.typed.patient_name.partition("^")
     typed = {name: value or "" for name, value in batch.typed.model_dump(mode="json").items()}
     return _form_page(user, typed | {"family_name": family, "given_names": given})
@@ -116,6 +144,15 @@ def _form_page(user: UserRequest, typed: Mapping[str, str], status: int = HTTPSt
     return user.page("upload", status, typed=typed, today=_today(user), most_files=MOST_FILES, most_mb=MOST_FILE_MB)
 
 
+def _lookup_page(
+    user: UserRequest, key: str = "", patient_id: str = "", *, study_date: str = "", status: int = HTTPStatus.OK
+) -> Response:
+    lookup = user.session.lookups.get(key)
+    values = {"key": key, "patient_id": lookup.patient_id if lookup else patient_id, "study_date": study_date}
+    limits = {"today": _today(user), "most_files": MOST_FILES, "most_mb": MOST_FILE_MB}
+    return user.page("upload_lookup", status, lookup=lookup, **values, **limits)
+
+
 def _batch(user: UserRequest, key: str) -> Batch:
     if (batch := user.session.batches.get(key)) is None:
         raise HTTPException(HTTPStatus.NOT_FOUND, "This upload was sent already, cancelled, or left for too long.")
@@ -140,6 +177,29 @@ def _to_earlier_case(user: UserRequest, batch: Batch) -> Response:
             "bad",
         )
     return user.redirect(f"/cases/{case_id}", words, tone=tone)
+
+
+def _chosen(user: UserRequest, key: str, number: str, study_date: str) -> Upload:
+    """Return the header for a patient who was looked up. Her details are the source's, and never the form's."""
+    matches = user.session.lookups[key].matches if key in user.session.lookups else []
+    if (match := {str(index): each for index, each in enumerate(matches)}.get(number)) is None:
+        raise UploadError("Look the patient up, and choose her from the list.")
+    order = match.order
+    return Upload(
+        study_instance_uid=order.study_uid if order else generate_uid(None),
+        series_instance_uid=generate_uid(None),
+        sop_instance_uid=generate_uid(None),
+        patient_id=match.patient_id,
+        patient_name=match.patient_name,
+        issuer=match.issuer,
+        birth_date=match.birth_date,
+        sex=match.sex if match.sex in ("F", "M", "O") else "",
+        study_date=_date(study_date, "The date of the photographs", _today(user)),
+        accession=order.accession if order else "",
+        is_ordered=order is not None,
+        requested_procedure_id=order.requested_procedure_id if order else "",
+        requested_procedure=order.description if order else "",
+    )
 
 
 def _header(typed: Mapping[str, str], today: date) -> Upload:
