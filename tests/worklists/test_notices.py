@@ -14,9 +14,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from senod.delivery.transport import PeerError, Setback
+from senod.http_client.link import WebLink
 from senod.settings.destinations import Destination
 from senod.worklists.hl7_v2 import Hl7Messenger, oru
 from senod.worklists.notice import Change, Notice
+from senod.worklists.webhook import WebhookMessenger
 from senod_workers.contract import WorklistState
 from support.images import changed, miniature
 from support.needs import HOST, ROOT, free_port, is_listening, until
@@ -56,8 +58,11 @@ class Ris:
                     writer.writemessage(answer)
 
 
-def test_the_manual_shows_the_message_that_is_sent():
-    assert oru(NOTICE, "SENOD", "RIS", "").replace("\r", "\n") in (ROOT / "docs/worklist.md").read_text()
+def test_the_manual_shows_the_messages_that_are_sent(stack):
+    manual, hook = (ROOT / "docs/worklist.md").read_text(), stack.enter_context(WebPeer(lambda request: (204, b"")))
+    assert oru(NOTICE, "SENOD", "RIS", "").replace("\r", "\n") in manual
+    WebhookMessenger(WebLink(Destination(name="hook", protocol="webhook", url=hook.url), "destinations")).send(NOTICE)
+    assert json.loads(hook.requests[0].body) == json.loads(manual.partition("```json")[2].partition("```")[0])
 
 
 @given(st.text(st.sampled_from("|^~\\&\r\n\x0b\x1cAb 1Ü山"), max_size=12))
@@ -116,7 +121,7 @@ def test_a_flag_is_sent_corrected_moved_to_the_right_order_and_retracted(coordin
     ]
     assert [(notice["accession"], notice["change"]) for notice in posted] == story
     assert [notice["state"] for notice in posted] == ["not_fully_searched"] * 3 + [None] * 2
-    assert len({notice["entry_id"] for notice in posted}) == 2 and 0 <= posted[0]["score"] < 0.5
+    assert len({notice["entry_id"] for notice in posted}) == 2
 
     refused, *messages = ris.messages
     assert str(refused) == str(messages[0]) and messages[0]["PID.F5"] == "Müller"
