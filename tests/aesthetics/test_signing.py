@@ -1,6 +1,5 @@
 """What a worker makes of a signed review."""
 
-import json
 from dataclasses import replace
 from datetime import UTC, datetime
 from types import SimpleNamespace
@@ -10,22 +9,13 @@ import pytest
 from senod_workers.aesthetics.answer import Appraisal
 from senod_workers.aesthetics.asymmetry import asymmetry
 from senod_workers.aesthetics.grade import Grade, grade_landmarks
-from senod_workers.aesthetics.measures import EXTRACTOR
-from senod_workers.aesthetics.model import GradeModel, shipped_model
+from senod_workers.aesthetics.model import shipped_model
 from senod_workers.aesthetics.review import Opinion, Pose, Review
 from senod_workers.aesthetics.signing import analyse_signed
 from senod_workers.aesthetics.spec import AESTHETICS
 from senod_workers.images.orientation import Orientation
 from senod_workers.images.photograph import Photograph
-from support.chests import SHAPE, chest, picture
-
-
-def colour_model():
-    """The shipped model, behind a fit that weighs the difference in lightness."""
-    document = json.loads(shipped_model().model_dump_json())
-    term = {"measure": "cEMDL", "weight": 1, "excellent_limit": 99, "good_limit": 99, "limit": 99}
-    document["fits"].insert(0, {"terms": [term], "power": 1, "thresholds": [1, 2, 3]})
-    return GradeModel.model_validate(document | {"extractor": EXTRACTOR})
+from support.chests import SHAPE, chest, colour_model, picture
 
 
 def signed(*, seen_by, configured, tilt_degrees=0):

@@ -12,7 +12,8 @@ from pydicom.uid import generate_uid
 from senod.service import housekeeping
 from senod_workers.aesthetics.measures import ALL
 from senod_workers.learning.grade import feature_table
-from support import validators
+from support import pictures, validators
+from support.chests import colour_model
 from support.images import miniature, save
 from support.peers import send
 from support.photographs import GradeReport, photograph, torso
@@ -232,3 +233,25 @@ def test_a_picture_that_could_not_be_drawn_is_tried_again(daemon, log_in, monkey
     assert "Try again in a minute" in client.page(f"/cases/{case}/review")
     daemon.clock.now += 60
     assert client.editor(case).landmarks
+
+
+def test_the_editor_starts_levelled_and_weighs_a_site_models_colour(coordinate, log_in, tmp_path):
+    (tmp_path / "model.json").write_text(colour_model().model_dump_json())
+    daemon = coordinate(aesthetics={"model": str(tmp_path / "model.json")})
+    client = log_in(daemon)
+    editor = client.editor(received(daemon, photograph(torso(tilt_degrees=5).rgb)))
+    assert abs(editor.pose["tilt_degrees"]) == pytest.approx(5, abs=1) and editor.start["level_pose"] == editor.pose
+    (automatic,), shown = table(client, "measures"), editor.measure()
+    assert shown["measures"]["pLBC"] == pytest.approx(float(automatic["pLBC"]), abs=1e-3)
+    assert "cEMDL" in shown["explanation"][0] and shown["grade"].lower() in shown["words"]
+    assert shown["probabilities"][2] == pytest.approx(float(automatic["p_fair"]), abs=1e-3)
+
+
+def test_a_doubtful_picture_waits_and_its_blind_grade_goes_with_a_withdrawal(daemon, pacs, log_in):
+    case, client = received(daemon, photograph(pictures.round_objects(2))), log_in(daemon)
+    assert "Doubtful" in client.page("/review") and pacs.stored == []
+    client.call(f"{client.editor(case, blind=True).path}/reveal", {"own_grade": "POOR"})
+    assert [row["blind_grade"] for row in table(client, "grades")] == ["poor"]
+    daemon.run("withdraw", case, "--yes")
+    with daemon.context.ledger.transaction() as db:
+        assert db.execute("SELECT * FROM blind_grades").fetchall() == []

@@ -74,6 +74,12 @@ def test_the_case_page_does_what_the_commands_do_and_asks_before_what_cannot_be_
     click(page, "Keep the old")
     expect(page.get_by_role("status")).to_contain_text("1 old image kept")
 
+    daemon.deliver()
+    click(page, "Reanalyse…")
+    click(page, "Reanalyse")
+    expect(page.get_by_role("status")).to_contain_text("1 image will be analysed again")
+    daemon.deliver()
+
     click(page, "Withdraw…")
     expect(page.get_by_role("heading", name="Doe, Jane")).to_be_visible()
     pacs.stop()

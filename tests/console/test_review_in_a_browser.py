@@ -150,7 +150,7 @@ def test_unsigned_corrections_are_never_discarded_unasked(daemon, open_console, 
     assert page.evaluate("sessionStorage.length") == 0
 
 
-def test_an_editor_that_was_only_opened_takes_the_treatment_signed_since(daemon, open_console):
+def test_an_editor_that_was_only_opened_takes_the_treatment_signed_since_and_visits_are_compared(daemon, open_console):
     earlier, later = (received(daemon, photograph(StudyDate=day)) for day in ("20220101", "20230101"))
     page = open_console(daemon)
     open_editor(daemon, page, f"{later}/review")
@@ -164,6 +164,18 @@ def test_an_editor_that_was_only_opened_takes_the_treatment_signed_since(daemon,
     expect(page.get_by_role("radio", name="Left")).to_be_checked()
     page.get_by_role("radio", name="Right").check()
     expect(page.get_by_text("filled in from the visit")).to_be_hidden()
+
+    page.goto(f"{later}/patient")
+    changes = page.get_by_role("table", name="Changes between visits")
+    expect(changes).to_contain_text("Within the noise")
+    expect(changes).not_to_contain_text("Nipple level")
+    open_editor(daemon, page, f"{later}/review")
+    for _ in range(5):
+        handle(page, "left nipple").press("Shift+ArrowUp")
+    sign(daemon, page)
+    page.goto(f"{later}/patient")
+    expect(changes.get_by_text("Nipple level")).to_contain_text("less even")
+    expect(changes).not_to_contain_text("Contour length")
 
 
 def offer(page, shade, patient_id="H1", born=""):

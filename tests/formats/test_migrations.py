@@ -10,6 +10,7 @@ from copy import deepcopy
 import pytest
 
 from senod.errors import SetupError
+from senod.ledger import case_lists
 from senod.ledger.database import Ledger
 from senod.ledger.migrations import FORMAT, STEPS
 from senod.operations.status import read_cases
@@ -108,3 +109,12 @@ def test_an_old_result_that_was_cut_short_is_not_sent(released, coordinate, pacs
     until(lambda: daemon.work() and not any(q["waiting"] for q in daemon.status()["destinations"] if not q["paused"]))
     assert len(daemon.events("result_damaged")) == len(released.results("waiting")) == 3
     assert len([result for result in pacs.stored if result.AccessionNumber == "waiting"]) >= 3
+
+
+def test_search_words_that_were_stored_with_strokes_are_found_in_plain_letters(released):
+    with closing(sqlite3.connect(released.data_dir / "ledger.sqlite")) as db, db:
+        (case_id,) = db.execute("SELECT id FROM cases").fetchone()
+        db.executemany("INSERT INTO terms VALUES (?, ?)", [(word, case_id) for word in ("sørensen", "łucja")])
+    with closing(Ledger(released.data_dir / "ledger.sqlite")) as ledger, ledger.transaction() as db:
+        found = case_lists.search(db, "Sorensen Łucja", "all", "all", before=10**6, limit=9)
+    assert [each["id"] for each in found] == [case_id]

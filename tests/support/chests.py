@@ -1,6 +1,7 @@
 """Landmarks and flat pictures whose measures are known, and the authors' real keypoints."""
 
 import csv
+import json
 from functools import cache
 
 import cv2
@@ -8,6 +9,8 @@ import numpy as np
 
 from senod_workers.aesthetics.finding.prior import CONTOURS, NIPPLES, POINTS, shipped_prior
 from senod_workers.aesthetics.landmarks import Breast, Landmarks
+from senod_workers.aesthetics.measures import EXTRACTOR
+from senod_workers.aesthetics.model import GradeModel, shipped_model
 from support.needs import shared
 
 SHAPE = (400, 501)
@@ -71,3 +74,11 @@ def _landmarks(row):
         return Breast(point(f"{side}_nipple"), tuple(point(f"{side}_c{index:02}") for index in range(17)))
 
     return Landmarks(point("notch"), point("scale_mark"), breast("imgleft"), breast("imgright"))
+
+
+def colour_model():
+    """The shipped model, behind a fit that weighs the difference in lightness."""
+    document = json.loads(shipped_model().model_dump_json())
+    term = {"measure": "cEMDL", "weight": 1, "excellent_limit": 99, "good_limit": 99, "limit": 99}
+    document["fits"].insert(0, {"terms": [term], "power": 1, "thresholds": [1, 2, 3]})
+    return GradeModel.model_validate(document | {"extractor": EXTRACTOR})

@@ -13,7 +13,9 @@ from senod.operations.status import case_story
 
 router = APIRouter()
 
-CaseAction = Literal["retry", "resend", "dismiss", "keep_old", "keep_new", "withdraw", "withdraw_for_good", "tick_off"]
+CaseAction = Literal[
+    "retry", "resend", "reanalyze", "dismiss", "keep_old", "keep_new", "withdraw", "withdraw_for_good", "tick_off"
+]
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,12 @@ _QUESTIONS: dict[CaseAction, Question] = {
         "senod gives up on what has failed or waits in it. Results that are still undelivered are not sent. "
         "The case stops raising alerts, and its pixels are deleted when its time of retention ends.",
         "Dismiss",
+    ),
+    "reanalyze": Question(
+        "Analyse this case again?",
+        "Its images are analysed under today's model and settings. New results are sent, and those that they replace "
+        "are taken back from the destinations. A signed grade stays.",
+        "Reanalyse",
     ),
     "keep_old": Question(
         "Keep what came first?",

@@ -47,7 +47,7 @@ function travel(from, to) {
 
 function update() {
   canvas.show(state, unplaced(state.landmarks, template(state.pose)));
-  $("#tilt").value = Math.round(10 * state.pose.tilt_degrees) / 10;
+  $("#tilt").value = Math.round(100 * state.pose.tilt_degrees) / 100;
   $("#has-scale").checked = Boolean(state.landmarks.scale_mark);
   $("#unplaceable").checked = state.isUnplaceable;
   $("#undo").disabled = !past.length;
