@@ -98,7 +98,7 @@ def test_a_late_verdict_on_another_association_delivers_with_nothing_sent_twice(
     pacs.call_back(daemon.port, forged, proposes_role=proposes_role)
     asked = len(pacs.requests)
     until(lambda: waiting(daemon) and len(pacs.requests) > asked)
-    assert daemon.events("result_delivered") == daemon.events("delivery_postponed") == []
+    assert daemon.events("result_delivered") == daemon.events("delivery_postponed") == daemon.status()["failures"] == []
 
     pacs.call_back(daemon.port, pacs.requests[0], proposes_role=proposes_role)
     until(lambda: not waiting(daemon))

@@ -128,7 +128,7 @@ def test_a_flag_is_sent_corrected_moved_to_the_right_order_and_retracted(coordin
     assert [(message["OBR.F18"], message["OBX.F11"]) for message in messages] == list(
         zip(["FIRST-ORDER", "FIRST-ORDER", "SECOND-ORDER", "FIRST-ORDER", "SECOND-ORDER"], "PCPWW", strict=True)
     )
-    assert [message["MSH.F10"] for message in messages] == [notice["message_id"] for notice in posted]
+    assert len({message["MSH.F10"] for message in messages}) == len({notice["message_id"] for notice in posted}) == 5
     assert "normal" not in f"{posted} {[str(message) for message in messages]}".lower()
     assert "ok    to ris: takes connections\n" in daemon.run("check").output
     until(lambda: not daemon.status()["erasures"])

@@ -39,9 +39,12 @@ class Link:
         association = self._associate(contexts, roles)
         try:
             yield association
-        except BaseException:
+        except BaseException as error:
+            has_ended = not association.is_established
             hang_up(association)
             association.abort()
+            if has_ended and isinstance(error, RuntimeError):  # pynetdicom's word for a request that came too late
+                raise PeerError(DeliveryFailure.ABORTED) from None
             raise
         association.release()
 

@@ -152,7 +152,8 @@ def last_delivered_at(db: Db, destination: str) -> float | None:
 
 def failure(db: Db, destination: str) -> str | None:
     """Return the reason code of a result that waits for this destination after a failed attempt, if one does."""
-    query = "SELECT reason FROM deliveries WHERE destination = ? AND state = 'waiting' AND reason IS NOT NULL"
+    query = """SELECT reason FROM deliveries
+               WHERE destination = ? AND state = 'waiting' AND reason != 'awaiting_commitment'"""
     row = db.execute(query, (destination,)).fetchone()
     return row["reason"] if row else None
 

@@ -18,7 +18,8 @@ UNION ALL
 SELECT case_id, accession, count(*) || ' to ' || destination, deliveries.reason, max(comment), min(queued_at), NULL
 FROM deliveries INDEXED BY deliveries_waiting
 CROSS JOIN results ON results.id = result_id CROSS JOIN cases ON cases.id = case_id
-WHERE deliveries.state = 'waiting' AND deliveries.reason IS NOT NULL GROUP BY destination, case_id, deliveries.reason"""
+WHERE deliveries.state = 'waiting' AND deliveries.reason != 'awaiting_commitment'
+GROUP BY destination, case_id, deliveries.reason"""
 
 
 def latest_cases(db: Db, limit: int) -> list[Row]:
