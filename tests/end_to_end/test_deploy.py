@@ -130,7 +130,7 @@ def test_the_compose_services_run_as_processes_take_a_study_from_orthanc_and_bac
             image = save(miniature(*view, study_uid="2.25.1"), tmp_path / "in")
             http.post("/instances", content=image.read_bytes()).raise_for_status()
         until(lambda: "case_finished" in (tmp_path / "senod.log").read_text())
-        assert (len(http.get("/instances").json()), len(http.get("/studies").json())) == (9, 1)
+        assert (len(http.get("/instances").json()), len(http.get("/studies").json())) == (10, 1)
     events = [json.loads(line)["event"] for line in (tmp_path / "senod.log").read_text().splitlines()]
     assert "object_ignored" not in events
     checked = operate(tmp_path / "senod.toml", "check").output
