@@ -61,6 +61,7 @@ def fault_run(folder, *, studies, faults, seed, with_redis, progress=lambda numb
         for number, (harm, target) in enumerate(plan[:faults]):
             if rng.random() < 0.7:  # the rest strike while the last fault is still being repaired
                 site.await_recovery()
+                until(site.has_caught_up, PATIENCE_SECONDS)
             for _ in range(studies * (number + 1) // faults - studies * number // faults):
                 released.release()
             time.sleep(rng.uniform(0.05, 1.2))
@@ -89,7 +90,7 @@ def _scan(site, stories, released, orders, rng):
             released.acquire()
             _store(site.daemon.port, plot.first(), site.is_over)
             pending.append(plot)
-            while len(pending) > rng.choice((0, 2, 6, 30, 30)):
+            while len(pending) > rng.choice((0, *[40] * 30)):
                 _twist(site, pending.popleft(), orders)
         for plot in pending:
             _twist(site, plot, orders)
@@ -265,6 +266,10 @@ class _Site:
         self._await_repairs()
         assert self.daemon.process.poll() is None, "senod serve has ended"
         until(lambda: self._find("pool child") and self.daemon.status()["daemon_running"])
+
+    def has_caught_up(self):
+        """Behind a long backlog, every twist would come before any result has left."""
+        return self.daemon.status()["totals"]["unfinished_cases"] <= 12 or time.sleep(0.5)
 
     def is_idle(self):
         status = self.daemon.status()

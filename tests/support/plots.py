@@ -55,4 +55,4 @@ class Plot:
 def plots(count, rng):
     """The first few have a twist each, so that a short run deals every kind. Of the rest, four in ten have one."""
     twists = [*TWISTS, *(rng.choice(TWISTS) if rng.random() < 0.4 else None for _ in range(count))][:count]
-    return [Plot(n, twist, 1 if twist == "side" else rng.choice((1, 1, 1, 2, 4))) for n, twist in enumerate(twists)]
+    return [Plot(n, twist, 1 if twist == "side" else rng.choice((*[1] * 8, 2, 4))) for n, twist in enumerate(twists)]
