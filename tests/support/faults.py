@@ -8,11 +8,11 @@ import subprocess
 import sys
 import threading
 import time
-from collections import Counter, deque
+from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from io import BytesIO
-from itertools import cycle, product
+from itertools import chain, cycle, product
 from unittest.mock import patch
 
 import httpx
@@ -84,16 +84,16 @@ def fault_run(folder, *, studies, faults, seed, with_redis, progress=lambda numb
 
 def _scan(site, stories, released, orders, rng):
     """Send each study. Its twist comes at once or a few studies later, so that it meets its results at every stage."""
-    pending = deque()
+    pending = defaultdict(list)
     try:
         for plot in stories:
             released.acquire()
             _store(site.daemon.port, plot.first(), site.is_over)
-            pending.append(plot)
-            while len(pending) > rng.choice((0, *[40] * 30)):
-                _twist(site, pending.popleft(), orders)
-        for plot in pending:
-            _twist(site, plot, orders)
+            pending[plot.number + rng.choice((0, 2, 6, 12, 25))].append(plot)
+            for due in pending.pop(plot.number, []):
+                _twist(site, due, orders)
+        for due in chain.from_iterable(pending.values()):
+            _twist(site, due, orders)
     finally:
         orders.put(None)
 
