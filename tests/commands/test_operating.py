@@ -171,7 +171,7 @@ def test_orders_given_while_the_daemon_is_stopped_take_effect_and_a_backup_resto
         assert daemon.work().run("backup", tmp_path / "copy").exit_code == 0
     assert b"Zwirn" in everything_in(tmp_path / "copy")
     assert operate(config, "withdraw", "ERASED", "--yes").exit_code == 0
-    assert "0 file(s) copied" in operate(config, "backup", tmp_path / "copy").stdout
+    assert "0 files copied" in operate(config, "backup", tmp_path / "copy").stdout
     assert b"Zwirn" not in everything_in(tmp_path / "copy") + everything_in(context.spool.root)
 
     restored = write_settings(tmp_path / "restored", data_dir=str(tmp_path / "copy"), destinations=[pacs.destination])

@@ -125,12 +125,13 @@ def dismiss(
     config: Config = None,
 ) -> None:
     """Give up on what has failed, is undelivered or awaits review, so that the case stops alerting and can expire."""
+    from senod.ledger.case_actions import counted
     from senod.ledger.retention import NEEDS_A_PERSON
 
     with command(config) as settings:
         chosen = _chosen(settings, cases, every, NEEDS_A_PERSON)
         if every and chosen and not yes:
-            typer.confirm(f"Stop the deliveries of {len(chosen)} case(s), and let them expire?", abort=True)
+            typer.confirm(f"Stop the deliveries of {counted(len(chosen), 'case')}, and let them expire?", abort=True)
         _order(settings, "dismiss", chosen)
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from senod.errors import SetupError
 from senod.ledger import backups, trash
+from senod.ledger.case_actions import counted
 from senod.ledger.database import read_only
 from senod.storage.lock import locked
 from senod.storage.spool import BACKUP_MARK, JOB_TOKEN, Spool
@@ -47,7 +48,7 @@ def back_up(data_dir: Path, folder: Path) -> str:
                     target.discard(name)
         os.sync()
     gone = f"; {missing} deleted meanwhile or missing" if missing else ""
-    return f"Backed up to {folder}: {copied} file(s) copied{gone}"
+    return f"Backed up to {folder}: {counted(copied, 'file')} copied{gone}"
 
 
 def _descends_from(source: Spool, backup: Spool) -> bool:
