@@ -17,7 +17,7 @@ HEADERS = [
     "gb18030",
     "iso 2022 japanese",
     "ISO IR 192",
-    "latin-1, unstated",
+    "utf-8, unstated",
     "absent attributes",
     "zero dates",
     "issuer",

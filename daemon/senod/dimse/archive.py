@@ -18,7 +18,7 @@ from senod.dimse.scu import PLAIN_SYNTAXES, Link
 from senod.reasons import FetchTrouble
 from senod.settings import archives
 from senod_workers import analyses
-from senod_workers.contract import DECODABLE_SYNTAXES
+from senod_workers.contract import DECODABLE_SYNTAXES, TOMOSYNTHESIS_CLASSES
 
 _MODELS = {"get": UID("1.2.840.10008.5.1.4.1.2.2.3"), "move": UID("1.2.840.10008.5.1.4.1.2.2.2")}
 _MOST_CONTEXTS = 128
@@ -39,11 +39,9 @@ class DimseArchive(Archive):
 
     def download(self, images: Sequence[ImageRecord], into: Intake) -> None:
         """Bring each image with a request of its own, so that only what has really arrived counts."""
-        classes = {
-            sop_class
-            for image in images
-            for sop_class in ([image.sop_class_uid] if image.sop_class_uid else analyses.input_classes())
-        }
+        # Without the tomosynthesis classes, there are contexts enough for every likely class in every syntax.
+        likely = [sop_class for sop_class in analyses.input_classes() if sop_class not in TOMOSYNTHESIS_CLASSES]
+        classes = {each for image in images for each in ([image.sop_class_uid] if image.sop_class_uid else likely)}
         contexts = [build_context(_MODELS[way], PLAIN_SYNTAXES) for way in self._ways]
         storage = sorted(classes) if "get" in self._ways else []
         # With one syntax in each context, the archive can send each image as it has stored it.
