@@ -70,4 +70,4 @@ def test_a_pacs_that_forwards_the_study_again_with_our_results_starts_nothing(se
     assert status["totals"]["ignored"] == {"own_result": 10}
     assert status["totals"]["images"] == {"analysed": 4}
     assert [(case["state"], case["revision"]) for case in status["cases"]] == [("done", 1)]
-    assert len(orthanc.get("/instances")) == 13
+    assert len(orthanc.get("/instances")) == 14
