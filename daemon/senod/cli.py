@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from senod.commands import fetch, operate, users
+from senod.commands import fetch, operate, reading, users
 from senod.commands.common import Config, Out, command
 from senod.commands.learn import evaluate, train
 from senod.logs import log_uncaught_exceptions
@@ -16,6 +16,7 @@ from senod_workers.contract import SPACING_RANGE_MM
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.add_typer(operate.app)
 app.add_typer(fetch.app)
+app.add_typer(reading.app)
 app.add_typer(users.app, name="user")
 app.add_typer(train, name="train")
 app.add_typer(evaluate, name="evaluate")

@@ -99,6 +99,7 @@ class Alert(Explained):
     REVIEWS_WAITING = "reviews_waiting", "a photograph has awaited review for longer than alerts.review_days"
     POLL_FAILING = "poll_failing", "the poll of an archive has failed for longer than alerts.delivery_seconds"
     CERTIFICATE_EXPIRED = "certificate_expired", "a certificate has expired: senod check says which"
+    DEVICE_DRIFT = "device_drift", "a device's mark rate or image noise has left its own history: see the figures"
     STEP_FAILING = "step_failing", "a part of the daemon meets an error each time it runs: see the log"
 
 

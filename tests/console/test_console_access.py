@@ -21,7 +21,7 @@ HTML = {"Accept": "text/html"}
 
 def routes(**values):
     """Yield every method and path of the console's pages, so that a new one is tested unasked."""
-    values |= {"table": "measures", "key": "0", "number": 0}
+    values |= {"table": "measures", "key": "0", "number": 0, "drift_id": 0}
     for module in iter_modules(pages.__path__):
         for route in import_module(f"{pages.__name__}.{module.name}").router.routes:
             action = "pause" if "destinations" in route.path else "resend"
@@ -79,9 +79,14 @@ def test_an_operator_sees_no_picture_and_a_clinician_mends_nothing(busy, log_in)
         *("/review", "/export", "/export/measures.csv", "/upload", "/cases/mammograms", "/cases/images/picture"),
         *("/cases/close-review", "/panel", "/panel/agreement", "/upload/cancel", "/upload/find"),
         *("/cases/patient", "/cases/review", "/cases/review/measure", "/cases/review/reveal", "/cases/review/sign"),
+        *("/reading", "/reading/next", "/cases/judge", "/cases/images/levels", "/cases/images/judgement"),
+        "/figures/findings.zip",
     }
     closed, pictures = refused(clinician)
-    assert closed == {"/audit", "/cases/resend", "/destinations/pause"} and len(pictures) == 1
+    assert (
+        closed == {"/audit", "/cases/resend", "/destinations/pause", "/figures/drifts/acknowledge"}
+        and len(pictures) == 1
+    )
     for path in ("/cases", "/review", "/overview"):
         assert "/picture" not in clinician.page(path)
 

@@ -33,7 +33,8 @@ SUMMARY = {
 RECORD = {
     "": "format key outcome sizes",
     "outcome": "images report aesthetic_report other_reports",
-    "outcome.images": "digest reason is_photograph side view findings aesthetics other_topics caveats outputs",
+    "outcome.images": "digest reason is_photograph side view findings aesthetics other_topics caveats outputs"
+    " device month",
     **{f"outcome.images.{place}": keys for place, keys in FINDINGS.items()},
 }
 

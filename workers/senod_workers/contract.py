@@ -47,6 +47,8 @@ DECODABLE_SYNTAXES = (*LOSSLESS_SYNTAXES, *_MAY_BE_LOSSY)
 
 STANDARD_VIEWS = ("R CC", "L CC", "R MLO", "L MLO")
 MAX_OBJECT_MB = 500
+TOP_LEVEL = 4095
+"""The brightest level of the picture on which a reader sets a window."""
 SPACING_RANGE_MM = (0.02, 0.3)
 UPLOAD_SENDER = "SENOD_CONSOLE"
 """The AE title that stands for the console, as the sender of what is uploaded there."""
@@ -255,6 +257,8 @@ class Setup(Message):
     """The kinds of result to make. Reports and overlays are always made."""
     assumed_spacing_mm: dict[str, float] = {}
     """By sender, for X-rays whose header gives no spacing."""
+    shadow_model: str | None = Field(None, pattern="^[0-9a-f]{64}$")
+    """The hash of a calcification model that searches each mammogram too, and whose marks go in no result."""
 
 
 Job = ImageJob | CopyJob | StudyJob | PreviewJob | NoteJob
@@ -286,6 +290,47 @@ class Measured(Message):
     extractor: str
 
 
+Box = tuple[float, float, float, float]
+"""Top, left, bottom and right in stored pixels, with pixel centres on whole numbers."""
+
+
+class Proposal(Message):
+    """A group of calcifications that a reader can judge. The ledger stores this class and the next three."""
+
+    centre: tuple[float, float]
+    box: Box
+    score: float
+    needs_attention: bool
+
+
+class Shadow(Message):
+    """What a model that runs in shadow would have marked."""
+
+    model: str
+    marks: list[Proposal]
+
+
+class Searched(Message):
+    """What the search of a mammogram found, and in what."""
+
+    model: str
+    side: str | None
+    shape: tuple[int, int]
+    spacing_mm: tuple[float, float]
+    score: float | None
+    noise: float | None
+    """In stored values, so it compares only images of one device."""
+    marks: list[Proposal]
+    shadow: Shadow | None = None
+
+
+class Survey(Message):
+    """What the figures and the reading list need of one mammogram."""
+
+    device: str
+    searched: Searched | None
+
+
 class ImageOutcome(Message):
     """What became of one image. Its analysis file is output 0."""
 
@@ -300,6 +345,7 @@ class ImageOutcome(Message):
     """What logs and `senod status` say of it, from each topic that analysed it."""
     measured: Measured | None = None
     likeness: Likeness | None = None
+    survey: Survey | None = None
 
 
 class CopyOutcome(Message):
@@ -341,6 +387,9 @@ class PreviewOutcome(Message):
     tilt_degrees: float = 0.0
     """How far the body leans clockwise in a photograph, where that is known."""
     notes: list[str] = []
+    placing: list[tuple[float, float]] | None = None
+    """Where the stored pixel (0, 0) lies, and the steps for one stored row and one column. With it, output 1 is the
+    picture in levels up to `TOP_LEVEL`."""
 
 
 class ResultEntry(Reference):

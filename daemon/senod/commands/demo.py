@@ -20,7 +20,7 @@ from pydicom.filereader import read_file_meta_info
 from pynetdicom import StoragePresentationContexts, _config, build_context, evt
 from rich.console import Console
 
-from senod.commands.demo_studies import first_study, further_visits
+from senod.commands.demo_studies import earlier_exams, first_study, further_visits
 from senod.commands.status_output import print_status
 from senod.console.passwords import hash_password
 from senod.dimse._internals.sockets import application_entity
@@ -59,7 +59,8 @@ def run_demo(paths: Sequence[Path], out: Path, *, keeps_running: bool = False) -
         with _daemon(config, out / "daemon.log") as daemon:
             if not paths:
                 typer.echo("Drawing a simulated four-view exam, with a cluster in the left breast, and a photograph")
-                files = _save([*first_study(), *(further_visits() if keeps_running else ())], Path(folder))
+                for_console = [*earlier_exams(), *further_visits()] if keeps_running else []
+                files = _save([*first_study(), *for_console], Path(folder))
             status = _send_and_wait(files, daemon, settings, out)
             print_status(status, Console(highlight=False))
             typer.echo(f"\nWhat the PACS received, and the daemon's log, are in {out.resolve()}")

@@ -11,6 +11,7 @@ from senod_workers.phantoms.photograph_dataset import photograph_dataset
 from senod_workers.phantoms.torso import Look, draw_torso
 
 _SIZE = (1200, 1600)
+_DEVICES = ("DEMO ROOM 1", "DEMO ROOM 2")
 
 
 def first_study() -> Iterator[Dataset]:
@@ -19,7 +20,7 @@ def first_study() -> Iterator[Dataset]:
     views = ("R", "CC", 0, 0), ("L", "CC", 2, 9), ("R", "MLO", 1, 0), ("L", "MLO", 2, 9)
     for seed, (side, view, singles, cluster) in enumerate(views):
         phantom = draw_phantom(side, view, seed=seed, singles=singles, cluster=cluster)
-        yield _filed(phantom_dataset(phantom, study_uid=study_uid), "DEMO1")
+        yield _filed(phantom_dataset(phantom, study_uid=study_uid), "DEMO1", device=_DEVICES[0])
     torso = draw_torso(3, look=Look(scar=True), size=_SIZE)
     yield _filed(photograph_dataset(torso.rgb, study_uid=study_uid), "DEMO1")
 
@@ -38,6 +39,17 @@ def further_visits() -> Iterator[Dataset]:
         yield _filed(dataset, f"DEMO{number}")
 
 
-def _filed(dataset: Dataset, accession: str) -> Dataset:
-    dataset.AccessionNumber = accession
+def earlier_exams() -> Iterator[Dataset]:
+    """For the figures: one view from each of two devices, in each of the three months before this one."""
+    for number, cluster in enumerate((8, 0, 0, 0, 0, 6)):
+        phantom = draw_phantom("L", "CC", seed=10 + number, singles=1, cluster=cluster, spacing_mm=0.14)
+        dataset = phantom_dataset(phantom, study_uid=generate_uid(None))
+        dataset.PatientID, dataset.PatientName = f"PHANTOM{number + 1}", f"Phantom^Number {number + 1}"
+        day = datetime.now(UTC).replace(day=15) - timedelta(30 * (1 + number // 2))
+        dataset.StudyDate = dataset.ContentDate = f"{day:%Y%m%d}"
+        yield _filed(dataset, f"DEMO{number + 5}", device=_DEVICES[number % 2])
+
+
+def _filed(dataset: Dataset, accession: str, *, device: str = "") -> Dataset:
+    dataset.AccessionNumber, dataset.StationName = accession, device
     return dataset

@@ -185,11 +185,7 @@ def _report(settings: Settings, order: FetchOrder, progress: Progress, out: Path
     fetch_id, studies = progress.fetch["id"], progress.studies
 
     def stored() -> Iterator[StoredStudy]:
-        for case, members in fetched_cases.with_images(db, fetch_id):
-            images = [_stored_image(settings, image) for image in members]
-            yield StoredStudy(
-                case["accession"], f"{case['patient_id']}\\{case['issuer']}" if case["patient_id"] else "", images
-            )
+        return (stored_study(settings, case, members) for case, members in fetched_cases.with_images(db, fetch_id))
 
     with read_only(Spool(settings.data_dir).ledger) as db:
         write_stored(entries_of(stored()), out, options_of(settings), host(settings), tables_only=tables_only)
@@ -211,6 +207,12 @@ def _report(settings: Settings, order: FetchOrder, progress: Progress, out: Path
         typer.echo(f"The results of {progress.delivering:,} studies still wait for a destination: see `senod status`")
     typer.echo(f"The tables are in {typer.format_filename(out)}")
     return succeeded and not failures and not unanswered and not progress.delivering
+
+
+def stored_study(settings: Settings, case: Row, members: Sequence[Row]) -> StoredStudy:
+    """Return a case and these of its images, as the tables are written from them."""
+    patient = f"{case['patient_id']}\\{case['issuer']}" if case["patient_id"] else ""
+    return StoredStudy(case["accession"], patient, [_stored_image(settings, image) for image in members])
 
 
 def _stored_image(settings: Settings, image: Row) -> StoredImage:

@@ -62,10 +62,13 @@ class _Routes:
         self._ledger, self._spool, self._clock = context.ledger, context.spool, context.clock
         self._lease_seconds = context.settings.workers.lease_seconds
         wanted = {kind for destination in context.settings.destinations for kind in destination.results}
+        shadow = context.settings.reading.load_shadow()
+        self._models = [*(configuration.model for configuration in context.topics.values()), shadow]
         self._setup = Setup(
             topics={topic: configuration.setup for topic, configuration in context.topics.items()},
             kinds=frozenset(wanted) or USUAL_KINDS,
             assumed_spacing_mm=context.settings.calcifications.assumed_spacing_mm,
+            shadow_model=shadow.digest if shadow else None,
         )
 
     def current(self, job_id: Number, attempt: Number) -> Row:
@@ -85,7 +88,7 @@ class _Routes:
         return Response(claim.model_dump_json(), media_type="application/json")
 
     def model(self, digest: str) -> Response:
-        for model in (configuration.model for configuration in self._context.topics.values()):
+        for model in self._models:
             if model and digest == model.digest:
                 return Response(model.model_dump_json(), media_type="application/json")
         raise HTTPException(HTTPStatus.NOT_FOUND)
@@ -167,5 +170,5 @@ def _output_names(job: Row, outcome: JobOutcome) -> list[str]:
     if isinstance(outcome, NoteOutcome):
         return [f"{RESULTS}/{job['case_id']}/{NOTE}-{secrets.token_hex(6)}.dcm"]
     if isinstance(outcome, PreviewOutcome):
-        return [] if outcome.reason else [random_name(PREVIEWS, "")]
+        return [] if outcome.reason else [random_name(PREVIEWS, "") for _ in range(2 if outcome.placing else 1)]
     return [f"{RESULTS}/{job['case_id']}/{result.kind}-{secrets.token_hex(6)}.dcm" for result in outcome.results]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import structlog
 
 from senod import metrics
-from senod.ledger import cases, copies, images, previews, reanalysis, remakes, retractions, revisions, timers
+from senod.ledger import cases, copies, images, previews, reanalysis, remakes, retractions, revisions, surveys, timers
 from senod.ledger.database import Db, Row
 from senod.ledger.revisions import Output
 from senod.settings.destinations import Destination
@@ -106,7 +106,7 @@ def finish(
     elif isinstance(outcome, CopyOutcome):
         finish_copy(db, job, outcome, now)
     elif isinstance(outcome, PreviewOutcome):
-        finish_preview(db, job, outcome, outputs[0].file if outputs else None, now)
+        finish_preview(db, job, outcome, [output.file for output in outputs], now)
     elif isinstance(outcome, StudyOutcome):
         finish_study(db, job, outcome, outputs, destinations, now)
     else:
@@ -117,6 +117,7 @@ def finish(
 def finish_image(db: Db, job: Row, outcome: ImageOutcome, file: str | None, now: float) -> None:
     """Record what became of an image, whose analysis is in `file`."""
     fields = _end(db, job, now, "done" if file else "failed")
+    surveys.enter(db, job["image_id"], outcome.survey)
     image = images.settle(db, job["image_id"], outcome, file, now)
     write = log.error if image["state"] == "failed" else log.info
     write(f"image_{image['state']}", **fields, **({"reason": outcome.reason} if outcome.reason else outcome.findings))
@@ -129,10 +130,10 @@ def finish_copy(db: Db, job: Row, outcome: CopyOutcome, now: float) -> None:
     copies.settle(db, images.find(db, job["image_id"]), outcome, now)
 
 
-def finish_preview(db: Db, job: Row, outcome: PreviewOutcome, file: str | None, now: float) -> None:
+def finish_preview(db: Db, job: Row, outcome: PreviewOutcome, files: Sequence[str], now: float) -> None:
     """Record a picture for the console, or why there is none."""
     log.info("preview_made", **_end(db, job, now, "done"), reason=outcome.reason)
-    previews.enter(db, job["image_id"], outcome, file, now)
+    previews.enter(db, job["image_id"], outcome, files, now)
 
 
 def finish_study(
@@ -185,7 +186,7 @@ def retry_or_fail(db: Db, job: Row, reason: Reason, now: float) -> None:
     elif job["kind"] == "copy":
         finish_copy(db, job, CopyOutcome(likeness=None), now)
     elif job["kind"] == "preview":
-        finish_preview(db, job, PreviewOutcome(reason=reason), None, now)
+        finish_preview(db, job, PreviewOutcome(reason=reason), [], now)
     elif job["kind"] == "note":  # a wrong result must not stay for want of trying
         put_back(db, job, reason, now, wait_seconds=timers.LONGEST_JOB_WAIT_SECONDS)
     elif job["remakes_revision"]:

@@ -1,5 +1,6 @@
 """The console's pictures. A worker draws each when it is first asked for."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from senod.ledger.database import Db, Row
@@ -15,6 +16,8 @@ class Preview:
 
     outcome: PreviewOutcome
     file: str | None
+    levels_file: str | None
+    """The same picture in 16 bits, for a mammogram that was searched."""
 
 
 def can_be_drawn(image: Row) -> bool:
@@ -25,7 +28,7 @@ def can_be_drawn(image: Row) -> bool:
 def find(db: Db, image_id: int) -> Preview | None:
     """Return the image's preview, if a worker has made one."""
     row = db.execute("SELECT * FROM previews WHERE image_id = ?", (image_id,)).fetchone()
-    return Preview(PreviewOutcome.model_validate_json(row["outcome"]), row["file"]) if row else None
+    return Preview(PreviewOutcome.model_validate_json(row["outcome"]), row["file"], row["levels_file"]) if row else None
 
 
 def ask_for(db: Db, image: Row, now: float) -> Preview | None:
@@ -44,9 +47,12 @@ def ask_for(db: Db, image: Row, now: float) -> Preview | None:
     return preview
 
 
-def enter(db: Db, image_id: int, outcome: PreviewOutcome, file: str | None, now: float) -> None:
-    """Record what a worker drew."""
-    db.execute("INSERT INTO previews VALUES (?, ?, ?, ?)", (image_id, outcome.model_dump_json(), file, now))
+def enter(db: Db, image_id: int, outcome: PreviewOutcome, files: Sequence[str], now: float) -> None:
+    """Record what a worker drew: no file, a picture, or a picture and its levels."""
+    file, levels_file = [*files, None, None][:2]
+    db.execute(
+        "INSERT INTO previews VALUES (?, ?, ?, ?, ?)", (image_id, outcome.model_dump_json(), file, now, levels_file)
+    )
 
 
 def clear(db: Db) -> None:

@@ -2,7 +2,7 @@
 
 import structlog
 
-from senod.ledger import trash
+from senod.ledger import exams, trash
 from senod.ledger.database import Db
 from senod.reasons import Hold
 
@@ -46,12 +46,14 @@ def update_hold(db: Db, case_id: str, now: float) -> None:
                awaits_review = EXISTS ({_HOLDS[Hold.REVIEW]}), is_in_doubt = {_IS_IN_DOUBT},
                expired_at = iif(
                    :hold IS NOT NULL
-                   OR EXISTS (SELECT 1 FROM images WHERE case_id = :id AND +file IS NOT NULL AND NOT is_kept)
+                   OR EXISTS (SELECT 1 FROM images WHERE case_id = :id AND +file IS NOT NULL AND NOT is_kept
+                              AND {trash.NOT_JUDGED})
                    OR EXISTS (SELECT 1 FROM results WHERE case_id = :id AND +file IS NOT NULL AND NOT is_kept),
                    NULL, coalesce(expired_at, :now))
            WHERE id = :id""",
         {"id": case_id, "hold": hold(db, case_id), "now": now},
     )
+    exams.refresh(db, case_id, now)
 
 
 def held_since(db: Db, reason: Hold, before: float) -> list[str]:

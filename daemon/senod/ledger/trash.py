@@ -2,6 +2,9 @@
 
 from senod.ledger.database import Db, Row
 
+NOT_JUDGED = "NOT EXISTS (SELECT 1 FROM kept_images WHERE image_id = images.id)"
+"""The condition that an image is not kept for a reader's verdicts."""
+
 
 def add(db: Db, *files: str | None) -> None:
     """Give up these files."""
@@ -11,20 +14,23 @@ def add(db: Db, *files: str | None) -> None:
 def preview_of(db: Db, image_id: int) -> None:
     """Give up the console's picture of an image, and any job to draw it."""
     db.execute("DELETE FROM jobs WHERE image_id = ? AND kind = 'preview'", (image_id,))
-    add(db, *(file for (file,) in db.execute("DELETE FROM previews WHERE image_id = ? RETURNING file", (image_id,))))
+    for files in db.execute(
+        "DELETE FROM previews WHERE image_id = ? RETURNING file, levels_file", (image_id,)
+    ).fetchall():
+        add(db, *files)
 
 
 def pixels_of(db: Db, case_id: str) -> None:
     """Give up a case's inputs and results unless they are kept, and the pictures in its analysis files."""
     for (image_id,) in db.execute("SELECT id FROM images WHERE case_id = ?", (case_id,)).fetchall():
         preview_of(db, image_id)
-    for table in ("images", "results"):
-        expiring = "case_id = ? AND NOT is_kept"
+    for table, is_free in (("images", NOT_JUDGED), ("results", "1")):
+        expiring = f"case_id = ? AND NOT is_kept AND {is_free}"
         add(db, *(file for (file,) in db.execute(f"SELECT file FROM {table} WHERE {expiring}", (case_id,))))
         db.execute(f"UPDATE {table} SET file = NULL WHERE {expiring}", (case_id,))
     db.execute(
-        """INSERT INTO trash (file, keeps_findings)
-           SELECT analysis_file, 1 FROM images WHERE case_id = ? AND +analysis_file IS NOT NULL""",
+        f"""INSERT INTO trash (file, keeps_findings)
+            SELECT analysis_file, 1 FROM images WHERE case_id = ? AND +analysis_file IS NOT NULL AND {NOT_JUDGED}""",
         (case_id,),
     )
 

@@ -1,7 +1,7 @@
 """Say what needs an administrator. `/health`, `/metrics`, the log and `senod status` all show the same list."""
 
 from senod.context import Context
-from senod.ledger import queues, retention
+from senod.ledger import devices, queues, retention
 from senod.ledger.database import Db
 from senod.operations.certificates import expired
 from senod.operations.fetching import is_poll_failing
@@ -39,6 +39,7 @@ def stored_alerts(db: Db, settings: Settings, now: float) -> list[Alert]:
         Alert.POLL_FAILING: is_poll_failing(db, settings, now),
         Alert.CASES_WAITING: bool(overdue_cases(db, settings, now)),
         Alert.REVIEWS_WAITING: bool(overdue_reviews(db, settings, now)),
+        Alert.DEVICE_DRIFT: bool(devices.alerting(db, now)),
     }
     return [alert for alert, is_raised in found.items() if is_raised]
 

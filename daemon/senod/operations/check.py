@@ -62,7 +62,8 @@ def run_checks(settings: Settings, say: Callable[[str], None]) -> bool:
 
 
 def _model(settings: Settings) -> str:
-    return " and ".join(filter(None, (configuration.version for configuration in settings.load_topics().values())))
+    versions, shadow = (each.version for each in settings.load_topics().values()), settings.reading.load_shadow()
+    return " and ".join(filter(None, versions)) + (f", and {shadow.version} in shadow" if shadow else "")
 
 
 def _certificates(settings: Settings) -> str:

@@ -5,7 +5,7 @@ import time
 import structlog
 
 from senod.context import Context
-from senod.ledger import fetched_cases, retention, timers
+from senod.ledger import fetched_cases, retention, timers, verdicts
 from senod.storage.erasure import empty_trash, finish_erasures, remove_ended_attempts
 from senod.storage.spool import remove_older
 
@@ -22,6 +22,7 @@ def expire_cases(context: Context) -> None:
     count, keep = BATCH, FETCHED_CASES_KEPT if context.has_room_to_fetch() else 0
     while count == BATCH and not context.stopping.is_set():
         with context.ledger.transaction() as db:
+            verdicts.keep_to_quota(db, context.clock(), quota_bytes=context.settings.reading.quota_bytes)
             count = retention.expire(db, context.clock(), days=context.settings.retention.days, limit=BATCH)
             for case_id in fetched_cases.surplus(db, keep=keep, limit=BATCH):
                 retention.expire_case(db, case_id, context.clock())

@@ -19,6 +19,7 @@ from senod.settings.http import Http
 from senod.settings.limits import Limits
 from senod.settings.log import Log
 from senod.settings.peers import Peer
+from senod.settings.reading import Reading
 from senod.settings.receiver import Receiver
 from senod.settings.retention import Retention
 from senod.settings.workers import Workers
@@ -32,7 +33,7 @@ from senod_workers.topics.spec import Configuration
 CONFIG_VARIABLE = "SENOD_CONFIG"
 PEER_SECTIONS = ("destinations", "archives", "modality_worklists")
 
-_FILE_KEYS = ("model", "certificate", "key", "ca", "client_ca", "daemon_ca")
+_FILE_KEYS = ("model", "shadow_model", "certificate", "key", "ca", "client_ca", "daemon_ca")
 
 
 class Settings(BaseSettings):
@@ -50,6 +51,7 @@ class Settings(BaseSettings):
     alerts: Alerts = Alerts()
     calcifications: CalcificationSettings = CalcificationSettings()
     aesthetics: AestheticSettings = AestheticSettings()
+    reading: Reading = Reading()
     console: Console = Console()
     log: Log = Log()
     destinations: list[Destination] = []

@@ -11,7 +11,8 @@ from prometheus_client.registry import Collector
 
 from senod import metrics
 from senod.context import Context
-from senod.ledger import fetches, queues, retractions
+from senod.ledger import devices, fetches, queues, retractions
+from senod.measuring.drift import Drift
 from senod.operations.alerts import current_alerts, overdue_cases
 from senod.operations.certificates import expiring
 from senod.reasons import Alert, DeliveryFailure, Hold
@@ -66,6 +67,9 @@ class _State(Collector):
             backlog, to_delete = queues.backlog(db), retractions.count_to_delete(db)
             to_fetch = dict.fromkeys((archive.name for archive in settings.archives), 0) | fetches.waiting(db)
             running, overdue = queues.running_jobs(db), len(overdue_cases(db, settings, now))
+            drifts = {(row["device"], row["drift"]) for row in devices.alerting(db, now)}
+        drifting = {drift: sum(kind == drift for _, kind in drifts) for drift in map(str, Drift)}
+        yield _gauge("devices_drifting", "Devices that have left their own history.", "drift", drifting)
         yield _gauge("info", "The running version.", "version", {__version__: 1})
         yield _gauge("alert", "1 while /health gives this reason.", "reason", {a: a in alerts for a in Alert})
         yield _gauge("cases", "Cases in the ledger.", "state", cases)

@@ -51,6 +51,8 @@ def _image(analysis: Analysis, exam: Exam, outputs: dict[str, str]) -> FileOutco
         },
         caveats=tuple(grade_wording.caveats(graded) if graded else wording.caveats(search) if search else ()),
         outputs=outputs,
+        device=header.station if header else None,
+        month=header.study_month if header else None,
     )
 
 

@@ -36,6 +36,9 @@ class FileOutcome:
     caveats: tuple[str, ...] = ()
     outputs: dict[str, str] = field(default_factory=dict)
     """The name of each file that was made of it, by kind."""
+    device: str | None = None
+    month: str | None = None
+    """Station Name, and the study's month as YYYY-MM. Only a table that identifies has them."""
 
     @property
     def status(self) -> str:

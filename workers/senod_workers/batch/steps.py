@@ -79,7 +79,7 @@ def analyse(source: Source, options: Options) -> Reason | None:
 def conclude(sources: Sequence[Source], options: Options) -> StudyFiles:
     """Say what became of each image, and write nothing."""
     members = pipeline.set_aside([_member(source, options) for source in sources])
-    return StudyFiles(describe(members, {}))
+    return StudyFiles(tuple(replace(image, device=None, month=None) for image in describe(members, {})))
 
 
 def report(study: StudyInputs, sources: Sequence[Source], options: Options, name: str, folder: Path) -> StudyFiles:

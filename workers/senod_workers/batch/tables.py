@@ -21,6 +21,8 @@ TABLE_MARKER = re.compile("format,image,patient,study,file_sha256,side,view,seno
 
 _CHANCES = tuple(f"probability_{grade.lower()}" for grade in Grade)
 _SHARED = ("format", "image", "patient", "study", "file_sha256", "side", "view", "senod", "model", "operating_point")
+_ORIGIN = ("device", "month")
+"""They narrow down whose an image is, so only an identifying table has them."""
 IMAGE_COLUMNS = (
     *_SHARED,
     *("kind", "status", "reason", "caveats"),
@@ -28,7 +30,7 @@ IMAGE_COLUMNS = (
     *("grade", *_CHANCES, "landmarks", *ALL),
     *("score", "breast_score", "exam_score"),
 )
-IDENTIFYING_COLUMNS = ("path", "sop_instance_uid", "report", "preview")
+IDENTIFYING_COLUMNS = ("path", "sop_instance_uid", "report", "preview", *_ORIGIN)
 """The names of results count too: they hold a hash of the study's UID and the patient's ID."""
 FINDING_COLUMNS = (
     *_SHARED,
@@ -45,11 +47,12 @@ def write_tables(
 ) -> None:
     """Write a row for each image and for each finding. Only an `identifying` table has paths and UIDs."""
     image_table = csv.DictWriter(images, IMAGE_COLUMNS + IDENTIFYING_COLUMNS * identifying)
-    finding_table = csv.DictWriter(findings, FINDING_COLUMNS)
+    finding_table = csv.DictWriter(findings, FINDING_COLUMNS + _ORIGIN * identifying)
     image_table.writeheader()
     finding_table.writeheader()
     for number, entry in enumerate((entry for entry in entries if entry.is_image), start=1):
         shared, outcome = _shared(number, entry, options), entry.outcome
+        shared |= {"device": outcome.device, "month": outcome.month} if identifying else {}
         image_table.writerow(_cells(shared | _image(outcome) | (_identifying(entry) if identifying else {})))
         if outcome.findings:
             finding_table.writerows(_cells(shared | row) for row in _findings(outcome.findings))

@@ -39,7 +39,7 @@ _held: ContextVar[dict[Path, tuple[Image, str]]] = ContextVar("held")
 @contextmanager
 def decoding_once() -> Iterator[None]:
     """Let all who `decode` a grey image within this share its pixels, read-only, since JPEG 2000 takes seconds."""
-    token = _held.set({})
+    token = _held.set(_held.get({}))
     try:
         yield
     finally:

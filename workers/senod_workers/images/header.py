@@ -16,6 +16,7 @@ from senod_workers.images.kinds import is_synthetic
 _RAW_CLASSES = (uid.DigitalMammographyXRayImageStorageForProcessing, uid.DigitalXRayImageStorageForProcessing)
 _ALWAYS_COPIED = ("PatientName", "PatientID", "AccessionNumber", "StudyID", "ReferringPhysicianName")
 _LONG_STRING_BYTES = 64
+_STUDY_DATE = "00080020"
 _ISSUERS = ("IssuerOfPatientIDQualifiersSequence", "IssuerOfAccessionNumberSequence")
 _ISSUER_PARTS = ("LocalNamespaceEntityID", "UniversalEntityID", "UniversalEntityIDType", "IdentifierTypeCode")
 _REQUEST_PARTS = ("RequestedProcedureID", "RequestedProcedureDescription", "AccessionNumber")
@@ -54,6 +55,8 @@ class Header:
     """It was computed from a tomosynthesis sweep."""
     stated_spacing_mm: tuple[float, float] | None = None
     """Imager Pixel Spacing, or else the spacing that the header has in its place, with no correction."""
+    station: str = ""
+    """Station Name, by which the figures know the device."""
 
     @property
     def for_processing(self) -> bool:
@@ -64,6 +67,12 @@ class Header:
     def side_and_view(self) -> str | None:
         """The label such as `L MLO`, if the header gives both parts."""
         return f"{self.side} {self.view}" if self.side and self.view else None
+
+    @property
+    def study_month(self) -> str | None:
+        """The month of the study as YYYY-MM, if the header gives its date."""
+        day = "".join(self.patient_and_study.get(_STUDY_DATE, {}).get("Value", ()))
+        return f"{day[:4]}-{day[4:6]}" if day else None
 
     @property
     def head(self) -> tuple[int, int] | None:
@@ -100,6 +109,7 @@ def tidy_header(dataset: Dataset) -> Header:
         instance_number=next(map(int, numbers(dataset, "InstanceNumber")), None),
         is_synthetic=is_synthetic(dataset),
         stated_spacing_mm=_pair(dataset, "ImagerPixelSpacing") or _spacing_mm(dataset),
+        station=text(dataset, "StationName")[:_LONG_STRING_BYTES],
     )
 
 

@@ -14,6 +14,7 @@ from senod_workers.contract import (
     Measured,
     NoteJob,
     NoteOutcome,
+    OperatingPoint,
     PreviewJob,
     PreviewOutcome,
     ResultEntry,
@@ -21,6 +22,7 @@ from senod_workers.contract import (
     StudyImage,
     StudyJob,
     StudyOutcome,
+    Survey,
 )
 from senod_workers.images.decoding import decoding_once
 from senod_workers.images.fingerprint import likeness, match_format_1
@@ -28,6 +30,10 @@ from senod_workers.images.header import Header
 from senod_workers.images.identity import BEFORE_PIXELS, read_until
 from senod_workers.images.loaded import LoadedImage
 from senod_workers.jobs.client import ClaimedJob
+from senod_workers.mammography.calcifications.answer import Search
+from senod_workers.mammography.calcifications.model import Detector, Model
+from senod_workers.mammography.calcifications.reports.levels import levels_beside
+from senod_workers.mammography.calcifications.survey import searched
 from senod_workers.model_files import NamedModel
 from senod_workers.reasons import NotSearchedError
 from senod_workers.reports.rejection_note import rejection_note
@@ -77,6 +83,7 @@ def _model(job: ClaimedJob, kind: type[NamedModel], digest: str) -> NamedModel:
     return _models[digest]
 
 
+@decoding_once()
 def _image(job: ClaimedJob, order: ImageJob, scratch: Path) -> ImageOutcome:
     source, spacing_mm = job.fetch(0, scratch / "input"), job.claim.setup.assumed_spacing_mm.get(order.sender)
     analysis = pipeline.analyse_image(source, scratch / "analysis", _analysers(job, order), spacing_mm=spacing_mm)
@@ -90,7 +97,19 @@ def _image(job: ClaimedJob, order: ImageJob, scratch: Path) -> ImageOutcome:
         findings={name: value for summary in summaries for name, value in summary.items()},
         measured=_measured(job, analysis),
         likeness=analysis.likeness,
+        survey=_survey(job, source, analysis),
     )
+
+
+def _survey(job: ClaimedJob, source: Path, analysis: Analysis) -> Survey | None:
+    search, setup, shadow = analysis.answer(Search), job.claim.setup, None
+    if search is None or analysis.header is None:
+        return None
+    if search.findings is None:  # its header may be too damaged to be read again
+        return Survey(device=analysis.header.station, searched=None)
+    if setup.shadow_model and isinstance(model := _model(job, Model, setup.shadow_model), Model):
+        shadow = Detector(model, OperatingPoint(setup.topics[search.topic].settings["operating_point"]))
+    return Survey(device=analysis.header.station, searched=searched(_loaded(source, analysis.header), search, shadow))
 
 
 @decoding_once()
@@ -112,6 +131,8 @@ def _preview(job: ClaimedJob, scratch: Path) -> PreviewOutcome:
         return PreviewOutcome(reason=error.reason)
     if outcome.reason is None:
         job.upload(0, scratch / "picture")
+    if outcome.placing:
+        job.upload(1, levels_beside(scratch / "picture"))
     return outcome
 
 

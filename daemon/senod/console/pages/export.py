@@ -1,9 +1,5 @@
 """Download the measures, the reviewers' grades, or a table to train on, as CSV."""
 
-import csv
-from collections.abc import Iterable, Iterator
-from io import StringIO
-from itertools import chain
 from typing import Annotated
 
 from fastapi import APIRouter, Form, Response
@@ -11,11 +7,10 @@ from fastapi.responses import StreamingResponse
 
 from senod.console import blindness, photographs
 from senod.console.blindness import Scope
-from senod.console.tables import TABLES, Cells, TableName, Visits
+from senod.console.tables import TABLES, TableName, Visits
 from senod.console.user_request import Clinician, UserRequest
 from senod.ledger import case_lists
-from senod_workers.aesthetics.grade import Grade
-from senod_workers.batch.cells import as_text
+from senod.storage.csv_text import as_csv
 
 router = APIRouter()
 
@@ -37,7 +32,7 @@ def export(user: Clinician, table: TableName, visits: Annotated[Scope, Form()] =
     user.record(blindness.export_action(table, visits))
     rows = TABLES[table].rows(_visits(user, visits))
     headers = {"Content-Disposition": f'attachment; filename="senod-{table}.csv"'}
-    return StreamingResponse(_as_csv(TABLES[table].columns, rows), media_type="text/csv", headers=headers)
+    return StreamingResponse(as_csv(TABLES[table].columns, rows), media_type="text/csv", headers=headers)
 
 
 def _visits(user: UserRequest, scope: Scope) -> Visits:
@@ -51,25 +46,3 @@ def _visits(user: UserRequest, scope: Scope) -> Visits:
             return
         yield from ((case, views) for case, views in chunk if scope == "all" or any(each.signed for each in views))
         after = cases[-1]["place"]
-
-
-def _as_csv(columns: tuple[str, ...], rows: Iterable[Cells]) -> Iterator[str]:
-    """Yield the CSV text in pieces. Its byte-order mark tells a spreadsheet that it is UTF-8."""
-    text = StringIO()
-    text.write("\ufeff")
-    writer = csv.writer(text)
-    for cells in chain([columns], ([_cell(row.get(name)) for name in columns] for row in rows)):
-        writer.writerow(cells)
-        if text.tell() > 1 << 16:
-            yield text.getvalue()
-            text.seek(0)
-            text.truncate()
-    yield text.getvalue()
-
-
-def _cell(value: object) -> object:
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    if isinstance(value, Grade):
-        return value.lower()
-    return as_text(value) if isinstance(value, str) else value

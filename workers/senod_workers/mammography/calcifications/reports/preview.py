@@ -15,6 +15,7 @@ from senod_workers.images.orientation import Orientation
 from senod_workers.mammography.calcifications.answer import Search
 from senod_workers.mammography.calcifications.reports import wording
 from senod_workers.mammography.calcifications.reports.exam import located_groups
+from senod_workers.mammography.calcifications.reports.levels import levels_beside, placing, write_levels
 from senod_workers.mammography.calcifications.reports.marks import hanging, ringed
 from senod_workers.mammography.shading import Shading
 from senod_workers.reports import drawing
@@ -43,6 +44,8 @@ def write_preview(image: LoadedImage, analysis: Search, target: Path) -> Preview
     turn = hanging(header, findings.upright if findings and findings.upright else _guess_upright(header, grey))
     hung = turn.set_upright(grey)
     target.write_bytes(cv2.imencode(".png", hung)[1].tobytes())
+    if findings:
+        write_levels(part, grey.shape, turn, levels_beside(target))
 
     def place(points: Sequence[PixelPoint]) -> list[PixelPoint]:
         shares = [turn.to_upright(*share) for share in (np.array(points) - start + 0.5) / (stop - start)]
@@ -54,6 +57,7 @@ def write_preview(image: LoadedImage, analysis: Search, target: Path) -> Preview
         px_per_mm=px_per_mm,
         marks=marks,
         notes=[wording.verdict(analysis), *wording.caveats(analysis)],
+        placing=placing(place) if findings else None,
     )
 
 

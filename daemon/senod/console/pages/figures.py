@@ -1,0 +1,135 @@
+"""The figures by device and month, as a page and as CSV."""
+
+import math
+import os
+import subprocess
+import sys
+from collections import Counter
+from datetime import date
+from http import HTTPStatus
+from io import BytesIO
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated
+from zipfile import ZIP_DEFLATED, ZipFile
+
+from fastapi import APIRouter, HTTPException, Query, Response
+from pydantic import BeforeValidator
+
+from senod.console.chart import Chart, Value, chart
+from senod.console.user_request import Anyone, Clinician, ImageId, Operator, UserRequest
+from senod.errors import SetupError
+from senod.ledger import audit, devices
+from senod.reading import figure_wording
+from senod.reading.figures import COLUMNS, Figure, Figures, read_figures, table_rows
+from senod.storage.csv_text import as_csv
+
+router = APIRouter()
+
+_Day = Annotated[date | None, BeforeValidator(lambda text: text or None)]
+First = Annotated[_Day, Query(alias="from")]
+Last = Annotated[_Day, Query(alias="to")]
+
+MOST_EXPORTED_EXAMS = 5000
+"""In one download, which must end before the browser gives up."""
+_MOST_DRIFTS = 10
+_MOST_PLOTTED = 8
+"""Devices. More colours cannot be told apart, so the busiest are plotted."""
+_PLOTS = (
+    ("Exams", "exams", ",.0f"),
+    ("Attention marks an image", "marks_an_image", ".2f"),
+    ("Exams with no mark", "share_of_exams_unmarked", ".0%"),
+    ("Median turnaround, in seconds", "turnaround_median_s", ",.0f"),
+    ("Sensitivity in the sample, up to each month", "sensitivity", ".0%"),
+    ("False marks an image, up to each month", "false_marks_an_image", ".2f"),
+)
+_RUNNING = {"sensitivity": ("clusters_found", "clusters"), "false_marks_an_image": ("false_marks", "read_images")}
+"""One month's sample is too small to plot, so these are ratios of running sums."""
+
+
+@router.get("/figures")
+def figures_page(user: Anyone, first: First = None, last: Last = None) -> Response:
+    """Show the figures of a span of days, with plots, and the devices that have left their history."""
+    figures = _read(user, first, last)
+    with user.read() as db:
+        drifts = devices.latest_drifts(db, limit=_MOST_DRIFTS)
+        alerting = {drift["id"] for drift in devices.alerting(db, user.context.clock())}
+    plotted = sorted(row["device"] for row in sorted(figures.devices, key=lambda row: -row["exams"])[:_MOST_PLOTTED])
+    return user.page(
+        "figures",
+        figures=figures,
+        wording=figure_wording,
+        days={"from": first or "", "to": last or ""},
+        plotted=plotted,
+        charts=[*filter(None, (_plot(figures.months, plotted, *plot) for plot in _PLOTS))],
+        drifts=drifts,
+        alerting=alerting,
+    )
+
+
+@router.get("/figures.csv")
+def figures_table(user: Anyone, first: First = None, last: Last = None) -> Response:
+    """Return a row for each device and month."""
+    headers = {"Content-Disposition": 'attachment; filename="senod-figures.csv"'}
+    text = "".join(as_csv(COLUMNS, table_rows(_read(user, first, last))))
+    return Response(text, media_type="text/csv", headers=headers)
+
+
+@router.get("/figures/findings.zip")
+def findings_tables(user: Clinician, first: First = None, last: Last = None) -> Response:
+    """Return the tables of `senod findings`, which runs apart since the daemon loads no image code."""
+    if _read(user, first, last).total["exams"] > MOST_EXPORTED_EXAMS:
+        words = f"These days have over {MOST_EXPORTED_EXAMS:,} exams. Choose fewer, or run `senod findings`."
+        raise HTTPException(HTTPStatus.UNPROCESSABLE_ENTITY, words)
+    user.record("exported_findings")
+    environment = {name: value for name, value in os.environ.items() if not name.upper().startswith("SENOD_")}
+    environment["SENOD_DATA_DIR"] = str(user.context.spool.root)
+    with TemporaryDirectory(prefix="findings-", dir=user.context.spool.scratch) as out:
+        order = ["findings", "--out", out, "--from", str(first or date.min), "--to", str(last or date.max)]
+        subprocess.run([sys.executable, "-P", "-m", "senod", *order], env=environment, capture_output=True, check=True)
+        with ZipFile(zipped := BytesIO(), "w", ZIP_DEFLATED) as bundle:
+            for table in sorted(Path(out).glob("*.csv")):
+                bundle.write(table, table.name)
+    headers = {"Content-Disposition": 'attachment; filename="senod-findings.zip"'}
+    return Response(zipped.getvalue(), media_type="application/zip", headers=headers)
+
+
+@router.post("/figures/drifts/{drift_id}/acknowledge")
+def acknowledge(user: Operator, drift_id: ImageId) -> Response:
+    """End the alert about one drift."""
+    with user.context.ledger.transaction() as db:
+        if not devices.acknowledge(db, drift_id):
+            raise HTTPException(HTTPStatus.NOT_FOUND, "There is no such drift.")
+        audit.record(db, user.account.name, "acknowledged_drift", user.context.clock())
+    return user.redirect("/figures", "Acknowledged. The device is now compared with its exams since the change.")
+
+
+def _read(user: UserRequest, first: date | None, last: date | None) -> Figures:
+    with user.read() as db:
+        try:
+            return read_figures(db, first, last)
+        except SetupError as error:
+            raise HTTPException(HTTPStatus.UNPROCESSABLE_ENTITY, f"{str(error).capitalize()}.") from error
+
+
+def _plot(months: list[Figure], plotted: list[str], title: str, name: str, form: str) -> Chart | None:
+    """Return one line for each device, from zero up, or nothing if the figure was never measured."""
+    series = {device: list[Value]() for device in plotted}
+    days = {row["month"]: date.fromisoformat(f"{row['month']}-01") for row in months}
+    so_far = {device: Counter[str]() for device in plotted}
+    for row in (row for row in months if row["device"] in series and row[name] is not None):
+        value, sums = row[name], so_far[row["device"]]
+        if parts := _RUNNING.get(name):
+            sums.update({part: row[part] for part in parts})
+            value = sums[parts[0]] / sums[parts[1]]
+        series[row["device"]].append(Value(days[row["month"]], value, False, format(value, form)))
+    if not (values := [each.value for line in series.values() for each in line]):
+        return None
+    top = 1.0 if form.endswith("%") else _round_up(max(*values, 0.1 if form == ".2f" else 2))
+    return chart(title, series, {level: format(level, form) for level in (0, top / 2, top)}, [*days.values()])
+
+
+def _round_up(value: float) -> float:
+    """Return the next number whose half is round too."""
+    unit: float = 10 ** math.floor(math.log10(value))
+    return next(step * unit for step in (1, 2, 4, 6, 8, 10) if step * unit >= value)

@@ -1,0 +1,96 @@
+"""The whole loop: an exam is judged in Chromium and shows in the figures, and an adapted model runs in shadow."""
+
+import re
+
+import numpy as np
+from playwright.sync_api import expect
+from pydicom.uid import generate_uid
+
+from senod.ledger import verdicts
+from senod.ledger.database import read_only
+from senod_workers.mammography.calcifications.model import shipped_model
+from support.console import add_user, centre, click, window
+from support.images import mammogram, phantom
+from support.judging import figures
+from support.peers import send
+
+
+def grey_at_centre(page):
+    script = """async (film) => {
+        await new Promise((resolve) => requestAnimationFrame(() => requestAnimationFrame(resolve)));
+        return film.getContext("2d").getImageData(film.width / 2, film.height / 2, 1, 1).data[0];
+    }"""
+    return page.locator("#film").evaluate(script)
+
+
+def judge_by_hand(page):
+    """Reject the right breast's mark and add a cluster there. Accept the left's, and click its middle as a speck."""
+    place, (x, y) = page.locator("#place"), centre(page.locator("#film"))
+    expect(place).to_have_text("1 of 1: Attention mark")
+    page.keyboard.press("Enter")  # does nothing while a mark has no verdict
+    page.keyboard.press("a")
+    page.keyboard.press("u")
+    page.keyboard.press("2")
+    expect(place).to_contain_text("Whole image")
+    page.mouse.move(x - 30, y - 150)
+    page.mouse.down()
+    page.mouse.move(x, y - 120, steps=2)
+    page.mouse.up()
+    expect(place).to_have_text("2 of 2: Your cluster")
+    page.keyboard.press("n")
+    page.keyboard.press("Enter")
+
+    expect(page.locator("#view")).to_have_text("L CC")
+    before = grey_at_centre(page)
+    page.keyboard.press("i")
+    assert abs(grey_at_centre(page) - (255 - before)) <= 2
+    page.get_by_label("Level").fill("4095")
+    assert grey_at_centre(page) == 255
+    page.keyboard.press("i")
+    page.keyboard.press("w")
+    page.mouse.click(x, y)
+    page.keyboard.press("a")
+    page.keyboard.press("Enter")
+    expect(page.locator("#saving")).to_have_text("Exam read and saved")
+
+
+def test_an_exam_is_judged_and_counted_and_a_model_adapted_from_verdicts_runs_in_shadow(
+    coordinate, pacs, browser, log_in, stack, tmp_path
+):
+    daemon, study = coordinate(destinations=[pacs.destination]), generate_uid()
+    add_user(daemon.config, "ana", "clinician")
+    with window(browser, daemon.settings.http.url, "ana") as page:
+        send(daemon.port, *(mammogram(side, study_uid=study, StationName="Room 1") for side in "LR"))
+        daemon.deliver()
+        click(page, "Reading", "link")
+        click(page, "Judge", "link")
+        expect(page.get_by_text("the pictures")).to_be_visible()
+        daemon.work()
+        judge_by_hand(page)
+        click(page, "Figures", "link")
+        cells = page.get_by_role("region", name="Accuracy").get_by_role("cell")
+        expect(cells).to_have_text(
+            ["Room 1", "1 of 1 drawn", "1 of 2", re.compile(r"^50% \("), re.compile(r"^0.50 \(")]
+        )
+
+    with read_only(daemon.context.spool.ledger) as db:
+        (speck, accepted), (rejected, added) = (verdicts.of_reader(db, n, "ana")[0].labels for n in (1, 2))
+    specks = phantom("L", "CC").cluster
+    assert np.abs(speck.box[:2] - (specks.min(axis=0) + specks.max(axis=0)) / 2).max() < 15
+    assert (accepted.kind, rejected.kind, added.kind) == ("fine", "vascular", "fine")
+
+    (tmp_path / "model").mkdir()
+    card = shipped_model().model_dump_json().replace('"inbreast"', '"ours"')
+    (tmp_path / "model/calcifications.json").write_text(card)
+
+    stack.close()
+    sections = {"destinations": [pacs.destination], "reading": {"shadow_model": "../model/calcifications.json"}}
+    daemon = coordinate(**sections)
+    pacs.start()
+    send(daemon.port, mammogram(PatientID="LATER"))
+    daemon.deliver()
+    (trial,) = figures(daemon).shadows
+    assert trial["model"].startswith("ours ")
+    assert trial["exams"] == trial["working"]["marks"] == trial["shadow"]["images"] == 1
+    assert "In shadow: ours" in log_in(daemon, "carl").page("/figures")
+    assert not any(b"ours " in file.read_bytes() for file in daemon.files("results") if file.name.startswith("report"))
