@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, overload
 from senod_workers.aesthetics.landmarks import Landmarks
 from senod_workers.batch.reported import ReportedFindings, ReportedGrade
 from senod_workers.reasons import Reason
+from senod_workers.words import counted
 
 if TYPE_CHECKING:
     import PIL.Image
@@ -56,7 +57,7 @@ class MammogramResult(_Pictured, ReportedFindings):
 
     def __repr__(self) -> str:
         label = " ".join(filter(None, (self.side, self.view)))
-        counts = f"{len(self.clusters)} cluster(s), {len(self.calcifications)} other calcification(s)"
+        counts = f"{counted(len(self.clusters), 'cluster')}, {counted(len(self.calcifications), 'other calcification')}"
         return f"<MammogramResult{label and ' '}{label}: {counts}>"
 
 

@@ -3,12 +3,12 @@
 import re
 from dataclasses import dataclass
 
-from senod.console.rendering import count
 from senod.ledger import case_lists
 from senod.ledger.database import Db, Row
 from senod.operations.alerts import overdue_cases, overdue_reviews
 from senod.reasons import Alert
 from senod.settings.loading import Settings
+from senod_workers.words import counted
 
 _MOST_CASES = 3
 """How many cases an alert names. The list of cases has the rest."""
@@ -41,7 +41,7 @@ def _duration(number: float, unit: str) -> str:
     """Return it in the setting's own unit, unless it is a whole number of minutes or hours given in seconds."""
     larger = (each for each in ("hour", "minute") if unit == "second" and number and number % _SECONDS[each] == 0)
     shown = next(larger, unit)
-    return count(number * _SECONDS[unit] / _SECONDS[shown], shown)
+    return counted(number * _SECONDS[unit] / _SECONDS[shown], shown)
 
 
 def _concerned(db: Db, alert: Alert, settings: Settings, now: float) -> list[str]:

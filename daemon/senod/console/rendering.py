@@ -10,6 +10,7 @@ from senod.reasons import explain
 from senod_workers import __version__
 from senod_workers.aesthetics.grade import Grade, grade_in_words
 from senod_workers.aesthetics.measures import GEOMETRY
+from senod_workers.words import counted
 
 
 def person(name: str) -> str:
@@ -31,11 +32,6 @@ def span(seconds: float) -> str:
         if seconds >= 2 * size:
             return f"{seconds / size:.0f} {unit}"
     return f"{max(0, seconds):.0f} s"
-
-
-def count(number: float, noun: str) -> str:
-    """Return a number with its noun, in the plural unless it is one."""
-    return f"{number:,.10g} {noun}{'' if number == 1 else 's'}"
 
 
 def words(code: str) -> str:
@@ -72,7 +68,7 @@ _TEMPLATES.filters |= {"person": person, "moment": moment, "span": span, "words"
 _TEMPLATES.filters |= {"field_name": field_name, "action_name": action_name}
 _TEMPLATES.globals |= {
     "version": __version__,
-    "count": count,
+    "count": counted,
     "grade_in_words": grade_in_words,
     "GRADES": list(Grade),
     "GEOMETRY": GEOMETRY,

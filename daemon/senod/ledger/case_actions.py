@@ -8,11 +8,7 @@ from senod.ledger import conflicts, deliveries, images, reanalysis, retention, r
 from senod.ledger.database import Db, Row
 from senod.reasons import Hold
 from senod.settings.destinations import Destination
-
-
-def counted(count: int, noun: str) -> str:
-    """Return `1 image` or `2 images`."""
-    return f"{count} {noun}{'' if count == 1 else 's'}"
+from senod_workers.words import counted
 
 
 def retry(db: Db, case: Row, now: float) -> str:

@@ -27,6 +27,7 @@ from senod.settings.destinations import Destination
 from senod.settings.loading import Settings
 from senod.storage.erasure import finish_erasures
 from senod.storage.spool import Spool
+from senod_workers.words import counted
 
 log = structlog.get_logger()
 
@@ -101,7 +102,7 @@ def _on_destination(db: Db, order: Order, settings: Settings, now: float) -> str
     if order.action == "reroute":
         if order.earlier_name not in (stranded := destinations.stranded(db, settings.destinations)):
             raise SetupError(f"no result is stranded under that name; some are under: {', '.join(stranded) or 'none'}")
-        return f"takes over {case_actions.counted(destinations.reroute(db, order.earlier_name, name, now), 'result')}"
+        return f"takes over {counted(destinations.reroute(db, order.earlier_name, name, now), 'result')}"
     if order.action == "pause":
         deliveries.pause(db, name)
         return "paused: its results wait, also across restarts"

@@ -9,10 +9,10 @@ from pathlib import Path
 
 from senod.errors import SetupError
 from senod.ledger import backups, trash
-from senod.ledger.case_actions import counted
 from senod.ledger.database import read_only
 from senod.storage.lock import locked
 from senod.storage.spool import BACKUP_MARK, JOB_TOKEN, Spool
+from senod_workers.words import counted
 
 
 def back_up(data_dir: Path, folder: Path) -> str:

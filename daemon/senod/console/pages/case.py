@@ -6,12 +6,13 @@ from collections.abc import Iterator, Sequence
 from fastapi import APIRouter, Response
 
 from senod.console import photographs
-from senod.console.rendering import action_name, count, field_name
+from senod.console.rendering import action_name, field_name
 from senod.console.user_request import Anyone, find_case
 from senod.ledger import retention, retractions, reviews
 from senod.ledger.reviews import Signed
 from senod.operations.status import Report, case_story
 from senod.reasons import Hold
+from senod_workers.words import counted
 
 router = APIRouter()
 
@@ -49,7 +50,7 @@ def _events(story: Report, signatures: Sequence[Signed]) -> Iterator[tuple[str, 
     taken = [(each["time"], row["destination"]) for row in story["deliveries"] for each in row["acknowledgements"]]
     yield from _counted([(time, f"acknowledged by {destination}") for time, destination in taken], "result")
     for change in story["corrections"]:
-        yield change["time"], f"{field_name(change['field'])} corrected in {count(change['images'], 'image')}"
+        yield change["time"], f"{field_name(change['field'])} corrected in {counted(change['images'], 'image')}"
     for action in story["actions"]:
         if action["action"] != "signed":
             yield action["time"], f"{action_name(action['action'])}, by {action['account'] or 'the command line'}"
@@ -60,4 +61,4 @@ def _events(story: Report, signatures: Sequence[Signed]) -> Iterator[tuple[str, 
 def _counted(events: Sequence[tuple[str, str]], noun: str) -> Iterator[tuple[str, str]]:
     last = {(time[:16], what): time for time, what in sorted(events)}
     for key, number in Counter((time[:16], what) for time, what in events).items():
-        yield last[key], f"{count(number, noun)} {key[1]}"
+        yield last[key], f"{counted(number, noun)} {key[1]}"

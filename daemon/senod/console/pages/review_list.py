@@ -5,9 +5,9 @@ from typing import Annotated
 from fastapi import APIRouter, Form, Query, Response
 
 from senod.console import blindness, photographs
-from senod.console.rendering import count
 from senod.console.user_request import LAST_ID, PAGE_SIZE, Clinician, find_case
 from senod.ledger import audit, reviews
+from senod_workers.words import counted
 
 router = APIRouter()
 
@@ -40,5 +40,6 @@ def close(user: Clinician, case_id: str, last_image_id: Annotated[int, Form(ge=0
         reviews.close(db, find_case(db, case_id)["id"], now, last_seen_image_id=last_image_id)
         audit.record(db, user.account.name, "closed_review", now, case_id=case_id)
     return user.redirect(
-        "/review", f"Taken off the list, with nothing sent. Its unsigned photographs are kept for {count(days, 'day')}."
+        "/review",
+        f"Taken off the list, with nothing sent. Its unsigned photographs are kept for {counted(days, 'day')}.",
     )

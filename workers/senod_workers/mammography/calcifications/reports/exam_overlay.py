@@ -25,6 +25,7 @@ from senod_workers.reports import drawing
 from senod_workers.reports.capture import secondary_capture
 from senod_workers.reports.common import Placement
 from senod_workers.reports.drawing import font, write_within
+from senod_workers.words import counted
 
 MAX_ROWS = 4
 """Of right and left images. Any more have only their own overlays."""
@@ -122,7 +123,7 @@ def _compose(rows: Sequence[Row], shown: Sequence[Pane], lines: list[str], exam:
 
     notes = list(dict.fromkeys(note for pane in shown for note in wording.caveats(pane.search)))
     if unshown := sum(search.findings is not None or search.failed for search in coverage.searches) - len(shown):
-        notes.insert(0, f"{wording.counted(unshown, 'more image')} not shown here")
+        notes.insert(0, f"{counted(unshown, 'more image')} not shown here")
     write_notice(pen, canvas.height, shown[0].search.algorithm, notes)
     return np.asarray(canvas)
 

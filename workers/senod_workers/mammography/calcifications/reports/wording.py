@@ -12,6 +12,7 @@ from senod_workers.mammography.calcifications.findings import Findings, Kind
 from senod_workers.mammography.calcifications.reports.coverage import Coverage
 from senod_workers.mammography.calcifications.reports.exam import Exam, Feature, Group
 from senod_workers.mammography.location import Depth
+from senod_workers.words import counted
 
 NOTICE = "Research use only. Only calcifications were sought, not masses or distortion."
 
@@ -180,8 +181,3 @@ def describe_unsearched(images: Sequence[Unsearched]) -> list[str]:
         f"{view}: {counted(count, 'image')} received and not analysed: {reason.sentence}."
         for (view, reason), count in sorted(counts.items())
     ]
-
-
-def counted(count: int, noun: str) -> str:
-    """Return the number with its noun, in the plural if need be."""
-    return f"{count} {noun}{'' if count == 1 else 's'}"
