@@ -1,9 +1,11 @@
+import shutil
+
 import cv2
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from senod_workers.learning.datasets.dataset import DatasetError, prepare_image, read_dataset
+from senod_workers.learning.datasets.dataset import DatasetError, prepare_image, read_dataset, read_datasets
 from senod_workers.learning.datasets.marked import without_patient
 from senod_workers.mammography.calcifications.detect import detect
 from senod_workers.mammography.calcifications.model import Detector, shipped_model
@@ -85,6 +87,27 @@ def test_spellings_of_one_patient_are_one_patient(read):
 )
 def test_a_fault_is_named_by_file_and_row_and_never_by_patient(read, old, new, message):
     assert message in refusal(read, IMAGES.replace(old, new), MARKS.replace(old, new))
+
+
+@pytest.mark.parametrize(
+    ("birads", "is_benign"), [("2", True), ("2.0", True), ("BI-RADS 1", True), ("4c", False), ("", False)]
+)
+def test_an_unmarked_image_needs_no_marks_and_is_benign_by_its_birads(read, tmp_path, birads, is_benign):
+    read()
+    (tmp_path / "marks.csv").unlink()
+    rows = f"image_id,patient_id,file,spacing_mm,labels,side,BI-RADS\nb,other,b.png,0.1,unmarked,left,{birads}"
+    (tmp_path / "images.csv").write_text(rows)
+    (image,) = read_dataset(tmp_path)
+    assert (image.is_benign, image.row.is_fully_marked, image.row.side) == (is_benign, False, "L")
+
+
+def test_a_later_folder_replaces_an_image_but_never_another_patients(read, tmp_path):
+    read()
+    later = shutil.copytree(tmp_path, tmp_path / "later", symlinks=True)
+    (later / "images.csv").write_text(IMAGES.replace("normal", "unmarked"))
+    assert [image.row.labels for image in read_datasets([tmp_path, later])] == ["complete", "unmarked"]
+    (later / "images.csv").write_text(IMAGES.replace("other", "third"))
+    assert "another patient's image" in refusal(read_datasets, [tmp_path, later])
 
 
 def test_a_folder_of_neither_layout_is_refused(tmp_path):

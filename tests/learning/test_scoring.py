@@ -64,6 +64,7 @@ def test_each_measure_counts_only_the_images_that_can_tell():
         Measure.CLEAN_NORMALS: 0.5,
         Measure.PAPER_FOUND: 0.5,
         Measure.PAPER_FALSE: 1.0,
+        Measure.BENIGN_MARKS: 1.0,
     }
 
 

@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 
 from senod.cli import app
 from senod.commands import common
-from senod_workers.learning.calcifications import fit, fit_network
+from senod_workers.learning.calcifications import fit, fit_network, stress, training
 from senod_workers.learning.datasets.dataset import read_dataset
 from senod_workers.mammography.calcifications.model import load_model, shipped_model
 from senod_workers.model_files import ModelError
@@ -25,7 +25,12 @@ SPACING_MM = 0.18
 
 def run(*arguments):
     """In this process, with short training, and with the logging left alone."""
-    with patch.object(fit_network, "MAX_STEPS", 40), patch.object(common, "configure_logging"):
+    with (
+        patch.object(fit_network, "MAX_STEPS", 40),
+        patch.multiple(stress, MAX_WITH_INSERTED=2, MAX_PROCESSED=0),
+        patch.object(training, "MAX_COPIES", 8),
+        patch.object(common, "configure_logging"),
+    ):
         return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
 
 
@@ -45,7 +50,7 @@ def write_site(folder, patients):
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
-    folder = write_site(tmp_path_factory.mktemp("site"), patients=5)
+    folder = write_site(tmp_path_factory.mktemp("site"), patients=4)
     done = run("train", "calcifications", folder, "--out", folder / "model", "--name", "ward-7")
     assert done.exit_code == 0, done.output
     return folder
@@ -60,14 +65,15 @@ def test_training_writes_a_model_at_the_sites_resolution_with_its_card_and_plots
     model, card = load_model(site / "model/calcifications.json"), (site / "model/calcifications.md").read_text()
     assert (model.name, model.working_mm) == ("ward-7", SPACING_MM)
     assert model.version in card and "Research use only" in card
+    assert "Inserted clusters (simulated)" in card
     found, false_marks = balanced_row(card)
     assert found > 90 and false_marks <= 5
     assert cv2.imread(str(site / "model/froc-calcifications.png")).std() > 0
 
 
-def test_a_seed_gives_the_same_model_on_any_number_of_cores(site):
+def test_a_seed_gives_the_same_model_on_any_number_of_cores_nested_or_not(site):
     with patch.object(fit, "THREADS", 1):
-        run("train", "calcifications", site, "--out", site / "again", "--name", "ward-7")
+        run("train", "calcifications", site, "--out", site / "again", "--no-nested", "--name", "ward-7")
     assert (site / "again/calcifications.json").read_bytes() == (site / "model/calcifications.json").read_bytes()
 
 
@@ -110,7 +116,10 @@ def spoilt(change):
         (lambda: shipped_model().model_dump_json()[:5000], "Invalid JSON"),
         (lambda: "[" * 100_000, "Invalid JSON"),
         (lambda: " " * 20_000_001, "over 20 MB"),
-        (lambda: spoilt(lambda m: m.update(format=2, more=1)), "format"),
+        (lambda: spoilt(lambda m: m.update(format=3, more=1)), "format"),
+        (lambda: spoilt(lambda m: m.pop("triage")), "format 2 has a triage"),
+        (lambda: spoilt(lambda m: m["triage"].update(networks=m["networks"])), "triage.networks"),
+        (lambda: spoilt(lambda m: m["triage"]["scorer"]["weights"].pop()), "triage.scorer.weights"),
         (lambda: spoilt(lambda m: m.update(feature_set=9)), "feature set"),
         (lambda: spoilt(lambda m: m.update(working_mm=0)), "working_mm"),
         (lambda: spoilt(lambda m: m["svm"].update(bias=float("nan"))), "svm.bias"),

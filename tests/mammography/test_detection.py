@@ -17,7 +17,7 @@ from senod_workers.mammography.calcifications.clusters import group, group_odds
 from senod_workers.mammography.calcifications.detect import detect
 from senod_workers.mammography.calcifications.model import Detector, shipped_model
 from senod_workers.mammography.calcifications.network import forward
-from senod_workers.mammography.calcifications.shapes import PARAMETERS, PATCH_SHAPE
+from senod_workers.mammography.calcifications.shapes import KIND_PARAMETERS, PARAMETERS, PATCH_SHAPE
 from senod_workers.mammography.calcifications.surprise import surprise
 from senod_workers.mammography.prepare import prepare
 from support.images import SPACING_MM, analyse, analyse_file, changed, mammogram, phantom, with_pixels
@@ -56,7 +56,9 @@ def test_a_full_size_image_gives_the_findings_of_its_twin(number):
     full, twin = search(inbreast(number, "full-size"), 0.07), search(inbreast(number), TWIN_MM)
     for (these, these_mm), (others, others_mm) in [((full, 0.07), (twin, TWIN_MM)), ((twin, TWIN_MM), (full, 0.07))]:
         assert share_within(places(these.specks, these_mm), places(others.specks, others_mm), 0.5) >= 0.7
-        assert share_within(places(these.specks, these_mm, 0.5), places(others.specks, others_mm), 0.5) >= 0.9
+        # One size may show as one body what the other shows as its parts.
+        reach_mm = np.maximum(0.5, [speck.long_axis_mm / 2 for speck in others.specks])
+        assert share_within(places(these.specks, these_mm, 0.5), places(others.specks, others_mm), reach_mm) >= 0.9
 
 
 def test_gain_offset_polarity_and_mirroring_change_nothing_in_real_tissue(tmp_path):
@@ -143,10 +145,11 @@ def test_a_group_is_a_chain_of_three_or_more():
     assert [members.tolist() for members in group(points_mm)] == [[0, 1, 2]]
 
 
-def test_the_networks_gradient_is_its_slope():
+@pytest.mark.parametrize(("size", "outputs"), [(PARAMETERS, 1), (KIND_PARAMETERS, 5)])
+def test_the_networks_gradient_is_its_slope(size, outputs):
     rng = np.random.default_rng(0)
-    parameters, inputs, mix = rng.normal(0, 0.1, PARAMETERS), rng.normal(size=(3, *PATCH_SHAPE)), rng.normal(size=3)
+    parameters, inputs, mix = rng.normal(0, 0.1, size), rng.normal(size=(3, *PATCH_SHAPE)), rng.normal(size=3 * outputs)
     slope = gradient(parameters, forward(parameters, inputs), mix)
-    for step in 1e-7 * rng.normal(size=(5, PARAMETERS)):
+    for step in 1e-7 * rng.normal(size=(5, size)):
         ahead, behind = (forward(parameters + sign * step, inputs)[-1][1].ravel() @ mix for sign in (1, -1))
         assert slope @ step == pytest.approx((ahead - behind) / 2, rel=1e-3)

@@ -27,10 +27,11 @@ def _checked_model_name(name: str) -> str:
     return name
 
 
-Mammograms = Annotated[Path, typer.Argument(help="A folder of marked mammograms.")]
+Mammograms = Annotated[list[Path], typer.Argument(help="One folder of marked mammograms, or several.")]
 Grades = Annotated[Path, typer.Argument(help="A feature table, or a folder of graded photographs.")]
 Name = Annotated[str, typer.Option(callback=_checked_model_name, help="The model's name, which every report states.")]
 Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1)]
+Nested = Annotated[bool, typer.Option(help="Nest the cross-validation. Without it, the fit takes under half the time.")]
 WorkingMm = Annotated[
     float | None,
     typer.Option(min=WORKING_RANGE_MM[0], max=WORKING_RANGE_MM[1], help="By default, the images' own spacing."),
@@ -54,6 +55,7 @@ def train_calcifications(
     name: Name = "site",
     seed: Seed = 0,
     working_mm: WorkingMm = None,
+    nested: Nested = True,
     credit: Annotated[
         Path | None, typer.Option(metavar="FILE", help="The data's source and terms, for the card.")
     ] = None,
@@ -63,7 +65,7 @@ def train_calcifications(
 
     with _learning_command() as progress:
         card = training.train_calcifications(
-            data, out, name=name, seed=seed, working_mm=working_mm, credit=credit, progress=progress
+            data, out, name=name, is_nested=nested, seed=seed, working_mm=working_mm, credit=credit, progress=progress
         )
     typer.echo(f"{card}\nThe model, its card and the plots are in {out}")
 
@@ -78,6 +80,7 @@ def evaluate_calcifications(
     baselines: Annotated[bool, typer.Option(help="Run the paper's methods too.")] = True,
     seed: Seed = 0,
     working_mm: WorkingMm = None,
+    nested: Nested = True,
 ) -> None:
     """Compare senod with the paper's methods, in tables and FROC plots."""
     from senod_workers.learning.calcifications import training
@@ -87,7 +90,14 @@ def evaluate_calcifications(
             raise SetupError("a model has its own working resolution: give --model or --working-mm, not both")
         fitted = None if model is None else load_model(None if model == "shipped" else Path(model))
         report = training.evaluate_calcifications(
-            data, out, model=fitted, baselines=baselines, seed=seed, working_mm=working_mm, progress=progress
+            data,
+            out,
+            model=fitted,
+            baselines=baselines,
+            is_nested=nested,
+            seed=seed,
+            working_mm=working_mm,
+            progress=progress,
         )
     typer.echo(f"{report}\nThis report and the plots are in {out}")
 

@@ -16,6 +16,8 @@ MIN_AIR_SHARE = 0.02
 """An image with less air has no skin line to find."""
 SKIN_SHARE = 0.09
 """The skin line lies this far up from the level of air to the level of tissue."""
+FOG_LENGTH_MM, FOG_WIDTH_MM, FOG_UNEVENNESS_MM = 15.0, 12.0, 2.0
+"""The length at each end over which a fog band is judged, and its limits. One on a CBIS-DDSM film is 8 mm wide."""
 
 
 def segment_breast(image: Image, *, spacing_mm: float) -> tuple[Mask, float]:
@@ -39,6 +41,19 @@ def segment_breast(image: Image, *, spacing_mm: float) -> tuple[Mask, float]:
     ):
         raise NotSearchedError(Reason.NO_BREAST)
     return breast, level
+
+
+def without_fog_band(breast: Mask, *, spacing_mm: float) -> Mask:
+    """Return an upright breast without the grey band that may run along the whole chest-wall edge of a film.
+
+    The band is known by its width, which is small, and even, and the same at the top and at the bottom of the film.
+    """
+    widths_mm, end = breast.sum(axis=1) * spacing_mm, round(FOG_LENGTH_MM / spacing_mm)
+    narrowest, widest = np.percentile(np.concatenate([widths_mm[:end], widths_mm[-end:]]), [15, 85])
+    if narrowest == 0 or widest > FOG_WIDTH_MM or widest - narrowest > FOG_UNEVENNESS_MM:
+        return breast
+    trimmed: Mask = breast & (widths_mm > widest + FOG_UNEVENNESS_MM)[:, None]
+    return trimmed
 
 
 def _is_negative(image: Image, breast: Mask) -> bool:

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from senod_workers.arrays import Image, Mask, PixelPoint
-from senod_workers.mammography.breast import segment_breast
+from senod_workers.mammography.breast import segment_breast, without_fog_band
 from senod_workers.mammography.filters import morphology, resampled, resized
 from senod_workers.mammography.frame import Frame, find_orientation
 from senod_workers.mammography.nipple import find_nipple
@@ -61,6 +61,7 @@ def prepare(
     orientation = find_orientation(coarse_breast, depth=depth, head=head)
     _require_whole(coarse_breast, chest_wall_below=orientation.swaps_axes and orientation.flips_columns)
     scaled, coarse_breast = orientation.upright_view(scaled), orientation.upright_view(coarse_breast)
+    coarse_breast = without_fog_band(coarse_breast, spacing_mm=OUTLINE_SPACING_MM)
     chest_wall = coarse_breast[:, :depth].any(axis=1)
     if unit <= 0 or chest_wall.sum() * OUTLINE_SPACING_MM < MIN_CHEST_WALL_MM:
         raise NotSearchedError(Reason.NO_BREAST)

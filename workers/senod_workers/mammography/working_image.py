@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from senod_workers.images.hot_pixels import without_hot_pixels
 from senod_workers.images.pixels import Mammogram
 from senod_workers.images.views import VIEWS_WITHOUT_MUSCLE
 from senod_workers.mammography.prepare import Prepared, prepare
@@ -10,13 +11,13 @@ from senod_workers.mammography.prepare import Prepared, prepare
 def working_image(
     mammogram: Mammogram, *, view: str | None, head: tuple[int, int] | None, working_mm: float
 ) -> Prepared:
-    """Crop a blank margin behind the chest wall, and prepare the rest at `working_mm` a pixel.
+    """Fill hot pixels, crop a blank margin behind the chest wall, and prepare the rest at `working_mm` a pixel.
 
     The result's frame leads back to the pixels of the whole stored image. `head` is the (row, column) step toward
     the patient's head, if the header tells it. Raises `NotSearchedError` if there is no breast to search.
     """
     prepared = prepare(
-        mammogram.density[:, mammogram.columns],
+        without_hot_pixels(mammogram.density, min(mammogram.spacing_mm))[:, mammogram.columns],
         spacing_mm=mammogram.spacing_mm,
         working_mm=working_mm,
         may_show_muscle=view not in VIEWS_WITHOUT_MUSCLE,

@@ -9,55 +9,59 @@ from sklearn.linear_model import LogisticRegression
 from senod_workers.arrays import Values
 from senod_workers.contract import OperatingPoint
 from senod_workers.learning.calcifications.examples import POSITIVE, UNKNOWN, Example
-from senod_workers.learning.calcifications.scoring import CLUSTER_TOLERANCE_MM
-from senod_workers.learning.datasets.marked import DatasetError, distances_to_boxes
-from senod_workers.mammography.calcifications.clusters import MIN_MEMBERS
-from senod_workers.mammography.calcifications.detect import Group, choose_marks, find_groups
+from senod_workers.learning.datasets.marked import DatasetError
+from senod_workers.mammography.calcifications.marks import chains, choose_marks, group_certainty
 from senod_workers.mammography.calcifications.model import Calibration, Limits, logistic
-from senod_workers.mammography.calcifications.rating import Specks, calibrate, in_company
+from senod_workers.mammography.calcifications.rating import Specks, company, in_company, separate
 
 BUDGETS = {
     OperatingPoint.SPECIFIC: (1.0, 0.05),
-    OperatingPoint.BALANCED: (4.0, 0.14),
+    OperatingPoint.BALANCED: (3.0, 0.14),
     OperatingPoint.SENSITIVE: (10.0, 0.5),
 }
-"""Marks, and cluster marks, that a normal image may get on average."""
+"""Calcifications, and benign groups, that may be reported on a normal image on average."""
 
-MEMBERS_A_NORMAL_IMAGE = 4.0
+MEMBERS_A_NORMAL_IMAGE = 3.0
 CERTAINTY_RANGE = (0.01, 0.95)
 """Of a limit. However clean the normal images, a mark needs some certainty; however noisy, it stays possible."""
-MIN_GROUPS = 5
+LEAST_GROUP_CERTAINTY = 0.25
+"""Three doubtful specks side by side are no group. They are still reported one by one."""
 
 
 @dataclass(frozen=True)
 class Weighed:
-    """An example's shortlist, with the evidence of classifiers that never saw its patient."""
+    """An example's shortlist, with the evidence and the kind networks of classifiers that never saw its patient."""
 
     example: Example
     shortlist: Values
     evidence: Values
+    kind_networks: Sequence[Values]
 
 
-def calibrate_and_limit(held_out: Sequence[Weighed]) -> tuple[Calibration, dict[OperatingPoint, Limits]]:
-    """Fit the curves from evidence to certainty, and the limits of each operating point."""
-    whole = [w for w in held_out if w.example.image.row.labels != "partial"]
-    is_normal = [w.example.image.row.labels == "normal" for w in whole]
-    if not any(is_normal) or not any(POSITIVE in w.example.labels[w.shortlist] for w in whole):
+def calibrate(held_out: Sequence[Weighed]) -> tuple[Calibration, list[Specks]]:
+    """Fit the curves from evidence to certainty, and return them with each example's specks."""
+    is_whole = [w.example.image.row.is_fully_marked and not w.example.is_copy for w in held_out]
+    whole = [w for w, is_used in zip(held_out, is_whole, strict=True) if is_used]
+    has_normal = any(w.example.image.row.labels == "normal" for w in whole)
+    if not has_normal or not any(POSITIVE in w.example.labels[w.shortlist] for w in whole):
         raise DatasetError("training needs `normal` images of two patients or more, and `complete` ones likewise")
     alone = _curve([(w.evidence, w.example.labels[w.shortlist]) for w in whole])
-    contexts = [in_company(w.example.candidates, w.shortlist, logistic(alone, w.evidence)) for w in whole]
-    company = _curve([(context, w.example.labels[kept]) for w, (kept, context) in zip(whole, contexts, strict=True)])
-    calibration = Calibration.model_validate({"alone": alone, "in_company": company, "cluster": (1, 0)})
+    apart = [
+        separate(w.example.candidates, w.shortlist, logistic(alone, w.evidence), w.kind_networks) for w in held_out
+    ]
+    used = np.flatnonzero(is_whole).tolist()
+    together = _curve([(company(apart[at]), held_out[at].example.labels[apart[at].indices]) for at in used])
+    specks = [in_company(own, together) for own in apart]
+    calibration = Calibration.model_validate({"alone": alone, "in_company": together, "cluster": (1, 0)})
 
-    specks = [calibrate(w.example.candidates, w.shortlist, w.evidence, calibration) for w in whole]
-    member = _limit([s.certainties for s, n in zip(specks, is_normal, strict=True) if n], MEMBERS_A_NORMAL_IMAGE)
-    spacing_mm = whole[0].example.candidates.spacing_mm
-    groups = [find_groups(s, spacing_mm=spacing_mm, least=member) for s in specks]
-    judged = [(_odds(g), _are_clusters(w.example, s, g)) for w, s, g in zip(whole, specks, groups, strict=True)]
-    if np.bincount(np.concatenate([truth for _, truth in judged]), minlength=2).min() >= MIN_GROUPS:
-        calibration = calibration.model_copy(update={"cluster": _curve(judged)})
-    normal = [(s, g) for s, g, n in zip(specks, groups, is_normal, strict=True) if n]
-    return calibration, {point: _limits(normal, calibration, member, *budget) for point, budget in BUDGETS.items()}
+    return calibration, specks
+
+
+def fit_limits(rated: Sequence[tuple[Example, Specks]], calibration: Calibration) -> dict[OperatingPoint, Limits]:
+    """Return each operating point's least certainties, from the specks of the normal images."""
+    normal = [specks for example, specks in rated if example.image.row.labels == "normal" and not example.is_copy]
+    member = _limit([own.certainties for own in normal], MEMBERS_A_NORMAL_IMAGE)
+    return {point: _limits(normal, calibration, member, *budget) for point, budget in BUDGETS.items()}
 
 
 def _curve(parts: Sequence[tuple[Values, Values]]) -> tuple[float, ...]:
@@ -66,34 +70,20 @@ def _curve(parts: Sequence[tuple[Values, Values]]) -> tuple[float, ...]:
     return tuple(np.append(fitted.coef_[0], fitted.intercept_).round(4).tolist())
 
 
-def _odds(groups: Sequence[Group]) -> Values:
-    return np.reshape([group.odds for group in groups], (-1, 1))
+def _all_chains(specks: Specks, member: float) -> list[Values]:
+    return chains(specks, np.ones(len(specks.alone), dtype=bool), member)
 
 
-def _are_clusters(example: Example, specks: Specks, groups: Sequence[Group]) -> Values:
-    """Flag each group that is a marked cluster, or of which enough members are marked."""
-    centres_mm = example.in_mm(np.array([group.centre for group in groups]))
-    is_marked = (distances_to_boxes(centres_mm, example.image.clusters) <= CLUSTER_TOLERANCE_MM).any(axis=1)
-    marked = np.array([(example.labels[specks.indices[group.members]] == POSITIVE).sum() for group in groups])
-    right: Values = (is_marked | (marked >= MIN_MEMBERS)).astype(int)
-    return right
-
-
-def _limits(
-    normal: Sequence[tuple[Specks, list[Group]]], calibration: Calibration, member: float, marks: float, clusters: float
-) -> Limits:
-    """Return the limits that keep to a budget.
-
-    The members of false clusters use up the budget first, and single marks get the rest.
-    """
-    cluster = _limit([logistic(calibration.cluster, _odds(groups)) for _, groups in normal], clusters)
-    limits = Limits(single=member, member=member, cluster=cluster)
+def _limits(normal: Sequence[Specks], calibration: Calibration, member: float, marks: float, groups: float) -> Limits:
+    """Return the limits that keep to a budget. Members of groups use it up first, and single marks get the rest."""
+    of_groups = [np.array([group_certainty(s, one, calibration) for one in _all_chains(s, member)]) for s in normal]
+    limits = Limits(single=member, member=member, cluster=max(LEAST_GROUP_CERTAINTY, _limit(of_groups, groups)))
     certainties = []
-    for specks, groups in normal:
+    for specks in normal:
         certainties.append(specks.certainties.copy())
-        for group, _ in choose_marks(specks, groups, calibration, limits)[0]:
+        for group in choose_marks(specks, (), calibration, limits, least_score=1).groups:
             certainties[-1][group.members] = 1
-    return Limits(single=_limit(certainties, marks), member=member, cluster=cluster)
+    return limits.model_copy(update={"single": _limit(certainties, marks)})
 
 
 def _limit(certainties: Sequence[Values], marks_an_image: float) -> float:

@@ -8,11 +8,10 @@ import numpy as np
 
 from senod_workers import __version__
 from senod_workers.learning.calcifications.examples import POSITIVE, UNKNOWN, Example
-from senod_workers.learning.calcifications.fit import FOLDS
 from senod_workers.learning.datasets.marked import DatasetError
 from senod_workers.learning.markdown import markdown_table
 from senod_workers.mammography.calcifications.model import Model
-from senod_workers.mammography.calcifications.rating import rate
+from senod_workers.mammography.calcifications.rating import Specks
 
 _BANDS = (0.03, 0.1, 0.3, 0.6, 0.9, 1.0)
 _OWN_TERMS = "Research use only. The terms of the images that it was trained on apply to it."
@@ -29,12 +28,16 @@ def read_credit(path: Path | None) -> str:
 def model_card(model: Model, figures: str, *, seed: int, terms: str) -> str:
     """Return the model's card as Markdown. `figures` are its tables on unseen patients."""
     limits = markdown_table(
-        ["Operating point", "Single calcification", "Member of a cluster", "Cluster"],
-        [[point, *(f"{least:.3f}" for _, least in own)] for point, own in model.operating_points.items()],
+        ["Operating point", "Single calcification", "Member of a cluster", "Benign group", "Score for attention"],
+        [
+            [point, *(f"{least:.3f}" for _, least in own), f"{model.triage_in_use.least_scores[point]:.3f}"]
+            for point, own in model.operating_points.items()
+        ],
     )
     return f"""# Calcification model {model.version}
 
-It rates peaks of Bayesian surprise in 2D mammograms, at {1000 * model.working_mm:.0f} µm a pixel. It says nothing about
+It rates peaks of Bayesian surprise in 2D mammograms, at {1000 * model.working_mm:.0f} µm a pixel, types them, and
+scores their clusters. It learnt the types mostly from simulated calcifications. It says nothing about
 masses, distortion or malignancy, and it is not a certified device. The file holds fitted coefficients only.
 `senod train calcifications` made it, with senod {__version__} and seed {seed}.
 
@@ -48,19 +51,18 @@ masses, distortion or malignancy, and it is not a certified device. The file hol
 
 ## On unseen patients
 
-These figures come from nested {FOLDS}-fold cross-validation by patient, with models fitted in the same way on four
-fifths of the patients. Other scanners and other patients may differ.
+Each patient is scored by a model that was fitted in the same way on the other folds. Other scanners and other patients
+may differ.
 
 {figures}
 """
 
 
-def reliability_table(judged: Sequence[tuple[Example, Model]]) -> str:
+def reliability_table(rated: Sequence[tuple[Example, Model, Specks]]) -> str:
     """Set stated certainties beside the share of such specks that were marked, where the labels are whole."""
     pairs = [np.empty((0, 2))]
-    for example, model in judged:
-        if example.image.row.labels != "partial":
-            specks = rate(example.candidates, model)
+    for example, _, specks in rated:
+        if example.image.row.is_fully_marked:
             labels = example.labels[specks.indices]
             pairs.append(np.stack([specks.certainties, labels == POSITIVE], axis=1)[labels != UNKNOWN])
     certainty, is_marked = np.concatenate(pairs).T

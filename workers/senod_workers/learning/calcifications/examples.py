@@ -3,40 +3,68 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from senod_workers.arrays import Points, Values
+from senod_workers.arrays import Image, Points, Values
+from senod_workers.learning.calcifications.drawing import CUTOUT_MM, CUTOUT_PX
+from senod_workers.learning.calcifications.insertion import InsertedCluster
 from senod_workers.learning.datasets.dataset import prepare_image
 from senod_workers.learning.datasets.marked import MarkedImage, distances_to_boxes
 from senod_workers.mammography.calcifications.candidates import Candidates, describe_candidates
+from senod_workers.mammography.calcifications.kinds import COARSE, FINE, cut_kind_patches
+from senod_workers.mammography.calcifications.shapes import KIND_COUNT
+from senod_workers.mammography.filters import outline, sample
+from senod_workers.mammography.frame import Frame
 from senod_workers.mammography.prepare import Prepared
 
 POSITIVE, NEGATIVE, UNKNOWN = 1, 0, -1
+CLUSTERED, IN_DUCT, HARMLESS = range(KIND_COUNT, KIND_COUNT + 3)
+"""More values of `Example.kinds`: a speck in a true cluster, one in a linear cluster, anything on a benign image."""
 
-MARKS_AT_FULL_WEIGHT = 30
-"""A patient with more marks than this counts for less with each, so that no one patient decides."""
+MARKS_AT_FULL_WEIGHT = 60
+"""A patient with more marks than this, copies included, counts for less with each, so that no one patient decides."""
+ON_MARK_MM, NEAR_MARK_MM = 0.35, 1.0
+"""A candidate within the first distance of a mark is on it. Within the second, it is no negative."""
 
-_ON_MARK_MM = 0.35
-_NEAR_MARK_MM = 1.0
+_FINE_UP_TO_MM, _COARSE_FROM_MM = 0.8, 1.3
+"""A mark's box tells its kind only outside this range."""
+_MOST_SURPRISING = 200
+"""This many candidates of an image take their kind from a marked cluster around them, or from its BI-RADS."""
+_CUTOUTS_AN_IMAGE = 8
 
 
 @dataclass(frozen=True)
 class Example:
-    """A marked image with its candidates, each labelled `POSITIVE`, `NEGATIVE` or `UNKNOWN`."""
+    """A marked image, or an altered copy of one, with its labelled candidates."""
 
     image: MarkedImage
     candidates: Candidates
     labels: Values
+    """`POSITIVE`, `NEGATIVE` or `UNKNOWN` for each candidate."""
+    kinds: Values
+    """One of `kinds.py`, one of the three above, or `UNKNOWN`, for each candidate."""
+    breast_mm: Points
+    """The outline of the searched tissue, in mm from the stored image's corner."""
+    cutouts: tuple[Image, ...] = ()
+    """Pictures of some of its marked fine specks, to insert elsewhere."""
+    inserted: tuple[InsertedCluster, ...] = ()
+    is_copy: bool = False
 
     @property
     def patient(self) -> str:
         """Return the id that folds are split on."""
         return self.image.row.patient_id
 
+    @cached_property
+    def kind_patches(self) -> Values:
+        """Return the pictures of the candidates whose kind is known."""
+        return cut_kind_patches(self.candidates, np.flatnonzero(self.kinds != UNKNOWN))
+
     def in_mm(self, points: Points) -> Points:
         """Turn points of the working image into mm from the stored image's corner."""
-        return _in_mm(self.image, self.candidates, points)
+        return _in_mm(self.image, self.candidates.frame, points)
 
 
 def make_example(image: MarkedImage, *, working_mm: float) -> Example:
@@ -47,7 +75,28 @@ def make_example(image: MarkedImage, *, working_mm: float) -> Example:
 def labelled(image: MarkedImage, prepared: Prepared) -> Example:
     """Find and label the candidates of a working image, with the daemon's own first stage."""
     candidates = describe_candidates(prepared)
-    return Example(image, candidates, _labels(image, _in_mm(image, candidates, candidates.points)))
+    points_mm = _in_mm(image, prepared.frame, candidates.points)
+    to_specks, to_clusters = (distances_to_boxes(points_mm, boxes) for boxes in (image.calcifications, image.clusters))
+    labels = np.full(len(points_mm), NEGATIVE if image.row.is_fully_marked else UNKNOWN)
+    labels[(np.hstack([to_specks, to_clusters]) < NEAR_MARK_MM).any(axis=1)] = UNKNOWN
+    labels[first_on_each(to_specks < ON_MARK_MM)] = POSITIVE
+
+    sides_mm = (image.calcifications[:, 2:] - image.calcifications[:, :2]).max(axis=1)
+    fine = first_on_each(to_specks[:, sides_mm < _FINE_UP_TO_MM] < ON_MARK_MM)
+    kinds = np.full(len(points_mm), UNKNOWN)
+    kinds[:_MOST_SURPRISING] = HARMLESS if image.is_benign else UNKNOWN
+    kinds[(to_specks[:, sides_mm > _COARSE_FROM_MM] == 0).any(axis=1)] = COARSE
+    kinds[fine] = FINE if image.is_benign else UNKNOWN
+    kinds[:_MOST_SURPRISING][(to_clusters[:_MOST_SURPRISING] == 0).any(axis=1)] = CLUSTERED
+
+    breast_mm = _in_mm(image, prepared.frame, outline(prepared.tissue, tolerance_px=4))
+    cutouts = tuple(_cutout(prepared, candidates, index) for index in fine[:_CUTOUTS_AN_IMAGE])
+    return Example(image, candidates, labels, kinds, breast_mm, cutouts)
+
+
+def first_on_each(is_on: Values) -> Values:
+    """Return the most surprising candidate on each mark that has one, from (candidates, marks) flags."""
+    return np.array([column.argmax() for column in is_on.T if column.any()], dtype=int)
 
 
 def mark_weights(examples: Sequence[Example]) -> Values:
@@ -61,16 +110,15 @@ def mark_weights(examples: Sequence[Example]) -> Values:
     return weights
 
 
-def _in_mm(image: MarkedImage, candidates: Candidates, points: Points) -> Points:
-    return (candidates.frame.to_stored(np.reshape(points, (-1, 2))) + 0.5) * image.row.spacing_mm
+def _in_mm(image: MarkedImage, frame: Frame, points: Points) -> Points:
+    return (frame.to_stored(np.reshape(points, (-1, 2))) + 0.5) * image.row.spacing_mm
 
 
-def _labels(image: MarkedImage, points_mm: Points) -> Values:
-    """Label each point. The most surprising candidate on each mark is positive. Others near a mark teach nothing."""
-    labels = np.full(len(points_mm), UNKNOWN if image.row.labels == "partial" else NEGATIVE)
-    to_specks = distances_to_boxes(points_mm, image.calcifications)
-    to_marks = np.hstack([to_specks, distances_to_boxes(points_mm, image.clusters)])
-    labels[(to_marks < _NEAR_MARK_MM).any(axis=1)] = UNKNOWN
-    for on_mark in (to_specks < _ON_MARK_MM).T:
-        labels[np.flatnonzero(on_mark)[:1]] = POSITIVE
-    return labels
+def _cutout(prepared: Prepared, candidates: Candidates, index: int) -> Image:
+    """Return a speck's rise above the tissue around it, in units of its noise, faded out beyond its edge."""
+    offsets_mm = CUTOUT_MM * (np.moveaxis(np.indices((CUTOUT_PX, CUTOUT_PX)), 0, -1) - CUTOUT_PX // 2)
+    picture = sample(prepared.image, candidates.points[index] + offsets_mm / prepared.spacing_mm)
+    radius_mm = np.linalg.norm(offsets_mm, axis=2)
+    fade = 0.5 ** ((radius_mm / np.clip(0.8 * candidates.long_axis_mm[index], 0.3, 0.6)) ** 4)
+    rise: Image = (picture - np.median(picture[radius_mm > 0.6])) * fade / candidates.noise[index]
+    return rise.astype(np.float32)

@@ -4,79 +4,115 @@ import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
 
 import numpy as np
 from rich.progress import Progress
 
 from senod_workers.arrays import Values
-from senod_workers.learning.calcifications.calibration import Weighed, calibrate_and_limit
+from senod_workers.learning.calcifications.calibration import Weighed, calibrate, fit_limits
 from senod_workers.learning.calcifications.examples import Example
-from senod_workers.learning.calcifications.fit_network import fit_network
+from senod_workers.learning.calcifications.fit_network import fit_kind_network, fit_network
+from senod_workers.learning.calcifications.fit_scorer import fit_triage
 from senod_workers.learning.calcifications.fit_svm import fit_svm
 from senod_workers.learning.datasets.marked import MarkedImage
-from senod_workers.mammography.calcifications.model import Model, Svm, pack, unpack
-from senod_workers.mammography.calcifications.rating import weigh
+from senod_workers.mammography.calcifications.model import Calibration, Model, Svm, Triage, pack, unpack
+from senod_workers.mammography.calcifications.rating import Specks, weigh
 from senod_workers.mammography.calcifications.shapes import FEATURE_SET
 
-FOLDS = 5
+FOLDS = 4
 THREADS = min(8, os.cpu_count() or 1)
+_TURNS = 2
+"""A held-out rating has one network, where a model has several. It sees each patch turned this many ways."""
 
 
 def assign_folds(images: Sequence[MarkedImage], *, seed: int) -> dict[str, int]:
     """Return each patient's fold. Patients with the same kinds of image are dealt out evenly."""
     kinds: dict[str, set[str]] = {}
     for image in images:
-        kinds.setdefault(image.row.patient_id, set()).add(image.row.labels)
+        kinds.setdefault(image.row.patient_id, set()).update([image.row.labels, *["cluster"] * len(image.clusters)])
     patients = sorted(kinds)
     shuffled = [patients[index] for index in np.random.default_rng(seed).permutation(len(patients))]
-    shuffled.sort(key=lambda patient: ("normal" in kinds[patient], "complete" in kinds[patient]))
+    shuffled.sort(key=lambda patient: [kind in kinds[patient] for kind in ("normal", "complete", "cluster")])
     return {patient: place % FOLDS for place, patient in enumerate(shuffled)}
 
 
 @dataclass(frozen=True)
 class Classifiers:
-    """An SVM and a network that were fitted on the same patients."""
+    """An SVM, a network and a kind network that were fitted on the same patients."""
 
     svm: Svm
     network: Values
+    kind_network: Values
 
 
 class Fitter:
-    """Fits classifiers without each fold and without each pair of folds, and assembles models from them."""
+    """Fits classifiers without each fold and, if nested, without each pair of folds. Assembles models from them."""
 
-    def __init__(self, examples: Sequence[Example], fold_of: dict[str, int], *, seed: int, progress: Progress) -> None:
-        self._examples, self._fold_of, self._seed = examples, fold_of, seed
-        left_out = [frozenset(folds) for count in (2, 1) for folds in combinations(range(FOLDS), count)]
+    def __init__(
+        self, examples: Sequence[Example], fold_of: dict[str, int], *, is_nested: bool, seed: int, progress: Progress
+    ) -> None:
+        self._examples, self._fold_of, self._seed, self._is_nested = examples, fold_of, seed, is_nested
+        left_out = [
+            frozenset(folds) for count in ((1, 2) if is_nested else (1,)) for folds in combinations(range(FOLDS), count)
+        ]
         svms = [fit_svm(self._without(folds), seed=seed) for folds in progress.track(left_out, description="SVMs    ")]
 
         def fit(index: int) -> Classifiers:
-            network = fit_network(self._without(left_out[index]), svms[index], seed=seed + index)
-            return Classifiers(svms[index], unpack(pack(network)))
+            examples, svm = self._without(left_out[index]), svms[index]
+            networks = (method(examples, svm, seed=seed + index) for method in (fit_network, fit_kind_network))
+            return Classifiers(svm, *(unpack(pack(network)) for network in networks))
 
         with ThreadPoolExecutor(THREADS) as pool:
             fitted = progress.track(pool.map(fit, range(len(svms))), len(svms), description="Networks")
             self._classifiers = dict(zip(left_out, fitted, strict=True))
 
     def model(self, name: str, *, without: int | None = None) -> Model:
-        """Assemble a model that has not seen fold `without`. Each network lacks one more fold, which calibrates it."""
+        """Assemble a model whose classifiers, scorer and limits have not seen fold `without`.
+
+        If the fit is nested, neither have the classifiers whose ratings fit its curves, its scorer and its limits.
+        """
         outside = frozenset(() if without is None else {without})
-        inner = {fold: self._classifiers[outside | {fold}] for fold in range(FOLDS) if fold != without}
-        held_out = []
-        for example in self._without(outside):
-            blind = inner[self._fold_of[example.patient]]
-            held_out.append(Weighed(example, *weigh(example.candidates, blind.svm, [blind.network] * len(inner))))
-        calibration, limits = calibrate_and_limit(held_out)
+        if self._is_nested and outside:
+            inner = self._blind_to_each_fold(outside)
+            (calibration, rated), members = self._rate(inner), list(inner.values())
+        else:
+            calibration, rated = self._rated_by_other_folds
+            rated = [(example, specks) for example, specks in rated if self._fold_of[example.patient] != without]
+            members = (
+                [self._classifiers[outside]] * _TURNS if outside else [*self._blind_to_each_fold(outside).values()]
+            )
+        scorer, least_scores = fit_triage(rated)
+        kind_networks = [pack(member.kind_network) for member in members]
         return Model(
-            format=1,
+            format=2,
             feature_set=FEATURE_SET,
             name=name,
             working_mm=self._examples[0].candidates.spacing_mm,
-            operating_points=limits,
+            operating_points=fit_limits(rated, calibration),
             calibration=calibration,
             svm=self._classifiers[outside].svm if outside else fit_svm(self._examples, seed=self._seed),
-            networks=[pack(classifiers.network) for classifiers in inner.values()],
+            networks=[pack(member.network) for member in members],
+            triage=Triage(networks=kind_networks, scorer=scorer, least_scores=least_scores),
         )
+
+    def _blind_to_each_fold(self, outside: frozenset[int]) -> dict[int, Classifiers]:
+        return {fold: self._classifiers[outside | {fold}] for fold in range(FOLDS) if fold not in outside}
+
+    @cached_property
+    def _rated_by_other_folds(self) -> tuple[Calibration, list[tuple[Example, Specks]]]:
+        return self._rate(self._blind_to_each_fold(frozenset()))
+
+    def _rate(self, blind_to: dict[int, Classifiers]) -> tuple[Calibration, list[tuple[Example, Specks]]]:
+        """Rate the examples of these folds with the classifiers that lack them, and fit the certainties."""
+        examples, held_out = [e for e in self._examples if self._fold_of[e.patient] in blind_to], []
+        for example in examples:
+            blind = blind_to[self._fold_of[example.patient]]
+            shortlist, evidence = weigh(example.candidates, blind.svm, [blind.network] * _TURNS)
+            held_out.append(Weighed(example, shortlist, evidence, [blind.kind_network] * _TURNS))
+        calibration, specks = calibrate(held_out)
+        return calibration, list(zip(examples, specks, strict=True))
 
     def _without(self, folds: frozenset[int]) -> list[Example]:
         return [example for example in self._examples if self._fold_of[example.patient] not in folds]

@@ -17,7 +17,7 @@ GAMMA_TIMES_FEATURES = 0.3
 COST = 0.5
 POSITIVE_WEIGHT = 4.0
 MIN_MARKS = 30
-HARD_SHARE, EASY_SHARE = 0.12, 0.05
+HARD_SHARE, EASY_SHARE = 0.06, 0.02
 
 
 def fit_svm(examples: Sequence[Example], *, seed: int) -> Svm:
@@ -25,14 +25,14 @@ def fit_svm(examples: Sequence[Example], *, seed: int) -> Svm:
     features, labels, weights = _table(examples)
     positive = labels == POSITIVE
     if min(positive.sum(), (~positive).sum()) < MIN_MARKS:
-        raise DatasetError(f"too few marks: any three of the five folds must hold {MIN_MARKS} calcifications")
+        raise DatasetError(f"too few marks: any two of the four folds must hold {MIN_MARKS} calcifications")
     mean = ((features[positive].mean(axis=0) + features.mean(axis=0)) / 2).round(4)
     scale = np.sqrt((features[positive].var(axis=0) + features.var(axis=0)) / 2 + 1e-6).round(4)
     scaled = (features - mean) / scale
 
     # Most negatives lie far from the margin. A linear fit finds the hard ones, and the centres go there.
     rng = np.random.default_rng(seed)
-    some = positive | (rng.random(len(labels)) < 0.25)
+    some = positive | (rng.random(len(labels)) < 0.1)
     linear = LinearSVC(C=0.05, dual=False, tol=1e-3).fit(scaled[some], labels[some], weights[some])
     rough = linear.decision_function(scaled)
     hard = positive | (rough >= np.quantile(rough[labels == NEGATIVE], 1 - HARD_SHARE))

@@ -53,8 +53,8 @@ PLOTS = (
     Plot(
         "froc-clusters.png",
         "Clusters",
-        Measure.CLUSTER_MARKS,
-        "Cluster marks a normal image",
+        Measure.BENIGN_MARKS,
+        "Attention marks a benign image",
         Measure.CLUSTERS_FOUND,
         "Clusters found",
     ),
@@ -101,7 +101,7 @@ def draw(curves: Sequence[Curve], plot: Plot) -> Figure | None:
     if plot.x is Measure.PAPER_FALSE and any(curve.sweep.published for curve in curves):
         axes.plot([], [], "*", color="grey", markersize=12, label="As published, on all of INbreast")
     # Linear below the first decade, so that a setting with no false mark has a place.
-    linear_below = 0.01 if plot.x is Measure.CLUSTER_MARKS else 0.1
+    linear_below = 0.01 if plot.x is Measure.BENIGN_MARKS else 0.1
     axes.set_xscale("symlog", linthresh=linear_below, linscale=0.4, subs=range(2, 10))
     axes.set_xlim(0, max(1.0, 1.3 * axes.dataLim.x1))
     axes.set(ylim=(0, 1.02), title=plot.title, xlabel=f"{plot.x_label} (log scale)", ylabel=plot.y_label)

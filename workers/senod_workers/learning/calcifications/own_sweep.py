@@ -7,49 +7,33 @@ import numpy as np
 from senod_workers.contract import OperatingPoint
 from senod_workers.learning.calcifications.examples import Example
 from senod_workers.learning.calcifications.scoring import Marks, Sweep
-from senod_workers.mammography.calcifications.detect import choose_marks, find_groups
+from senod_workers.mammography.calcifications.attention import find_suspects
+from senod_workers.mammography.calcifications.marks import choose_marks
 from senod_workers.mammography.calcifications.model import Limits, Model
-from senod_workers.mammography.calcifications.rating import rate
+from senod_workers.mammography.calcifications.rating import Specks
 
 NAME = "senod"
 
-_CERTAINTIES = (
-    0.999,
-    0.995,
-    0.98,
-    0.95,
-    0.9,
-    0.8,
-    0.7,
-    0.6,
-    0.5,
-    0.4,
-    0.3,
-    0.2,
-    0.15,
-    0.1,
-    0.07,
-    0.04,
-    0.02,
-    0.01,
-    0.003,
-)
+_CERTAINTIES = (0.995, 0.98, 0.95, 0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2, 0.15, 0.1, 0.07, 0.04, 0.02, 0.01, 0.003)
 
 
-def own_sweep(judged: Iterable[tuple[Example, Model]]) -> Sweep:
-    """Mark each example with its model: at the operating points, then at a range of certainties."""
-    marks = {example.image.row.image_id: _marks(example, model) for example, model in judged}
+def own_sweep(rated: Iterable[tuple[Example, Model, Specks]]) -> Sweep:
+    """Mark each example's specks by its model: at the operating points, then at a range of certainties and scores.
+
+    The sweep's clusters are the attention marks. Its specks are all calcifications that are reported, of any kind.
+    """
+    marks = {example.image.row.image_id: _marks(example, model, specks) for example, model, specks in rated}
     return Sweep(NAME, marks, {str(point): index for index, point in enumerate(OperatingPoint)})
 
 
-def _marks(example: Example, model: Model) -> list[Marks]:
-    specks, named = rate(example.candidates, model), [model.operating_points[point] for point in OperatingPoint]
-    member = model.operating_points[OperatingPoint.BALANCED].member
-    marks = []
-    for limits in (*named, *(Limits(single=least, member=member, cluster=least) for least in _CERTAINTIES)):
-        groups = find_groups(specks, spacing_mm=example.candidates.spacing_mm, least=limits.member)
-        clusters, singles = choose_marks(specks, groups, model.calibration, limits)
-        marked = np.concatenate([singles, *(group.members for group, _ in clusters)])
-        centres = np.array([group.centre for group, _ in clusters])
+def _marks(example: Example, model: Model, specks: Specks) -> list[Marks]:
+    triage, member = model.triage_in_use, model.operating_points[OperatingPoint.BALANCED].member
+    settings = [(model.operating_points[point], triage.least_scores[point]) for point in OperatingPoint]
+    settings += [(Limits(single=least, member=member, cluster=least), least) for least in _CERTAINTIES]
+    suspects, marks = find_suspects(specks, triage.scorer), []
+    for limits, least_score in settings:
+        chosen = choose_marks(specks, suspects, model.calibration, limits, least_score)
+        marked = np.concatenate([chosen.singles, *(group.members for group in chosen.groups)])
+        centres = np.array([group.centre for group in chosen.groups if group.needs_attention])
         marks.append(Marks(example.in_mm(specks.points[marked]), example.in_mm(centres)))
     return marks

@@ -39,7 +39,8 @@ def describe(images: Sequence[MarkedImage]) -> str:
     specks = sum(len(image.calcifications) for image in images if image.row.labels == "complete")
     return (
         f"Patients: {len({image.row.patient_id for image in images})}."
-        f" Images: {labels['complete']} complete, {labels['normal']} normal, {labels['partial']} partial."
+        f" Images: {labels['complete']} complete, {labels['normal']} normal, {labels['partial']} partial,"
+        f" {labels['unmarked']} unmarked. Benign (normal, or BI-RADS 1 or 2): {sum(i.is_benign for i in images)}."
         f" Calcifications in complete images: {specks}. Clusters: {sum(len(image.clusters) for image in images)}."
         " Brackets hold 95% intervals, bootstrapped by patient."
     )

@@ -15,6 +15,7 @@ _OURS = {
     Measure.SPECKS_FOUND: "Calcifications found",
     Measure.SPECK_MARKS: "Marks a normal image",
     Measure.CLUSTERS_FOUND: "Clusters found",
+    Measure.BENIGN_MARKS: "Attention marks a benign image",
     Measure.CLUSTER_MARKS: "Cluster marks a normal image",
     Measure.CLEAN_NORMALS: "Normal images with no cluster mark",
 }

@@ -76,11 +76,12 @@ class Measure(Enum):
     CLEAN_NORMALS = "normal_images_without_cluster_mark"
     PAPER_FOUND = "paper_sensitivity"
     PAPER_FALSE = "paper_false_positives_an_image"
+    BENIGN_MARKS = "attention_marks_a_benign_image"
 
     @property
     def is_share(self) -> bool:
         """Tell whether the measure is a share from 0 to 1, rather than a count an image."""
-        return self not in (Measure.SPECK_MARKS, Measure.CLUSTER_MARKS, Measure.PAPER_FALSE)
+        return self not in (Measure.SPECK_MARKS, Measure.CLUSTER_MARKS, Measure.PAPER_FALSE, Measure.BENIGN_MARKS)
 
 
 Tally = dict[Measure, Values]
@@ -128,7 +129,7 @@ def specks_found(specks_mm: Points, boxes: Values) -> int:
 def _speck_counts(image: MarkedImage, specks_mm: Points) -> dict[Measure, tuple[int, int]]:
     if image.row.labels == "normal":
         return {Measure.SPECK_MARKS: (len(specks_mm), 1)}
-    if image.row.labels == "partial":
+    if not image.row.is_fully_marked:
         return {}
     matching, marked = match(specks_mm, image), len(image.calcifications)
     return {
@@ -139,7 +140,10 @@ def _speck_counts(image: MarkedImage, specks_mm: Points) -> dict[Measure, tuple[
 
 
 def _cluster_counts(image: MarkedImage, clusters_mm: Points) -> dict[Measure, tuple[int, int]]:
+    marks = (len(clusters_mm), 1)
     if image.row.labels == "normal":
-        return {Measure.CLUSTER_MARKS: (len(clusters_mm), 1), Measure.CLEAN_NORMALS: (len(clusters_mm) == 0, 1)}
+        return {Measure.BENIGN_MARKS: marks, Measure.CLUSTER_MARKS: marks, Measure.CLEAN_NORMALS: (not marks[0], 1)}
+    if image.is_benign:
+        return {Measure.BENIGN_MARKS: marks}
     near = distances_to_boxes(clusters_mm, image.clusters) <= CLUSTER_TOLERANCE_MM + _ROUNDING_MM
     return {Measure.CLUSTERS_FOUND: (int(near.any(axis=0).sum()), len(image.clusters))}

@@ -1,50 +1,123 @@
-"""Plain simulated calcifications in real normal tissue.
+"""Altered copies of real images: with things inserted, and under another machine's processing.
 
-Few marks are large or very bright, and classifiers rate what they have not seen as doubtful.
+Real clusters are few, no data set says which calcifications are arteries, and the real images come from one scanner.
 """
 
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
-import cv2
 import numpy as np
 
-from senod_workers.arrays import Values
-from senod_workers.learning.calcifications.examples import Example, labelled
-from senod_workers.learning.datasets.dataset import prepare_image
-from senod_workers.learning.datasets.marked import MarkedImage
-from senod_workers.mammography.filters import blur
-from senod_workers.mammography.prepare import Prepared
+from senod_workers.arrays import Image, Points
+from senod_workers.images.pixels import mammogram_from_pixels
+from senod_workers.learning.calcifications.drawing import Canvas
+from senod_workers.learning.calcifications.examples import (
+    CLUSTERED,
+    IN_DUCT,
+    NEAR_MARK_MM,
+    ON_MARK_MM,
+    POSITIVE,
+    UNKNOWN,
+    Example,
+    first_on_each,
+    labelled,
+)
+from senod_workers.learning.calcifications.insertion import Inserter, Pattern
+from senod_workers.learning.calcifications.processing import FILM, FOR_TRAINING, Exposure, Processing
+from senod_workers.learning.datasets.image_files import read_pixels
+from senod_workers.learning.datasets.marked import distances_to_boxes
+from senod_workers.mammography.calcifications.kinds import FINE, VASCULAR
+from senod_workers.mammography.working_image import working_image
+from senod_workers.reasons import NotSearchedError
 
-SPECKS_AN_IMAGE = 3
-RADIUS_RANGE_MM = (0.1, 2.0)
-HEIGHT_RANGE = (10.0, 50.0)
-"""In standard deviations of a pixel's noise."""
+CLUSTERS_AN_IMAGE = 3
+_UNPROCESSED_SHARE = 0.3
+_CLEAR_OF_CLUSTER_MM = 4.0
+_POSITIVES_A_COPY = 12
+"""Of inserted fine specks. More would outweigh the real ones in the classifiers."""
+_PATTERN_SHARES = (0.28, 0.16, 0.16, 0.14, 0.16, 0.1)
+"""In the order of `Pattern`."""
 
 
-def simulated_example(image: MarkedImage, *, working_mm: float, seed: int) -> Example:
-    """Return the image with specks added. It counts as `partial`, so that only they are learnt from it."""
-    prepared, boxes = with_specks(prepare_image(image, working_mm=working_mm), np.random.default_rng(seed))
-    corners = (prepared.frame.to_stored(boxes) + 0.5) * image.row.spacing_mm
-    boxes_mm = np.hstack([corners.min(axis=1), corners.max(axis=1)])
-    return labelled(replace(image, row=replace(image.row, labels="partial"), calcifications=boxes_mm), prepared)
+@dataclass(frozen=True)
+class Scene:
+    """A real image with things drawn into it, before any processing."""
+
+    original: Example
+    inserter: Inserter
+    head: tuple[int, int] | None
+
+    def example(self, steps: Sequence[Processing] = ()) -> Example | None:
+        """Process the picture and label its candidates. Return nothing if the daemon would refuse it."""
+        canvas, image = self.inserter.canvas, self.original.image
+        exposure = Exposure(canvas.pixels, canvas.spacing_mm)
+        for step in steps:
+            exposure = step(exposure, canvas.rng)
+        try:
+            mammogram = mammogram_from_pixels(exposure.pixels, (exposure.spacing_mm,) * 2)
+            working_mm = self.original.candidates.spacing_mm
+            prepared = working_image(mammogram, view=image.row.view, head=self.head, working_mm=working_mm)
+        except NotSearchedError:
+            return None
+        example = labelled(replace(image, row=replace(image.row, spacing_mm=exposure.spacing_mm)), prepared)
+        self._label_inserted(example)
+        return replace(example, cutouts=(), inserted=tuple(self.inserter.clusters), is_copy=True)
+
+    def _label_inserted(self, example: Example) -> None:
+        """Label the candidates on what was drawn, in place. An artery's teach only their kind."""
+        canvas, points_mm = self.inserter.canvas, example.in_mm(example.candidates.points)
+        to_specks = distances_to_boxes(points_mm, np.tile(np.reshape(self.inserter.specks_mm, (-1, 2)), 2))
+        things = canvas.things[_pixels_at(points_mm, canvas)]
+        example.labels[(to_specks < NEAR_MARK_MM).any(axis=1) | (things > 0)] = UNKNOWN
+        kinds = np.array([UNKNOWN, *canvas.kinds])
+        example.kinds[things > 0] = kinds[things[things > 0]]
+        example.labels[first_on_each(things[:, None] == np.flatnonzero(~np.isin(kinds, (UNKNOWN, VASCULAR))))] = (
+            POSITIVE
+        )
+        fine = first_on_each((to_specks < ON_MARK_MM) & (things == 0)[:, None])
+        boxes = np.reshape([cluster.box_mm for cluster in self.inserter.clusters], (-1, 4))
+        to_cluster = distances_to_boxes(points_mm, boxes).min(axis=1, initial=np.inf)
+        example.kinds[(to_cluster < _CLEAR_OF_CLUSTER_MM) & (things == 0)] = UNKNOWN
+        example.kinds[fine[to_cluster[fine] > _CLEAR_OF_CLUSTER_MM]] = FINE
+        example.kinds[fine[to_cluster[fine] < ON_MARK_MM]] = CLUSTERED
+        is_linear = np.array([cluster.pattern is Pattern.LINEAR for cluster in self.inserter.clusters], dtype=bool)
+        in_duct = fine[(distances_to_boxes(points_mm[fine], boxes[is_linear]) < ON_MARK_MM).any(axis=1)]
+        example.kinds[in_duct] = IN_DUCT
+        for specks in (fine, fine, in_duct):
+            example.labels[canvas.rng.permutation(specks)[: _POSITIVES_A_COPY // 3]] = POSITIVE
 
 
-def with_specks(prepared: Prepared, rng: np.random.Generator) -> tuple[Prepared, Values]:
-    """Return the image with dots and discs added, and two opposite corners of each one's box."""
-    pixels, spacing_mm = prepared.image.copy(), prepared.spacing_mm
-    noise = 1.5 * np.median(np.abs(pixels - blur(pixels, 0.2 / spacing_mm))[prepared.tissue])
-    reach = int(2 * RADIUS_RANGE_MM[1] / spacing_mm)
-    depth = cv2.distanceTransform(np.pad(prepared.tissue, 1).astype(np.uint8), cv2.DIST_C, 3)[1:-1, 1:-1]
-    places = np.argwhere(depth > reach)
-    down, across = np.ogrid[-reach : reach + 1, -reach : reach + 1]
-    boxes = []
-    for row, column in rng.choice(places, min(len(places), SPECKS_AN_IMAGE)):
-        radius_mm, height = (np.exp(rng.uniform(*np.log(bounds))) for bounds in (RADIUS_RANGE_MM, HEIGHT_RANGE))
-        radius_px, stretch = radius_mm / spacing_mm, rng.lognormal(0, 0.12)
-        distance = np.hypot(down * stretch, across / stretch) / radius_px
-        profile = 0.5 ** (distance ** (2 + radius_mm * rng.uniform(1, 6)))
-        # A larger body stops more radiation.
-        height *= max(1, radius_mm / 0.4)
-        pixels[row - reach : row + reach + 1, column - reach : column + reach + 1] += noise * height * profile
-        boxes.append([(row - radius_px / 2, column - radius_px / 2), (row + radius_px / 2, column + radius_px / 2)])
-    return replace(prepared, image=pixels), np.reshape(boxes, (-1, 2, 2))
+def blank_scene(original: Example, cutouts: Sequence[Image], rng: np.random.Generator) -> Scene:
+    """Read an example's image again, ready to draw on. `cutouts` are other patients' specks."""
+    image = original.image
+    mammogram, head = read_pixels(image.path, image.source, spacing_mm=image.row.spacing_mm)
+    pixels = mammogram.density - mammogram.density.min()
+    canvas = Canvas(pixels, image.row.spacing_mm, original.breast_mm, rng)
+    return Scene(original, Inserter(canvas, list((image.clusters[:, :2] + image.clusters[:, 2:]) / 2), cutouts), head)
+
+
+def insert_clusters(scene: Scene) -> None:
+    """Draw up to `CLUSTERS_AN_IMAGE` clusters, each of another pattern."""
+    patterns = list(Pattern)
+    for index in scene.inserter.canvas.rng.choice(len(patterns), CLUSTERS_AN_IMAGE, replace=False, p=_PATTERN_SHARES):
+        scene.inserter.cluster(patterns[index])
+
+
+def training_copy(original: Example, cutouts: Sequence[Image], rng: np.random.Generator) -> Example | None:
+    """Return a copy with clusters and benign things in it, most often under one other processing."""
+    scene = blank_scene(original, cutouts, rng)
+    pixels = scene.inserter.canvas.pixels
+    white = pixels.max()
+    scene.inserter.cluster(Pattern.LINEAR)  # the hardest to tell from an artery
+    insert_clusters(scene)
+    scene.inserter.benign()
+    choices = [*FOR_TRAINING.values(), FOR_TRAINING[FILM]]  # film differs most
+    steps = [] if rng.random() < _UNPROCESSED_SHARE else [choices[rng.integers(len(choices))]]
+    if steps:  # metal would take most of the grey values that processing has
+        np.minimum(pixels, 1.5 * white, out=pixels)
+    return scene.example(steps)
+
+
+def _pixels_at(points_mm: Points, canvas: Canvas) -> tuple[Points, Points]:
+    at = np.clip(points_mm / canvas.spacing_mm, 0, np.subtract(canvas.pixels.shape, 1)).astype(int)
+    return at[:, 0], at[:, 1]

@@ -1,6 +1,6 @@
 """`senod train calcifications` and `senod evaluate calcifications`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -8,74 +8,125 @@ from pathlib import Path
 import numpy as np
 from rich.progress import Progress
 
+from senod_workers.arrays import Image
 from senod_workers.learning.calcifications.card import model_card, read_credit, reliability_table
 from senod_workers.learning.calcifications.examples import Example, make_example
 from senod_workers.learning.calcifications.fit import FOLDS, THREADS, Fitter, assign_folds
 from senod_workers.learning.calcifications.own_sweep import own_sweep
+from senod_workers.learning.calcifications.ranking import ranking_table
 from senod_workers.learning.calcifications.report import describe, write_report
 from senod_workers.learning.calcifications.score_tables import score_table
-from senod_workers.learning.calcifications.scoring import is_reserved
-from senod_workers.learning.calcifications.simulated import simulated_example
-from senod_workers.learning.datasets.dataset import read_dataset
+from senod_workers.learning.calcifications.scoring import Sweep, is_reserved
+from senod_workers.learning.calcifications.searches import summarise
+from senod_workers.learning.calcifications.simulated import training_copy
+from senod_workers.learning.calcifications.stress import AS_IT_IS, inserted_table, processing_table, run_trials
+from senod_workers.learning.datasets.dataset import read_datasets
 from senod_workers.learning.datasets.marked import DatasetError, MarkedImage
 from senod_workers.learning.paper.sweeps import Fold, paper_sweeps
 from senod_workers.mammography.calcifications.model import WORKING_RANGE_MM, Model
+from senod_workers.mammography.calcifications.rating import rate
 from senod_workers.pipeline import use_one_core
 
 MODEL_FILE, CARD_FILE, REPORT_FILE = "calcifications.json", "calcifications.md", "report.md"
-MAX_SIMULATED_IMAGES = 100
+MAX_COPIES = 500
 
 
 def train_calcifications(
-    data: Path, out: Path, *, name: str, seed: int, working_mm: float | None, credit: Path | None, progress: Progress
+    data: Sequence[Path],
+    out: Path,
+    *,
+    name: str,
+    is_nested: bool,
+    seed: int,
+    working_mm: float | None,
+    credit: Path | None,
+    progress: Progress,
 ) -> str:
     """Write the model, its card and its plots to `out`, and return the card."""
-    images, terms = read_dataset(data), read_credit(credit)
+    images, terms = read_datasets(data), read_credit(credit)
     fold_of = _trainable_folds(images, seed)
     out.mkdir(parents=True, exist_ok=True)
     examples = _examples(images, working_mm or _own_spacing(images), progress)
-    fitter = _fitter(examples, fold_of, seed, progress)
+    fitter = _fitter(examples, fold_of, seed, progress, is_nested=is_nested)
+    model = fitter.model(name)
     judged = _held_out(examples, fitter, fold_of, progress)
-    model, sweep = fitter.model(name), own_sweep(judged)
-    figures = f"{write_report(images, [sweep], out, seed=seed, by_spacing=sweep)}\n\n{reliability_table(judged)}"
-    card = model_card(model, figures, seed=seed, terms=terms)
+    figures = _figures(
+        judged, _cutouts(examples, fold_of), [], out, is_cross_validated=True, seed=seed, progress=progress
+    )
+    card = model_card(model, f"{_method(seed, is_nested=is_nested)}\n\n{figures}", seed=seed, terms=terms)
     (out / MODEL_FILE).write_text(model.model_dump_json() + "\n", encoding="utf-8")
     (out / CARD_FILE).write_text(card, encoding="utf-8")
     return card
 
 
 def evaluate_calcifications(
-    data: Path,
+    data: Sequence[Path],
     out: Path,
     *,
     model: Model | None,
     baselines: bool,
+    is_nested: bool,
     seed: int,
     working_mm: float | None,
     progress: Progress,
 ) -> str:
     """Write the report and its plots to `out`, and return the report. With no `model`, cross-validate."""
-    images = read_dataset(data)
+    images = read_datasets(data)
     fold_of = _trainable_folds(images, seed) if model is None else assign_folds(images, seed=seed)
     out.mkdir(parents=True, exist_ok=True)
     working_mm = model.working_mm if model else working_mm or _own_spacing(images)
     examples = _examples(images, working_mm, progress)
     if model is None:
-        judged = _held_out(examples, _fitter(examples, fold_of, seed, progress), fold_of, progress)
-        method = f"Nested {FOLDS}-fold cross-validation by patient, seed {seed}."
+        judged = _held_out(examples, _fitter(examples, fold_of, seed, progress, is_nested=is_nested), fold_of, progress)
+        method = _method(seed, is_nested=is_nested)
     else:
         judged = [(example, model) for example in examples]
         method = f"Model {model.version}. These figures flatter it if it was trained on any of these patients."
-    sweeps = [own_sweep(progress.track(judged, description="Marks   "))]
+    others = []
     if baselines:
-        sweeps += paper_sweeps(images, _folds(images, fold_of), seed=seed, progress=progress, working_mm=working_mm)
-    parts = ["# Calcifications", method, write_report(images, sweeps, out, seed=seed, by_spacing=sweeps[0])]
-    parts.append(reliability_table(judged))
-    if model is None and (reserved := [image for image in images if is_reserved(image.row.patient_id)]):
-        parts += ["## The reserved half of the patients", describe(reserved), score_table(reserved, sweeps, seed=seed)]
-    report = "\n\n".join(parts) + "\n"
+        others = paper_sweeps(images, _folds(images, fold_of), seed=seed, progress=progress, working_mm=working_mm)
+    cutouts = _cutouts(examples, fold_of)
+    figures = _figures(judged, cutouts, others, out, is_cross_validated=model is None, seed=seed, progress=progress)
+    report = f"# Calcifications\n\n{method}\n\n{figures}\n"
     (out / REPORT_FILE).write_text(report, encoding="utf-8")
     return report
+
+
+def _method(seed: int, *, is_nested: bool) -> str:
+    if is_nested:
+        return f"Nested {FOLDS}-fold cross-validation by patient, seed {seed}."
+    return (
+        f"{FOLDS}-fold cross-validation by patient, seed {seed}. It is not nested: the ratings that set a fold's scorer"
+        " and limits come from classifiers that saw that fold, and all folds share the six weights of the certainty."
+    )
+
+
+def _figures(
+    judged: Sequence[tuple[Example, Model]],
+    cutouts: Mapping[str, Sequence[Image]],
+    others: Sequence[Sweep],
+    out: Path,
+    *,
+    is_cross_validated: bool,
+    seed: int,
+    progress: Progress,
+) -> str:
+    """Search each example with its model, write the plots to `out`, and return every table."""
+    images = [example.image for example, _ in judged]
+    rated = [(e, model, rate(e.candidates, model)) for e, model in progress.track(judged, description="Marks   ")]
+    sweeps, trials = [own_sweep(rated), *others], run_trials(judged, cutouts, seed=seed, progress=progress)
+    parts = [
+        write_report(images, sweeps, out, seed=seed, by_spacing=sweeps[0]),
+        inserted_table(trials),
+        processing_table(trials),
+        ranking_table([summarise(example, specks, model.triage_in_use.scorer) for example, model, specks in rated]),
+        reliability_table(rated),
+    ]
+    if is_cross_validated and (reserved := [image for image in images if is_reserved(image.row.patient_id)]):
+        own = [trial for trial in trials if is_reserved(trial.searches[AS_IT_IS].image.row.patient_id)]
+        parts += ["## The reserved half of the patients", describe(reserved), score_table(reserved, sweeps, seed=seed)]
+        parts.append(inserted_table(own))
+    return "\n\n".join(filter(None, parts))
 
 
 def _trainable_folds(images: Sequence[MarkedImage], seed: int) -> dict[str, int]:
@@ -102,15 +153,26 @@ def _examples(images: Sequence[MarkedImage], working_mm: float, progress: Progre
         return list(progress.track(made, len(images), description="Images  "))
 
 
-def _fitter(examples: Sequence[Example], fold_of: dict[str, int], seed: int, progress: Progress) -> Fitter:
-    normal = [example for example in examples if example.image.row.labels == "normal"][:MAX_SIMULATED_IMAGES]
+def _cutouts(examples: Sequence[Example], fold_of: dict[str, int]) -> dict[str, list[Image]]:
+    """Return for each patient the real specks of the others in her fold, so that none passes between folds."""
+    return {
+        patient: [one for e in examples if fold_of[e.patient] == fold and e.patient != patient for one in e.cutouts]
+        for patient, fold in fold_of.items()
+    }
 
-    def simulate(index: int) -> Example:
-        return simulated_example(normal[index].image, working_mm=normal[index].candidates.spacing_mm, seed=seed + index)
+
+def _fitter(
+    examples: Sequence[Example], fold_of: dict[str, int], seed: int, progress: Progress, *, is_nested: bool
+) -> Fitter:
+    """Make altered copies of the examples, and fit the classifiers on both."""
+    cutouts, chosen = _cutouts(examples, fold_of), np.random.default_rng(seed).permutation(len(examples))[:MAX_COPIES]
+
+    def copy(index: int) -> Example | None:
+        return training_copy(examples[index], cutouts[examples[index].patient], np.random.default_rng([seed, 1, index]))
 
     with ThreadPoolExecutor(THREADS) as pool:
-        simulated = list(progress.track(pool.map(simulate, range(len(normal))), len(normal), description="Specks  "))
-    return Fitter([*examples, *simulated], fold_of, seed=seed, progress=progress)
+        copies = list(progress.track(pool.map(copy, chosen), len(chosen), description="Copies  "))
+    return Fitter([*examples, *filter(None, copies)], fold_of, is_nested=is_nested, seed=seed, progress=progress)
 
 
 def _held_out(

@@ -1,10 +1,11 @@
 """Read a folder of marked mammograms in either layout, and load its images as the daemon would."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from senod_workers.learning.datasets.image_files import blaming, read_pixels
 from senod_workers.learning.datasets.inbreast import read_inbreast
-from senod_workers.learning.datasets.marked import DatasetError, ImageRow, MarkedImage, distances_to_boxes
+from senod_workers.learning.datasets.marked import DatasetError, ImageRow, MarkedImage, distances_to_boxes, plain_id
 from senod_workers.learning.datasets.table_layout import read_table_layout
 from senod_workers.mammography.prepare import Prepared
 from senod_workers.mammography.working_image import working_image
@@ -23,6 +24,17 @@ def read_dataset(folder: Path) -> list[MarkedImage]:
         if (folder / "AllDICOMs").is_dir():
             return read_inbreast(folder)
     raise DatasetError(f"{folder}: not a data set, which has images.csv and marks.csv, or INbreast's AllDICOMs")
+
+
+def read_datasets(folders: Sequence[Path]) -> list[MarkedImage]:
+    """Return the images of several folders as one set. A later folder's image replaces one with the same id."""
+    images: dict[str, MarkedImage] = {}
+    for image in (image for folder in folders for image in read_dataset(folder)):
+        earlier = images.get(plain_id(image.row.image_id), image)
+        if earlier.row.patient_id != image.row.patient_id:
+            raise DatasetError(f"{image.source}: its image_id is that of another patient's image, {earlier.source}")
+        images[plain_id(image.row.image_id)] = image
+    return list(images.values())
 
 
 def prepare_image(image: MarkedImage, *, working_mm: float) -> Prepared:

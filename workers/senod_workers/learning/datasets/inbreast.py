@@ -16,7 +16,7 @@ SPACING_MM = 0.07
 
 PLURAL_IS_CLUSTER_FROM_MM = 5.0
 
-_FILE_NAME = re.compile(r"(\d+)_([0-9a-z]+)_MG_[LR]_(CC|MLO?|FB)_ANON\.dcm", re.IGNORECASE)
+_FILE_NAME = re.compile(r"(\d+)_([0-9a-z]+)_MG_([LR])_(CC|MLO?|FB)_ANON\.dcm", re.IGNORECASE)
 _BI_RADS = ("1", "2", "3", "4", "4a", "4b", "4c", "5", "6")
 _OTHER_LESIONS = {"mass", "spiculatedregion", "espiculatedregion", "asymmetry", "assymetry", "distortion"}
 _NAMELESS = re.compile(r"(unnamed|point)?\d*")
@@ -52,19 +52,28 @@ def _file_names(folder: Path) -> dict[str, re.Match[str]]:
 
 
 def _marked_image(folder: Path, name: re.Match[str], row: TableRow) -> MarkedImage:
-    image_id, patient_id, view = name.groups()
+    image_id, patient_id, side, view = name.groups()
     path, xml = folder / "AllDICOMs" / name[0], folder / "AllXML" / f"{image_id}.xml"
     source = str(path.with_name(f"{image_id}_*{name[0][name.end(2) :]}"))
     # The file names call the oblique view ML.
     geometry = read_geometry(path, source, spacing_mm=SPACING_MM, view="MLO" if view.upper() == "ML" else view.upper())
 
-    is_normal = row.choice("Bi-Rads", _BI_RADS) == "1"
+    bi_rads = row.choice("Bi-Rads", _BI_RADS)
+    is_normal = bi_rads == "1"
     boxes: Boxes = defaultdict(list) if is_normal and not xml.exists() else _boxes(xml, geometry)
     if is_normal and boxes:
         raise DatasetError(f"{xml}: marks on an image of BI-RADS 1")
     labels: Labels = "normal" if is_normal else "partial" if "nameless" in boxes else "complete"
     return MarkedImage(
-        ImageRow(image_id, plain_id(patient_id), geometry.view, geometry.spacing_mm, labels),
+        ImageRow(
+            image_id,
+            plain_id(patient_id),
+            geometry.view,
+            geometry.spacing_mm,
+            labels,
+            side.upper(),
+            bi_rads in ("1", "2"),
+        ),
         path,
         boxes_in_mm(boxes["calcification"], geometry.spacing_mm),
         boxes_in_mm(boxes["cluster"], geometry.spacing_mm),

@@ -10,7 +10,7 @@ import numpy as np
 
 from senod_workers.arrays import Points, Values
 
-Labels = Literal["complete", "normal", "partial"]
+Labels = Literal["complete", "normal", "partial", "unmarked"]
 
 _DISTINCTIVE_FROM = 4
 
@@ -30,7 +30,16 @@ class ImageRow:
     """Empty if it is unknown."""
     spacing_mm: float
     labels: Labels
-    """In a `partial` image, what is unmarked may still be a calcification."""
+    """In a `partial` or `unmarked` image, what has no mark may still be a calcification."""
+    side: str = ""
+    """`L`, `R`, or empty if it is unknown."""
+    is_read_as_benign: bool = False
+    """Whether it was given BI-RADS 1 or 2."""
+
+    @property
+    def is_fully_marked(self) -> bool:
+        """Tell whether what has no mark is no calcification."""
+        return self.labels in ("complete", "normal")
 
 
 @dataclass(frozen=True)
@@ -46,6 +55,11 @@ class MarkedImage:
     clusters: Values
     source: str = "an image"
     """How a message names the image. `path` may hold the patient's id; this does not."""
+
+    @property
+    def is_benign(self) -> bool:
+        """Tell whether the image is known to hold no cluster that needs attention."""
+        return (self.row.labels == "normal" or self.row.is_read_as_benign) and len(self.clusters) == 0
 
 
 def plain_id(text: str) -> str:

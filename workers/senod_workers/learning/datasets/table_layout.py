@@ -1,6 +1,7 @@
 """A data set of `images.csv`, `marks.csv` and PNG or DICOM files."""
 
 import os
+import re
 from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
@@ -22,6 +23,8 @@ MAX_IMAGES = 20_000
 MAX_MARKS_AN_IMAGE = 5_000
 
 _CORNERS = ("x0", "y0", "x1", "y1")
+_SIDES = {"l": "L", "left": "L", "r": "R", "right": "R"}
+_BENIGN = re.compile(r"(bi-?rads\s*)?[12]([.,]0+)?", re.IGNORECASE)
 _KINDS = ("calcification", "cluster")
 _VIEWS = tuple(view for view in VIEWS if view != "SPECIMEN")
 
@@ -30,7 +33,11 @@ def read_table_layout(folder: Path) -> list[MarkedImage]:
     """Return the images that `images.csv` lists, each with its rows of `marks.csv`."""
     listed = _image_rows(folder / "images.csv")
     marks: dict[str, list[TableRow]] = defaultdict(list)
-    for mark in read_table(folder / "marks.csv", ("image_id", "kind", *_CORNERS), numeric=_CORNERS):
+    has_marks = any(row.choice("labels", get_args(Labels)) in ("complete", "partial") for row in listed.values())
+    table = folder / "marks.csv"
+    for mark in (
+        read_table(table, ("image_id", "kind", *_CORNERS), numeric=_CORNERS) if has_marks or table.exists() else ()
+    ):
         image_id = mark.identifier("image_id")
         if image_id not in listed:
             raise mark.error("image_id is not in images.csv")
@@ -43,13 +50,13 @@ def read_table_layout(folder: Path) -> list[MarkedImage]:
         if image.path in images:
             raise row.error(f"the same file as {images[image.path].source}")
         images[image.path] = _with_marks(image, shape, marks.get(image_id, []))
-    if not marks and any(image.row.labels != "normal" for image in images.values()):
-        raise DatasetError(f"{folder / 'marks.csv'}: the table is empty, but not every image is normal")
+    if has_marks and not marks:
+        raise DatasetError(f"{table}: the table is empty, but not every image is normal or unmarked")
     return list(images.values())
 
 
 def _image_rows(path: Path) -> dict[str, TableRow]:
-    required, optional = ("image_id", "patient_id", "file", "labels"), ("view", "spacing_mm")
+    required, optional = ("image_id", "patient_id", "file", "labels"), ("view", "spacing_mm", "side", "birads")
     rows = read_table(path, required, optional=optional, numeric=("spacing_mm",))
     if not rows:
         raise DatasetError(f"{path}: the table is empty")
@@ -76,14 +83,15 @@ def _unmarked_image(row: TableRow, root: Path) -> tuple[MarkedImage, tuple[int, 
         spacing_mm=row.number("spacing_mm") if row.cells["spacing_mm"] else None,
         view=row.choice("view", _VIEWS) if row.cells["view"] else "",
     )
-    described = ImageRow(row.text("image_id"), patient_id, geometry.view, geometry.spacing_mm, labels)
+    side, is_benign = _SIDES.get(row.cells["side"].casefold(), ""), bool(_BENIGN.fullmatch(row.cells["birads"]))
+    described = ImageRow(row.text("image_id"), patient_id, geometry.view, geometry.spacing_mm, labels, side, is_benign)
     no_boxes = boxes_in_mm([], geometry.spacing_mm)
     return MarkedImage(described, path, no_boxes, no_boxes, source), geometry.shape
 
 
 def _with_marks(image: MarkedImage, shape: tuple[int, int], marks: list[TableRow]) -> MarkedImage:
-    if marks and image.row.labels == "normal":
-        raise marks[0].error("a mark on an image that is labelled normal")
+    if marks and image.row.labels in ("normal", "unmarked"):
+        raise marks[0].error(f"a mark on an image that is labelled {image.row.labels}")
     if len(marks) > MAX_MARKS_AN_IMAGE:
         raise marks[MAX_MARKS_AN_IMAGE].error(f"more than {MAX_MARKS_AN_IMAGE:,} marks on one image")
     boxes = defaultdict(list)

@@ -50,7 +50,7 @@ def eight_features(image: Image, points: Points, *, spacing_mm: float) -> Values
 def training_rows(detections: Detections) -> tuple[Values, Values]:
     """Return the features of the true and of the false positives. A `partial` image has no false ones."""
     matching = match(detections.points_mm, detections.image)
-    is_negative = matching.false & (detections.image.row.labels != "partial")
+    is_negative = matching.false & detections.image.row.is_fully_marked
     return detections.features[matching.true], detections.features[is_negative]
 
 

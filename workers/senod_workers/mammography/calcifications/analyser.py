@@ -65,9 +65,11 @@ class CalcificationAnalyser(Analyser[Search]):
 
     @classmethod
     def summarise(cls, answer: Search) -> dict[str, Scalar]:
-        """Count the clusters and the single calcifications."""
+        """Count the attention marks, and the calcifications outside them."""
         assert answer.findings is not None
-        return {"clusters": len(answer.findings.clusters), "calcifications": len(answer.findings.calcifications)}
+        marks = answer.findings.attention_marks
+        outside = len(answer.findings.specks) - sum(len(mark.members) for mark in marks)
+        return {"clusters": len(marks), "calcifications": outside}
 
     @classmethod
     def set_aside(cls, members: Sequence[Member[Search]]) -> Sequence[Member[Search]]:

@@ -1,17 +1,15 @@
 """From a working image to findings in stored pixels."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-
 import cv2
 import numpy as np
 from scipy.spatial.distance import pdist
 
 from senod_workers.arrays import Mask, Points, Values
+from senod_workers.mammography.calcifications.attention import find_suspects, image_score
 from senod_workers.mammography.calcifications.candidates import describe_candidates
-from senod_workers.mammography.calcifications.clusters import FINE_UP_TO_MM, MIN_MEMBERS, group, group_odds
-from senod_workers.mammography.calcifications.findings import Calcification, Cluster, Findings, Outline
-from senod_workers.mammography.calcifications.model import Calibration, Detector, Limits, logistic
+from senod_workers.mammography.calcifications.findings import Artefact, Calcification, Cluster, Findings, Kind, Outline
+from senod_workers.mammography.calcifications.marks import Group, Selection, choose_marks
+from senod_workers.mammography.calcifications.model import Detector
 from senod_workers.mammography.calcifications.rating import Specks, rate
 from senod_workers.mammography.filters import outline
 from senod_workers.mammography.frame import Frame
@@ -19,87 +17,73 @@ from senod_workers.mammography.prepare import Prepared
 
 CLUSTER_MARGIN_MM = 2.0
 """A cluster's outline keeps this far from its specks, so that it hides none."""
+_LINE_LENGTH_MM, _LINE_WIDTH_MM = 8.0, 1.0
+"""An artefact this long and this narrow, along a row or a column, comes from the detector or the scanner."""
 
 _ANGLES = np.arange(24) * np.pi / 12
 _CIRCLE = np.stack([np.sin(_ANGLES), np.cos(_ANGLES)], axis=1)
 
 
-@dataclass(frozen=True)
-class Group:
-    """A possible cluster."""
-
-    members: Values
-    """Indices among the specks."""
-    centre: Points
-    odds: float
-
-
 def detect(prepared: Prepared, detector: Detector) -> Findings:
     """Search an image that was prepared at the model's working resolution."""
-    model, frame, spacing_mm = detector.model, prepared.frame, prepared.spacing_mm
-    specks, limits = rate(describe_candidates(prepared), model), model.operating_points[detector.point]
-    groups = find_groups(specks, spacing_mm=spacing_mm, least=limits.member)
-    chosen, singles = choose_marks(specks, groups, model.calibration, limits)
+    model, frame, triage = detector.model, prepared.frame, detector.model.triage_in_use
+    specks = rate(describe_candidates(prepared), model)
+    suspects = find_suspects(specks, triage.scorer)
+    limits, least_score = model.operating_points[detector.point], triage.least_scores[detector.point]
+    chosen = choose_marks(specks, suspects, model.calibration, limits, least_score)
 
     def traced(mask: Mask) -> Outline:
-        return _stored(outline(mask, tolerance_px=0.4 / spacing_mm), frame)
+        return _stored(outline(mask, tolerance_px=0.4 / prepared.spacing_mm), frame)
 
     return Findings(
         breast=traced(prepared.breast),
         pectoral=None if prepared.muscle is None else traced(prepared.muscle),
-        clusters=tuple(_cluster(specks, group, certainty, prepared) for group, certainty in chosen),
-        calcifications=_calcifications(specks, singles, frame),
+        clusters=tuple(_cluster(specks, chosen, group, frame) for group in chosen.groups),
+        calcifications=_calcifications(specks, chosen, chosen.singles, frame),
+        artefacts=tuple(_artefact(specks, index, prepared) for index in chosen.artefacts),
+        score=image_score(suspects, triage.scorer),
         nipple=None if prepared.nipple is None else _stored(np.array([prepared.nipple]), frame)[0],
         upright=frame.orientation,
     )
 
 
-def find_groups(specks: Specks, *, spacing_mm: float, least: float) -> list[Group]:
-    """Return the groups of specks with `least` certainty or more, the weightiest first."""
-    eligible = np.flatnonzero(specks.certainties >= least)
-    groups = []
-    for members in (eligible[indices] for indices in group(specks.points[eligible] * spacing_mm)):
-        certainties = specks.certainties[members]
-        centre = np.average(specks.points[members], axis=0, weights=certainties)
-        is_fine = specks.long_axis_mm[members] <= FINE_UP_TO_MM
-        if is_fine.sum() >= MIN_MEMBERS:
-            groups.append(Group(members, centre, group_odds(certainties[is_fine])))
-    return sorted(groups, key=lambda group: -specks.certainties[group.members].sum())
-
-
-def choose_marks(
-    specks: Specks, groups: Sequence[Group], calibration: Calibration, limits: Limits
-) -> tuple[list[tuple[Group, float]], Values]:
-    """Return the clusters with their certainties, and the indices of the calcifications outside them."""
-    certainties = logistic(calibration.cluster, np.reshape([group.odds for group in groups], (-1, 1)))
-    chosen = [
-        (g, float(certainty)) for g, certainty in zip(groups, certainties, strict=True) if certainty >= limits.cluster
-    ]
-    is_single = specks.certainties >= limits.single
-    for cluster, _ in chosen:
-        is_single[cluster.members] = False
-    return chosen, np.flatnonzero(is_single)
-
-
-def _calcifications(specks: Specks, indices: Values, frame: Frame) -> tuple[Calcification, ...]:
+def _calcifications(specks: Specks, chosen: Selection, indices: Values, frame: Frame) -> tuple[Calcification, ...]:
     return tuple(
-        Calcification(centre, float(specks.long_axis_mm[index]), float(specks.certainties[index]))
+        Calcification(centre, float(specks.long_axis_mm[index]), float(specks.certainties[index]), chosen.kinds[index])
         for index, centre in zip(indices, _stored(specks.points[indices], frame), strict=True)
     )
 
 
-def _cluster(specks: Specks, group: Group, certainty: float, prepared: Prepared) -> Cluster:
+def _cluster(specks: Specks, chosen: Selection, group: Group, frame: Frame) -> Cluster:
     points, sizes_mm = specks.points[group.members], specks.long_axis_mm[group.members]
-    radii_px = (sizes_mm / 2 + CLUSTER_MARGIN_MM) / prepared.spacing_mm
-    around = (points[:, None] + radii_px[:, None, None] * _CIRCLE).reshape(-1, 2)
-    hull = cv2.convexHull(around.astype(np.float32))[:, 0]
     return Cluster(
-        centre=_stored(group.centre[None], prepared.frame)[0],
-        outline=_stored(hull, prepared.frame),
-        long_axis_mm=float(pdist(points).max() * prepared.spacing_mm + np.median(sizes_mm)),
-        certainty=certainty,
-        members=_calcifications(specks, group.members, prepared.frame),
+        centre=_stored(group.centre[None], frame)[0],
+        outline=_stored(_hull(points, (sizes_mm / 2 + CLUSTER_MARGIN_MM) / specks.spacing_mm), frame),
+        long_axis_mm=float(pdist(points).max() * specks.spacing_mm + np.median(sizes_mm)),
+        certainty=group.certainty,
+        members=_calcifications(specks, chosen, group.members, frame),
+        kind=group.kind,
+        needs_attention=group.needs_attention,
+        score=group.score,
     )
+
+
+def _artefact(specks: Specks, index: int, prepared: Prepared) -> Artefact:
+    centre, length_mm, edge = specks.points[index, None], float(specks.long_axis_mm[index]), specks.outlines[index]
+    assert edge is not None
+    sides_mm = np.ptp(edge, axis=0) * specks.spacing_mm
+    is_line = sides_mm.min() < _LINE_WIDTH_MM and sides_mm.max() > _LINE_LENGTH_MM
+    is_at_border = np.minimum(centre, prepared.image.shape - centre).min() * specks.spacing_mm < 2 * _LINE_WIDTH_MM
+    kind = Kind.DEFECT if is_line or is_at_border else Kind.FOREIGN_BODY
+    around = _hull(edge, np.full(len(edge), 0.3 / specks.spacing_mm))
+    return Artefact(_stored(centre, prepared.frame)[0], _stored(around, prepared.frame), length_mm, kind)
+
+
+def _hull(points: Points, radii_px: Values) -> Points:
+    """Return the corners of the convex outline around circles."""
+    around = (points[:, None] + radii_px[:, None, None] * _CIRCLE).reshape(-1, 2)
+    corners: Points = cv2.convexHull(around.astype(np.float32))[:, 0]
+    return corners
 
 
 def _stored(points: Points, frame: Frame) -> Outline:

@@ -1,11 +1,10 @@
 """Describe each candidate in units of the noise around it, so that gain and offset change nothing."""
 
-import cv2
 import numpy as np
 from scipy.spatial import KDTree
 
 from senod_workers.arrays import Points, Values
-from senod_workers.mammography.calcifications.surprise import SCALES_MM, Scale
+from senod_workers.mammography.calcifications.surprise import SCALES_MM, STRONG_EXCESS, Scale
 from senod_workers.mammography.filters import resized, sample
 from senod_workers.mammography.prepare import Prepared
 
@@ -13,7 +12,7 @@ _ANGLES = np.arange(16) * np.pi / 8
 _DIRECTIONS = np.stack([np.sin(_ANGLES), np.cos(_ANGLES)], axis=1)
 
 
-def measure(prepared: Prepared, scales: list[Scale], peaks: Points) -> tuple[Points, Values, Values]:
+def measure(prepared: Prepared, scales: list[Scale], peaks: Points, skin_mm: Values) -> tuple[Points, Values, Values]:
     """Return each peak's centre, its length in mm, and its `FEATURE_COUNT` features."""
     spacing_mm = prepared.spacing_mm
     at = peaks[:, 0], peaks[:, 1]
@@ -34,6 +33,7 @@ def measure(prepared: Prepared, scales: list[Scale], peaks: Points) -> tuple[Poi
             np.log(long_px * spacing_mm),
             short_px / long_px,
             *np.arcsinh(_lines(scales, centres, spacing_mm)),
+            np.log1p(np.minimum(skin_mm, 10)),
             *_surroundings(prepared, scales, peaks, excess),
         ],
         axis=1,
@@ -93,20 +93,18 @@ def _extent(finest: Scale, peaks: Points, excess: Values, spacing_mm: float) -> 
 
 
 def _surroundings(prepared: Prepared, scales: list[Scale], peaks: Points, excess: Values) -> list[Values]:
-    """Return the distance to the skin, the noise against the whole breast's, and the strong peaks nearby."""
+    """Return the noise against the whole breast's, and the strong peaks nearby."""
     at = peaks[:, 0], peaks[:, 1]
-    air_px = cv2.distanceTransform(prepared.tissue.astype(np.uint8), cv2.DIST_L2, 3)[at]
     small = tuple(max(1, n // 8) for n in prepared.image.shape)
     inside = resized(prepared.tissue.astype(np.float32), small) > 0.5
     typical_noise = np.median(resized(scales[0].spread, small)[inside])
     strength = excess[:, :3].max(axis=1)
-    strong = KDTree(peaks[strength > 4.5])
+    strong = KDTree(peaks[strength > STRONG_EXCESS])
     near = [
-        strong.query_ball_point(peaks, radius_mm / prepared.spacing_mm, return_length=True) - (strength > 4.5)
+        strong.query_ball_point(peaks, radius_mm / prepared.spacing_mm, return_length=True) - (strength > STRONG_EXCESS)
         for radius_mm in (2.0, 6.0)
     ]
     return [
-        np.log1p(np.minimum(air_px * prepared.spacing_mm, 10)),
         np.log(scales[0].spread[at] / typical_noise),
         *np.log1p(near),
     ]

@@ -9,11 +9,26 @@ from pathlib import Path
 from typing import Annotated, Literal, Self
 
 import numpy as np
-from pydantic import Field, PositiveFloat, ValidationError, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    PositiveFloat,
+    SerializerFunctionWrapHandler,
+    ValidationError,
+    field_validator,
+    model_serializer,
+    model_validator,
+)
 
 from senod_workers.arrays import Values
 from senod_workers.contract import OperatingPoint
-from senod_workers.mammography.calcifications.shapes import FEATURE_COUNT, FEATURE_SET, PARAMETERS
+from senod_workers.mammography.calcifications.shapes import (
+    CLUSTER_FEATURE_COUNT,
+    FEATURE_COUNT,
+    FEATURE_SET,
+    KIND_PARAMETERS,
+    PARAMETERS,
+)
 from senod_workers.model_files import ModelError, NamedModel, Part
 
 WORKING_RANGE_MM = (0.05, 0.2)
@@ -69,20 +84,50 @@ class Limits(Part):
     member: Chance
     """A faint speck counts when it has company."""
     cluster: Chance
+    """Of a group that needs no attention."""
+
+
+def _networks_of(size: int) -> AfterValidator:
+    """Return the check that each packed network has `size` finite parameters."""
+
+    def check(networks: list[str]) -> list[str]:
+        if not networks or not all(len(one) == size and np.isfinite(one).all() for one in map(unpack, networks)):
+            raise ValueError(f"needs networks of {size} finite numbers each")
+        return networks
+
+    return AfterValidator(check)
+
+
+class Scorer(Part):
+    """A logistic curve from the features of a speck's neighbourhood to a cluster's score."""
+
+    weights: list[float] = Field(min_length=CLUSTER_FEATURE_COUNT, max_length=CLUSTER_FEATURE_COUNT)
+    bias: float
+    offset: float
+    """Added to the log odds last, since clusters are far rarer in life than among the inserted ones."""
+
+
+class Triage(Part):
+    """The part of a model that types calcifications, and decides which clusters need attention."""
+
+    networks: Annotated[list[str], _networks_of(KIND_PARAMETERS)]
+    scorer: Scorer
+    least_scores: dict[OperatingPoint, Chance] = Field(min_length=len(OperatingPoint))
 
 
 class Model(NamedModel):
     """A fitted calcification model, as its file holds it."""
 
-    format: Literal[1]
+    format: Literal[1, 2]
     feature_set: int
     name: str = Field(pattern=MODEL_NAME)
     working_mm: float = Field(ge=WORKING_RANGE_MM[0], le=WORKING_RANGE_MM[1])
     operating_points: dict[OperatingPoint, Limits] = Field(min_length=len(OperatingPoint))
     calibration: Calibration
     svm: Svm
-    networks: list[str] = Field(min_length=1)
+    networks: Annotated[list[str], _networks_of(PARAMETERS)]
     """The parameters of each, as little-endian half floats in Base64."""
+    triage: Triage | None = None
 
     @field_validator("feature_set")
     @classmethod
@@ -91,12 +136,21 @@ class Model(NamedModel):
             raise ValueError(f"this senod computes feature set {FEATURE_SET}")
         return feature_set
 
-    @field_validator("networks")
-    @classmethod
-    def _are_whole(cls, networks: list[str]) -> list[str]:
-        if not all(len(values) == PARAMETERS and np.isfinite(values).all() for values in map(unpack, networks)):
-            raise ValueError(f"each needs {PARAMETERS} finite numbers")
-        return networks
+    @model_validator(mode="after")
+    def _has_its_formats_parts(self) -> Self:
+        if (self.triage is None) != (self.format == 1):
+            raise ValueError("format 2 has a triage, and format 1 has none")
+        return self
+
+    @model_serializer(mode="wrap")
+    def _as_saved(self, dump: SerializerFunctionWrapHandler) -> dict[str, object]:
+        """Leave out a missing triage, so that a model of format 1 keeps its hash."""
+        return {name: value for name, value in dump(self).items() if value is not None}
+
+    @property
+    def triage_in_use(self) -> Triage:
+        """Return the model's own triage. One of format 1 has none, and takes the shipped model's."""
+        return self.triage or shipped_model().triage_in_use
 
 
 @dataclass(frozen=True)

@@ -14,18 +14,18 @@ Trace = list[tuple[Values, Values]]
 
 
 def matrices(parameters: Values) -> list[Values]:
-    """Return views of a flat vector of `PARAMETERS` numbers."""
+    """Return views of a flat vector of `PARAMETERS` or `KIND_PARAMETERS` numbers."""
     parts = np.split(parameters, np.cumsum([rows * columns for rows, columns in MATRICES])[:-1])
-    return [part.reshape(shape) for part, shape in zip(parts, MATRICES, strict=True)]
+    return [part.reshape(rows, -1) for part, (rows, _) in zip(parts, MATRICES, strict=True)]
 
 
 def forward(parameters: Values, inputs: Values) -> Trace:
     """Run a network on (n, *PATCH_SHAPE) inputs. The last layer's output holds the logits."""
     trace: Trace = []
-    for (side, stride, channels), matrix in zip(LAYERS, matrices(parameters), strict=True):
+    for (side, stride, _), matrix in zip(LAYERS, matrices(parameters), strict=True):
         windows = sliding_window_view(inputs, (side, side), axis=(1, 2))[:, ::stride, ::stride]
         rows = np.moveaxis(windows, 3, -1).reshape(-1, len(matrix) - 1)
-        inputs = (rows @ matrix[:-1]).reshape(*windows.shape[:3], channels)
+        inputs = (rows @ matrix[:-1]).reshape(*windows.shape[:3], matrix.shape[1])
         inputs += matrix[-1]
         if len(trace) < len(LAYERS) - 1:
             np.maximum(inputs, 0, out=inputs)
@@ -34,11 +34,11 @@ def forward(parameters: Values, inputs: Values) -> Trace:
 
 
 def rate_patches(networks: Sequence[Values], patches: Values) -> Values:
-    """Return each patch's mean logit. Each network sees it turned another way."""
+    """Return each patch's mean logits, as (n, outputs). Each network sees it turned another way."""
     inputs = to_input(patches)
     logits: Values = np.mean(
         [
-            forward(network, np.ascontiguousarray(turned(inputs, 3 * index % 8)))[-1][1].ravel()
+            forward(network, np.ascontiguousarray(turned(inputs, 3 * index % 8)))[-1][1][:, 0, 0]
             for index, network in enumerate(networks)
         ],
         axis=0,

@@ -4,7 +4,6 @@ import numpy as np
 
 from senod_workers.arrays import Image, Points, Values
 from senod_workers.mammography.calcifications.shapes import PATCH_SHAPE
-from senod_workers.mammography.calcifications.surprise import Scale
 from senod_workers.mammography.filters import sample
 
 WIDE_STEP_PX = 3
@@ -15,12 +14,11 @@ _KNEE = 4.0
 _LEVELS = 24.0
 
 
-def cut_patches(image: Image, scales: list[Scale], peaks: Points) -> Values:
-    """Return the close and the wide picture of each peak, as (n, *PATCH_SHAPE) bytes."""
+def cut_patches(image: Image, blurred: Image, peaks: Points, noise: Values) -> Values:
+    """Return each peak's close picture from `image` and its wide one from `blurred`, as (n, *PATCH_SHAPE) bytes."""
     close = sample(image, peaks[:, None, None] + OFFSETS)
-    wide = sample(scales[1].patch, peaks[:, None, None] + WIDE_STEP_PX * OFFSETS)
+    wide = sample(blurred, peaks[:, None, None] + WIDE_STEP_PX * OFFSETS)
     ground = np.median(close[:, ::2, ::2].reshape(len(peaks), -1), axis=1)
-    noise = scales[0].spread[peaks[:, 0], peaks[:, 1]]
     contrast = (np.stack([close, wide], axis=-1) - ground[:, None, None, None]) / noise[:, None, None, None]
     packed: Values = np.clip(np.rint(_LEVELS * np.arcsinh(contrast / _KNEE)), -127, 127).astype(np.int8)
     return packed

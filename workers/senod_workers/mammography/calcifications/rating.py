@@ -1,82 +1,164 @@
-"""The second stage: from candidates to specks, each with the chance that it is a calcification."""
+"""The second stage: from candidates to specks, each with its kind and the chance that it is a calcification."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.spatial.distance import cdist
 from scipy.special import logit
 
-from senod_workers.arrays import Points, Values
+from senod_workers.arrays import Mask, Points, Values
+from senod_workers.mammography.calcifications.bodies import Body, find_body
 from senod_workers.mammography.calcifications.candidates import Candidates
-from senod_workers.mammography.calcifications.model import Calibration, Model, Svm, logistic, unpack
+from senod_workers.mammography.calcifications.kinds import COARSE, FINE, FOREIGN, VASCULAR, rate_kinds
+from senod_workers.mammography.calcifications.model import Model, Svm, logistic, unpack
 from senod_workers.mammography.calcifications.network import rate_patches
+from senod_workers.mammography.calcifications.shapes import KIND_COUNT
 
-SHORTLIST = 250
+LIKELY_MARGIN = -0.2
+SHORTLIST, MAX_SHORTLIST = 200, 1500
+"""The networks see every candidate with an SVM margin over `LIKELY_MARGIN`, and this many more, up to the limit."""
 COMPANY_MM = 12.0
-LEAST_ALONE = 0.01
+LEAST_ALONE = 0.004
 """Company cannot make a calcification of a speck that is less certain than this by itself."""
+_ON_BODY_MM, _BESIDE_BODY_MM = 0.2, 0.7
+"""A peak this near a body's outline is part of it: any peak at the first distance, a coarse one at the second."""
+_SURELY_CLUSTERED = 1.0
+"""Log odds. A fine speck over this is never taken into a body."""
+_LONGEST_MM = 35.0
+"""Nothing longer is one calcification."""
+_MM_A_PEAK = 2.5
+"""A large calcification has a peak in about every such length. A bright region with fewer is tissue."""
+_DOUBT_OF_METAL = 0.15
+"""An opaque body is metal from this chance on. One real clip, in a GE image, was at hand to set it."""
+_BLURRED_SHARE = 0.1
+"""What is left of the certainty of a peak that looks coarse but has no edge. Most are vessels seen end on."""
 
 
 @dataclass(frozen=True)
 class Specks:
-    """One for each calcification, the most certain first. Points are in the working image."""
+    """One entry for each calcification or foreign body. Points are in the working image."""
 
     indices: Values
-    """Among the candidates."""
+    """Of each one's best candidate."""
     points: Points
     long_axis_mm: Values
+    skin_mm: Values
+    kinds: Values
+    """(n, 4) chances, in the order of `kinds.py`."""
+    clustered: Values
+    """The log odds, by the picture around each, that it is part of a cluster that needs attention."""
+    outlines: tuple[Points | None, ...]
+    """Of those that were outlined as bodies."""
+    alone: Values
+    """The certainty of each from its own looks."""
     certainties: Values
+    """The same, given its neighbours too."""
+    spacing_mm: float
+
+    @property
+    def points_mm(self) -> Points:
+        """Return the points in mm from the working image's corner."""
+        return self.points * self.spacing_mm
 
 
 def rate(candidates: Candidates, model: Model) -> Specks:
-    """Give the candidates their certainties, and keep one for each calcification."""
+    """Give the candidates their certainties and kinds, and keep one for each calcification."""
     shortlist, evidence = weigh(candidates, model.svm, [unpack(network) for network in model.networks])
-    return calibrate(candidates, shortlist, evidence, model.calibration)
+    kind_networks = [unpack(network) for network in model.triage_in_use.networks]
+    specks = separate(candidates, shortlist, logistic(model.calibration.alone, evidence), kind_networks)
+    return in_company(specks, model.calibration.in_company)
 
 
 def weigh(candidates: Candidates, svm: Svm, networks: Sequence[Values]) -> tuple[Values, Values]:
-    """Return the candidates that the SVM rates highest, and for each its margin and the networks' logit."""
-    margins = svm.decide(candidates.features)
-    shortlist = np.argsort(-margins, kind="stable")[:SHORTLIST]
-    return shortlist, np.stack([margins[shortlist], rate_patches(networks, candidates.patches[shortlist])], axis=1)
+    """Return the candidates that the SVM rates highest, and for each its margin and the networks' logit.
 
-
-def calibrate(candidates: Candidates, shortlist: Values, evidence: Values, calibration: Calibration) -> Specks:
-    """Turn the classifiers' evidence on the shortlist into specks with certainties."""
-    kept, context = in_company(candidates, shortlist, logistic(calibration.alone, evidence))
-    certainties = logistic(calibration.in_company, context)
-    order = np.argsort(-certainties, kind="stable")
-    kept = kept[order]
-    return Specks(kept, *_whole_bodies(candidates, kept), certainties[order])
-
-
-def in_company(candidates: Candidates, shortlist: Values, alone: Values) -> tuple[Values, Values]:
-    """Return the best candidate of each calcification, and for each its own odds and its neighbours' count.
-
-    Calcifications come in groups, so a faint speck is likelier to be one where others are near.
+    The list grows with the likely ones, so that an artery or dust cannot push a cluster off it.
     """
+    margins = svm.decide(candidates.features)
+    count = min(MAX_SHORTLIST, SHORTLIST + int(np.count_nonzero(margins > LIKELY_MARGIN)))
+    shortlist = np.argsort(-margins, kind="stable")[:count]
+    return shortlist, np.column_stack([margins[shortlist], rate_patches(networks, candidates.patches[shortlist])])
+
+
+def separate(candidates: Candidates, shortlist: Values, alone: Values, kind_networks: Sequence[Values]) -> Specks:
+    """Return one speck for each calcification among the shortlist, whose certainties by themselves are `alone`."""
     order = np.argsort(-alone, kind="stable")[: np.count_nonzero(alone >= LEAST_ALONE)]
     indices, alone = shortlist[order], alone[order]
-    points_mm, sizes_mm = candidates.points[indices] * candidates.spacing_mm, candidates.long_axis_mm[indices]
-    apart_mm, bodies = cdist(points_mm, points_mm), candidates.bodies[indices]
-    same = (apart_mm < 0.6 * np.maximum.outer(sizes_mm, sizes_mm)) | (bodies[:, None] == bodies)
-    kept = np.ones(len(indices), dtype=bool)
+    kinds, clustered = rate_kinds(candidates, indices, kind_networks)
+    points, sizes_mm = candidates.points[indices].astype(np.float64), candidates.long_axis_mm[indices]
+    bodies, is_blurred = _bodies(candidates, indices, kinds, clustered)
+    alone = np.where(is_blurred, _BLURRED_SHARE * alone, alone)
+    kept, outlines = alone >= LEAST_ALONE, {}
+    for parts, body in bodies:
+        best = parts[0]
+        kept[parts] = parts == best
+        outlines[best] = candidates.off_relief(body.outline)
+        points[best], sizes_mm[best] = (outlines[best].min(axis=0) + outlines[best].max(axis=0)) / 2, body.long_axis_mm
+        solid = kinds[parts].sum(axis=0) * np.isin(range(KIND_COUNT), [COARSE, FOREIGN])
+        is_metal = body.is_opaque and (body.is_round or solid[FOREIGN] > _DOUBT_OF_METAL * solid.sum())
+        kinds[best] = np.eye(KIND_COUNT)[FOREIGN] if is_metal else solid / solid.sum()
+    # A peak within a speck's own width is that speck again. A body has claimed its peaks by its outline.
+    widths_mm = np.where(np.isin(np.arange(len(indices)), list(outlines)), 0, sizes_mm)
+    same = cdist(points, points) * candidates.spacing_mm < 0.6 * np.maximum.outer(widths_mm, widths_mm)
     for index in range(len(indices)):
         if kept[index]:
-            kept[index + 1 :] &= ~same[index, index + 1 :]
-    alone, apart_mm = alone[kept], apart_mm[kept][:, kept]
-    near = np.exp(-0.5 * (apart_mm / COMPANY_MM) ** 2) @ alone - alone
-    return indices[kept], np.stack([logit(np.minimum(alone, 1 - 1e-9)), np.log(0.1 + near)], axis=1)
+            kept[index + 1 :] &= ~same[index, index + 1 :] | (widths_mm[index + 1 :] == 0)
+    return Specks(
+        indices=indices[kept],
+        points=points[kept],
+        long_axis_mm=sizes_mm[kept],
+        skin_mm=candidates.skin_mm[indices[kept]],
+        kinds=kinds[kept],
+        clustered=clustered[kept],
+        outlines=tuple(outlines.get(index) for index in np.flatnonzero(kept)),
+        alone=alone[kept],
+        certainties=alone[kept],
+        spacing_mm=candidates.spacing_mm,
+    )
 
 
-def _whole_bodies(candidates: Candidates, indices: Values) -> tuple[Points, Values]:
-    """Return the place and length of each speck. One with several peaks spans them all."""
-    points, sizes_mm = candidates.points[indices].astype(np.float64), candidates.long_axis_mm[indices]
-    for place, body in enumerate(candidates.bodies[indices]):
-        parts = candidates.bodies == body
-        if parts.sum() > 1:
-            peaks = candidates.points[parts]
-            span_mm = cdist(peaks, peaks).max() * candidates.spacing_mm + candidates.long_axis_mm[parts].min()
-            points[place], sizes_mm[place] = peaks.mean(axis=0), max(sizes_mm[place], span_mm)
-    return points, sizes_mm
+def company(specks: Specks) -> Values:
+    """Return each speck's own log odds, and the log of the number of small calcifications to be expected near it."""
+    small = specks.alone * specks.kinds[:, [FINE, VASCULAR]].sum(axis=1)
+    near = np.exp(-0.5 * (cdist(specks.points_mm, specks.points_mm) / COMPANY_MM) ** 2) @ small - small
+    return np.stack([logit(np.minimum(specks.alone, 1 - 1e-9)), np.log(0.1 + near)], axis=1)
+
+
+def in_company(specks: Specks, curve: tuple[float, ...]) -> Specks:
+    """Return the specks with their final certainties. A faint one is likelier to be real where others are near."""
+    return replace(specks, certainties=logistic(curve, company(specks)))
+
+
+def _bodies(
+    candidates: Candidates, indices: Values, kinds: Values, clustered: Values
+) -> tuple[list[tuple[Values, Body]], Mask]:
+    """Return each coarse or foreign body with its peaks, as places in `indices`. Flag the peaks that only seem one."""
+    peaks, is_solid = candidates.on_relief(candidates.points[indices]), kinds[:, [COARSE, FOREIGN]].sum(axis=1) > 0.5
+    owners, is_blurred = np.full(len(indices), -1), np.zeros(len(indices), dtype=bool)
+    relief = candidates.relief.astype(np.float32) if is_solid.any() else candidates.relief
+    bodies: dict[int, Body] = {}
+    for seed in np.flatnonzero(is_solid).tolist():
+        if owners[seed] >= 0:
+            continue
+        noise, is_foreign = float(candidates.noise[indices[seed]]), kinds[seed].argmax() == FOREIGN
+        body = find_body(relief, peaks[seed], noise, is_foreign=is_foreign)
+        is_part = np.arange(len(peaks)) == seed
+        if body is not None:
+            is_part |= body.distances_mm(peaks) < np.where(is_solid, _BESIDE_BODY_MM, _ON_BODY_MM)
+        if body is None or (not is_foreign and body.long_axis_mm > _MM_A_PEAK * (1 + is_part.sum())):
+            is_blurred[seed] = True
+            continue
+        # A dense cluster or an artery may be joined too. When its peaks say so, they stay apart.
+        shares = kinds[is_part].mean(axis=0)
+        is_plausible = (
+            shares[FOREIGN] > 0.5 if body.long_axis_mm > _LONGEST_MM else shares[[FINE, VASCULAR]].max() < 0.6
+        )
+        is_larger = all(body.long_axis_mm > bodies[other].long_axis_mm for other in set(owners[is_part]) - {-1})
+        if is_plausible and is_larger:
+            is_part &= is_solid | (clustered < _SURELY_CLUSTERED)
+            owners[is_part | np.isin(owners, owners[is_part & (owners >= 0)])] = seed
+            bodies[seed] = body
+    return [(np.flatnonzero(owners == seed), bodies[seed]) for seed in np.unique(owners[owners >= 0])], is_blurred & (
+        owners < 0
+    )

@@ -7,11 +7,13 @@ from senod_workers.mammography.calcifications.findings import Findings
 
 
 def breast_score(views: Iterable[Findings]) -> float | None:
-    """Return the score of one breast from its searched views, or nothing if none of them has a score.
+    """Return the score of one breast from its searched views, or nothing if none of them has a score."""
+    return mean_of_views(view.score for view in views)
 
-    A true cluster shows in each view, and a chance overlap in one, so the views' scores are averaged.
-    """
-    scores = [view.score for view in views if view.score is not None]
+
+def mean_of_views(view_scores: Iterable[float | None]) -> float | None:
+    """Return the mean of the scores there are. A true cluster shows in each view, and a chance overlap in one."""
+    scores = [score for score in view_scores if score is not None]
     return sum(scores) / len(scores) if scores else None
 
 

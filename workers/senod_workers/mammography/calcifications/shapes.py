@@ -7,7 +7,7 @@ FEATURE_COUNT = 55
 PATCH_SHAPE = (21, 21, 2)
 
 LAYERS = ((5, 2, 24), (3, 1, 24), (3, 2, 32), (3, 1, 32), (1, 1, 1))
-"""The network's kernel sides, strides and channels. Every layer but the last is rectified."""
+"""A network's kernel sides, strides and channels. Every layer but the last is rectified."""
 
 MATRICES = tuple(
     (side * side * inputs + 1, outputs)
@@ -16,3 +16,9 @@ MATRICES = tuple(
 """The shape of each layer's matrix, whose last row is the bias."""
 
 PARAMETERS = sum(rows * columns for rows, columns in MATRICES)
+
+KIND_COUNT = 4
+KIND_PARAMETERS = PARAMETERS + KIND_COUNT * MATRICES[-1][0]
+"""A kind network differs only in its last layer, which has an output for each kind and one for being clustered."""
+
+CLUSTER_FEATURE_COUNT = 10

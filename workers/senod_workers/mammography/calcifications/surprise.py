@@ -27,7 +27,10 @@ MIN_SPREAD = 2e-4
 """In the working image's unit of grey. It keeps flat regions from dividing by zero."""
 MIN_SURPRISE = 1.6
 """In nats: a patch about 2.4 spreads above its surroundings."""
-MAX_CANDIDATES = 1000
+STRONG_EXCESS = 4.5
+"""In spreads. Noise alone seldom reaches it."""
+WEAK_CANDIDATES, MAX_CANDIDATES = 900, 4000
+"""Every strong peak is a candidate, and this many weaker ones, up to the limit."""
 
 
 @dataclass(frozen=True)
@@ -87,7 +90,8 @@ def find_candidates(scales: list[Scale], tissue: Mask) -> Points:
     # Surprise rises with the excess, so both have the same peaks.
     peaks = np.flatnonzero((strongest >= cv2.dilate(strongest, np.ones((5, 5), np.uint8))) & tissue)
     nats = surprise(strongest.ravel()[peaks])
-    order = np.argsort(-nats, kind="stable")[: min(MAX_CANDIDATES, int(np.count_nonzero(nats > MIN_SURPRISE)))]
+    room = min(MAX_CANDIDATES, WEAK_CANDIDATES + int(np.count_nonzero(strongest.ravel()[peaks] > STRONG_EXCESS)))
+    order = np.argsort(-nats, kind="stable")[: min(room, int(np.count_nonzero(nats > MIN_SURPRISE)))]
     return np.stack(np.unravel_index(peaks[order], tissue.shape), axis=1)
 
 

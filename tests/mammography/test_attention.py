@@ -1,0 +1,190 @@
+"""What gets an attention mark, what is reported as benign, and what is no calcification at all."""
+
+from functools import cache
+
+import cv2
+import numpy as np
+import pytest
+from scipy.spatial.distance import cdist
+
+from senod_workers.images.hot_pixels import without_hot_pixels
+from senod_workers.images.pixels import mammogram_from_pixels
+from senod_workers.learning.calcifications.drawing import Canvas
+from senod_workers.learning.calcifications.processing import FOR_MEASURING, Exposure
+from senod_workers.learning.datasets.image_files import read_pixels
+from senod_workers.mammography.calcifications.detect import detect
+from senod_workers.mammography.calcifications.findings import Findings, Kind
+from senod_workers.mammography.calcifications.model import Detector, shipped_model
+from senod_workers.mammography.calcifications.scores import breast_score, exam_score
+from senod_workers.mammography.filters import outline
+from senod_workers.mammography.working_image import working_image
+from support.images import SPACING_MM, phantom
+from support.needs import shared
+
+CLUSTER_PX = phantom().cluster.mean(axis=0)
+NORMAL_MM = 0.11375
+
+
+def search(pixels, spacing_mm=SPACING_MM, model=None):
+    return search_mammogram(mammogram_from_pixels(pixels, (spacing_mm,) * 2), model or shipped_model())
+
+
+def search_mammogram(mammogram, model):
+    return detect(working_image(mammogram, view="CC", head=None, working_mm=model.working_mm), Detector(model))
+
+
+def nearest_mm(marks, place_px, spacing_mm=SPACING_MM):
+    return cdist([place_px], np.reshape([mark.centre for mark in marks], (-1, 2))).min(initial=np.inf) * spacing_mm
+
+
+@cache
+def inbreast(number, folder="inbreast"):
+    return cv2.imread(str(next(shared(f"data/{folder}/images").glob(f"{number}_*"))), cv2.IMREAD_GRAYSCALE)
+
+
+def real_tissue():
+    """A canvas on a normal breast, a place deep in it in mm, and the noise there."""
+    pixels = inbreast(53582331).astype(np.float32)
+    middle_mm = np.argwhere(pixels > 0).mean(axis=0) * NORMAL_MM
+    canvas = Canvas(pixels, NORMAL_MM, outline(pixels > 0, tolerance_px=4) * NORMAL_MM, np.random.default_rng(0))
+    return canvas, middle_mm, canvas.noise_at(middle_mm)
+
+
+def draw_group(canvas, middle_mm, noise):
+    for index in range(10):
+        offset = 1.2 * np.sqrt(index + 0.5) * np.array([np.sin(2.4 * index), np.cos(2.4 * index)])
+        canvas.speck(middle_mm + offset, 20 * noise, sigma_mm=0.13, stretch_mm=np.zeros(2))
+
+
+def line_through(middle_mm, length_mm, count):
+    return middle_mm + np.linspace(-0.5, 0.5, count)[:, None] * length_mm * np.array([0.8, 0.6])
+
+
+def test_a_cluster_is_marked_beside_an_artery_and_the_artery_is_reported_as_one():
+    canvas, middle_mm, noise = real_tissue()
+    draw_group(canvas, middle_mm, noise)
+    canvas.artery(line_through(middle_mm + np.array([-2.7, 3.6]), 70, 2), 1.5 * noise)
+    findings = search(canvas.pixels, NORMAL_MM)
+    mark = findings.attention_marks[0]
+    assert nearest_mm([mark], middle_mm / NORMAL_MM, NORMAL_MM) < 2 and mark.long_axis_mm < 30
+    assert Kind.VASCULAR in {group.kind for group in findings.clusters if not group.needs_attention}
+
+
+def test_fine_linear_calcifications_are_marked():
+    canvas, middle_mm, noise = real_tissue()
+    for index, place in enumerate(line_through(middle_mm, 20, 12)):
+        stretch_mm = (index % 2) * np.array([0.7, 0.5])
+        canvas.speck(place + canvas.rng.normal(0, 0.3, 2), 22 * noise, sigma_mm=0.13, stretch_mm=stretch_mm)
+    assert nearest_mm(search(canvas.pixels, NORMAL_MM).attention_marks, middle_mm / NORMAL_MM, NORMAL_MM) < 6
+
+
+def test_a_cluster_is_marked_in_diffuse_scatter_and_the_scatter_is_not():
+    canvas, middle_mm, noise = real_tissue()
+    draw_group(canvas, middle_mm, noise)
+    grid = np.reshape(np.moveaxis(np.mgrid[-60:61:13, -60:61:13], 0, -1), (-1, 2))
+    for place in filter(canvas.is_in_breast, middle_mm + grid + canvas.rng.uniform(-3, 3, grid.shape)):
+        canvas.speck(place, 20 * noise, sigma_mm=0.13, stretch_mm=np.zeros(2))
+    findings = search(canvas.pixels, NORMAL_MM)
+    (mark,) = findings.attention_marks
+    assert nearest_mm([mark], middle_mm / NORMAL_MM, NORMAL_MM) < 2
+    assert sum(speck.kind is Kind.DIFFUSE for speck in findings.specks) > 30
+
+
+def test_real_rim_calcifications_are_whole_bodies_and_get_no_attention():
+    findings = search(inbreast(50993868, "inbreast-unmarked"), NORMAL_MM)
+    assert findings.attention_marks == ()
+    assert sum(speck.kind is Kind.COARSE and 2 < speck.long_axis_mm < 10 for speck in findings.specks) > 20
+
+
+def test_a_rim_is_one_coarse_calcification():
+    ring = cv2.circle(np.zeros(phantom().pixels.shape, np.float32), (300, 750), 16, 600, 2)
+    findings = search(phantom(singles=0, cluster=0).pixels + cv2.GaussianBlur(ring, (0, 0), 0.8))
+    (rim,) = (speck for speck in findings.specks if nearest_mm([speck], (750, 300)) < 4)
+    assert rim.kind is Kind.COARSE and rim.long_axis_mm == pytest.approx(4.2, abs=0.5) and not findings.clusters
+
+
+def test_a_clip_a_wire_and_a_pellet_are_no_calcifications_and_hide_no_cluster():
+    metal = np.zeros(phantom().pixels.shape, np.float32)
+    cv2.polylines(metal, [np.array([(440, 590), (470, 600), (440, 610)])], False, 1, 4)
+    cv2.line(metal, (90, 450), (150, 750), 1, 3)
+    cv2.circle(metal, (300, 450), 9, 1, -1)
+    cv2.line(metal, (60, 1100), (400, 1100), 0.15, 2)
+    pixels = phantom(singles=0).pixels
+    findings = search(pixels + (4095 - pixels) * cv2.GaussianBlur(metal, (0, 0), 0.6))
+    assert sorted(artefact.kind for artefact in findings.artefacts) == [Kind.DEFECT, *[Kind.FOREIGN_BODY] * 3]
+    assert cdist(np.argwhere(metal > 0), [speck.centre for speck in findings.specks]).min() * SPACING_MM > 1
+    (mark,) = findings.attention_marks
+    assert nearest_mm([mark], phantom(singles=0).cluster.mean(axis=0)) < 1
+
+
+def test_a_pellet_that_saturates_an_8_bit_image_is_no_calcification():
+    canvas, middle_mm, _ = real_tissue()
+    row, column = (middle_mm / NORMAL_MM).astype(int).tolist()
+    findings = search(cv2.circle(canvas.pixels, (column, row), 9, 255, -1), NORMAL_MM)
+    assert nearest_mm(findings.artefacts, (row, column), NORMAL_MM) < 0.5
+    assert nearest_mm(findings.specks, (row, column), NORMAL_MM) > 2
+
+
+def test_a_real_biopsy_clip_is_a_foreign_body():
+    mammogram, _ = read_pixels(shared("data/dicom/ge-lcc-clip.dcm"), "clip", spacing_mm=0.1)
+    findings = search_mammogram(mammogram, shipped_model())
+    (clip,) = findings.artefacts
+    assert clip.kind is Kind.FOREIGN_BODY and 1.5 < clip.long_axis_mm < 3.5
+    assert nearest_mm(findings.specks, clip.centre, 0.1) > 2
+
+
+def test_a_films_edge_and_the_dust_on_it_get_no_mark():
+    mammogram, _ = read_pixels(shared("data/dicom/cbis-p173-lcc.dcm"), "film", spacing_mm=0.05)
+    findings = search_mammogram(mammogram, shipped_model())
+    rows = np.array([speck.centre[0] for speck in findings.specks]) / len(mammogram.density)
+    assert findings.attention_marks == () and 0.13 < rows.min() < rows.max() < 0.89
+    assert max(speck.long_axis_mm for speck in findings.specks) < 10
+
+
+def test_hot_pixels_are_filled_and_specks_are_not():
+    pixels = phantom().pixels.astype(np.float32)
+    assert without_hot_pixels(pixels, SPACING_MM) is pixels
+    hot = pixels.copy()
+    for row, column in np.random.default_rng(0).choice(np.argwhere(phantom().breast[::4, ::4]), 800) * 4:
+        hot[row : row + 1 + row % 3 // 2, column : column + 1 + column % 3 // 2] = 4095
+    findings, plain = search(hot), search(pixels)
+    (mark,) = findings.clusters
+    assert mark.needs_attention and nearest_mm([mark], CLUSTER_PX) < 1
+    assert len(findings.specks) <= len(plain.specks) + 5
+
+
+def test_hundreds_of_brighter_specks_do_not_push_a_cluster_out():
+    drawn = phantom(singles=0)
+    centre, dots = drawn.cluster.mean(axis=0), np.zeros(drawn.pixels.shape, np.float32)
+    places = np.argwhere(drawn.breast[::45, ::45]) * 45
+    places = places[np.linalg.norm(places - centre, axis=1) * SPACING_MM > 20]
+    dots[tuple(places.T)] = 5000
+    findings = search(drawn.pixels + cv2.GaussianBlur(dots, (0, 0), 1.3))
+    assert len(findings.specks) > 270 and nearest_mm(findings.attention_marks, centre) < 1
+
+
+@pytest.mark.parametrize("name", ["Local contrast equalisation", "Half the dose", "Film with dust, 200 µm"])
+def test_a_real_cluster_is_kept_under_other_processing(name):
+    exposure = FOR_MEASURING[name](Exposure(inbreast(22579870), NORMAL_MM), np.random.default_rng(0))
+    (plain, *_), marks = original_marks(), search(exposure.pixels, exposure.spacing_mm).attention_marks
+    assert nearest_mm(marks, np.multiply(plain.centre, NORMAL_MM / exposure.spacing_mm), exposure.spacing_mm) < 3
+
+
+@cache
+def original_marks():
+    return search(inbreast(22579870), NORMAL_MM).attention_marks
+
+
+def test_a_model_of_format_1_types_and_scores_with_the_shipped_triage():
+    old = shipped_model().model_copy(update={"format": 1, "triage": None})
+    assert "triage" not in old.model_dump_json()
+    (mark,) = search(phantom().pixels, model=old).attention_marks
+    assert mark.kind is Kind.FINE and mark.score > 0.1
+
+
+def test_a_cluster_in_both_views_outranks_one_in_a_single_view():
+    def breast(*scores):
+        return breast_score(Findings((), None, (), (), score=score) for score in scores)
+
+    assert breast(0.6, 0.6) > breast(0.6, 0.01) > breast(0.01, None) and breast(None) is None
+    assert exam_score([0.5, 0.2, None]) == pytest.approx(0.6) and exam_score([None]) is None

@@ -1,0 +1,52 @@
+"""Fill hot pixels and sharp dust, which resampling would blur into the likeness of calcifications."""
+
+import cv2
+import numpy as np
+
+from senod_workers.arrays import Image
+
+_LEAST_NOISE_UNITS = 8.0
+"""How far a defect stands above its surroundings, in standard deviations of a pixel's noise."""
+_CONTRAST_A_MM = 1.2
+"""The share of the tissue's grey range that calcium can reach for each mm of its width. Measured on INbreast."""
+_MOST_HALO, _MOST_SATURATED_HALO = 0.17, 0.4
+"""A detector spreads much of a true speck's height into a pixel beside it. A defect has no such halo, only noise."""
+_MOST_SUSPECTS = 100_000
+
+_WINDOW = np.mgrid[-2:3, -2:3].reshape(2, -1)
+_CENTRE, _NEAR = 12, np.abs(_WINDOW).max(axis=0) <= 1
+
+
+def without_hot_pixels(density: Image, spacing_mm: float) -> Image:
+    """Return `density` with each bright defect up to two pixels wide filled from around it.
+
+    The input is left as it is, and is itself returned if it has no defect.
+    """
+    median = cv2.medianBlur(density, 3)
+    rise = cv2.subtract(density, median)
+    glimpse = density[::11, ::11]
+    air, white = np.percentile(glimpse, [3, 99])
+    is_tissue = glimpse > air + 0.15 * (white - air)
+    if not is_tissue.any():
+        return density
+    noise = 1.25 * float(np.abs(rise[::11, ::11][is_tissue]).mean())
+    reachable = _CONTRAST_A_MM * spacing_mm * float(np.ptp(np.percentile(glimpse[is_tissue], [5, 99])))
+    least = max(_LEAST_NOISE_UNITS * noise, reachable)
+    rows, columns = np.divmod(np.flatnonzero(rise > least)[:_MOST_SUSPECTS], density.shape[1])
+
+    window = density[
+        np.clip(rows[:, None] + _WINDOW[0], 0, density.shape[0] - 1),
+        np.clip(columns[:, None] + _WINDOW[1], 0, density.shape[1] - 1),
+    ]
+    heights = window - np.median(window, axis=1, keepdims=True)
+    height = heights[:, _CENTRE]
+    is_lit = heights > 0.8 * height[:, None]
+    halo, area_px = np.abs(heights * (_NEAR & ~is_lit)).max(axis=1), is_lit.sum(axis=1)
+    is_saturated = (window[:, _CENTRE] >= max(glimpse.max(), window.max(initial=0))) & (area_px == 1)
+    is_sharp = halo < np.where(is_saturated, _MOST_SATURATED_HALO, _MOST_HALO) * height
+    is_defect = is_sharp & (area_px <= 4) & (height > reachable * np.sqrt(area_px))
+    if not is_defect.any():
+        return density
+    filled, at = density.copy(), (rows[is_defect], columns[is_defect])
+    filled[at] = median[at]
+    return filled

@@ -1,0 +1,193 @@
+"""Draw simulated calcifications, arteries and metal into a real mammogram, with the blur of a detector.
+
+Heights are in units of the local noise at the finest scale. On the design half of INbreast, marked fine
+calcifications stand 7 to 50 of these high (median 18), and coarse ones 13 to 150.
+"""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+from scipy.spatial import KDTree
+from scipy.special import expit
+
+from senod_workers.arrays import Image, Points, Values
+from senod_workers.mammography.calcifications.kinds import COARSE, FOREIGN, VASCULAR
+from senod_workers.mammography.calcifications.surprise import CONTEXT_RATIO, SCALES_MM
+from senod_workers.mammography.filters import blur
+
+Box = tuple[slice, slice]
+
+CUTOUT_MM, CUTOUT_PX = 0.1, 17
+"""The pixel size and the side of a real speck's picture."""
+_DETECTOR_BLUR_MM = 0.06
+_CLIPS = (
+    [(-1, 0), (1, 0)],
+    [(-1, -0.4), (0.8, -0.4), (1, 0), (0.8, 0.4), (-1, 0.4)],
+    [(-1, -0.5), (0.5, 0.4), (1, 0), (0.5, -0.4), (-1, 0.5)],
+    [(-1, -0.5), (1, 0), (-1, 0.5)],
+    [(-1, -0.4), (-0.6, 0.4), (-0.2, -0.4), (0.2, 0.4), (0.6, -0.4), (1, 0.4)],
+)
+"""A rod, a staple, a ribbon, a V and a coil."""
+
+
+def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
+    """Draw a number whose logarithm is uniform."""
+    return float(np.exp(rng.uniform(np.log(low), np.log(high))))
+
+
+def winding_path(rng: np.random.Generator, middle_mm: Points, length_mm: float, *, bend: float) -> Points:
+    """Return points 0.25 mm apart on a smooth random curve. `bend` is its typical turn in radians a mm."""
+    count = max(2, round(length_mm / 0.25))
+    turns = np.interp(np.arange(count), np.arange(0, count + 16, 16), rng.normal(0, bend / 4, (count + 31) // 16))
+    angles = rng.uniform(0, 2 * np.pi) + np.cumsum(turns)
+    path = 0.25 * np.cumsum(np.stack([np.sin(angles), np.cos(angles)], axis=1), axis=0)
+    centred: Points = path - path[count // 2] + middle_mm
+    return centred
+
+
+class Canvas:
+    """A copy of a mammogram to draw on, and a map of the larger things drawn. Places are in mm from its corner."""
+
+    def __init__(self, pixels: Image, spacing_mm: float, breast_mm: Points, rng: np.random.Generator) -> None:
+        self.pixels, self.spacing_mm, self.rng = pixels.astype(np.float32), spacing_mm, rng
+        self._plain = pixels
+        corners = np.rint(breast_mm[:, ::-1] / spacing_mm).astype(np.int32)
+        self.breast = cv2.fillPoly(np.zeros(pixels.shape, np.uint8), [corners], (1,))
+        self.things = np.zeros(pixels.shape, np.uint8)
+        """0, or the number of the body or artery that covers the pixel, from 1."""
+        self.kinds: list[int] = []
+        """The kind of each thing."""
+
+    def is_in_breast(self, place_mm: Points) -> bool:
+        """Tell whether a place lies in the searched tissue."""
+        at = (place_mm / self.spacing_mm).astype(int)
+        return bool((at >= 0).all() and (at < self.breast.shape).all() and self.breast[tuple(at)])
+
+    def noise_at(self, place_mm: Points) -> float:
+        """Return the unit of height at a place in the breast."""
+        window = self._plain[self._box(place_mm[None], 3.0)]
+        sigma_px = SCALES_MM[0] / self.spacing_mm
+        return 1.3 * float(np.abs(blur(window, sigma_px) - blur(window, CONTEXT_RATIO * sigma_px)).mean())
+
+    def speck(self, place_mm: Points, rise: float, *, sigma_mm: float, stretch_mm: Points) -> None:
+        """Draw a fine calcification that rises this far in grey: a dot, or a crooked rod along `stretch_mm`."""
+        kink = self.rng.normal(0, 0.1 * np.linalg.norm(stretch_mm), 2)
+        path = place_mm + np.array([-stretch_mm / 2, kink, stretch_mm / 2])
+        box, distance_mm = self._distances(path, 3.5 * sigma_mm)
+        shape = np.exp(-0.5 * (distance_mm / sigma_mm) ** 2)
+        if np.linalg.norm(stretch_mm) > 0.5:
+            shape *= 1 + 0.25 * self._field(shape.shape, 0.15)
+        self.pixels[box] += rise * shape
+
+    def cutout(self, place_mm: Points, noise: float, picture: Image) -> None:
+        """Draw a real speck that was cut from another image, turned at random."""
+        box = self._box(place_mm[None], CUTOUT_MM * CUTOUT_PX / 2)
+        grid = (self._grid_mm(box) - place_mm) @ _rotation(self.rng) / CUTOUT_MM + CUTOUT_PX // 2
+        across, down = grid[..., 1].astype(np.float32), grid[..., 0].astype(np.float32)
+        self.pixels[box] += noise * cv2.remap(picture, across, down, cv2.INTER_CUBIC)
+
+    def artery(self, path_mm: Points, noise: float) -> None:
+        """Draw a vessel whose wall is calcified in patches, as its shadow: brightest along its two edges."""
+        rng, radius_mm = self.rng, log_uniform(self.rng, 0.3, 1.3)
+        box, distance_mm = self._distances(path_mm, radius_mm + 0.6)
+        size = distance_mm.shape
+        distance_mm *= 1 + 0.07 * self._field(size, 1.0)
+        plaque = self._field(size, rng.uniform(0.12, 0.4)) + rng.uniform(0.3, 1.0) * self._field(size, 1.6)
+        patches = expit(rng.uniform(1.5, 4) * (plaque - rng.uniform(-0.8, 1.6)))
+        wall = _shell(distance_mm, radius_mm, rng.uniform(0.08, 0.3))
+        lumen = rng.uniform(1, 7) * _shell(distance_mm, radius_mm, radius_mm)
+        self._add(box, noise * (log_uniform(rng, 14, 70) * wall * patches + lumen), VASCULAR)
+
+    def coarse(self, place_mm: Points, noise: float) -> None:
+        """Draw a benign body: a rim, a solid lump, several lobes of either, or a large rod."""
+        rng = self.rng
+        radius_mm, is_rim = log_uniform(rng, 0.5, 2.0) * rng.choice([1, 2], p=[0.9, 0.1]), rng.random() < 0.6
+        height = (log_uniform(rng, 16, 70) if is_rim else log_uniform(rng, 35, 130)) * max(1, radius_mm) ** 0.5
+        lobes = [place_mm[None], *(place_mm + rng.normal(0, radius_mm, (rng.choice([0, 0, 0, 1, 3]), 1, 2)))]
+        if rng.random() < 0.12:
+            lobes, radius_mm = [winding_path(rng, place_mm, rng.uniform(3, 10), bend=0.05)], rng.uniform(0.3, 0.6)
+            height = max(height, 30)
+        for lobe in lobes:
+            box, distance_mm = self._distances(lobe, 1.5 * radius_mm + 0.4)
+            size = distance_mm.shape
+            distance_mm *= 1 + rng.uniform(0, 0.15) * self._field(size, 0.6 * radius_mm)
+            shape = _shell(distance_mm, radius_mm, rng.uniform(0.08, 0.3) if is_rim else radius_mm)
+            shape **= 1 if is_rim else rng.uniform(0.15, 1)  # processing flattens a dense body's top
+            shape *= np.exp(rng.uniform(0.03, 0.4 if is_rim else 0.2) * self._field(size, rng.uniform(0.15, 0.6)))
+            self._add(box, noise * height * shape, COARSE)
+
+    def foreign(self, place_mm: Points, noise: float) -> None:
+        """Draw a bent or a solid clip, a wire, a pellet, or a straight line such as a detector's bad row."""
+        rng, height = self.rng, log_uniform(self.rng, 50, 400)
+        choice = rng.choice(["clip", "block", "wire", "pellet", "line"], p=[0.3, 0.25, 0.15, 0.15, 0.15])
+        if choice == "clip":
+            path = place_mm + rng.uniform(1, 3) * np.array(_CLIPS[rng.integers(len(_CLIPS))]) @ _rotation(rng)
+            radius_mm = rng.uniform(0.15, 0.5)
+        elif choice == "block":
+            corners = [
+                (end * side, row)
+                for row, side in zip(np.linspace(-1, 1, 6), [1, -1] * 3, strict=True)
+                for end in (-1, 1)
+            ]
+            path = place_mm + np.multiply(corners, (rng.uniform(0.8, 1.8), rng.uniform(0.2, 0.5))) @ _rotation(rng)
+            radius_mm, height = rng.uniform(0.12, 0.25), max(height, 70)
+        elif choice == "wire":
+            path, radius_mm = winding_path(rng, place_mm, rng.uniform(20, 60), bend=0.06), rng.uniform(0.1, 0.4)
+            height /= 2
+        elif choice == "pellet":
+            path, radius_mm, height = place_mm[None], rng.uniform(0.7, 1.5), log_uniform(rng, 250, 800)
+        else:
+            along = np.eye(2)[rng.integers(2)] * rng.uniform(15, 50)
+            path, radius_mm, height = place_mm + np.array([-along, along]), rng.uniform(0.08, 0.2), height / 6
+        box, distance_mm = self._distances(path, radius_mm + 0.5)
+        self._add(box, noise * height * expit((radius_mm - distance_mm) / 0.03), FOREIGN)
+
+    def _add(self, box: Box, rise: Image, kind: int) -> None:
+        """Blur a thing, add it where there is breast, and enter it in the map."""
+        rise = blur(rise.astype(np.float32), _DETECTOR_BLUR_MM / self.spacing_mm) * self.breast[box]
+        self.pixels[box] += rise
+        self.kinds.append(kind)
+        self.things[box][rise > 0.08 * rise.max()] = len(self.kinds)
+
+    def _field(self, shape: Sequence[int], sigma_mm: float) -> Image:
+        """Return smooth noise with a standard deviation of 1."""
+        step = max(1.0, sigma_mm / self.spacing_mm / 1.5)
+        small = self.rng.standard_normal([int(side / step) + 2 for side in shape], dtype=np.float32)
+        sigma_px = sigma_mm / self.spacing_mm / step
+        field: Image = cv2.resize(blur(small, sigma_px), (shape[1], shape[0])) * np.float32(3.5 * sigma_px)
+        return np.clip(field, -3, 3)
+
+    def _box(self, points_mm: Points, reach_mm: float) -> Box:
+        low = np.clip((points_mm.min(axis=0) - reach_mm) / self.spacing_mm, 0, np.subtract(self.pixels.shape, 1))
+        high = np.clip((points_mm.max(axis=0) + reach_mm) / self.spacing_mm + 1, low + 1, self.pixels.shape)
+        return slice(int(low[0]), int(high[0])), slice(int(low[1]), int(high[1]))
+
+    def _grid_mm(self, box: Box) -> Values:
+        return (np.moveaxis(np.mgrid[box], 0, -1) + 0.5) * self.spacing_mm
+
+    def _distances(self, path_mm: Points, reach_mm: float) -> tuple[Box, Image]:
+        """Return the box around a path, and each pixel's distance to it. Beyond `reach_mm` it is twice that."""
+        box = self._box(path_mm, reach_mm)
+        grid, lengths = self._grid_mm(box), np.cumsum([0, *np.linalg.norm(np.diff(path_mm, axis=0), axis=1)])
+        steps = np.linspace(0, lengths[-1], int(lengths[-1] / 0.05) + 2)
+        dense = np.stack([np.interp(steps, lengths, axis) for axis in path_mm.T], axis=1)
+        corners = np.rint((path_mm[[0, *range(len(path_mm))]] - grid[0, 0]) / self.spacing_mm)[:, ::-1].astype(np.int32)
+        band = np.zeros(grid.shape[:2], np.uint8)
+        is_near = cv2.polylines(band, [corners], False, (1,), int(2 * reach_mm / self.spacing_mm) + 2) > 0
+        distance_mm = np.full(band.shape, 2 * reach_mm, np.float32)
+        distance_mm[is_near] = KDTree(dense).query(grid[is_near])[0]
+        return box, distance_mm
+
+
+def _shell(distance_mm: Image, radius_mm: float, wall_mm: float) -> Image:
+    """Return the way of a ray through the wall of a ball or a tube, as a share of the longest way."""
+    inner_mm = max(0.0, radius_mm - wall_mm)
+    outer, inner = (np.sqrt(np.maximum(reach**2 - distance_mm**2, 0)) for reach in (radius_mm, inner_mm))
+    share: Image = (outer - inner) / np.sqrt(radius_mm**2 - inner_mm**2)
+    return share
+
+
+def _rotation(rng: np.random.Generator) -> Values:
+    angle = rng.uniform(0, 2 * np.pi)
+    return np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])

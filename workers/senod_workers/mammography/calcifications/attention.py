@@ -1,0 +1,99 @@
+"""Score how much the fine specks around each speck look like a cluster that a radiologist would outline.
+
+Each speck is judged by its own neighbourhood, and not by the chain that it hangs on. So a cluster is still found where
+it touches an artery or lies in diffuse scatter.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial.distance import cdist
+from scipy.special import expit
+
+from senod_workers.arrays import Mask, Points, Values
+from senod_workers.mammography.calcifications.clusters import MIN_MEMBERS, chain_numbers
+from senod_workers.mammography.calcifications.kinds import COARSE, FINE, FOREIGN, VASCULAR
+from senod_workers.mammography.calcifications.model import Scorer
+from senod_workers.mammography.calcifications.rating import Specks
+
+SIGNS = (1,) * 6 + (-1,) * 4
+"""Whether each of `neighbourhood_features` may raise a score or lower it."""
+
+_REACHES_MM = (2.0, 4.0, 8.0, 16.0)
+"""Standard deviations of the neighbourhoods in which specks are counted."""
+_ELSEWHERE_MM = 15.0
+_MOST_SCATTER, _LEAST_CONCENTRATION = 9.0, 0.4
+"""Scatter counts against a group only this far, so that no amount of it hides a plain cluster."""
+_AROUND_SEED_MM = 6.0
+_LOWEST_ODDS = -5.0
+"""Log odds before the scorer's offset, as are the next two. No group starts from a speck under this."""
+_JOINING_ODDS, _JOINING_GAP = -2.5, 3.0
+"""A speck joins a group if its odds reach the first, or lie within the second of the group's best."""
+
+
+@dataclass(frozen=True)
+class Suspect:
+    """A group of fine specks that gets an attention mark if its score is high enough."""
+
+    members: Values
+    """Indices among the specks."""
+    centre: Points
+    score: float
+
+
+def find_suspects(specks: Specks, scorer: Scorer) -> list[Suspect]:
+    """Return groups that share no speck, the highest score first. Each grows from its best speck, and has its score."""
+    odds, is_free = neighbourhood_features(specks) @ scorer.weights + scorer.bias, may_be_member(specks)
+    points_mm, suspects = specks.points_mm, []
+    for seed in np.argsort(-odds, kind="stable")[: np.count_nonzero(odds > _LOWEST_ODDS)]:
+        if not is_free[seed]:
+            continue
+        pool = np.flatnonzero(is_free & (odds >= min(_JOINING_ODDS, odds[seed] - _JOINING_GAP)))
+        chain = chain_numbers(points_mm[pool])
+        is_close = np.linalg.norm(points_mm - points_mm[seed], axis=1) <= _AROUND_SEED_MM
+        members = np.union1d(pool[chain == chain[pool == seed]], np.flatnonzero(is_free & is_close))
+        is_free[members] = False
+        if len(members) >= MIN_MEMBERS:
+            weights = specks.alone[members] * np.exp(np.minimum(odds[members] - odds[seed], 0) / 2)
+            centre = np.average(specks.points[members], axis=0, weights=weights)
+            suspects.append(Suspect(members, centre, float(expit(odds[seed] + scorer.offset))))
+    return suspects
+
+
+def image_score(suspects: Sequence[Suspect], scorer: Scorer) -> float:
+    """Return the score of an image's best group. With no group, it is lower than any group's, but not zero."""
+    return suspects[0].score if suspects else float(expit(_LOWEST_ODDS + scorer.offset))
+
+
+def may_be_member(specks: Specks) -> Mask:
+    """Flag the specks that may be fine calcifications. The limit is low, so that a doubt leads to a mark."""
+    return (specks.kinds[:, FINE] > 0.25) & (specks.kinds[:, FOREIGN] < 0.5)
+
+
+def neighbourhood_features(specks: Specks) -> Values:
+    """Return `CLUSTER_FEATURE_COUNT` numbers for each speck. The forms were chosen on the design half of INbreast."""
+    apart_mm = cdist(specks.points_mm, specks.points_mm)
+    close, near, wide, widest = (np.exp(-0.5 * (apart_mm / reach_mm) ** 2) for reach_mm in _REACHES_MM)
+    # Roots of the certainty let faint specks count: many of them together are what a subtle cluster is.
+    real, elsewhere = np.sqrt(specks.alone), apart_mm > _ELSEWHERE_MM
+    fine, vascular, solid = (real * specks.kinds[:, of].sum(axis=1) for of in ([FINE], [VASCULAR], [COARSE, FOREIGN]))
+    clustered = fine * expit(specks.clustered)
+    faint = np.sqrt(real) * specks.kinds[:, FINE] * expit(specks.clustered)
+    # Each crowd counts about as one speck, so that a second cluster does not pass for scatter.
+    lone = fine / np.maximum(1, near @ fine)
+    scatter = np.minimum((elsewhere & (apart_mm < 2 * _ELSEWHERE_MM)) @ lone, _MOST_SCATTER)
+    third_best = -np.sort(-np.pad(wide * clustered, ((0, 0), (0, MIN_MEMBERS))), axis=1)[:, MIN_MEMBERS - 1]
+    raising = [
+        *(np.log(0.1 + reach @ faint) for reach in (close, near, wide)),
+        np.log(0.03 + third_best),
+        np.maximum((wide @ fine) / (0.5 + widest @ fine), _LEAST_CONCENTRATION),
+        np.log(1 + np.minimum(specks.skin_mm, 8)),
+    ]
+    lowering = [
+        np.log(3 + scatter),
+        np.log(0.2 + near @ vascular),
+        np.log(1 + widest @ vascular),
+        np.log(0.2 + wide @ solid),
+    ]
+    return np.column_stack([*raising, *lowering])

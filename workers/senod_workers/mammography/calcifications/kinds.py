@@ -1,0 +1,33 @@
+"""Tell fine calcifications from coarse ones, arteries and metal, by the 13 mm of picture around each."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import softmax
+
+from senod_workers.arrays import Values
+from senod_workers.mammography.calcifications.candidates import Candidates
+from senod_workers.mammography.calcifications.network import rate_patches
+from senod_workers.mammography.calcifications.patches import cut_patches
+from senod_workers.mammography.calcifications.shapes import KIND_COUNT, PATCH_SHAPE
+from senod_workers.mammography.filters import blur
+
+FINE, COARSE, VASCULAR, FOREIGN = range(4)
+"""The first outputs of the kind networks. `FOREIGN` is metal, a line or an edge."""
+
+_WIDE_BLUR_PX = 1.1
+"""Keeps a speck from falling between the wide picture's samples."""
+
+
+def cut_kind_patches(candidates: Candidates, indices: Values) -> Values:
+    """Return what the kind networks see of these candidates: 4 mm of the relief, and 13 mm of it."""
+    if len(indices) == 0:
+        return np.empty((0, *PATCH_SHAPE), np.int8)
+    relief, points = candidates.relief.astype(np.float32), candidates.on_relief(candidates.points[indices])
+    return cut_patches(relief, blur(relief, _WIDE_BLUR_PX), points, candidates.noise[indices])
+
+
+def rate_kinds(candidates: Candidates, indices: Values, networks: Sequence[Values]) -> tuple[Values, Values]:
+    """Return the (n, 4) chances of each kind for these candidates, and the log odds that each is in a true cluster."""
+    logits = rate_patches(networks, cut_kind_patches(candidates, indices))
+    return softmax(logits[:, :KIND_COUNT], axis=1), logits[:, KIND_COUNT]
