@@ -106,7 +106,7 @@ def assert_hung_right(label, picture, marks):
 
 
 def test_an_exam_hangs_back_to_back_with_each_mark_on_its_speck(coordinate, log_in):
-    daemon = coordinate()
+    daemon = coordinate(calcifications={"rings": True})
     send(daemon.port, *exam())
     panes = hung(daemon, log_in(daemon))
     assert [label for label, _, _ in panes] == ["R MLO", "L MLO", "R CC", "L CC"]
@@ -116,7 +116,7 @@ def test_an_exam_hangs_back_to_back_with_each_mark_on_its_speck(coordinate, log_
 
 @pytest.mark.parametrize(("turn", "axes"), [(np.fliplr, ["P", "FR"]), (np.flipud, ["A", "HL"])])
 def test_an_image_that_is_stored_turned_hangs_upright_on_its_own_side(turn, axes, coordinate, log_in):
-    daemon, stored = coordinate(), mammogram("L", "MLO", study_uid=generate_uid())
+    daemon, stored = coordinate(calcifications={"rings": True}), mammogram("L", "MLO", study_uid=generate_uid())
     send(daemon.port, with_pixels(stored, turn(stored.pixel_array), PatientOrientation=axes))
     empty, (label, picture, marks) = hung(daemon, log_in(daemon))
     assert empty[:2] == (None, None) and label == "L MLO"
