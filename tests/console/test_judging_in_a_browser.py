@@ -8,10 +8,9 @@ from pydicom.uid import generate_uid
 
 from senod.ledger import verdicts
 from senod.ledger.database import read_only
-from senod_workers.mammography.calcifications.model import shipped_model
 from support.console import add_user, centre, click, window
-from support.images import mammogram, phantom
-from support.judging import figures
+from support.images import mammogram, miniature, phantom
+from support.judging import figures, judge, on_marks, open_to_judge
 from support.peers import send
 
 
@@ -79,9 +78,14 @@ def test_an_exam_is_judged_and_counted_and_a_model_adapted_from_verdicts_runs_in
     assert np.abs(speck.box[:2] - (specks.min(axis=0) + specks.max(axis=0)) / 2).max() < 15
     assert (accepted.kind, rejected.kind, added.kind) == ("fine", "vascular", "fine")
 
-    (tmp_path / "model").mkdir()
-    card = shipped_model().model_dump_json().replace('"inbreast"', '"ours"')
-    (tmp_path / "model/calcifications.json").write_text(card)
+    reader = log_in(daemon, "ben")
+    for number in range(4):
+        send(daemon.port, miniature(PatientID=f"P{number}"))
+        (image,) = open_to_judge(reader, daemon.deliver().case()["id"])
+        judge(reader, image, on_marks(image, "nothing"), is_fully_read=True)
+    assert "Patients: 5" in daemon.run("dataset", "--out", tmp_path / "set").output
+    card = daemon.run("adapt", tmp_path / "set", "--out", tmp_path / "model", "--name", "ours").output
+    assert "The new model is no better" in card and "| Old | 1 of 2" in card
 
     stack.close()
     sections = {"destinations": [pacs.destination], "reading": {"shadow_model": "../model/calcifications.json"}}
@@ -90,7 +94,7 @@ def test_an_exam_is_judged_and_counted_and_a_model_adapted_from_verdicts_runs_in
     send(daemon.port, mammogram(PatientID="LATER"))
     daemon.deliver()
     (trial,) = figures(daemon).shadows
-    assert trial["model"].startswith("ours ")
+    assert trial["model"].startswith("ours ") and trial["model"].split()[1] in card
     assert trial["exams"] == trial["working"]["marks"] == trial["shadow"]["images"] == 1
     assert "In shadow: ours" in log_in(daemon, "carl").page("/figures")
     assert not any(b"ours " in file.read_bytes() for file in daemon.files("results") if file.name.startswith("report"))

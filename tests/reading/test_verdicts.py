@@ -7,10 +7,13 @@ from io import BytesIO, StringIO
 from zipfile import ZipFile
 
 import numpy as np
+import pytest
 
-from senod.ledger import verdicts
+from senod.ledger import exams, verdicts
 from senod.ledger.database import read_only
-from support.images import changed, mammogram, miniature, phantom, truncated
+from senod_workers.learning.datasets.dataset import read_dataset
+from senod_workers.learning.datasets.readings import read_readings
+from support.images import SPACING_MM, changed, mammogram, miniature, phantom, truncated
 from support.judging import cluster, figures, judge, on_marks, open_to_judge
 from support.needs import until
 from support.peers import send
@@ -20,6 +23,11 @@ MISSED = (20, 20, 60, 60)
 
 def rows_of(table):
     return [*csv.DictReader(StringIO(table.decode("utf-8-sig")))]
+
+
+def uncertain(daemon):
+    with read_only(daemon.context.spool.ledger) as db:
+        return [case["id"] for case in exams.most_uncertain(db, limit=5)]
 
 
 def kept(daemon):
@@ -43,12 +51,14 @@ def test_verdicts_are_by_reader_and_follow_a_correction_past_retention_until_wit
     rows, columns = np.rint(origin + phantom("R", "CC").cluster @ axes).astype(int).T
     assert levels.max() == 4095 and np.median(levels[rows, columns] - levels[rows + 4, columns]) > 50
 
+    assert uncertain(daemon) == [case_id]
     assert "no verdict yet" in judge(ana, image, [], is_fully_read=True).text
     assert "outside the image" in judge(ana, image, [cluster((0, 0, 9e4, 9))]).text
     assert "reversed" in judge(ana, image, [cluster((9, 9, 0, 0))]).text
     speck = {"shape": "speck", "box": [700, 900, 700, 900], "kind": "fine"}
     labels = [mark, cluster(MISSED), speck, cluster((90, 90, 99, 99), "vascular")]
     assert judge(ana, image, labels, is_fully_read=True).json() == {"version": 1}
+    assert uncertain(daemon) == []
     assert "another tab" in judge(ana, image | {"version": 0}, []).text
     assert open_to_judge(ben, case_id)[0]["judgement"]["labels"] == []
     assert "Judged mammograms" in log_in(daemon, "admin", ["operator"]).page("/audit")
@@ -69,9 +79,19 @@ def test_verdicts_are_by_reader_and_follow_a_correction_past_retention_until_wit
     assert image["name"] == "L CC" and image["judgement"]["labels"] == labels
     assert (figures(daemon).total["exams"], figures(daemon).total["clusters"]) == (1, 2)
 
+    assert "Clusters: 2" in daemon.run("dataset", "--out", tmp_path / "set").output
+    assert "is not empty" in daemon.run("dataset", "--out", tmp_path / "set").output
+    (marked,) = read_dataset(tmp_path / "set")
+    assert (marked.row.side, marked.row.labels, marked.is_benign) == ("L", "partial", False)
+    assert marked.clusters == pytest.approx((np.array([mark["box"], MISSED]) + 0.5) * SPACING_MM, abs=0.01)
+    assert marked.calcifications.reshape(2, 2).mean(axis=0) == pytest.approx(np.array([700.5, 900.5]) * SPACING_MM)
+    name = marked.row.image_id
+    assert read_readings([tmp_path / "set"]) == ({name}, {name: [(90.5, 90.5, 99.5, 99.5)]})
+
     daemon.run("withdraw", case_id, "--yes")
     until(lambda: not daemon.files("inputs") and not daemon.files("previews"))
     assert kept(daemon) == (0, 0) and figures(daemon).months == []
+    assert "no image has a verdict" in daemon.run("dataset", "--out", tmp_path / "none").output
 
 
 def test_past_the_quota_the_image_that_was_judged_first_expires_and_its_verdict_stays(coordinate, pacs, log_in):
@@ -131,6 +151,7 @@ def test_figures_count_skips_and_failures_by_device_and_day_and_cases_sort_by_sc
 
     reader = log_in(daemon)
     assert (listed("content=marked"), listed("content=unmarked")) == (["MARKED"], ["CLEAN"])
+    assert listed("order=score") == ["MARKED", "CLEAN"] and listed("order=score&before=1") == ["CLEAN"]
     assert "No exam was made" in reader.page("/figures?from=2025-01-01&to=")
 
     with ZipFile(BytesIO(reader.get("/figures/findings.zip?to=2024-02-01").content)) as bundle:

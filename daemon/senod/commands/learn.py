@@ -39,7 +39,7 @@ WorkingMm = Annotated[
 
 
 @contextmanager
-def _learning_command() -> Iterator[Progress]:
+def learning_command() -> Iterator[Progress]:
     """Start a training or evaluation command, and yield its progress bars. A bad data set or model ends it."""
     with command(), progress_bars() as progress:
         try:
@@ -63,7 +63,7 @@ def train_calcifications(
     """Fit a model, measure it on patients that it has not seen, and write it with its card and plots."""
     from senod_workers.learning.calcifications import training
 
-    with _learning_command() as progress:
+    with learning_command() as progress:
         card = training.train_calcifications(
             data, out, name=name, is_nested=nested, seed=seed, working_mm=working_mm, credit=credit, progress=progress
         )
@@ -85,7 +85,7 @@ def evaluate_calcifications(
     """Compare senod with the paper's methods, in tables and FROC plots."""
     from senod_workers.learning.calcifications import training
 
-    with _learning_command() as progress:
+    with learning_command() as progress:
         if model and working_mm:
             raise SetupError("a model has its own working resolution: give --model or --working-mm, not both")
         fitted = None if model is None else load_model(None if model == "shipped" else Path(model))
@@ -107,7 +107,7 @@ def evaluate_outlines(data: Annotated[Path, typer.Argument(help="A folder with i
     """Compare the outlines of the breast and the muscle with masks."""
     from senod_workers.learning.calcifications import outlines
 
-    with _learning_command():
+    with learning_command():
         table = outlines.evaluate_outlines(data)
     typer.echo(table)
 
@@ -117,7 +117,7 @@ def evaluate_nipples(points: Annotated[Path, typer.Argument(help="A CSV table of
     """Compare the nipples that are found on mammograms with known ones."""
     from senod_workers.learning.calcifications import outlines
 
-    with _learning_command():
+    with learning_command():
         table = outlines.evaluate_nipples(points)
     typer.echo(table)
 
@@ -127,7 +127,7 @@ def evaluate_pairing(points: Annotated[Path, typer.Argument(help="A CSV table of
     """Measure how well marks are paired between the CC and the MLO view."""
     from senod_workers.learning.calcifications import pairs
 
-    with _learning_command():
+    with learning_command():
         table = pairs.evaluate_pairing(points)
     typer.echo(table)
 
@@ -143,7 +143,7 @@ def train_aesthetics(
     """Fit a grade model, and measure it by nested cross-validation."""
     from senod_workers.learning.grade import commands, photographs
 
-    with _learning_command() as progress:
+    with learning_command() as progress:
         figures = commands.train_aesthetics(
             data, out, name=name, seed=seed, progress=progress, find=photographs.found_landmarks, svm=svm
         )
@@ -160,7 +160,7 @@ def evaluate_aesthetics(
     """Score a grade model, a refit on these patients, and the paper's experiments."""
     from senod_workers.learning.grade import commands, photographs
 
-    with _learning_command() as progress:
+    with learning_command() as progress:
         fitted = None if model == "shipped" else grade_model.load_model(Path(model))
         report = commands.evaluate_aesthetics(
             data, out, seed=seed, progress=progress, find=photographs.found_landmarks, model=fitted
@@ -175,7 +175,7 @@ def train_landmarks(
     """Rebuild the shape prior that senod ships."""
     from senod_workers.learning.landmarks import shape_prior
 
-    with _learning_command():
+    with learning_command():
         line = shape_prior.train_shape_prior(data, out, seed=seed)
     typer.echo(line)
 
@@ -200,7 +200,7 @@ def evaluate_landmarks(
     """Compare automatic landmarks, and the grades that they give, with known ones."""
     from senod_workers.learning.landmarks import evaluation
 
-    with _learning_command() as progress:
+    with learning_command() as progress:
         report = evaluation.evaluate_landmarks(
             data, out, seed=seed, progress=progress, phantoms=phantoms, defects=defects, not_torsos=not_torsos
         )

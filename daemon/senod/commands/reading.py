@@ -1,4 +1,4 @@
-"""`senod figures` and `senod findings`: measure the detector on a site's images."""
+"""`senod figures`, `findings`, `dataset` and `adapt`: measure the detector on a site's images, and improve it."""
 
 import json
 from dataclasses import asdict
@@ -11,13 +11,16 @@ from rich.table import Table
 from rich.text import Text
 
 from senod.commands.common import Config, Out, command, printable
+from senod.commands.learn import Mammograms, Name, Seed, learning_command
 from senod.errors import SetupError
 from senod.ledger import devices
 from senod.ledger.database import read_only
 from senod.reading import figure_wording
+from senod.reading.dataset import write_dataset
 from senod.reading.figures import COLUMNS, FORMAT, Figure, Figures, read_figures, table_rows
 from senod.storage.csv_text import as_csv
 from senod.storage.spool import Spool
+from senod_workers.mammography.calcifications.model import Detector
 
 app = typer.Typer()
 
@@ -72,6 +75,29 @@ def findings(
     with command(config) as settings:
         write_findings(settings, _day(first), _day(last), out, tables_only=tables_only)
     typer.echo(f"The tables are in {out}")
+
+
+@app.command()
+def dataset(out: Out, config: Config = None) -> None:
+    """Turn readers' verdicts into a data set for `senod adapt`, `train` and `evaluate`."""
+    with command(config) as settings:
+        counts = write_dataset(Spool(settings.data_dir), out)
+    for name in ("patients", "images", "fully_read", "clusters"):
+        typer.echo(f"{name.replace('_', ' ').capitalize()}: {counts[name]:,}")
+    if counts["left_out"]:
+        typer.echo(f"Left out, since they have expired or their pixels are not square: {counts['left_out']:,}")
+    typer.echo(f"The data set is in {out}. Its DICOM files name patients, and a withdrawal does not reach them.")
+
+
+@app.command()
+def adapt(data: Mammograms, out: Out, name: Name = "site", seed: Seed = 0, config: Config = None) -> None:
+    """Adapt the calcification model of the settings to a data set, and say whether that makes it better."""
+    from senod_workers.learning.calcifications.adapting import adapt_calcifications
+
+    with command(config) as settings, learning_command() as progress:
+        old = Detector(settings.calcifications.load_model(), settings.calcifications.operating_point)
+        card = adapt_calcifications(data, out, old, name=name, seed=seed, progress=progress)
+    typer.echo(f"{card}\nThe model and its card are in {out}")
 
 
 def _day(given: datetime | None) -> date | None:

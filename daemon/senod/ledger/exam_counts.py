@@ -4,11 +4,10 @@ import json
 import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from statistics import fmean
 
 from senod.ledger.surveys import Mammogram
 from senod.measuring.judgement import Hits, count_hits
-from senod_workers.mammography.calcifications.scores import exam_score
+from senod_workers.mammography.calcifications.scores import exam_score, mean_of_views
 
 STEPS_A_DOUBLING = 4
 """Turnaround is counted in bands of this fineness, which gives a percentile to within 9%."""
@@ -40,9 +39,9 @@ def score_of(searched: Sequence[Mammogram]) -> float | None:
     """Return the exam's score, from the scores of each breast's views."""
     by_side = defaultdict(list)
     for mammogram in searched:
-        if mammogram.searched and mammogram.searched.score is not None:
+        if mammogram.searched:
             by_side[mammogram.searched.side].append(mammogram.searched.score)
-    return exam_score(map(fmean, by_side.values()))
+    return exam_score(map(mean_of_views, by_side.values()))
 
 
 def doubt_of(mammograms: Sequence[Mammogram]) -> float | None:
