@@ -19,6 +19,10 @@ DIFFUSE_FROM = 20
 """This many fine calcifications outside a group make the image's scatter diffuse."""
 _VASCULAR_SHARE = 0.35
 """Many pieces of an artery look fine by themselves, so less than half decides a group."""
+_SURELY_FOREIGN = 0.85
+"""A body with less of a chance than this is more often a dense calcification than metal."""
+_LEAST_ARTEFACT = 0.1
+"""The certainty under which a line is most often a ligament or a fold of skin, and is not reported."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +53,8 @@ def choose_marks(
     specks: Specks, suspects: Sequence[Suspect], calibration: Calibration, limits: Limits, least_score: float
 ) -> Selection:
     """Mark the suspects of `least_score` or more, then group and type the specks that are left."""
-    is_artefact = specks.kinds[:, kinds.FOREIGN] > 0.5
+    has_edge = np.array([outline is not None for outline in specks.outlines], dtype=bool)
+    is_artefact = specks.kinds[:, kinds.FOREIGN] > np.where(has_edge, _SURELY_FOREIGN, 0.5)
     is_free, groups = ~is_artefact, []
     own = _own_kinds(specks)
 
@@ -76,9 +81,9 @@ def choose_marks(
             add(members, centre, _group_kind(specks, members, is_diffuse=is_diffuse), float(scores[members].max()))
     if (is_scatter & is_free).sum() >= DIFFUSE_FROM:
         own[is_free & (own == Kind.FINE)] = Kind.DIFFUSE
-    has_edge = np.array([outline is not None for outline in specks.outlines], dtype=bool)
+    is_listed = is_artefact & has_edge & (specks.alone >= _LEAST_ARTEFACT)
     singles = _by_certainty(specks, np.flatnonzero(is_free & (specks.certainties >= limits.single)))
-    return Selection(groups, singles, np.flatnonzero(is_artefact & has_edge), own.tolist())
+    return Selection(groups, singles, np.flatnonzero(is_listed), own.tolist())
 
 
 def chains(specks: Specks, is_free: Mask, least: float) -> list[Values]:
