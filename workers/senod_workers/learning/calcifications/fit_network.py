@@ -17,7 +17,6 @@ from senod_workers.learning.calcifications.examples import (
     Example,
     mark_weights,
 )
-from senod_workers.learning.datasets.marked import DatasetError
 from senod_workers.mammography.calcifications.kinds import FINE
 from senod_workers.mammography.calcifications.model import Svm
 from senod_workers.mammography.calcifications.network import Trace, forward, matrices
@@ -71,10 +70,9 @@ def fit_kind_network(examples: Sequence[Example], svm: Svm, *, seed: int) -> Val
     patches = np.concatenate([example.kind_patches for example in examples])
     kinds = np.concatenate([example.kinds[example.kinds != UNKNOWN] for example in examples])
     weights = np.concatenate([_kind_weights(example, svm) for example in examples])
-    if len(np.unique(kinds)) < len(KINDS_A_BATCH):
-        raise DatasetError("the breasts leave too little room for the simulated calcifications that training needs")
-    pools = [_Pool(patches[kinds == kind], weights[kinds == kind], count) for kind, count in enumerate(KINDS_A_BATCH)]
-    drawn = np.repeat(np.arange(len(KINDS_A_BATCH)), KINDS_A_BATCH)[:, None]
+    present = np.unique(kinds)  # a few small breasts may have no room for every kind
+    pools = [_Pool(patches[kinds == kind], weights[kinds == kind], KINDS_A_BATCH[kind]) for kind in present.tolist()]
+    drawn = np.repeat(present, [pool.a_batch for pool in pools])[:, None]
     is_clustered = np.isin(drawn, (CLUSTERED, IN_DUCT))
     truth = np.where(is_clustered, FINE, drawn) == np.arange(KIND_COUNT)
 
