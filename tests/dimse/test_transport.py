@@ -89,7 +89,7 @@ def test_a_port_that_never_answers_the_association_is_unreachable(tmp_path):
         (SecondaryCaptureImageStorage, 0xA77A, ("out_of_resources", Setback.TRANSIENT)),
         (KeyObjectSelectionDocumentStorage, 0xA770, None),
         (KeyObjectSelectionDocumentStorage, 0xA774, None),
-        (KeyObjectSelectionDocumentStorage, 0xA772, ("refused_A772", Setback.REFUSED)),
+        (KeyObjectSelectionDocumentStorage, 0xA773, ("refused_A773", Setback.REFUSED)),
     ],
 )
 def test_a7xx_is_transient_refused_or_done_and_its_comment_is_carried(listen, tmp_path, sop_class, status, expected):
