@@ -36,7 +36,11 @@ def test_an_installed_copy_finds_a_cluster(source, tmp_path):
     pip = [sys.executable, "-m", "pip", "install", "--no-index", "--no-deps", "--no-build-isolation"]
     run(*pip, "--target", site, source(tmp_path))
     assert {path.name for path in site.iterdir() if path.suffix != ".dist-info"} == {"bin", "senod", "senod_workers"}
-    for name in ("ledger/schema.sql", "console/templates/editor.html", "console/static/editor.js"):
+    for name in (
+        "ledger/migrations/001_cases_jobs_and_results.sql",
+        "console/templates/editor.html",
+        "console/static/editor.js",
+    ):
         assert (site / "senod" / name).exists()
 
     outside = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(site)}}

@@ -13,6 +13,7 @@ from senod_workers import tasks
 from senod_workers.contract import Kind
 from senod_workers.images.header import tidy_header
 from senod_workers.jobs.client import claim_next
+from senod_workers.mammography.calcifications.spec import OVERLAY
 from senod_workers.reports.capture import secondary_capture
 from senod_workers.reports.common import place
 from support.images import FOUR_VIEWS, miniature
@@ -69,7 +70,7 @@ def test_a_destination_that_is_down_across_a_restart_catches_up_and_the_other_ge
 
 def test_an_overlay_with_odd_rows_and_columns_has_pixel_data_of_even_length():
     header, rgb, file = tidy_header(miniature()), np.arange(45, dtype=np.uint8).reshape(3, 5, 3), BytesIO()
-    overlay = secondary_capture(rgb, [header], place(Kind.OVERLAY, header, block=9900, instance_number=1, made_from=[]))
+    overlay = secondary_capture(rgb, [header], place(OVERLAY, header, block=9900, instance_number=1, made_from=[]))
     overlay.save_as(file, enforce_file_format=True)
     written = dcmread(BytesIO(file.getvalue()))
     assert len(written.PixelData) == 46 and np.array_equal(written.pixel_array, rgb)
