@@ -11,7 +11,7 @@ from senod_workers.mammography.calcifications.answer import Search
 from support.images import miniature, truncated
 from support.needs import until
 from support.peers import send
-from support.photographs import form
+from support.photographs import form, photograph
 from support.reading import CadReport
 
 DAY = 86_400
@@ -75,7 +75,7 @@ def test_a_silent_trial_keeps_everything_and_raises_no_alert(coordinate):
 
 def test_a_study_with_nothing_to_send_expires_like_a_delivered_one(coordinate):
     daemon = coordinate()
-    send(daemon.port, form())
+    send(daemon.port, photograph(form()))
     assert daemon.work().case()["state"] == "skipped" and daemon.files("inputs")
     pass_days(daemon, 31)
     assert daemon.files("inputs") == []

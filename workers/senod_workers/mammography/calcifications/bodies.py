@@ -24,6 +24,8 @@ _MARKER_MM = (1.4, 4.0)
 _PELLET_ROUNDNESS = 0.72
 """The least share of the circle around it that a pellet fills, as it is outlined here."""
 _FLAT_NOISE_UNITS = 0.3
+_ALONG_EDGE_MM = 2.0
+"""One real film, whose rounded corner was taken for a calcification, was at hand to set it."""
 _DISC = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (3, 3))
 
 
@@ -36,6 +38,8 @@ class Body:
     is_opaque: bool
     """Whether it has the size of a clip or a pellet, and one grey value all over."""
     is_round: bool
+    is_at_edge: bool
+    """Whether it runs along the image's edge, as a film's clear corner does."""
 
     def distances_mm(self, points: Points) -> Values:
         """Return how far each point lies outside the outline: negative inside it, and infinite far from it."""
@@ -67,8 +71,15 @@ def find_body(relief: Image, peak: Points, noise: float, *, is_foreign: bool) ->
             is_round = filled.sum() > _PELLET_ROUNDNESS * np.pi * (length_px / 2 + 0.25) ** 2
             is_flat = core.any() and np.ptp(np.percentile(window[core > 0], [30, 90])) < _FLAT_NOISE_UNITS * noise
             is_opaque = is_flat and _MARKER_MM[0] < length_px * RELIEF_MM < _MARKER_MM[1]
-            return Body(outline, length_px * RELIEF_MM, bool(is_opaque), bool(is_round))
+            is_at_edge = _along_edge_mm(outline, relief.shape) > _ALONG_EDGE_MM
+            return Body(outline, length_px * RELIEF_MM, bool(is_opaque), bool(is_round), is_at_edge)
     return None
+
+
+def _along_edge_mm(outline: Points, shape: tuple[int, ...]) -> float:
+    """Return the longest stretch of an edge of the relief that the outline touches."""
+    sides = (outline[outline[:, axis] == end, 1 - axis] for axis in (0, 1) for end in (0, shape[axis] - 1))
+    return max((float(np.ptp(side)) for side in sides if len(side)), default=0.0) * RELIEF_MM
 
 
 def _least_step(length_mm: float, *, is_foreign: bool) -> float:

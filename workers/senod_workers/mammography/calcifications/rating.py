@@ -97,7 +97,7 @@ def separate(candidates: Candidates, shortlist: Values, alone: Values, kind_netw
         points[best], sizes_mm[best] = (outlines[best].min(axis=0) + outlines[best].max(axis=0)) / 2, body.long_axis_mm
         solid = kinds[parts].sum(axis=0) * np.isin(range(KIND_COUNT), [COARSE, FOREIGN])
         is_metal = body.is_opaque and (body.is_round or solid[FOREIGN] > _DOUBT_OF_METAL * solid.sum())
-        kinds[best] = np.eye(KIND_COUNT)[FOREIGN] if is_metal else solid / solid.sum()
+        kinds[best] = np.eye(KIND_COUNT)[FOREIGN] if is_metal or body.is_at_edge else solid / solid.sum()
     # A peak within a speck's own width is that speck again. A body has claimed its peaks by its outline.
     widths_mm = np.where(np.isin(np.arange(len(indices)), list(outlines)), 0, sizes_mm)
     same = cdist(points, points) * candidates.spacing_mm < 0.6 * np.maximum.outer(widths_mm, widths_mm)
