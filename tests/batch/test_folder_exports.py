@@ -120,7 +120,9 @@ def test_tables_only_writes_the_same_tables_without_identifiers_and_nothing_else
     assert sorted(path.name for path in out.iterdir()) == ["findings.csv", "images.csv"] and not any(scratch.iterdir())
     rows = table(out / "images.csv")
     assert rows == [{column: row[column] for column in IMAGE_COLUMNS} for row in export.rows.values()]
-    assert table(out / "findings.csv") == table(export.out / "findings.csv")
+    in_full = table(export.out / "findings.csv")
+    assert all({"device", "month"} <= row.keys() for row in in_full)
+    assert table(out / "findings.csv") == [{k: row[k] for k in row.keys() - {"device", "month"}} for row in in_full]
     said = done.stdout + done.stderr + "".join(path.read_text() for path in out.iterdir())
     secrets = "Ana", "775511", export.study_uid, export.marked.SOPInstanceUID, export.rows["marked"]["report"][:10]
     assert [secret for secret in secrets if secret in said] == []

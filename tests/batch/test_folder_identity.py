@@ -66,7 +66,7 @@ def test_two_issuers_stay_apart_under_their_usual_names(export):
 def test_two_people_under_one_patient_id_share_no_report(export):
     for name in ("shared-ana", "shared-bia"):
         assert (export.summary[name]["status"], export.summary[name]["reason"]) == ("failed", "two_patients")
-    assert export.done.exit_code == 1 and "name different people" in export.done.stdout
+    assert export.done.exit_code == 1 and "may be of different people" in export.done.stdout
 
 
 def test_no_result_of_the_earlier_grouping_is_left(export):
