@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from senod_workers import tasks
+from senod_workers.jobs import steps
 from senod_workers.jobs.client import claim_next
 from senod_workers.mammography.calcifications.model import shipped_model
 from support.cable import Cable
@@ -94,7 +95,7 @@ def test_a_model_that_does_not_match_its_hash_is_not_used(coordinate, monkeypatc
     send(daemon.port, miniature())
     with daemon.job_api() as http:
         job = claim_next(http)
-        monkeypatch.setattr(tasks, "_models", {})
+        monkeypatch.setattr(steps, "_models", {})
         monkeypatch.setattr(job, "model", lambda _: shipped_model().model_copy(update={"name": "x"}).model_dump_json())
         tasks.run(job)
     assert daemon.events("job_retried") and not daemon.events("image_analysed")
