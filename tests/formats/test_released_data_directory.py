@@ -8,6 +8,7 @@ import pytest
 from pydicom import dcmread, uid
 from pynetdicom.dsutils import encode, split_dataset
 
+from senod.ledger import retention
 from support.console import Client
 from support.daemon import operate, write_settings
 from support.images import changed
@@ -126,6 +127,8 @@ def test_a_late_view_is_reported_with_the_findings_that_the_release_stored(relea
     filing = ("StudyInstanceUID", "AccessionNumber", "PatientID", "PatientName")
     late = changed(late, **{keyword: first[keyword].value for keyword in filing}, SOPInstanceUID=uid.generate_uid())
     (earlier,) = (file for file in map(dcmread, released.results("delivered").values()) if file.Modality == "SR")
+    with daemon.context.ledger.transaction() as db:  # with their pixels, the earlier views would be analysed again
+        retention.expire_case(db, released.cases["delivered"]["id"], daemon.clock())
     send(daemon.port, late)
     daemon.run("resume", "archive")
     daemon.deliver()
@@ -145,7 +148,7 @@ def test_the_account_logs_in_and_the_review_shows_and_can_be_signed_again(releas
     signed = released.cases["signed"]["id"]
     assert "Araújo, Inês" in client.page(f"/cases/{signed}")
     editor = client.editor(signed)
-    assert editor.landmarks == released.expected["signed_landmarks"] | {"tilt_degrees": 0}
+    assert editor.landmarks == released.expected["signed_landmarks"]
     assert "2020-02-03" in editor.page
 
     assert editor.sign(own_grade="FAIR").is_success

@@ -58,7 +58,7 @@ def _trigger(db: Db, case: Row, members: list[Row], traffic: Traffic, now: float
     # An archive sends a corrected study image by image.
     is_half_corrected = any(i["corrected_at"] for i in members) and len({i["filing"] for i in members}) > 1
     if case["id"] not in traffic.connected_cases and not is_half_corrected:
-        if (case["fetched_at"] or 0) >= case["last_received_at"]:
+        if case["fetched_at"] is not None and case["fetched_at"] >= case["last_received_at"]:
             return "fetched"
         if views >= set(STANDARD_VIEWS):
             return "four_views"
