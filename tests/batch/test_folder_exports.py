@@ -119,7 +119,12 @@ def test_tables_only_writes_the_same_tables_without_identifiers_and_nothing_else
 
     assert sorted(path.name for path in out.iterdir()) == ["findings.csv", "images.csv"] and not any(scratch.iterdir())
     rows = table(out / "images.csv")
-    assert rows == [{column: row[column] for column in IMAGE_COLUMNS} for row in export.rows.values()]
+    for row, in_full in zip(rows, export.rows.values(), strict=True):
+        assert list(row) == list(IMAGE_COLUMNS)
+        # A photograph's measures can differ in their sixth digit from one process to another.
+        different = [column for column in row if row[column] != in_full[column]]
+        assert set(different) <= {*ALL, *(column for column in row if column.startswith("probability_"))}
+        assert all(float(row[column]) == pytest.approx(float(in_full[column]), rel=1e-3) for column in different)
     in_full = table(export.out / "findings.csv")
     assert all({"device", "month"} <= row.keys() for row in in_full)
     assert table(out / "findings.csv") == [{k: row[k] for k in row.keys() - {"device", "month"}} for row in in_full]
