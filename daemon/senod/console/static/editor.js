@@ -184,6 +184,8 @@ const CLICKS = {
   },
 };
 for (const [id, act] of Object.entries(CLICKS)) $(`#${id}`).addEventListener("click", act);
+// These buttons appear where Sign was, so the second half of a double click on Sign must not choose one.
+$("#conflict").addEventListener("click", (event) => event.detail > 1 && event.stopPropagation(), { capture: true });
 
 $("#tilt").addEventListener("change", ({ target }) => {
   const degrees = Math.max(-start.most_tilt, Math.min(start.most_tilt, target.valueAsNumber || 0));
