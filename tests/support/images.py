@@ -100,12 +100,12 @@ def analyse_file(file, folder, **options):
     )
 
 
-def results_of(files, folder, analysers=None, **options):
+def results_of(files, folder, analysers=None, spacing_mm=None, **options):
     """Return the results of one study, as they read back from disk."""
     members = []
     for index, file in enumerate(files):
         target = folder / f"analysis-{index}.zip"
-        members.append(Member(pipeline.analyse_image(file, target, analysers), target))
+        members.append(Member(pipeline.analyse_image(file, target, analysers, spacing_mm=spacing_mm), target))
     results = []
     for index, result in enumerate(study_results(members, revision=1, predecessors={}, **options)):
         pipeline.write_result(result, folder / f"result-{index}.dcm")
