@@ -78,18 +78,20 @@ def find_case(db: Db, arrival: Arrival) -> Row | None:
     patient = arrival.patient
     query = "SELECT * FROM cases WHERE key = ?"
     exact: Row | None = db.execute(query, (arrival.key_under(patient.issuer),)).fetchone()
+    if exact:
+        return exact
     if patient.issuer:
-        without: Row | None = exact or db.execute(query, (arrival.key_under(""),)).fetchone()
-        return without if exact or (without and without["issuer"] in ("", patient.issuer)) else None
+        without: Row | None = db.execute(query, (arrival.key_under(""),)).fetchone()
+        return without if without and without["issuer"] in ("", patient.issuer) else None
     issuers = db.execute(
         "SELECT DISTINCT issuer FROM cases WHERE patient_id = ? AND issuer > ''", (patient.patient_id,)
     )
-    keys = [arrival.key_under(issuer) for (issuer,) in issuers.fetchall()] if exact is None else []
+    keys = [arrival.key_under(issuer) for (issuer,) in issuers.fetchall()]
     found: list[Row] = [case for key in keys for case in db.execute(query, (key,))]
     if len(found) > 1:  # only an image that one of them has already can tell
         holders = {image["case_id"] for image in copies.with_uid(db, arrival.sop_instance_uid)}
         found = [case for case in found if case["id"] in holders]
-    return found[0] if len(found) == 1 else exact
+    return found[0] if len(found) == 1 else None
 
 
 def note_activity(db: Db, arrival: Arrival, now: float) -> str | None:

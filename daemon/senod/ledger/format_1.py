@@ -7,11 +7,11 @@ the upgrade would keep a large site down for hours.
 import json
 from contextlib import suppress
 from typing import Any
-from zipfile import BadZipFile, ZipFile
+from zipfile import BadZipFile
 
 from pydicom import Dataset
 
-from senod.ledger import patients
+from senod.ledger import analysis_files, patients
 from senod.ledger.database import Db, Row
 from senod_workers.images.attributes import items
 from senod_workers.images.filing import header_key, read_filing
@@ -56,9 +56,8 @@ def _received_header(db: Db, image: Row) -> Dataset | None:
 def _analysed_header(db: Db, image: Row) -> dict[str, Any] | None:
     """Return the patient and study in the image's analysis file, which outlives the image."""
     if image["analysis_file"]:
-        with suppress(OSError, BadZipFile), ZipFile(db.folder / image["analysis_file"]) as bundle:
-            header = json.loads(bundle.read("analysis.json"))["header"]
-            return dict(header["patient_and_study"]) if header else None
+        with suppress(OSError, BadZipFile):
+            return analysis_files.patient_and_study(db.folder / image["analysis_file"])
     return None
 
 

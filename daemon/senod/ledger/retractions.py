@@ -39,7 +39,7 @@ def of_case(db: Db, case_id: str, cause: Retraction, now: float) -> None:
     results = db.execute(_STANDING, {"case_id": case_id}).fetchall()
     is_withdrawal = cause is Retraction.WITHDRAWN  # nothing else can be wrong with an upload, which is never remade
     take_back(db, [result for result in results if is_withdrawal or result["kind"] != Kind.PHOTOGRAPH], cause, now)
-    for note in () if is_withdrawal else db.execute(_WAITING_NOTES, (case_id,)).fetchall():
+    for note in () if is_withdrawal else waiting_notes(db, case_id):
         rewrite(db, note)
 
 
@@ -106,7 +106,7 @@ def catch_up(db: Db, destination: str, now: float) -> set[str]:
 
 def await_case(db: Db, case_id: str, replaced_in: str) -> None:
     """Let the case's waiting notes follow the results of the case that has taken over its images."""
-    for note in db.execute(_WAITING_NOTES, (case_id,)).fetchall():
+    for note in waiting_notes(db, case_id):
         db.execute("UPDATE results SET replaced_in = ? WHERE id = ?", (replaced_in, note["id"]))
 
 

@@ -1,9 +1,9 @@
 """The words by which the console finds a case."""
 
 import re
-import unicodedata
 
 from senod.ledger.database import Db
+from senod_workers.words import folded
 
 _MOST_WORDS = 8
 _HOLDERS = "SELECT case_id FROM terms WHERE term >= ? AND term < ?"
@@ -45,7 +45,7 @@ def _terms(case: dict[str, str]) -> set[str]:
 
 def _words(text: str) -> list[list[str]]:
     """Return each word as its runs of letters and digits, without case or accents."""
-    plain = "".join(c for c in unicodedata.normalize("NFKD", text.casefold()) if not unicodedata.combining(c))
+    plain = folded(text)
     return [
         parts
         for word in re.split(r"[\s^=,]+", plain.translate(_PLAIN_LETTERS))

@@ -1,17 +1,16 @@
 """Delete what the ledger has given up, and finish the erasure of withdrawn cases."""
 
-import json
 import shutil
 import threading
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from zipfile import BadZipFile, ZipFile, is_zipfile
+from zipfile import BadZipFile, is_zipfile
 
 import structlog
 from pydicom import Dataset
 
-from senod.ledger import jobs, trash, withdrawals
+from senod.ledger import analysis_files, jobs, trash, withdrawals
 from senod.ledger.database import Ledger, Row
 from senod.reasons import Remains
 from senod.storage.spool import ORPHANS, RESULTS, Spool
@@ -128,9 +127,8 @@ def _of_cases(ledger: Ledger, paths: Iterator[Path], erasures: list[Row]) -> Ite
 def _header(path: Path) -> Dataset | None:
     with suppress(OSError, BadZipFile, KeyError, NotSearchedError):
         if path.suffix == ".zip" and is_zipfile(path):
-            with ZipFile(path) as bundle:
-                header = json.loads(bundle.read("analysis.json"))["header"]
-            return Dataset.from_json(header["patient_and_study"]) if header else None
+            stored = analysis_files.patient_and_study(path)
+            return None if stored is None else Dataset.from_json(stored)
         return read_until(path, AFTER_IDENTITY)
     return None
 

@@ -3,13 +3,13 @@
 import hashlib
 import json
 import re
-import unicodedata
 
 from pydicom import Dataset
 
 from senod_workers.contract import Filing
 from senod_workers.images.attributes import date, word
 from senod_workers.images.identity import text
+from senod_workers.words import folded
 
 _LONGEST_VALUE = 256
 """In characters. DICOM allows a name three groups of 64."""
@@ -50,5 +50,4 @@ def _names_agree(first: str, second: str) -> bool | None:
 
 
 def _name_parts(name: str) -> set[str]:
-    plain = "".join(c for c in unicodedata.normalize("NFKD", name.casefold()) if not unicodedata.combining(c))
-    return {part for part in re.split(r"[\s^=,.-]+", plain) if part}
+    return {part for part in re.split(r"[\s^=,.-]+", folded(name)) if part}
