@@ -4,10 +4,13 @@ import json
 import re
 import subprocess
 import sys
+from io import StringIO
 
 from prometheus_client.parser import text_string_to_metric_families
+from rich.console import Console
 
 from senod import reasons
+from senod.commands.status_output import print_status
 from senod_workers.jobs.client import claim_next
 from support.daemon import get
 from support.images import miniature, stamp
@@ -27,6 +30,10 @@ def test_with_no_worker_health_turns_red_on_the_age_of_the_oldest_job(coordinate
     assert daemon.alerts() == []
     daemon.clock.now += 2
     assert daemon.alerts() == ["jobs_waiting"]
+    (alert,) = daemon.status()["alerts"]
+    assert get(daemon.settings, "/health").json()["reasons"] == [alert] and alert["case_ids"] == [daemon.case()["id"]]
+    print_status(daemon.status(), Console(file=(shown := StringIO()), width=200))
+    assert f"longer than 5 minutes: check the workers. See case {daemon.case()['id']}\n" in shown.getvalue()
     until(lambda: daemon.events("alert_raised"))
     assert daemon.work().alerts() == []
     until(lambda: daemon.events("alert_cleared"))

@@ -24,7 +24,7 @@ def print_status(status: Report, console: Console) -> None:
     running = status["daemon_running"]
     console.print(Text("Daemon: running" if running else "Daemon: not running", "green" if running else "red"))
     for alert in status["alerts"]:
-        console.print(Text(f"Alert: {alert['reason']}: {alert['explanation']}", "red"))
+        console.print(Text(f"Alert: {alert['reason']}: {alert['explanation']}{_see(alert)}", "red"))
     bulk = f" ({jobs['bulk_waiting']} in bulk)" if jobs["bulk_waiting"] else ""
     lines = [f"Jobs: {jobs['running']} running, {_queue(jobs)}{bulk}"]
     lines += [f"To {queue['name']}{_remark(queue)}: {_queue(queue)}" for queue in status["destinations"]] or [
@@ -68,6 +68,11 @@ def print_cases(found: Report, console: Console) -> None:
         )
         for line in _story(case):
             console.print(_plain(f"  {line}"), soft_wrap=True)
+
+
+def _see(alert: Report) -> str:
+    named = ", ".join(alert["case_ids"]) + " and others" * alert["has_more_cases"]
+    return f". See case{'s' * (len(alert['case_ids']) > 1)} {named}" if named else ""
 
 
 def _story(case: Report) -> Iterator[str]:

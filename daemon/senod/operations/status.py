@@ -8,6 +8,7 @@ from typing import Any
 
 from senod.ledger import audit, conflicts, corrections, queues, retention, retractions, stories, withdrawals
 from senod.ledger.database import Db, Row, read_only
+from senod.operations.alert_reports import alert_reports
 from senod.operations.alerts import overdue_reviews, stored_alerts
 from senod.operations.fetching import fetch_reports
 from senod.reasons import Hold, explain
@@ -25,10 +26,9 @@ def read_status(settings: Settings, now: float, *, limit: int) -> Report:
     with read_only(Spool(settings.data_dir).ledger) as db:
         states, holds = queues.tallies(db, "cases"), queues.tallies(db, "holds")
         latest = stories.latest_cases(db, limit)
-        alerts = stored_alerts(db, settings, now)
         return {
             "daemon_running": is_locked(settings.data_dir),
-            "alerts": [{"reason": alert, "explanation": alert.sentence} for alert in alerts],
+            "alerts": alert_reports(db, stored_alerts(db, settings, now), settings, now),
             "totals": {
                 "cases": sum(states.values()),
                 "unfinished_cases": holds.get(Hold.IN_PROGRESS, 0),

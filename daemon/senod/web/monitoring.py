@@ -1,4 +1,4 @@
-"""`/health` and `/metrics`. They need no token, and say nothing of any one case."""
+"""`/health` and `/metrics`. They need no token, and name no patient."""
 
 from collections.abc import Iterator, Mapping
 from http import HTTPStatus
@@ -13,6 +13,7 @@ from senod import metrics
 from senod.context import Context
 from senod.ledger import devices, fetches, queues, retractions
 from senod.measuring.drift import Drift
+from senod.operations.alert_reports import alert_reports
 from senod.operations.alerts import current_alerts, overdue_cases
 from senod.operations.certificates import expiring
 from senod.reasons import Alert, DeliveryFailure, Hold
@@ -26,7 +27,9 @@ def monitoring_routes(context: Context) -> APIRouter:
 
     @router.api_route("/health", methods=["GET", "HEAD"])
     def health() -> Response:
-        reasons = [{"reason": alert, "explanation": alert.sentence} for alert in current_alerts(context)]
+        alerts = current_alerts(context)
+        with context.ledger.transaction() as db:
+            reasons = alert_reports(db, alerts, context.settings, context.clock())
         status = HTTPStatus.SERVICE_UNAVAILABLE if reasons else HTTPStatus.OK
         answer = {"healthy": not reasons, "reasons": reasons}
         if soon := expiring(context.certificate_expiries, context.clock()):

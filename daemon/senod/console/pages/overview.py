@@ -6,12 +6,12 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Form, Request, Response
 
-from senod.console.alert_lines import alert_line
 from senod.console.reachability import Contact
 from senod.console.user_request import Anyone, Operator
 from senod.errors import SetupError
 from senod.ledger import case_lists, deliveries, reviews
 from senod.ledger.database import Db
+from senod.operations.alert_reports import alert_reports
 from senod.operations.alerts import current_alerts
 from senod.operations.orders import Order, carry_out
 from senod.operations.status import read_status
@@ -49,7 +49,10 @@ def overview(request: Request, user: Anyone) -> Response:
     contacts = request.app.state.reachability.contacts(active)
     alerts = current_alerts(context)
     with user.read() as db:
-        alert_lines = [alert_line(db, alert, context.settings, now) for alert in alerts]
+        alert_lines = [
+            report | {"cases": [case for each in report["case_ids"] if (case := case_lists.find_case(db, each))]}
+            for report in alert_reports(db, alerts, context.settings, now)
+        ]
         to_review, troubled = reviews.count_awaited(db), case_lists.count_troubled(db)
         health = {each.name: _health(db, each.name, contacts.get(each.name)) for each in context.settings.destinations}
     return user.page(
