@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import threading
 from contextlib import closing, suppress
 from dataclasses import replace
@@ -20,9 +21,10 @@ from senod.worklists.hl7_v2 import Hl7Messenger, oru
 from senod.worklists.notice import Change, Notice
 from senod.worklists.webhook import WebhookMessenger
 from senod_workers.contract import WorklistState
-from support.images import changed, miniature
+from support.images import FOUR_VIEWS, changed, mammogram, miniature
 from support.needs import HOST, ROOT, free_port, is_listening, until
 from support.peers import send
+from support.reading import CadReport
 from support.web_peers import WebPeer
 
 NOTICE = Notice(
@@ -90,6 +92,35 @@ def test_only_an_acknowledgement_of_this_very_message_delivers_it(stack, answer,
         messenger.send(NOTICE)
     assert (raised.value.reason, raised.value.setback) == (reason, setback)
     messenger.send(NOTICE)
+
+
+def test_a_refusal_gives_the_operator_the_words_of_its_error_segment(stack):
+    refusal = hl7.parse(
+        "MSH|^~\\&|RIS\rMSA|AE|5f0c1e7a9b3d42c86e10\rERR|||204^Unknown^HL70357|E||||There is no order A42"
+    )
+    with pytest.raises(PeerError) as raised:
+        Hl7Messenger("SENOD", Destination(**Ris(stack, lambda _: refusal).destination)).send(NOTICE)
+    assert raised.value.comment == "There is no order A42"
+
+
+def test_an_exam_is_not_marked_until_a_late_view_with_a_cluster_and_each_notice_has_its_reports_score(
+    coordinate, stack, pacs
+):
+    ris, hook = Ris(stack), stack.enter_context(WebPeer(lambda request: (204, b"")))
+    webhook = {"name": "hook", "protocol": "webhook", "url": hook.url}
+    daemon = coordinate(destinations=[ris.destination, webhook, pacs.destination | {"results": ["report"]}])
+    for images in ([miniature(*view, study_uid="2.25.7") for view in FOUR_VIEWS], [mammogram(study_uid="2.25.7")]):
+        send(daemon.port, *images)
+        daemon.deliver()
+
+    clear, marked = posted = [json.loads(request.body) for request in hook.requests]
+    assert (clear["state"], marked["state"], marked["change"]) == ("not_marked", "marked", "corrected")
+    assert 0 <= clear["score"] < marked["score"] <= 1
+    for notice, message, report, flag in zip(posted, ris.messages, pacs.stored, ["", "A"], strict=True):
+        stated = float(re.search(r"exam (\d\.\d+)", CadReport(report).text)[1])
+        assert notice["score"] == pytest.approx(stated, abs=0.006) and notice["words"] in report.SeriesDescription
+        assert float(message["OBX2.F5"]) == pytest.approx(notice["score"], abs=0.001)
+        assert (message["OBX1.F5"], message["OBX1.F8"], message["OBR.F25"]) == (notice["state"], flag, "P")
 
 
 def test_a_flag_is_sent_corrected_moved_to_the_right_order_and_retracted(coordinate, stack):

@@ -19,8 +19,8 @@ _START, _END = b"\x0b", b"\x1c\r"
 _MOST_ANSWER_BYTES = 1 << 16
 _RESULT_STATUS = {Change.NEW: "P", Change.CORRECTED: "C", Change.RETRACTED: "W"}
 """OBX-11, from HL7 table 0085: preliminary, corrected, and posted as wrong."""
-_ORDER_STATUS = _RESULT_STATUS | {Change.RETRACTED: "C"}
-"""OBR-25, from table 0123, which has no W. Its X would tell the RIS that the exam itself is cancelled."""
+_PRELIMINARY = "P"
+"""OBR-25, always. In table 0123 a C is "corrected, final", on which a RIS may take the exam off its worklist."""
 _SYNTAX = hl7.parse("MSH|^~\\&|")
 
 
@@ -38,7 +38,7 @@ class Hl7Messenger:
             connection.sendall(_START + message.encode() + _END)
             answer = _receive(connection, time.monotonic() + self._destination.timeout_seconds)
         try:
-            code, about, words = [*map(str, hl7.parse(answer).segment("MSA")[1:4]), ""][:3]
+            code, about, words = _acknowledgement(hl7.parse(answer))
         except Exception:  # noqa: BLE001 - text that is no HL7 raises anything
             raise PeerError(DeliveryFailure.BAD_ANSWER) from None
         if code not in ("AA", "CA", "AE", "AR", "CE", "CR"):
@@ -82,31 +82,29 @@ def oru(notice: Notice, sender: str, application: str, facility: str) -> str:
     header = {3: sender, 5: application, 6: facility, 7: made_at, 9: ("ORU", "R01", "ORU_R01"), 10: notice.message_id}
     patient = {1: "1", 3: (notice.patient_id, "", "", notice.issuer), 5: (family, given, middle, suffix, prefix)}
     order = {1: "1", 3: notice.accession, 4: ("CALC", "Computer search for calcifications", "99SENOD")}
+    order |= {7: notice.study_date, 18: notice.accession, 20: notice.entry_id, 22: made_at, 25: _PRELIMINARY}
     state = (notice.state, notice.state.words, "99SENOD") if notice.state else ""
     flag = "A" if notice.state is WorklistState.MARKED else ""  # never N, which means normal
     score = "" if notice.score is None else f"{notice.score:.3f}"
     observations: list[dict[int, Sequence[str]]] = [
         {2: "CWE", 3: ("STATE", "Calcification marks", "99SENOD"), 5: state, 8: flag},
         {2: "NM", 3: ("SCORE", "Calcification score", "99SENOD"), 5: score},
-        {2: "ST", 3: ("113014", "DICOM Study", "DCM"), 5: notice.study_uid},
+        {2: "ST", 3: ("113014", "DICOM Study", "DCM"), 5: notice.study_uid, 11: "O"},  # as in IHE RAD-128
     ]
     segments = [
         "MSH|^~\\&" + _fields(header | {11: "P", 12: "2.5.1", 18: "UNICODE UTF-8"}, first=3),
         "PID" + _fields(patient | {7: notice.birth_date, 8: notice.sex}),
-        "OBR"
-        + _fields(
-            order
-            | {
-                7: notice.study_date,
-                18: notice.accession,
-                20: notice.entry_id,
-                22: made_at,
-                25: _ORDER_STATUS[notice.change],
-            }
-        ),
+        "OBR" + _fields(order),
         *("OBX" + _fields({1: str(number), 11: status} | each) for number, each in enumerate(observations, start=1)),
     ]
     return "".join(f"{segment}\r" for segment in segments)
+
+
+def _acknowledgement(answer: hl7.Message) -> tuple[str, str, str]:
+    """Return its code, the ID of the message that it answers, and its words: in MSA-3, or since HL7 2.5 in ERR."""
+    code, about, words = [*map(str, answer.segment("MSA")[1:4]), ""][:3]
+    errors = (str(field) for segment in answer if str(segment[0]) == "ERR" for field in segment[3:9])
+    return code, about, words or max(errors, key=len, default="")
 
 
 def _fields(values: Mapping[int, Sequence[str]], first: int = 1) -> str:
