@@ -8,6 +8,9 @@ from pynetdicom import AE, StoragePresentationContexts, build_context, build_rol
 
 from senod.dimse import commitment, transport
 from senod.dimse.commitment import PUSH_MODEL
+from senod.service.coordinator import running
+from senod.settings.loading import load_settings
+from support.daemon import Clock, Coordinator, write_settings
 from support.images import miniature
 from support.needs import HOST, free_port, until
 from support.peers import send
@@ -17,6 +20,8 @@ INSTANCE = "1.2.840.10008.1.20.1.1"
 
 class CommittingPacs:
     """Answers each request on the same association, unless it `is_silent`. It loses the first `lost` objects."""
+
+    aborts_on_reports = False
 
     def __init__(self, stack, *, is_silent=False, lost=0):
         self.offered, self.kept, self.requests, self._is_silent, self._lost = [], set(), [], is_silent, lost
@@ -46,7 +51,9 @@ class CommittingPacs:
 
     def _store(self, event):
         self.offered.append(uid := event.request.AffectedSOPInstanceUID)
-        if len(self.offered) > self._lost:
+        if self.aborts_on_reports and event.dataset.Modality == "SR":
+            event.assoc.abort()
+        elif len(self.offered) > self._lost:
             self.kept.add(uid)
         return 0
 
@@ -103,6 +110,34 @@ def test_a_late_verdict_on_another_association_delivers_with_nothing_sent_twice(
     pacs.call_back(daemon.port, pacs.requests[0], proposes_role=proposes_role)
     until(lambda: not waiting(daemon))
     assert len(pacs.offered) == len(daemon.events("result_delivered")) == 2
+
+
+def test_a_restart_loses_no_result_and_a_verdict_from_before_it_delivers_none(stack, tmp_path, monkeypatch):
+    monkeypatch.setattr(transport, "VERDICT_SECONDS", 0)
+    pacs, clock = CommittingPacs(stack, is_silent=True), Clock()
+    config = write_settings(tmp_path, destinations=[pacs.destination])
+    with running(load_settings(config), clock) as context:
+        daemon = Coordinator(context, config, [])
+        send(daemon.port, miniature())
+        until(lambda: daemon.work() and pacs.requests)
+    with running(load_settings(config), clock) as context:
+        daemon = Coordinator(context, config, [])
+        before, after = until(lambda: len(pacs.requests) == 2 and pacs.requests)
+        assert pacs.offered[2:] == pacs.offered[:2]
+        pacs.call_back(daemon.port, before)
+        until(lambda: waiting(daemon) and min(each["attempts"] for each in daemon.case()["deliveries"]) > 4)
+        pacs.call_back(daemon.port, after)
+        until(lambda: not waiting(daemon))
+    assert len(pacs.offered) == 4
+
+
+def test_a_result_on_which_the_pacs_always_aborts_keeps_no_other_from_being_committed(coordinate, stack):
+    pacs = CommittingPacs(stack)
+    pacs.aborts_on_reports = True
+    daemon = start(coordinate, pacs)
+    until(lambda: waiting(daemon) == 1)
+    (overlay,) = pacs.kept
+    assert pacs.offered.count(overlay) == 1
 
 
 def test_a_pacs_without_commitment_gets_nothing_and_check_says_why(coordinate, pacs):

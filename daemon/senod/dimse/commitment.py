@@ -32,6 +32,8 @@ class _Question:
     stored: Stored
     transactions: set[str] = field(default_factory=set)
     asked_at: float = 0.0
+    has_arrived: bool = True
+    """False if the association ended before the destination had answered the request."""
     verdict: int | None = None
     """0 if it is committed, or else the Failure Reason."""
 
@@ -49,10 +51,12 @@ class Commitments:
             return (destination, file.sop_instance_uid) in self._questions
 
     def should_ask_again(self, destination: str, file: ResultFile) -> bool:
-        """Return whether an open question has had no answer for too long."""
+        """Return whether an open question has had no answer for too long, or may not have arrived."""
         with self._changed:
             question = self._questions.get((destination, file.sop_instance_uid))
-            return bool(question and question.verdict is None and _age(question) > ASK_AGAIN_SECONDS)
+            if question is None or question.verdict is not None:
+                return False
+            return not question.has_arrived or _age(question) > ASK_AGAIN_SECONDS
 
     def ask(self, destination: str, association: Association, stored: Sequence[Stored]) -> PeerError | None:
         """Send the N-ACTION. Return why it failed, or None if it has arrived."""
@@ -62,10 +66,10 @@ class Commitments:
         keys = [(destination, each.file.sop_instance_uid) for each in stored]
         with self._changed:  # first, since the verdict may overtake the response
             self._questions = {key: q for key, q in self._questions.items() if _age(q) < _FORGET_SECONDS}
-            for key, each in zip(keys, stored, strict=True):
-                question = self._questions.setdefault(key, _Question(each))
+            questions = [self._questions.setdefault(k, _Question(each)) for k, each in zip(keys, stored, strict=True)]
+            for question in questions:
                 question.transactions.add(request.TransactionUID)
-                question.asked_at = time.monotonic()
+                question.asked_at, question.has_arrived = time.monotonic(), True
         try:
             answer, _ = association.send_n_action(request, _REQUEST_ACTION, PUSH_MODEL, _WELL_KNOWN_INSTANCE)
         except RuntimeError:  # the association has ended
@@ -73,10 +77,12 @@ class Commitments:
         if answer.get("Status") == 0:
             return None
         with self._changed:
+            if "Status" not in answer:  # the files are stored, so only the question has to be put again
+                for question in questions:
+                    question.has_arrived = False
+                return PeerError(DeliveryFailure.ABORTED)
             for key in keys:
                 self._questions.pop(key, None)
-        if "Status" not in answer:
-            return PeerError(DeliveryFailure.ABORTED)
         comment = f"{answer.Status:04X} {answer.get('ErrorComment', '')}".strip()
         return PeerError(DeliveryFailure.COMMITMENT_REFUSED, Setback.REFUSED, comment)
 

@@ -68,8 +68,10 @@ class CommittingTransport(DimseTransport):
             with self._link.session(_contexts([PUSH_MODEL, *(file.sop_class_uid for file in new)])) as association:
                 if not _accepted_syntaxes(association, PUSH_MODEL):
                     raise PeerError(DeliveryFailure.COMMITMENT_REFUSED, Setback.REFUSED)
-                stored = [Stored(file) for file in overdue]
-                for outcome in _store_all(association, new):
+                # First, since a new file on which the destination aborts must not keep these from ever being asked.
+                yield from self._commit(association, [Stored(file) for file in overdue]) if overdue else ()
+                stored = []
+                for outcome in _store_all(association, new) if association.is_established else ():
                     if isinstance(outcome, Stored):
                         stored.append(outcome)
                     else:
