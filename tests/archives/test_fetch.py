@@ -4,17 +4,19 @@ import csv
 import shutil
 import signal
 import subprocess
-import time
-from datetime import UTC, datetime
+from contextlib import closing
+from datetime import UTC, date, datetime
 
 import pytest
 from pydicom import uid
 
 from senod.archives import fetcher
+from senod.ledger import fetches
+from senod.ledger.database import Ledger
 from senod.service import housekeeping
 from senod.settings.archives import is_within
 from support.daemon import SENOD, operate, senod, write_settings
-from support.images import FOUR_VIEWS, miniature, save, stamp
+from support.images import FOUR_VIEWS, changed, miniature, save, stamp
 from support.needs import HOST, free_port, until
 from support.peers import send
 from support.servers import orthanc_in
@@ -111,7 +113,6 @@ def test_it_waits_for_its_hours_is_stopped_by_ctrl_c_and_resumes_without_fetchin
         assert daemon.status()["cases"] == [] and "Fetch from old: running" in daemon.run("status").output
         daemon.clock.now += 2 * 3600
         until(lambda: len(daemon.events("study_fetched")) == 2)
-        time.sleep(0.5)
         assert len(daemon.events("study_fetched")) == 2 == daemon.status()["totals"]["cases"]
         assert daemon.status()["jobs"]["waiting"] == daemon.status()["jobs"]["bulk_waiting"] > 0
         process.send_signal(signal.SIGINT)
@@ -162,21 +163,52 @@ def test_a_study_that_does_not_arrive_is_tried_three_times(coordinate, archive):
     assert len(daemon.events("fetch_postponed")) == 2 and len(daemon.events("fetch_failed")) == 1
 
 
-def test_a_poll_brings_new_studies_and_late_views_once_and_sends_their_results(coordinate, orthanc):
+def test_a_poll_brings_new_studies_late_views_and_corrections_once_and_sends_their_results(
+    coordinate, stack, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(fetches, "RELIST_SECONDS", 60)
+    orthanc = stack.enter_context(orthanc_in(tmp_path, OverwriteInstances=True))
     orthanc.keep(visit(1))
     daemon = coordinate(archives=old(orthanc.destination, poll_seconds=1), destinations=[orthanc.destination])
     today = f"{datetime.fromtimestamp(daemon.clock.now, UTC).astimezone():%Y%m%d}"
-    for count, view in enumerate(FOUR_VIEWS[:2], start=1):
-        orthanc.keep(visit(2, today, miniature, view))
+    images = [visit(2, today, miniature, view) for view in FOUR_VIEWS[:2]]
+    for count, image in enumerate(images, start=1):
+        orthanc.keep(image)
         until(lambda count=count: len(daemon.events("study_fetched")) == count)
         daemon.deliver()
-    time.sleep(2.5)
     assert sorted(each.Modality for each in orthanc.studies()["2.25.3"]) == ["MG", "MG", *["OT"] * 3, "SR", "SR"]
-    assert (
-        len(daemon.events("image_received")) == 2
-        and daemon.events("image_repeated") == daemon.events("object_ignored") == []
-    )
+
+    def corrected(count):
+        daemon.work().clock.now += 5
+        return len(daemon.events("image_corrected")) == count and daemon.deliver()
+
+    orthanc.delete_everything()
+    orthanc.keep(*(changed(image, PatientName="Lind^Eva") for image in images))
+    until(lambda: corrected(2))
+    assert {str(each.PatientName) for each in orthanc.studies()["2.25.3"] if each.Modality == "SR"} == {"Lind^Eva"}
+
+    orthanc.keep(changed(images[0], ImageLaterality="L"))  # the study's own record stays as it is
+    until(lambda: corrected(3))
+    assert [event["fields"] for event in daemon.events("image_corrected")] == [["patient_name"]] * 2 + [["side"]]
+    assert [len(daemon.events(f"{name}_received")) for name in ("image", "copy")] == [2, 3]
+    assert daemon.events("image_repeated") == daemon.events("object_ignored") == []
     assert [each["state"] for each in daemon.status()["fetches"]] == ["polling"]
+
+
+def test_a_poll_lists_an_unchanged_study_again_only_after_a_while_and_behind_new_ones(tmp_path):
+    day = date(2023, 1, 1)
+    with closing(Ledger(tmp_path / "ledger.sqlite")) as ledger, ledger.transaction() as db:
+        fetches.start_poll(db, "old", (day, day), 0)
+        (poll,) = fetches.running(db, "old")
+
+        def retrieved_at(now, *uids):
+            fetches.add_studies(db, poll, [(each, day, 4, "details") for each in uids], now)
+            while study := fetches.next_study(db, poll["id"], now):
+                fetches.retrieved(db, study["id"], now)
+                yield study["uid"]
+
+        assert [*retrieved_at(1000, "1")] == ["1"] and [*retrieved_at(2000, "1")] == []
+        assert [*retrieved_at(3000, "1", "2")] == ["2", "1"]
 
 
 def test_a_poll_that_keeps_failing_turns_health_red_and_catches_up_afterwards(coordinate):

@@ -71,6 +71,10 @@ class Orthanc:
     def put(self, path, body):
         self._http.put(path, json=body).raise_for_status()
 
+    def delete_everything(self):
+        for study in self.get("/studies"):
+            self._http.delete(f"/studies/{study}").raise_for_status()
+
     def post(self, path, body):
         return self._http.post(path, json=body).raise_for_status().json()
 

@@ -28,6 +28,8 @@ MOST_MATCHES_A_STUDY = 5000
 
 PATIENT_KEYWORDS = ("PatientID", "IssuerOfPatientID", "PatientName", "PatientBirthDate", "PatientSex")
 _STUDY_KEYWORDS = ("StudyInstanceUID", "StudyDate", "AccessionNumber", "NumberOfStudyRelatedInstances")
+_SERIES_KEYWORDS = ("SeriesInstanceUID", "Modality", "BodyPartExamined", "Laterality")
+_IMAGE_KEYWORDS = ("SOPInstanceUID", "SOPClassUID", "NumberOfFrames", "ImageLaterality", "ViewPosition")
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,11 @@ class StudyRecord:
     patient: Dataset | None = None
     """Those of `PATIENT_KEYWORDS` that the archive gives."""
 
+    @property
+    def details(self) -> str:
+        """What a correction of the study would change in this record."""
+        return f"{self.accession}\\{_joined(self.patient or Dataset(), PATIENT_KEYWORDS)}"
+
 
 @dataclass(frozen=True)
 class ImageRecord:
@@ -65,6 +72,8 @@ class ImageRecord:
     uid: str
     sop_class_uid: str
     """Empty if the archive does not say."""
+    details: str = ""
+    """What a correction of the image would change in its record, such as its side."""
 
 
 class TooManyMatchesError(Exception):
@@ -117,14 +126,15 @@ class Archive(ABC):
 
     def _breast_images(self, study_uid: str) -> Iterator[ImageRecord]:
         study = {"StudyInstanceUID": study_uid}
-        for series in self._all("SERIES", study | {"SeriesInstanceUID": "", "Modality": "", "BodyPartExamined": ""}):
+        for series in self._all("SERIES", study | dict.fromkeys(_SERIES_KEYWORDS, "")):
             modality, series_uid = text(series, "Modality"), text(series, "SeriesInstanceUID")
             is_breast = modality == "MG" or text(series, "BodyPartExamined").upper() in ("", "BREAST")
             if series_uid and modality in self._modalities and is_breast:
-                wanted = dict.fromkeys(("SOPInstanceUID", "SOPClassUID", "NumberOfFrames"), "")
+                wanted = dict.fromkeys(_IMAGE_KEYWORDS, "")
                 for image in self._all("IMAGE", study | {"SeriesInstanceUID": series_uid} | wanted):
                     if _is_analysed(sop_class := text(image, "SOPClassUID"), text(image, "NumberOfFrames")):
-                        yield ImageRecord(study_uid, series_uid, text(image, "SOPInstanceUID"), sop_class)
+                        details = f"{_joined(series, _SERIES_KEYWORDS)}\\{_joined(image, _IMAGE_KEYWORDS)}"
+                        yield ImageRecord(study_uid, series_uid, text(image, "SOPInstanceUID"), sop_class, details)
 
     def _all(self, level: Level, keys: Keys) -> list[Dataset]:
         matches = []
@@ -179,6 +189,10 @@ def day_of(dataset: Dataset, keyword: str) -> date | None:
         return None
 
 
+def _joined(dataset: Dataset, keywords: Sequence[str]) -> str:
+    return "\\".join(text(dataset, keyword) for keyword in keywords)
+
+
 def _is_analysed(sop_class: str, frames: str) -> bool:
     """Return whether an image may be one that senod analyses. An archive need give neither of the two."""
     is_flat = frames == "1" or (not frames and sop_class != BreastTomosynthesisImageStorage)
@@ -186,7 +200,7 @@ def _is_analysed(sop_class: str, frames: str) -> bool:
 
 
 def _study_keys(query: Query) -> Keys:
-    keys = dict.fromkeys((*_STUDY_KEYWORDS, *(PATIENT_KEYWORDS if query.patient_id else ["PatientID"])), "")
+    keys = dict.fromkeys((*_STUDY_KEYWORDS, *PATIENT_KEYWORDS), "")
     if query.days:
         keys["StudyDate"] = "-".join(dict.fromkeys(day.isoformat().replace("-", "") for day in query.days))
     if query.hour is not None:

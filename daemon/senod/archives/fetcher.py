@@ -1,7 +1,7 @@
 """Work through the fetches and the poll of one archive: list its studies, and bring them in one at a time."""
 
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime, timedelta
 from itertools import islice
 
@@ -97,11 +97,12 @@ class Fetcher:
         days = row["first_day"] and (date.fromisoformat(row["first_day"]), date.fromisoformat(row["last_day"]))
         query, has_matches = Query(days, accession=row["accession"] or ""), False
         for modality in self._settings.modalities if days else [""]:
-            studies = ((s.uid, s.day, s.instances) for s in self._pager.find_all(replace(query, modality=modality)))
+            found = self._pager.find_all(replace(query, modality=modality))
+            studies = ((study.uid, study.day, study.instances, study.details) for study in found)
             while some := list(islice(studies, _ROWS_AT_ONCE)):
                 has_matches = True
                 with self._context.ledger.transaction() as db:
-                    fetches.add_studies(db, fetch, some)
+                    fetches.add_studies(db, fetch, some, self._context.clock())
         with self._context.ledger.transaction() as db:
             fetches.listed(db, row["id"], has_matches=has_matches)
 
@@ -112,8 +113,7 @@ class Fetcher:
             sender, is_bulk=is_bulk, is_asked_for=is_bulk, sends_results=fetch["is_sent"], connection=object()
         )
         with context.ledger.transaction() as db:
-            into = _StudyIntake(context, origin, study["id"], fetches.images_of(db, study["id"]))
-        known = len(into.taken)
+            into = _StudyIntake(context, origin, study, fetches.images_of(db, study["id"]))
         context.activity.opened(origin.connection)
         try:
             self._archive.retrieve(StudyRecord(study["uid"]), into)
@@ -121,11 +121,11 @@ class Fetcher:
             context.activity.closed(origin.connection)
         self._failures = 0
         with context.ledger.transaction() as db:
-            fetches.retrieved(db, study["id"])
+            fetches.retrieved(db, study["id"], context.clock())
             if is_bulk:
                 fetched_cases.note_whole(db, study["id"], context.clock())
-        if count := len(into.taken) - known:
-            case_id, duration_s = list(into.taken.values())[-1], context.clock() - started
+        if count := len(into.case_ids):
+            case_id, duration_s = into.case_ids[-1], context.clock() - started
             log.info("study_fetched", **self._fields(fetch), case_id=case_id, images=count, duration_s=duration_s)
             metrics.FETCHED.labels(self._settings.name).inc()
 
@@ -165,21 +165,28 @@ class _StudyIntake:
 
     context: Context
     origin: Origin
-    study_id: int
-    taken: dict[str, str | None]
-    """The case of each image that is in, by the hash of its UID."""
+    study: Row
+    taken: dict[str, str]
+    """The hashed details under which each image came in, by the hash of its UID."""
+    listed: dict[str, str] = field(default_factory=dict)
+    """The same, as the archive lists them now. An image whose details differ has been corrected."""
+    case_ids: list[str | None] = field(default_factory=list)
+    """Of each image that this attempt has brought."""
 
     def wants(self, image: ImageRecord) -> bool:
         if self.context.stopping.is_set() or not self.context.has_room():
             raise PeerError(FetchTrouble.NO_ROOM, is_outage=True)
-        return fetches.key_of(image.uid) not in self.taken
+        key = fetches.key_of(image.uid)
+        self.listed[key] = fetches.key_of(self.study["details"] + image.details)
+        return self.taken.get(key) != self.listed[key]
 
     def take(self, incoming: Incoming) -> bool:
         context, key = self.context, fetches.key_of(incoming.sop_instance_uid)
         receipt = refused(incoming.refusal) if incoming.refusal else accept(context, incoming.received(), self.origin)
         receipt.record(self.origin.sender, context.clock() - incoming.started_at)
         if not receipt.refusal:
-            self.taken[key] = receipt.case_id
+            self.taken[key] = self.listed[key]
+            self.case_ids.append(receipt.case_id)
             with context.ledger.transaction() as db:
-                fetches.note_image(db, self.study_id, key, receipt.case_id)
+                fetches.note_image(db, self.study["id"], key, receipt.case_id, self.listed[key])
         return not receipt.refusal

@@ -18,6 +18,8 @@ MOST_ACCESSIONS = 200_000
 ATTEMPTS = 3
 RETRY_SECONDS = 5
 """The wait before a study or a query is tried again."""
+RELIST_SECONDS = 1800
+"""A poll lists a known study's images again after this long, since not every change shows in the study's own record."""
 
 _DAYS_A_QUERY = 31
 _POLL = "poll"
@@ -108,19 +110,24 @@ def next_query(db: Db, fetch_id: int, now: float) -> Row | None:
 
 
 def next_study(db: Db, fetch_id: int, now: float) -> Row | None:
-    """Return the next study that is due. Those that have failed come after those not yet tried."""
-    query = f"SELECT * FROM fetch_studies WHERE fetch_id = :id AND {_DUE} ORDER BY attempts, id LIMIT 1"
+    """Return the next study that is due. New ones come first, then known ones, then those that have failed."""
+    query = f"SELECT * FROM fetch_studies WHERE fetch_id = :id AND {_DUE} ORDER BY attempts, retrieved_at, id LIMIT 1"
     row: Row | None = db.execute(query, {"id": fetch_id, "now": now}).fetchone()
     return row
 
 
-def add_studies(db: Db, fetch: Row, studies: Iterable[tuple[str, date | None, int | None]]) -> None:
-    """Enter studies by UID, day and number of objects. A known one waits again if it failed or may have grown."""
+def add_studies(db: Db, fetch: Row, studies: Iterable[tuple[str, date | None, int | None, str]], now: float) -> None:
+    """Enter studies by UID, day, number of objects and details. One that failed or may have changed waits again."""
     db.executemany(
-        """INSERT INTO fetch_studies (fetch_id, key, uid, day, instances) VALUES (?, ?, ?, ?, ?)
-           ON CONFLICT DO UPDATE SET state = 'waiting', uid = excluded.uid, instances = excluded.instances
-           WHERE state = 'failed' OR instances IS NOT excluded.instances OR (instances IS NULL AND ?)""",
-        [(fetch["id"], key_of(uid), uid, day and str(day), count, fetch["is_poll"]) for uid, day, count in studies],
+        f"""INSERT INTO fetch_studies (fetch_id, key, uid, day, instances, details) VALUES (?, ?, ?, ?, ?, ?)
+            ON CONFLICT DO UPDATE SET state = 'waiting', uid = excluded.uid, instances = excluded.instances,
+                details = excluded.details
+            WHERE state = 'failed' OR instances IS NOT excluded.instances OR details != excluded.details
+                OR (? AND (instances IS NULL OR abs(? - retrieved_at) > {RELIST_SECONDS}))""",
+        [
+            (fetch["id"], key_of(uid), uid, day and str(day), count, key_of(uid + details), fetch["is_poll"], now)
+            for uid, day, count, details in studies
+        ],
     )
 
 
@@ -130,22 +137,22 @@ def listed(db: Db, query_id: int, *, has_matches: bool) -> None:
     db.execute(query, ("done" if has_matches else "empty", query_id))
 
 
-def note_image(db: Db, study_id: int, image_key: str, case_id: str | None) -> None:
-    """Note that an image of a study has been taken in, so that it is not retrieved again."""
-    db.execute("INSERT OR REPLACE INTO fetch_images VALUES (?, ?, ?)", (study_id, image_key, case_id))
+def note_image(db: Db, study_id: int, image_key: str, case_id: str | None, details: str) -> None:
+    """Note that an image of a study has been taken in, so that it is not retrieved again while its details hold."""
+    db.execute("INSERT OR REPLACE INTO fetch_images VALUES (?, ?, ?, ?)", (study_id, image_key, case_id, details))
 
 
-def images_of(db: Db, study_id: int) -> dict[str, str | None]:
-    """Return the case of each image that has been taken in, by the hash of its UID."""
-    return dict(map(tuple, db.execute("SELECT key, case_id FROM fetch_images WHERE study_id = ?", (study_id,))))
+def images_of(db: Db, study_id: int) -> dict[str, str]:
+    """Return the hashed details of each image that has been taken in, by the hash of its UID."""
+    return dict(map(tuple, db.execute("SELECT key, details FROM fetch_images WHERE study_id = ?", (study_id,))))
 
 
-def retrieved(db: Db, study_id: int) -> None:
+def retrieved(db: Db, study_id: int, now: float) -> None:
     """Note that every breast image of a study has been taken in."""
     db.execute(
-        """UPDATE fetch_studies SET uid = NULL, reason = NULL,
+        """UPDATE fetch_studies SET uid = NULL, reason = NULL, retrieved_at = ?,
                state = iif(EXISTS (SELECT 1 FROM fetch_images WHERE study_id = id), 'done', 'empty') WHERE id = ?""",
-        (study_id,),
+        (now, study_id),
     )
 
 

@@ -36,18 +36,21 @@ CREATE TABLE fetch_studies (
     uid TEXT,                           -- only while it waits
     day TEXT,
     instances INTEGER,                  -- as the archive last counted them
+    details TEXT NOT NULL,              -- a hash of its patient and accession number, as the archive last listed them
+    retrieved_at REAL NOT NULL DEFAULT 0,
     state TEXT NOT NULL DEFAULT 'waiting' CHECK (state IN ('waiting', 'done', 'empty', 'failed')),
     attempts INTEGER NOT NULL DEFAULT 0,
     due_at REAL NOT NULL DEFAULT 0,
     reason TEXT,
     UNIQUE (fetch_id, key)
 );
-CREATE INDEX fetch_studies_in_order ON fetch_studies (fetch_id, state, attempts);
+CREATE INDEX fetch_studies_in_order ON fetch_studies (fetch_id, state, attempts, retrieved_at);
 
 CREATE TABLE fetch_images (
     study_id INTEGER REFERENCES fetch_studies ON DELETE CASCADE,
     key TEXT,                           -- a hash of its UID
     case_id TEXT REFERENCES cases,
+    details TEXT NOT NULL,              -- a hash of what the archive said of it and of its study
     PRIMARY KEY (study_id, key)
 ) WITHOUT ROWID;
 CREATE INDEX fetch_images_by_case ON fetch_images (case_id);
