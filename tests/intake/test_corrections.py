@@ -7,7 +7,7 @@ import pytest
 from pydicom import uid
 
 from support import validators
-from support.images import FOUR_VIEWS, changed, miniature, save, truncated
+from support.images import FOUR_VIEWS, changed, mammogram, miniature, save, truncated
 from support.needs import until
 from support.peers import named_by, send
 from support.photographs import photograph
@@ -89,6 +89,18 @@ def test_a_corrected_side_replaces_that_images_results_and_no_other(daemon, pacs
 
     assert all(result.SOPInstanceUID in daemon.run("status").stdout for result in wrong)
     assert daemon.run("deleted", "A1").exit_code == 0 and daemon.status()["to_delete"] == []
+
+
+def test_a_corrected_side_takes_back_what_the_other_view_said_of_its_mark(daemon, pacs):
+    cc = mammogram(**ANA)
+    side_view = changed(deepcopy(cc), SOPInstanceUID=uid.generate_uid(), ViewPosition="ML", ViewCodeSequence=None)
+
+    def remark():
+        (overlay,) = (each for each in pacs.shown() if each.Modality == "OT" and source(each) == [cc.SOPInstanceUID])
+        return overlay.ImageComments
+
+    assert sent(daemon, [cc, side_view]).deliver() and "probably L ML #1" in remark()
+    assert sent(daemon, again([side_view], ImageLaterality="R")).deliver() and "one view only" in remark()
 
 
 def test_a_correction_before_delivery_sends_nothing_wrong_and_no_note(daemon, pacs):

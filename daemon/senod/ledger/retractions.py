@@ -25,9 +25,14 @@ _WAITING_NOTES = f"""SELECT results.*, destination, was_offered FROM results JOI
 
 
 def of_image(db: Db, image: Row, cause: Retraction, now: float, *, replaced_in: str | None = None) -> None:
-    """Take back every result that speaks of this image. `replaced_in` is the case that will report it instead."""
+    """Take back every result that speaks of this image. `replaced_in` is the case that will report it instead.
+
+    If it has attention marks, so do the results of every other marked image: they say which of its marks match theirs.
+    """
     wrong = db.execute(
-        f"""{_STANDING} AND (EXISTS (SELECT 1 FROM sources WHERE result_id = results.id AND image_id = :id)
+        f"""{_STANDING} AND (EXISTS (SELECT 1 FROM sources CROSS JOIN images ON images.id = image_id
+                WHERE result_id = results.id AND (image_id = :id
+                    OR (json_extract(:findings, '$.clusters') AND json_extract(findings, '$.clusters'))))
             OR (:reported_in IS NOT NULL AND NOT EXISTS (SELECT 1 FROM sources WHERE result_id = results.id)))""",
         {**image},
     ).fetchall()
