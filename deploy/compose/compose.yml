@@ -36,6 +36,7 @@ services:
     environment:
       <<: *secrets
       SENOD_CONFIG: /etc/senod/senod.toml
+      SENOD_RECEIVER__WEB_SENDERS: '[{"ae_title": "WEB", "token": "${STOW_TOKEN:?set STOW_TOKEN in .env}"}]'
     volumes:
       - ./senod.toml:/etc/senod/senod.toml:ro
       - data:/var/lib/senod
@@ -79,7 +80,7 @@ services:
     command: [redis-server, --save, "", --requirepass, "${REDIS_PASSWORD}"]
 
   orthanc:
-    image: jodogne/orthanc:1.12.6
+    image: jodogne/orthanc-plugins:1.12.6
     command: [/etc/orthanc-senod/orthanc.json]
     security_opt: ["no-new-privileges:true"]
     restart: unless-stopped

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import ssl
 import subprocess
 import sys
 
@@ -14,11 +15,12 @@ import yaml
 from senod.settings.loading import load_settings
 from support.daemon import SENOD, operate
 from support.images import FOUR_VIEWS, miniature, save
-from support.needs import HOST, ROOT, free_port, is_listening, program, until
+from support.needs import HOST, ROOT, free_port, installed, is_listening, program, until
 
 DEPLOY = ROOT / "deploy"
 SERVICES = sorted(DEPLOY.glob("systemd/*.service"))
-SECRETS = {"JOB_TOKEN": "a-token-for-the-tests", "REDIS_PASSWORD": "for-redis", "ORTHANC_PASSWORD": "for-orthanc"}
+SECRETS = {"JOB_TOKEN": "a-token-for-the-tests", "STOW_TOKEN": "a-token-for-a-sender"}
+SECRETS |= {"REDIS_PASSWORD": "for-redis", "ORTHANC_PASSWORD": "for-orthanc"}
 ORTHANC_FOR_THIS_MACHINE = {
     "RemoteAccessAllowed": False,
     "DicomAlwaysAllowStore": False,
@@ -94,6 +96,7 @@ class LocalStack:
 
     def _moved(self, text):
         text = re.sub(r"\$\{(\w+)[^}]*\}", lambda match: SECRETS[match[1]], text)
+        text = re.sub(r"/usr/local(/share/orthanc/[\w/.]+)", lambda match: installed(f"/usr{match[1]}"), text)
         text = re.sub(r"/etc/(orthanc-)?senod|/var/lib|(?=/tls\b)", str(self._folder), text)
         text = re.sub(r'(?<=@)redis|(?<=//)senod|(?<=host = ")[\w.]+|(?<="SENOD", ")senod', HOST, text)
         text = text.replace('"RemoteAccessAllowed": true', json.dumps(ORTHANC_FOR_THIS_MACHINE)[1:-1])
@@ -131,8 +134,19 @@ def test_the_compose_services_run_as_processes_take_a_study_from_orthanc_and_bac
             http.post("/instances", content=image.read_bytes()).raise_for_status()
         until(lambda: "case_finished" in (tmp_path / "senod.log").read_text())
         assert (len(http.get("/instances").json()), len(http.get("/studies").json())) == (10, 1)
+        body = b"--b\r\n\r\n" + save(miniature(study_uid="2.25.2"), tmp_path / "in").read_bytes() + b"\r\n--b--"
+        headers = {"Content-Type": 'multipart/related; type="application/dicom"; boundary=b'}
+        httpx.post(
+            f"https://{HOST}:{ports[8112]}/dicom-web/studies",
+            content=body,
+            headers=headers | {"Authorization": f"Bearer {SECRETS['STOW_TOKEN']}"},
+            verify=ssl.create_default_context(cafile=certificate),
+            trust_env=False,
+            timeout=60,
+        ).raise_for_status()
+        assert len(http.get("/dicom-web/studies/2.25.1/instances").json()) == 10
     events = [json.loads(line)["event"] for line in (tmp_path / "senod.log").read_text().splitlines()]
-    assert "object_ignored" not in events
+    assert "object_ignored" not in events and events.count("image_received") == 5
     checked = operate(tmp_path / "senod.toml", "check").output
     assert "ok    from orthanc: answers C-FIND, and offers C-GET" in checked
     run(sys.executable, *local.services["senod"]["healthcheck"]["test"][2:])
