@@ -1,6 +1,32 @@
-import pytest
+import hashlib
 
+import pytest
+from argon2 import PasswordHasher
+
+from senod.console import passwords
+from senod_workers.aesthetics import graded
 from support.console import add_user, chromium, window
+
+_found = {}
+
+
+@pytest.fixture(autouse=True)
+def cheap_passwords(monkeypatch):
+    monkeypatch.setattr(passwords, "_HASHER", PasswordHasher(time_cost=1, memory_cost=8, parallelism=1))
+
+
+@pytest.fixture(autouse=True)
+def each_picture_searched_once(monkeypatch):
+    """Most of these tests send the same photograph, whose landmarks take longer to find than the rest of a test."""
+    find = graded.find_gradable
+
+    def remembered(rgb):
+        key = rgb.shape, hashlib.sha256(rgb.tobytes()).digest()
+        if key not in _found:
+            _found[key] = find(rgb)
+        return _found[key]
+
+    monkeypatch.setattr(graded, "find_gradable", remembered)
 
 
 @pytest.fixture(scope="module")

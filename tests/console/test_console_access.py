@@ -77,6 +77,7 @@ def test_an_operator_sees_no_picture_and_a_clinician_mends_nothing(busy, log_in)
     assert pictures == []
     assert closed == {
         *("/review", "/export", "/export/measures.csv", "/upload", "/cases/mammograms", "/cases/images/picture"),
+        *("/cases/mammograms/drawn", "/cases/images/sketch"),
         *("/cases/close-review", "/panel", "/panel/agreement", "/upload/cancel", "/upload/find"),
         *("/cases/patient", "/cases/review", "/cases/review/measure", "/cases/review/reveal", "/cases/review/sign"),
         *("/reading", "/reading/next", "/cases/judge", "/cases/images/levels", "/cases/images/judgement"),

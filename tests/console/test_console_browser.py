@@ -8,14 +8,15 @@ from itertools import takewhile
 import numpy as np
 import pytest
 from playwright.sync_api import expect
+from pydicom.uid import generate_uid
 
 from senod_workers.aesthetics.asymmetry import spline
 from senod_workers.aesthetics.finding.prior import shipped_prior
 from senod_workers.aesthetics.landmarks import rotated
 from senod_workers.phantoms.torso import draw_torso
-from support.console import centre, click, drag, handle, position, window
+from support.console import await_editor, centre, click, drag, handle, look_again, position, swipe, window
 from support.daemon import SENOD
-from support.images import exam, save
+from support.images import mammogram, miniature, save
 from support.needs import until
 from support.peers import send
 from support.photographs import GradeReport, jpeg, photograph, torso
@@ -31,12 +32,12 @@ def even_torso():
     return draw_torso(0, shape_cm=prior.width_cm * np.reshape(prior.mean, (-1, 2))).rgb
 
 
-def test_a_surgeon_finds_a_case_drags_a_nipple_and_signs_into_orthanc(serve, orthanc, open_console, tmp_path):
+def test_a_surgeon_finds_a_case_drags_a_nipple_and_signs_into_orthanc(coordinate, orthanc, open_console, tmp_path):
     picture = photograph(even_torso(), PatientName="Ferreira^Marta", AccessionNumber="ACC1")
     orthanc.upload(save(picture, tmp_path))
-    daemon = serve(destinations=[orthanc.destination])
+    daemon = coordinate(destinations=[orthanc.destination])
     send(daemon.port, picture, photograph(PatientName="Other^Person"))
-    daemon.wait_for("case_finished", 2)
+    daemon.deliver()
 
     page = open_console(daemon)
     click(page, "Cases", "link")
@@ -45,6 +46,7 @@ def test_a_surgeon_finds_a_case_drags_a_nipple_and_signs_into_orthanc(serve, ort
     expect(page.get_by_text("Other, Person")).to_have_count(0)
     click(page, "Ferreira, Marta", "link")
     click(page, "Review photographs", "link")
+    await_editor(daemon, page)
     grade = page.locator("#grade")
     expect(grade).not_to_be_empty()
     automatic, start = grade.inner_text(), position(page, "left nipple")
@@ -64,8 +66,10 @@ def test_a_surgeon_finds_a_case_drags_a_nipple_and_signs_into_orthanc(serve, ort
     shown, levelled_by = grade.inner_text(), float(page.locator("#tilt").input_value())
     moved = np.array(rotated(position(page, "left nipple"), (383.5, 511.5), -levelled_by))
     click(page, "Sign and send")
+    expect(page.get_by_role("heading", name="Signed grades")).to_be_visible()
+    daemon.deliver()
+    look_again(page)
     expect(page.get_by_role("cell", name="Revision 2")).to_be_visible()
-    daemon.wait_for("case_finished", 3)
 
     reports = {r.VerificationFlag: r for r in orthanc.studies()[picture.StudyInstanceUID] if r.Modality == "SR"}
     signed = GradeReport(reports["VERIFIED"])
@@ -74,8 +78,8 @@ def test_a_surgeon_finds_a_case_drags_a_nipple_and_signs_into_orthanc(serve, ort
     assert signed.dataset.VerifyingObserverSequence[0].VerifyingObserverName == "Surgeon^Test"
 
 
-def test_an_upload_that_lies_on_its_side_is_turned_and_graded_from_the_template(serve, pacs, open_console):
-    daemon, drawn = serve(destinations=[pacs.destination]), torso()
+def test_an_upload_that_lies_on_its_side_is_turned_and_graded_from_the_template(coordinate, pacs, open_console):
+    daemon, drawn = coordinate(destinations=[pacs.destination]), torso()
     page = open_console(daemon)
     click(page, "Upload", "link")
     file = {"name": "a.jpg", "mimeType": "image/jpeg", "buffer": jpeg(np.rot90(drawn.rgb).copy())}
@@ -84,8 +88,9 @@ def test_an_upload_that_lies_on_its_side_is_turned_and_graded_from_the_template(
         page.get_by_label(label).fill(typed)
     click(page, "Check before sending")
     click(page, "Yes, grade and send to the PACS")
-    daemon.wait_for("case_finished")
-    page.goto(f"/cases/{daemon.status()['cases'][0]['id']}/review")
+    expect(page.get_by_text("Uploaded.")).to_be_visible()
+    page.goto(f"/cases/{daemon.deliver().case()['id']}/review")
+    await_editor(daemon, page)
 
     expect(page.locator("#problem")).to_contain_text("Drag each pink point")
     expect(page.locator("#sign")).to_be_disabled()
@@ -115,23 +120,25 @@ def test_an_upload_that_lies_on_its_side_is_turned_and_graded_from_the_template(
     }"""
     on_screen = page.evaluate(under_nipple)
     click(page, "Sign and send")
-    report = GradeReport(until(lambda: [r for r in pacs.of("SR") if r.VerificationFlag == "VERIFIED"])[0])
+    expect(page.get_by_role("heading", name="Signed grades")).to_be_visible()
+    daemon.deliver()
+    (report,) = (GradeReport(each) for each in pacs.of("SR") if each.VerificationFlag == "VERIFIED")
     row, column = drawn.landmarks.right.nipple
     assert report.shapes["LEFT_NIPPLE"][0] == pytest.approx(on_screen, abs=0.1)
     assert on_screen == pytest.approx((row + 0.5, drawn.rgb.shape[1] - 0.5 - column), abs=2)
 
 
-def test_a_blind_review_by_touch_meets_a_colleagues_signature(serve, open_console):
-    daemon = serve()
+def test_a_blind_review_by_touch_meets_a_colleagues_signature(coordinate, open_console):
+    daemon = coordinate()
     send(daemon.port, photograph())
+    daemon.work()
     tablet, laptop = open_console(daemon, "first", size=(820, 1180), has_touch=True), open_console(daemon, "second")
     click(tablet, "Review blind", "link")
+    await_editor(daemon, tablet)
     laptop.get_by_role("cell").get_by_role("link", name="Review", exact=True).click()
 
     start, (x, y) = position(tablet, "right nipple"), centre(handle(tablet, "right nipple").locator(".ring"))
-    fingers = tablet.context.new_cdp_session(tablet)
-    for kind, points in (("touchStart", [y]), ("touchMove", [y - 20]), ("touchMove", [y - 30]), ("touchEnd", [])):
-        fingers.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": [{"x": x, "y": y} for y in points]})
+    swipe(tablet, [(x, y)], [(x, y - 20)], [(x, y - 30)])
     until(lambda: position(tablet, "right nipple")[0] < start[0] - 30)
     expect(tablet.locator("#grade")).to_have_count(0)
     expect(tablet.locator("#sign")).to_be_disabled()
@@ -148,13 +155,13 @@ def test_a_blind_review_by_touch_meets_a_colleagues_signature(serve, open_consol
     expect(tablet.get_by_role("cell", name="Fair blind")).to_be_visible()
 
 
-def test_the_viewer_zooms_pans_and_hides_its_marks(serve, open_console):
-    daemon = serve()
-    send(daemon.port, *exam()[:2])
+def test_the_viewer_zooms_pans_and_hides_its_marks_and_sharpens_in_place(coordinate, open_console):
+    daemon, study = coordinate(), generate_uid()
+    send(daemon.port, mammogram("R", study_uid=study), miniature("L", study_uid=study))
     page = open_console(daemon)
-    page.goto(f"/cases/{daemon.wait_for('case_finished')[0]['case_id']}/mammograms")
-    right, left = (page.get_by_role("img", name=f"{side} CC").locator("image") for side in "RL")
-    expect(left).to_be_visible()
+    page.goto(f"/cases/{daemon.work().case()['id']}/mammograms")
+    right, left = (page.get_by_role("img", name=f"{side} CC").locator(".sharp") for side in "RL")
+    expect(page.get_by_text("Reduced picture")).to_have_count(2)
     whole = right.bounding_box()
     assert whole["x"] + whole["width"] == pytest.approx(left.bounding_box()["x"], abs=3)
 
@@ -167,6 +174,8 @@ def test_the_viewer_zooms_pans_and_hides_its_marks(serve, open_console):
     page.mouse.down()
     page.mouse.move(x - 40, y + 30, steps=2)
     page.mouse.up()
+    daemon.work()
+    expect(page.get_by_text("Reduced picture")).to_have_count(0)
     assert centre(cluster) == pytest.approx((x - 40, y + 30), abs=4)
     page.get_by_label("Marks").uncheck()
     expect(cluster).to_be_hidden()
@@ -175,7 +184,7 @@ def test_the_viewer_zooms_pans_and_hides_its_marks(serve, open_console):
 
 
 def test_the_demo_keeps_running_and_says_how_to_log_in(browser, tmp_path):
-    command = [*SENOD, "demo", "--console", "--out", tmp_path / "out", save(photograph(), tmp_path / "in")]
+    command = [*SENOD, "demo", "--console", "--out", tmp_path / "out", save(miniature(), tmp_path / "in")]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as demo:
         try:
             output = "".join(takewhile(lambda line: "Ctrl-C" not in line, demo.stdout))

@@ -3,12 +3,15 @@
 import re
 from io import BytesIO
 
+import cv2
 import numpy as np
 import PIL.Image
 import pytest
 from pydicom.uid import generate_uid
 from scipy.ndimage import median_filter
 
+from senod.ledger import previews
+from senod.service import housekeeping
 from support.images import exam, mammogram, miniature, stamp, truncated, with_pixels
 from support.needs import until
 from support.peers import send
@@ -83,14 +86,32 @@ def test_an_operator_sees_a_failure_mends_it_and_is_recorded(coordinate, new_pac
     ]
 
 
+def assert_sketch_lies_on(picture, pane, client):
+    """Place the reduced picture as a browser does. It must fit the sharp one better than it does a little aside."""
+    a, b, c, d, e, f = map(float, re.search(r"matrix\((.*?)\)", pane)[1].split())
+    left, top, width, height = map(int, re.search(r'<svg width.*viewBox="(.*?)"', pane)[1].split())
+    stream = BytesIO(client.get(re.search(r'href="(.*?/sketch)"', pane)[1]).content)
+    part = np.asarray(PIL.Image.open(stream).convert("L"))[top : top + height, left : left + width]
+
+    def misfit(right, down):
+        matrix = np.array([[a, c, e + (a + c) / 2 + right], [b, d, f + (b + d) / 2 + down]])
+        placed, covered = (cv2.warpAffine(each, matrix, picture.shape[::-1]) for each in (part, np.ones_like(part)))
+        return cv2.absdiff(placed, picture)[covered > 0].mean()
+
+    assert misfit(0, 0) < min(3, *(misfit(*shift) for shift in ((1, 0), (-1, 0), (0, 1), (0, -1))))
+
+
 def hung(daemon, client):
     """Return each pane's label, picture and single marks as (column, row), in the order of the page."""
     path = f"/cases/{daemon.work().case()['id']}/mammograms"
-    assert "preparing" in client.page(path)
-    panes = []
+    first, panes = client.page(path), []
+    assert re.search("preparing|data-awaits", first)
     for pane in re.findall(r"<figure.*?</figure>", daemon.work() and client.page(path), re.DOTALL):
-        source, label = re.search(r'<image href="(.*?)"', pane), re.search(r"<strong>(.*?)<", pane)
+        source, label = re.search(r'data-address="(.*?)" data-drawn', pane), re.search(r"<strong>(.*?)<", pane)
         picture = source and np.asarray(PIL.Image.open(BytesIO(client.get(source[1]).content)))
+        if 'class="sketch"' in pane:
+            assert re.search('<g class="sketch".*?</g>', pane, re.DOTALL)[0] in first
+            assert_sketch_lies_on(picture, pane, client)
         panes.append((label and label[1], picture, np.array(re.findall(r'cx="(.*?)" cy="(.*?)"', pane), float)))
     return panes
 
@@ -123,6 +144,27 @@ def test_an_image_that_is_stored_turned_hangs_upright_on_its_own_side(turn, axes
     assert_hung_right(label, picture, marks)
     top, bottom = (half[:, :50].mean() for half in np.array_split(picture, 2))
     assert top > bottom, "the muscle is at the top"
+
+
+def test_pictures_are_drawn_ahead_of_a_reader_and_only_so_many_are_kept(coordinate, log_in, monkeypatch):
+    monkeypatch.setattr(previews, "MOST_MAMMOGRAMS", 2)
+    daemon = coordinate()
+    send(daemon.port, *(miniature() for _ in range(3)))
+    reader, operator = log_in(daemon.work()), log_in(daemon, "admin", ["operator"])
+
+    def drawn_after(client, path):
+        client.page(path)
+        daemon.work().clock.now += 1
+        return [event["case_id"] for event in daemon.events("preview_made")]
+
+    drawn_after(reader, "/reading")
+    first, second, last = re.findall(r"/cases/(\w+)/judge", reader.page("/reading"))
+    assert drawn_after(operator, f"/cases/{last}") == [first]
+    assert drawn_after(reader, f"/cases/{first}/judge") == [first, second]
+    assert drawn_after(reader, f"/cases/{last}") == [first, second, last]
+    housekeeping.expire_cases(daemon.context)
+    until(lambda: len(daemon.files("previews")) == 2 * 2)
+    assert ["data-drawn" in reader.page(f"/cases/{case}/mammograms") for case in (first, last)] == [False, True]
 
 
 def test_an_image_without_spacing_is_shown_as_not_searched(coordinate, log_in):

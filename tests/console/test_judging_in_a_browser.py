@@ -3,12 +3,13 @@
 import re
 
 import numpy as np
+import pytest
 from playwright.sync_api import expect
 from pydicom.uid import generate_uid
 
 from senod.ledger import verdicts
 from senod.ledger.database import read_only
-from support.console import add_user, centre, click, window
+from support.console import add_user, centre, click, swipe, window
 from support.images import mammogram, miniature, phantom
 from support.judging import figures, judge, on_marks, open_to_judge
 from support.peers import send
@@ -51,6 +52,32 @@ def judge_by_hand(page):
     page.keyboard.press("a")
     page.keyboard.press("Enter")
     expect(page.locator("#saving")).to_have_text("Exam read and saved")
+
+
+def test_two_fingers_zoom_and_the_magnifier_follows_one_and_neither_leaves_a_label(coordinate, open_console):
+    daemon = coordinate()
+    send(daemon.port, miniature())
+    page, case = open_console(daemon, size=(820, 1180), has_touch=True), daemon.work().case()["id"]
+    page.request.get(f"/cases/{case}")
+    daemon.work()
+    page.goto(f"/cases/{case}/judge")
+    expect(page.locator("#place")).to_contain_text("Whole image")
+    x, y = centre(page.locator("#film"))
+
+    def labels_after_a_drag(count):
+        swipe(page, [(x - 40, y - 40)], [(x, y)], [(x + 40, y + 40)])
+        expect(page.locator("#place")).to_have_text(f"{count} of {count}: Your cluster")
+        expect(page.locator("#saving")).to_have_text("Saved")
+        with read_only(daemon.context.spool.ledger) as db:
+            return verdicts.of_reader(db, 1, "surgeon")[0].labels
+
+    labels_after_a_drag(1)
+    swipe(page, *([(x - apart, y), (x + apart, y)] for apart in (50, 75, 100)))
+    page.get_by_label("Magnifier").check()
+    swipe(page, [(x, y)], [(x + 30, y + 30)], [(x + 60, y + 60)])
+    page.get_by_label("Magnifier").uncheck()
+    whole, zoomed = (label.box[2] - label.box[0] for label in labels_after_a_drag(2))
+    assert whole / zoomed == pytest.approx(2, abs=0.1)
 
 
 def test_an_exam_is_judged_and_counted_and_a_model_adapted_from_verdicts_runs_in_shadow(

@@ -9,7 +9,7 @@ from pydicom.uid import generate_uid
 
 from senod.service.coordinator import running
 from senod.settings.loading import load_settings
-from support.console import click, enter_password
+from support.console import click, enter_password, look_again
 from support.daemon import Clock, Coordinator, write_settings
 from support.images import changed, miniature, stamp, truncated
 from support.peers import send
@@ -27,11 +27,6 @@ def received(daemon, *images):
     send(daemon.port, *images)
     daemon.clock.now += 1
     return f"/cases/{daemon.work().case()['id']}"
-
-
-def look_again(page):
-    """Do as a return to the tab does, which saves waiting for the page's next check."""
-    page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
 
 
 def test_the_case_page_does_what_the_commands_do_and_asks_before_what_cannot_be_undone(daemon, pacs, open_console):
@@ -97,7 +92,10 @@ def test_the_viewer_says_what_it_waits_for_and_goes_with_its_session(daemon, ope
     page = open_console(daemon)
     page.goto(viewer)
     expect(page.get_by_text("No worker has been heard from lately")).to_be_visible()
+    expect(page.get_by_text("Reduced picture")).to_have_count(3)
     daemon.work()
+    expect(page.get_by_text("Reduced picture")).to_have_count(0)
+    expect(page.get_by_text("No worker has been heard from lately")).to_be_hidden()
     expect(page.get_by_text("Right side not repeated")).to_be_visible()
     expect(page.get_by_text("not received")).to_have_count(0)
 

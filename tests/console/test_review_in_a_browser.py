@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 from pydicom.uid import generate_uid
 
-from support.console import answer_dialog, click, enter_password, handle, position
+from support.console import answer_dialog, await_editor, click, enter_password, handle, position
 from support.peers import send
 from support.photographs import form, jpeg, photograph, torso
 
@@ -26,8 +26,7 @@ def received(daemon, *pictures):
 
 def open_editor(daemon, page, address):
     page.goto(address)
-    daemon.work()
-    expect(page.locator("#canvas")).to_be_visible()
+    await_editor(daemon, page)
 
 
 def sign(daemon, page, grade=None):

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 from contextlib import contextmanager
 
 import httpx
@@ -12,7 +13,7 @@ from support.daemon import operate
 from support.needs import program
 
 PASSWORD = "correct horse battery"
-PATIENCE_MS = 90_000
+PATIENCE_MS = 30_000
 
 
 def add_user(config, name, *roles, full_name=None):
@@ -79,10 +80,11 @@ def _csrf(response):
 
 
 @contextmanager
-def chromium():
-    path = program("chromium")
+def chromium(*flags):
+    """Debian's headless shell has no windows to draw, and takes half the processor time of the whole browser."""
+    path = shutil.which("chromium-headless-shell") or program("chromium")
     expect.set_options(timeout=PATIENCE_MS)
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=path) as browser:
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=path, args=flags) as browser:
         yield browser
 
 
@@ -146,3 +148,22 @@ def drag(page, name, right, down):
     page.mouse.down()
     page.mouse.move(x + right, y + down, steps=4)
     page.mouse.up()
+
+
+def look_again(page):
+    """Do as a return to the tab does, which saves waiting for the page's next check."""
+    page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
+
+
+def await_editor(daemon, page):
+    """Draw the picture that the page has asked for, unless it has one."""
+    expect(page.locator("#canvas, main[data-awaited]")).to_be_visible()
+    daemon.work()
+    expect(page.locator("#canvas")).to_be_visible()
+
+
+def swipe(page, start, *moves):
+    """Put fingers on the screen at the (x, y) points of `start`, move them, and lift them."""
+    screen = page.context.new_cdp_session(page)
+    for kind, points in (("touchStart", start), *(("touchMove", move) for move in moves), ("touchEnd", [])):
+        screen.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": [{"x": x, "y": y} for x, y in points]})

@@ -7,9 +7,9 @@ from urllib.parse import urlsplit
 
 import numpy as np
 import pytest
-from playwright.sync_api import sync_playwright
 
-from support.needs import ROOT, program, until
+from support.console import chromium
+from support.needs import ROOT, until
 
 DIST = ROOT / ".ohif/package/dist"
 """Where `make ohif` unpacks npm's @ohif/app."""
@@ -92,11 +92,7 @@ def ohif(origin):
         else:
             route.fulfill(path=file if (file := DIST / path[1:]).is_file() else DIST / "index.html")
 
-    flags = ["--use-angle=swiftshader", "--enable-unsafe-swiftshader"]
-    with (
-        sync_playwright() as playwright,
-        playwright.chromium.launch(executable_path=program("chromium"), args=flags) as browser,
-    ):
+    with chromium("--use-angle=swiftshader", "--enable-unsafe-swiftshader") as browser:
         context = browser.new_context(base_url=origin, service_workers="block", viewport={"width": 1500, "height": 900})
         context.set_default_timeout(120_000)
         context.add_init_script("localStorage.shownTours = '[\"basicViewerTour\"]'")

@@ -295,7 +295,7 @@ Box = tuple[float, float, float, float]
 
 
 class Proposal(Message):
-    """A group of calcifications that a reader can judge. The ledger stores this class and the next three."""
+    """A group of calcifications that a reader can judge. The ledger stores this class and the next five."""
 
     centre: tuple[float, float]
     box: Box
@@ -310,6 +310,35 @@ class Shadow(Message):
     marks: list[Proposal]
 
 
+class Mark(Message):
+    """One mark on a preview."""
+
+    points: list[tuple[float, float]]
+    """The (row, column) corners of a cluster's outline, or the centre of one calcification."""
+    radius_mm: float | None = None
+    label: str
+    number: int | None = None
+    """A cluster's rank on its image, as the overlay and the report give it."""
+
+
+class Sketch(Message):
+    """How the picture in an analysis file stands in for the preview, until a worker has drawn that.
+
+    The first four fields are those that the preview will have.
+    """
+
+    shape: tuple[int, int]
+    px_per_mm: float
+    marks: list[Mark]
+    notes: list[str]
+    size: tuple[int, int]
+    """The width and the height of the analysis file's picture."""
+    part: tuple[int, int, int, int]
+    """The left, top, width and height of the breast in that picture."""
+    matrix: tuple[float, float, float, float, float, float]
+    """From that part to the preview, as SVG's `matrix` has it. The preview's pixel centres are whole numbers."""
+
+
 class Searched(Message):
     """What the search of a mammogram found, and in what."""
 
@@ -322,6 +351,7 @@ class Searched(Message):
     """In stored values, so it compares only images of one device."""
     marks: list[Proposal]
     shadow: Shadow | None = None
+    sketch: Sketch | None = None
 
 
 class Survey(Message):
@@ -361,17 +391,6 @@ class NoteOutcome(Message):
     """The rejection note is output 0."""
 
     kind: Literal["note"] = "note"
-
-
-class Mark(Message):
-    """One mark on a preview."""
-
-    points: list[tuple[float, float]]
-    """The (row, column) corners of a cluster's outline, or the centre of one calcification."""
-    radius_mm: float | None = None
-    label: str
-    number: int | None = None
-    """A cluster's rank on its image, as the overlay and the report give it."""
 
 
 class PreviewOutcome(Message):

@@ -59,13 +59,15 @@ def sample(db: Db, now: float, *, size: int) -> list[Row]:
 
     An exam leaves the list only by being read or by expiring, so readers cannot choose what the figures rest on.
     """
-    query = """SELECT cases.*, device FROM exams INDEXED BY exams_to_draw CROSS JOIN cases ON cases.id = case_id
-               WHERE can_be_read AND NOT (is_sampled AND is_read) AND is_sampled = ? ORDER BY draw LIMIT ?"""
-    waiting = db.execute(query, (True, size)).fetchall()
-    for case in db.execute(query, (False, size - len(waiting))).fetchall():
+    for case in _in_order_of_lot(db, is_sampled=False, limit=size - len(unread_sample(db, limit=size))):
         db.execute("UPDATE exams SET is_sampled = 1 WHERE case_id = ?", (case["id"],))
         refresh(db, case["id"], now)
-    return db.execute(query, (True, size)).fetchall()
+    return unread_sample(db, limit=size)
+
+
+def unread_sample(db: Db, *, limit: int) -> list[Row]:
+    """Return the cases that have been drawn for the sample and are still to be read, drawing no more."""
+    return _in_order_of_lot(db, is_sampled=True, limit=limit)
 
 
 def most_uncertain(db: Db, *, limit: int) -> list[Row]:
@@ -75,6 +77,12 @@ def most_uncertain(db: Db, *, limit: int) -> list[Row]:
            WHERE doubt > 0 AND NOT is_sampled ORDER BY doubt DESC LIMIT ?""",
         (limit,),
     ).fetchall()
+
+
+def _in_order_of_lot(db: Db, *, is_sampled: bool, limit: int) -> list[Row]:
+    query = """SELECT cases.*, device FROM exams INDEXED BY exams_to_draw CROSS JOIN cases ON cases.id = case_id
+               WHERE can_be_read AND NOT (is_sampled AND is_read) AND is_sampled = ? ORDER BY draw LIMIT ?"""
+    return db.execute(query, (is_sampled, limit)).fetchall()
 
 
 def _can_be_counted(case: Row, mammograms: list[Mammogram]) -> bool:

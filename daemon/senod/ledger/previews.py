@@ -1,13 +1,16 @@
-"""The console's pictures. A worker draws each when it is first asked for."""
+"""The console's pictures. A worker draws each when it is first asked for, or is about to be."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from senod.ledger import surveys, trash
 from senod.ledger.database import Db, Row
-from senod_workers.contract import PreviewOutcome
+from senod_workers.contract import PreviewOutcome, Sketch
 
 RETRY_SECONDS = 60
 """How long a failure to draw stands."""
+MOST_MAMMOGRAMS = 200
+"""Of searched mammograms, only this many keep their pictures, which take 2 to 10 MB each. The oldest go first."""
 
 
 @dataclass(frozen=True)
@@ -47,12 +50,32 @@ def ask_for(db: Db, image: Row, now: float) -> Preview | None:
     return preview
 
 
+def ask_ahead(db: Db, case_id: str, now: float) -> None:
+    """Have the searched mammograms of a case drawn, since a reader is likely to open them next."""
+    for mammogram in surveys.of_case(db, case_id):
+        if mammogram.searched:
+            ask_for(db, mammogram.image, now)
+
+
+def sketches(db: Db, case_id: str) -> dict[int, Sketch]:
+    """Return, by image, what can be shown of a case's mammograms before any worker has drawn them."""
+    return {
+        each.image["id"]: each.searched.sketch
+        for each in surveys.of_case(db, case_id)
+        if each.searched and each.searched.sketch and can_be_drawn(each.image)
+    }
+
+
 def enter(db: Db, image_id: int, outcome: PreviewOutcome, files: Sequence[str], now: float) -> None:
     """Record what a worker drew: no file, a picture, or a picture and its levels."""
     file, levels_file = [*files, None, None][:2]
     db.execute(
         "INSERT INTO previews VALUES (?, ?, ?, ?, ?)", (image_id, outcome.model_dump_json(), file, now, levels_file)
     )
+    query = """SELECT image_id FROM previews WHERE levels_file IS NOT NULL
+               ORDER BY image_id = ? DESC, made_at DESC, image_id DESC LIMIT -1 OFFSET ?"""
+    for (oldest,) in db.execute(query, (image_id, MOST_MAMMOGRAMS)).fetchall():
+        trash.preview_of(db, oldest)
 
 
 def clear(db: Db) -> None:

@@ -8,7 +8,7 @@ from fastapi import APIRouter, Response
 from senod.console import photographs
 from senod.console.rendering import action_name, field_name
 from senod.console.user_request import Anyone, find_case
-from senod.ledger import retention, retractions, reviews
+from senod.ledger import previews, retention, retractions, reviews
 from senod.ledger.reviews import Signed
 from senod.operations.status import Report, case_story
 from senod.reasons import Hold
@@ -25,6 +25,9 @@ def case_page(user: Anyone, case_id: str) -> Response:
         story, signatures = case_story(db, case, user.context.settings), reviews.history(db, case_id)
         views = photographs.of_case(db, case_id)
     user.record_view("viewed", case_id)
+    if user.is_clinician and case["has_mammograms"]:
+        with user.context.ledger.transaction() as db:
+            previews.ask_ahead(db, case_id, user.context.clock())
     return user.page(
         "case",
         case=case,

@@ -33,6 +33,8 @@ def reading_list(user: Clinician) -> Response:
     with user.context.ledger.transaction() as db:
         sample = exams.sample(db, user.context.clock(), size=SAMPLE_ON_OFFER)
         uncertain, (kept_images, kept_bytes) = exams.most_uncertain(db, limit=UNCERTAIN_ON_OFFER), verdicts.kept(db)
+        for case in (*sample[:1], *uncertain[:1]):
+            previews.ask_ahead(db, case["id"], user.context.clock())
     user.record_view("listed_cases", None)
     return user.page("reading_list", sample=sample, uncertain=uncertain, kept_images=kept_images, kept_bytes=kept_bytes)
 
@@ -62,12 +64,15 @@ def judge(user: Clinician, case_id: str, uncertain: bool = False) -> Response:
             for mammogram, preview in drawn
             if preview and preview.outcome.placing
         ]
+        is_awaited = any(preview is None for _, preview in drawn)
+        if not is_awaited:
+            _draw_next_exam(db, case_id, user.context.clock(), is_uncertain=uncertain)
     user.record_view("viewed_mammograms", case_id)
     return user.page(
         "judge",
         case=case,
         start={"images": images, "uncertain": uncertain, "top_level": TOP_LEVEL, "most_labels": MOST_LABELS},
-        is_awaited=any(preview is None for _, preview in drawn),
+        is_awaited=is_awaited,
         left_out=len(mammograms) - len(images),
     )
 
@@ -99,6 +104,14 @@ def save(user: Clinician, case_id: str, image_id: ImageId, change: Change) -> di
         verdicts.save(db, image, reader, change.judgement, now, quota_bytes=context.settings.reading.quota_bytes)
         audit.record_view(db, reader, "judged_mammograms", now, case_id=case_id)
     return {"version": version + 1}
+
+
+def _draw_next_exam(db: Db, case_id: str, now: float, *, is_uncertain: bool) -> None:
+    """If this exam is from the reading list, have the next one drawn while it is judged."""
+    listed = (exams.most_uncertain if is_uncertain else exams.unread_sample)(db, limit=UNCERTAIN_ON_OFFER)
+    others = [case["id"] for case in listed if case["id"] != case_id]
+    if others and len(others) < len(listed):
+        previews.ask_ahead(db, others[0], now)
 
 
 def _check(mammogram: Mammogram | None, judgement: Judgement, earlier: Judgement) -> None:

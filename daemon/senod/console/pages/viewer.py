@@ -1,17 +1,19 @@
 """A study's mammograms, hung back to back, and the pictures that the console shows."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from http import HTTPStatus
 from itertools import zip_longest
+from zipfile import ZipFile
 
 from fastapi import APIRouter, HTTPException, Response
 from fastapi.responses import FileResponse
 
 from senod.console.user_request import Clinician, ImageId, find_case, find_image
 from senod.ledger import case_lists, previews
-from senod.ledger.database import Row
+from senod.ledger.database import Db, Row
 from senod_workers.aesthetics.spec import AESTHETICS
-from senod_workers.contract import PreviewOutcome
+from senod_workers.contract import PreviewOutcome, Sketch
 from senod_workers.mammography.calcifications.spec import CALCIFICATIONS
 from senod_workers.reasons import Reason
 
@@ -22,10 +24,21 @@ _FIRST_VIEWS = ("MLO", "CC")
 
 @dataclass(frozen=True)
 class Pane:
-    """One mammogram in the viewer, with its picture once a worker has drawn it."""
+    """One mammogram in the viewer: its analysis file's picture, and a sharp one once a worker has drawn it."""
 
     image: Row
     preview: PreviewOutcome | None
+    sketch: Sketch | None
+
+    @property
+    def shown(self) -> PreviewOutcome | Sketch | None:
+        """The shape, marks and notes of the picture, if there is one."""
+        return self.preview if self.is_sharp else self.sketch
+
+    @property
+    def is_sharp(self) -> bool:
+        """Whether there is a picture at full resolution."""
+        return bool(self.preview and self.preview.shape)
 
     @property
     def is_awaited(self) -> bool:
@@ -35,9 +48,9 @@ class Pane:
     @property
     def size_mm(self) -> tuple[float, float] | None:
         """Height and width, if there is a picture."""
-        if not (self.preview and self.preview.shape and self.preview.px_per_mm):
+        if not ((shown := self.shown) and shown.shape and shown.px_per_mm):
             return None
-        return self.preview.shape[0] / self.preview.px_per_mm, self.preview.shape[1] / self.preview.px_per_mm
+        return shown.shape[0] / shown.px_per_mm, shown.shape[1] / shown.px_per_mm
 
 
 @dataclass(frozen=True)
@@ -52,15 +65,11 @@ class Pair:
 
 @router.get("/cases/{case_id}/mammograms")
 def viewer(user: Clinician, case_id: str) -> Response:
-    """Show a study's mammograms, and have a worker draw those that have no picture yet."""
+    """Show a study's mammograms, and have a worker draw those that have no sharp picture yet."""
     with user.context.ledger.transaction() as db:
         case = find_case(db, case_id)
         study = case_lists.study_images(db, case_id)
-        panes = []
-        for image in study:
-            if image["topic"] == CALCIFICATIONS and image["reason"] not in (Reason.TWIN, Reason.SYNTHETIC):
-                preview = previews.ask_for(db, image, user.context.clock())
-                panes.append(Pane(image, preview.outcome if preview else None))
+        panes = _panes(db, case_id, user.context.clock())
     user.record_view("viewed_mammograms", case_id)
     sizes = [pane.size_mm for pane in panes if pane.size_mm]
     return user.page(
@@ -68,9 +77,35 @@ def viewer(user: Clinician, case_id: str) -> Response:
         case=case,
         pairs=_hang(panes),
         frame_mm=[max(lengths) for lengths in zip(*sizes, strict=True)],
-        is_awaited=any(pane.is_awaited for pane in panes),
+        is_awaited=not sizes and any(pane.is_awaited for pane in panes),
         unhung=sum(image["topic"] is None and image["state"] in ("pending", "failed") for image in study),
     )
+
+
+@router.get("/cases/{case_id}/mammograms/drawn")
+def drawn(user: Clinician, case_id: str) -> dict[str, object]:
+    """Say which images have their sharp picture, and which still wait for it."""
+    with user.context.ledger.transaction() as db:
+        panes = _panes(db, case_id, user.context.clock())
+    return {
+        "sharp": [pane.image["id"] for pane in panes if pane.is_sharp],
+        "awaited": [pane.image["id"] for pane in panes if pane.is_awaited],
+        "has_workers": user.has_workers,
+    }
+
+
+@router.get("/cases/{case_id}/images/{image_id}/sketch")
+def sketch(user: Clinician, case_id: str, image_id: ImageId) -> Response:
+    """Return the reduced picture that a mammogram's analysis kept, as it is stored, and record that it was seen."""
+    with user.read() as db:
+        image, has_sketch = find_image(db, case_id, image_id), image_id in previews.sketches(db, case_id)
+    if has_sketch:
+        # Its pixels may have expired just now.
+        with suppress(FileNotFoundError, KeyError), ZipFile(user.context.spool.root / image["analysis_file"]) as file:
+            content = file.read(f"{CALCIFICATIONS}.png")
+            user.record_view("viewed_mammograms", case_id)
+            return Response(content, media_type="image/png")
+    raise HTTPException(HTTPStatus.NOT_FOUND, "There is no picture of this image.")
 
 
 @router.get("/cases/{case_id}/images/{image_id}/picture")
@@ -85,6 +120,16 @@ def picture(user: Clinician, case_id: str, image_id: ImageId) -> Response:
     return FileResponse(
         user.context.spool.root / preview.file, media_type="image/jpeg" if is_photograph else "image/png"
     )
+
+
+def _panes(db: Db, case_id: str, now: float) -> list[Pane]:
+    """Return the mammograms to show, and order each sharp picture that is missing."""
+    panes, sketches = [], previews.sketches(db, case_id)
+    for image in case_lists.study_images(db, case_id):
+        if image["topic"] == CALCIFICATIONS and image["reason"] not in (Reason.TWIN, Reason.SYNTHETIC):
+            preview = previews.ask_for(db, image, now)
+            panes.append(Pane(image, preview.outcome if preview else None, sketches.get(image["id"])))
+    return panes
 
 
 def _hang(panes: list[Pane]) -> list[Pair]:

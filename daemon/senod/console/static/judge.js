@@ -9,7 +9,7 @@ const find = (id) => document.getElementById(id);
 const start = JSON.parse(find("start").textContent), images = start.images;
 const canvas = find("film"), film = new Film(canvas, start.top_level);
 const choices = [...document.querySelectorAll("[name=image]")], kinds = [...document.querySelectorAll("[data-kind]")];
-const undoable = [];
+const undoable = [], fingers = new Map(); // where each finger on the canvas is
 let image = null, current = null; // the image on show, and the mark or added cluster that a key would judge
 let gesture = null, wanted = null, saving = Promise.resolve(), unsaved = 0;
 
@@ -180,13 +180,34 @@ film.overlay = (pen) => {
 const pointOf = (event) => ({ x: event.offsetX, y: event.offsetY });
 const on = (target, name, action, options) => target.addEventListener(name, (event) => image && action(event), options);
 
+function purposeOf(event) {
+  if (event.button === 2) return "window";
+  if (event.button === 1 || event.shiftKey || find("pans").checked) return "pan";
+  return event.pointerType === "touch" && find("magnifier").checked ? "look" : "mark"; // a finger cannot hover
+}
+
+// One of two fingers has moved. What lies between them stays between them.
+function pinch(id, to) {
+  const from = fingers.get(id), [, other] = [...fingers].find(([each]) => each !== id);
+  const apart = (point) => Math.hypot(point.x - other.x, point.y - other.y) || 1;
+  film.pan((to.x - from.x) / 2, (to.y - from.y) / 2);
+  film.zoom(apart(to) / apart(from), { x: (to.x + other.x) / 2, y: (to.y + other.y) / 2 });
+}
+
 on(canvas, "pointerdown", (event) => {
-  const does = event.button === 2 ? "window" : event.button === 1 || event.shiftKey || find("pans").checked ? "pan" : "mark";
-  canvas.setPointerCapture(event.pointerId);
-  gesture = event.isPrimary ? { does, from: pointOf(event), to: pointOf(event) } : null; // a second finger marks nothing
-});
-on(canvas, "pointermove", (event) => {
   const point = pointOf(event);
+  canvas.setPointerCapture(event.pointerId);
+  if (event.pointerType === "touch") fingers.set(event.pointerId, point);
+  gesture = event.isPrimary ? { does: purposeOf(event), from: point, to: point } : null; // a second finger marks nothing
+  film.lens = gesture?.does === "look" ? point : fingers.size ? null : film.lens;
+  film.draw();
+});
+canvas.addEventListener("lostpointercapture", (event) => fingers.delete(event.pointerId));
+on(canvas, "pointermove", (event) => {
+  const point = pointOf(event), isFinger = fingers.has(event.pointerId);
+  if (isFinger && fingers.size === 2) pinch(event.pointerId, point);
+  if (isFinger) fingers.set(event.pointerId, point);
+  if (isFinger && !gesture) return;
   if (!gesture && !find("magnifier").checked) return;
   film.lens = find("magnifier").checked ? point : null;
   if (gesture?.does === "pan") film.pan(point.x - gesture.to.x, point.y - gesture.to.y);
@@ -201,7 +222,13 @@ on(canvas, "pointerup", () => {
   if (Math.hypot(to.x - from.x, to.y - from.y) < CLICK_PX) clickAt(from);
   else addCluster(from, to);
 });
-for (const name of ["pointercancel", "pointerleave"]) on(canvas, name, () => ((gesture = film.lens = null), film.draw()));
+for (const name of ["pointercancel", "pointerleave"]) {
+  on(canvas, name, (event) => {
+    gesture = null;
+    if (event.pointerType !== "touch") film.lens = null; // a finger hid what it magnified, so the magnifier stays
+    film.draw();
+  });
+}
 on(canvas, "contextmenu", (event) => event.preventDefault());
 on(canvas, "wheel", (event) => {
   event.preventDefault();

@@ -1,8 +1,11 @@
-// The mammogram viewer. The page holds the pictures and marks; this adds zoom and the choice of view.
+// The mammogram viewer. The page holds the pictures and marks; this adds zoom, the choice of view,
+// and the sharp pictures in place of the reduced ones.
 
 import { Zoom } from "./zoom.js";
 
-const zooms = [...document.querySelectorAll(".pane svg")].map(
+const ASK_MS = 200, ASK_IDLY_MS = 2000;
+
+const zooms = [...document.querySelectorAll(".pane > svg")].map(
   (svg) => new Zoom(svg, svg.getAttribute("viewBox").split(" ").map(Number)),
 );
 const marks = document.querySelector("#marks");
@@ -20,3 +23,24 @@ addEventListener("keydown", (event) => {
   if (event.key.toLowerCase() === "m") marks?.click();
   if (event.key === "0") zooms.forEach((zoom) => zoom.fit());
 });
+
+// The reduced picture stays until the sharp one has loaded, and for good if that fails.
+function sharpen(pane) {
+  const sharp = pane.querySelector(".sharp");
+  if (!sharp) return location.reload(); // it had no picture at all, so the page has no place for one
+  sharp.addEventListener("load", () => pane.querySelectorAll(".sketch, .reduced").forEach((part) => part.remove()));
+  sharp.setAttribute("href", sharp.dataset.address);
+}
+
+document.querySelectorAll(".pane:has([data-drawn])").forEach(sharpen);
+for (let panes = [...document.querySelectorAll("[data-awaits]")], wait = ASK_MS; panes.length; ) {
+  await new Promise((resolve) => setTimeout(resolve, wait));
+  const response = await fetch(`${location.pathname}/drawn`, { headers: { "X-Refresh": "1" } }).catch(() => null);
+  const answer = response?.ok ? await response.json() : null;
+  wait = answer?.has_workers ? ASK_MS : ASK_IDLY_MS;
+  if (!answer) continue;
+  const done = panes.filter((pane) => !answer.awaited.includes(+pane.dataset.awaits));
+  panes = panes.filter((pane) => !done.includes(pane));
+  document.querySelector("#no-worker")?.toggleAttribute("hidden", answer.has_workers || !panes.length);
+  done.filter((pane) => answer.sharp.includes(+pane.dataset.awaits) || !pane.querySelector(".sharp")).forEach(sharpen);
+}

@@ -11,6 +11,7 @@ from senod_workers.mammography.calcifications.answer import Search
 from senod_workers.mammography.calcifications.detect import detect
 from senod_workers.mammography.calcifications.findings import Cluster, Findings, Outline
 from senod_workers.mammography.calcifications.model import Detector
+from senod_workers.mammography.calcifications.reports.preview import sketch
 from senod_workers.mammography.working_image import working_image
 
 log = structlog.get_logger()
@@ -34,6 +35,7 @@ def searched(image: LoadedImage, search: Search, shadow: Detector | None) -> Sea
         noise=_noise(image, findings.breast),
         marks=_proposals(findings, header),
         shadow=_in_shadow(image, shadow) if shadow else None,
+        sketch=sketch(search),
     )
 
 
