@@ -4,14 +4,12 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cache
-from io import BytesIO
 from pathlib import Path
 from typing import Any, Literal, Self
 from zipfile import ZipFile
 
 import cv2
-import numpy as np
-import PIL.Image
+from imagecodecs import PNG, png_decode, png_encode
 from pydantic import BaseModel, ConfigDict, TypeAdapter
 
 from senod_workers import analyses
@@ -74,7 +72,7 @@ class StoredAnalysis(BaseModel):
 
 
 def save_analysis(path: Path, analysis: Analysis, pictures: Mapping[str, Image]) -> None:
-    """Write the analysis file: a zip of `analysis.json` and of the RGB picture of each topic that has one."""
+    """Write the analysis file: a zip of `analysis.json` and of the grey or RGB picture of each topic that has one."""
     shared = {"digest", "header", "likeness", "topic"}
     stored = StoredAnalysis(
         format=2,
@@ -90,7 +88,9 @@ def save_analysis(path: Path, analysis: Analysis, pictures: Mapping[str, Image])
     with ZipFile(path, "w") as bundle:
         bundle.writestr(_JSON, stored.model_dump_json())
         for topic, picture in pictures.items():
-            bundle.writestr(f"{topic}.png", cv2.imencode(".png", picture[..., ::-1])[1].tobytes())
+            bundle.writestr(
+                f"{topic}.png", png_encode(picture, level=1, filter=PNG.FILTER.UP, strategy=PNG.STRATEGY.RLE)
+            )
 
 
 def load_analysis(path: Path) -> Analysis:
@@ -114,9 +114,10 @@ def has_picture(path: Path, topic: str) -> bool:
 
 
 def load_picture(path: Path, topic: str) -> Image:
-    """Return the topic's RGB picture from an analysis file."""
+    """Return the topic's picture from an analysis file, as RGB."""
     with ZipFile(path) as bundle:
-        return np.asarray(PIL.Image.open(BytesIO(bundle.read(_picture_name(bundle, topic)))))
+        picture: Image = png_decode(bundle.read(_picture_name(bundle, topic)))
+    return picture if picture.ndim == 3 else cv2.cvtColor(picture, cv2.COLOR_GRAY2RGB)
 
 
 def _picture_name(bundle: ZipFile, topic: str) -> str:

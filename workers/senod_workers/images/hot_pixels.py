@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from senod_workers.arrays import Image
+from senod_workers.arrays import Image, Values
 
 _LEAST_NOISE_UNITS = 8.0
 """How far a defect stands above its surroundings, in standard deviations of a pixel's noise."""
@@ -12,6 +12,9 @@ _CONTRAST_A_MM = 1.2
 _MOST_HALO, _MOST_SATURATED_HALO = 0.17, 0.4
 """A detector spreads much of a true speck's height into a pixel beside it. A defect has no such halo, only noise."""
 _MOST_SUSPECTS = 100_000
+_GLIMPSE_PX = 11
+_STRIP_PX = 4 * _GLIMPSE_PX
+"""Rows that are filtered at a time, so that they stay in the processor's cache."""
 
 _WINDOW = np.mgrid[-2:3, -2:3].reshape(2, -1)
 _CENTRE, _NEAR = 12, np.abs(_WINDOW).max(axis=0) <= 1
@@ -22,17 +25,15 @@ def without_hot_pixels(density: Image, spacing_mm: float) -> Image:
 
     The input is left as it is, and is itself returned if it has no defect.
     """
-    median = cv2.medianBlur(density, 3)
-    rise = cv2.subtract(density, median)
-    glimpse = density[::11, ::11]
+    glimpse = density[::_GLIMPSE_PX, ::_GLIMPSE_PX]
     air, white = np.percentile(glimpse, [3, 99])
     is_tissue = glimpse > air + 0.15 * (white - air)
     if not is_tissue.any():
         return density
-    noise = 1.25 * float(np.abs(rise[::11, ::11][is_tissue]).mean())
     reachable = _CONTRAST_A_MM * spacing_mm * float(np.ptp(np.percentile(glimpse[is_tissue], [5, 99])))
-    least = max(_LEAST_NOISE_UNITS * noise, reachable)
-    rows, columns = np.divmod(np.flatnonzero(rise > least)[:_MOST_SUSPECTS], density.shape[1])
+    places, rises, glimpsed_rise = _rises(density, reachable)
+    noise = 1.25 * float(np.abs(glimpsed_rise[is_tissue]).mean())
+    rows, columns = np.divmod(places[rises > _LEAST_NOISE_UNITS * noise][:_MOST_SUSPECTS], density.shape[1])
 
     window = density[
         np.clip(rows[:, None] + _WINDOW[0], 0, density.shape[0] - 1),
@@ -47,6 +48,19 @@ def without_hot_pixels(density: Image, spacing_mm: float) -> Image:
     is_defect = is_sharp & (area_px <= 4) & (height > reachable * np.sqrt(area_px))
     if not is_defect.any():
         return density
-    filled, at = density.copy(), (rows[is_defect], columns[is_defect])
-    filled[at] = median[at]
+    filled = density.copy()
+    filled[rows[is_defect], columns[is_defect]] = np.median(window[is_defect][:, _NEAR], axis=1)
     return filled
+
+
+def _rises(density: Image, least: float) -> tuple[Values, Values, Image]:
+    """Return the pixels that are over `least` above their 3 x 3 median, by how much, and a glimpse of all rises."""
+    places, rises, glimpses = [], [], []
+    for top in range(0, len(density), _STRIP_PX):
+        strip = density[max(0, top - 1) : top + _STRIP_PX + 1]
+        rise = cv2.subtract(strip, cv2.medianBlur(strip, 3))[min(top, 1) :][:_STRIP_PX]
+        found = np.flatnonzero(rise > least)
+        places.append(found + top * density.shape[1])
+        rises.append(rise.ravel()[found])
+        glimpses.append(rise[::_GLIMPSE_PX, ::_GLIMPSE_PX].copy())
+    return np.concatenate(places), np.concatenate(rises), np.concatenate(glimpses)

@@ -35,10 +35,12 @@ def erase_lettering(density: Image) -> None:
 
     A calcification may be as white, but it has a halo, and it does not stand among hollow or bent shapes.
     """
-    white, air = float(density.max()), float(np.percentile(density[::8, ::8], 3))
+    brightest = density.max(axis=1)
+    white, air = float(brightest.max()), float(np.percentile(density[::8, ::8], 3))
+    rows = np.flatnonzero(brightest == white)
+    columns = np.flatnonzero((density[rows] == white).any(axis=0))
+    density = density[_around(int(columns[0]), int(rows[0]), int(np.ptp(columns)) + 1, int(np.ptp(rows)) + 1)]
     is_white = (density == white).view(np.uint8)
-    box = _around(*cv2.boundingRect(is_white))
-    density, is_white = density[box], is_white[box]
     strokes = _sharp_strokes(density, is_white, white, air)
     letters = [stroke for stroke in strokes if stroke.is_letter]
     centres, sizes_px = np.reshape([each.centre for each in letters], (-1, 2)), [each.size_px for each in letters]

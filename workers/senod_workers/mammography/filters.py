@@ -8,6 +8,9 @@ from senod_workers.arrays import Image, Mask, Points, Values
 
 def resized(image: Image, shape: tuple[int, ...]) -> Image:
     """Resample over the same extent: by area when shrinking, so that no speck falls between samples."""
+    # OpenCV halves ten times as fast as it shrinks by an uneven ratio.
+    while all(old % 2 == 0 and old >= 4 * new for old, new in zip(image.shape, shape, strict=False)):
+        image = cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
     method = cv2.INTER_AREA if shape[0] * shape[1] <= image.size else cv2.INTER_LINEAR
     return cv2.resize(image, (shape[1], shape[0]), interpolation=method)
 
@@ -34,8 +37,19 @@ def blur(image: Image, sigma_px: float) -> Image:
 
 def masked_blur(image: Image, weight: Image, sigma_px: float) -> Image:
     """Return the Gaussian mean of the pixels that have weight, so that air never darkens the tissue beside it."""
-    total, coverage = _shrunken_blur(image * weight, sigma_px), _shrunken_blur(weight, sigma_px)
-    return _restored(total / np.maximum(coverage, np.float32(1e-6)), image.shape)
+    return MaskedBlur(weight, sigma_px)(image)
+
+
+class MaskedBlur:
+    """`masked_blur` for several images that have the same weights."""
+
+    def __init__(self, weight: Image, sigma_px: float) -> None:
+        self._weight, self._sigma_px = weight, sigma_px
+        self._coverage = np.maximum(_shrunken_blur(weight, sigma_px), np.float32(1e-6))
+
+    def __call__(self, image: Image) -> Image:
+        """Return the blurred image."""
+        return _restored(_shrunken_blur(image * self._weight, self._sigma_px) / self._coverage, image.shape)
 
 
 def _shrunken_blur(image: Image, sigma_px: float) -> Image:
@@ -53,14 +67,32 @@ def morphology(mask: Mask, operation: int, radius_px: float) -> Mask:
     reach = max(1, round(radius_px))
     rows, columns = np.ogrid[-reach : reach + 1, -reach : reach + 1]
     disc = (np.hypot(rows, columns) <= reach + 0.3).astype(np.uint8)
-    return cv2.morphologyEx(mask.astype(np.uint8), operation, disc).astype(bool)
+    return cv2.morphologyEx(mask.astype(np.uint8), operation, disc).view(bool)
 
 
 def sample(image: Image, points: Points) -> Values:
     """Interpolate `image` at (n, ..., 2) points, of which n is below 32,767."""
     flat = points.reshape(len(points), -1, 2).astype(np.float32)
-    values = cv2.remap(image, flat[..., 1], flat[..., 0], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
-    return values.reshape(points.shape[:-1])
+    return _remapped(image, flat[..., 0], flat[..., 1]).reshape(points.shape[:-1])
+
+
+def sample_around(image: Image, centres: Points, offsets: Points, scales: Values | float = 1.0) -> Values:
+    """Interpolate `image` at the same (..., 2) offsets from each centre, times its scale. The result is (n, ...)."""
+    starts, steps = centres.astype(np.float32), offsets.reshape(-1, 2).T.astype(np.float32, order="C")
+    lengths = np.reshape(scales, (-1, 1)).astype(np.float32)
+    rows, columns = (starts[:, axis, None] + lengths * steps[axis] for axis in (0, 1))
+    return _remapped(image, rows, columns).reshape(len(centres), *offsets.shape[:-1])
+
+
+def _remapped(image: Image, rows: Values, columns: Values) -> Values:
+    return cv2.remap(image, columns, rows, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
+
+
+def row_medians(values: Values) -> Values:
+    """Return the median along the last axis. For short rows, sorting is several times as fast as `np.median`."""
+    ordered, count = np.sort(values, axis=-1), values.shape[-1]
+    medians: Values = (ordered[..., (count - 1) // 2] + ordered[..., count // 2]) / 2
+    return medians
 
 
 def outline(mask: Mask, *, tolerance_px: float) -> Points:

@@ -21,6 +21,8 @@ MIN_CHEST_WALL_MM = 25.0
 """A breast meets the edge of the image for at least this length. A label or a specimen does not."""
 CHEST_WALL_GAP_MM = 8.0
 """How far from the edge the breast may begin, since a detector's outermost lines may be blank."""
+_SIDE_STEP_PX = 8
+"""Where there is room, the working image's sides are multiples of this, so that they halve evenly."""
 MAX_FLAT_SHARE = 0.25
 """The share of the breast that may be saturated before the image is refused."""
 
@@ -66,11 +68,14 @@ def prepare(
     if unit <= 0 or chest_wall.sum() * OUTLINE_SPACING_MM < MIN_CHEST_WALL_MM:
         raise NotSearchedError(Reason.NO_BREAST)
     breast = _refit(coarse_breast, scaled.shape)
-    left, top, width, height = cv2.boundingRect(breast.astype(np.uint8))
+    left, top, width, height = cv2.boundingRect(breast.view(np.uint8))
     margin = round(2 / working_mm)
     origin = max(0, top - margin), max(0, left - margin)
-    crop = np.s_[origin[0] : top + height + margin, origin[1] : left + width + margin]
-    image, breast = np.ascontiguousarray((scaled[crop] - np.float32(skin_level)) / unit), breast[crop]
+    stops = top + height + margin, left + width + margin
+    crop = tuple(slice(start, stop + (start - stop) % _SIDE_STEP_PX) for start, stop in zip(origin, stops, strict=True))
+    image, breast = np.subtract(scaled[crop], np.float32(skin_level), order="C"), breast[crop].copy()
+    image /= unit
+    del scaled
 
     tissue = morphology(breast & (image > 0), cv2.MORPH_ERODE, SKIN_MARGIN_MM / working_mm)
     _require_detail(image, breast, tissue)

@@ -7,8 +7,10 @@ An encoded item is written once, however often the report repeats it and however
 from collections.abc import Sequence
 from functools import cache, lru_cache
 from struct import pack
+from typing import Any
 
 import highdicom as hd
+import numpy as np
 from pydicom import Dataset
 from pydicom.charset import convert_encodings
 from pydicom.dataelem import RawDataElement
@@ -31,6 +33,7 @@ Item = bytes
 """A sequence item in explicit VR little endian. Its text is ASCII."""
 
 _CONTENT_SEQUENCE = Tag("ContentSequence")
+_GRAPHIC_DATA = 0x0070, 0x0022
 
 
 @cache
@@ -50,20 +53,17 @@ def adopt(parent: Dataset, children: Sequence[Item]) -> Dataset:
 
 def item(dataset: Dataset, children: Sequence[Item] = ()) -> Item:
     """Encode a content item with its children."""
-    buffer = DicomBytesIO()
-    buffer.is_implicit_VR, buffer.is_little_endian = False, True
-    length = write_dataset(buffer, adopt(dataset, children))
-    return pack("<HHI", ItemTag.group, ItemTag.element, length) + bytes(buffer.getvalue())
+    return _item(_encoded(dataset), _sequence(children))
 
 
 def container(relationship: str, name: Code, children: Sequence[Item]) -> Item:
     """Return a CONTAINER item whose children are separate."""
-    return item(hd.sr.ContainerContentItem(_concept(name), False, relationship_type=relationship), children)
+    return _item(_container(relationship, name), _sequence(children))
 
 
 def code(relationship: str, name: Code, value: Code, children: Sequence[Item] = ()) -> Item:
     """Return a CODE item."""
-    return item(hd.sr.CodeContentItem(_concept(name), _concept(value), relationship), children)
+    return _item(_code(relationship, tuple(name), tuple(value)), _sequence(children))
 
 
 def text(relationship: str, name: Code, value: str) -> Item:
@@ -88,6 +88,53 @@ def by_reference(relationship: str, path: tuple[int, ...]) -> Item:
 
 def coordinates(name: Code, data: Values, image: tuple[int, ...]) -> Item:
     """Return a point or a polyline on the library image at the path `image`."""
-    shape = "POINT" if len(data) == 1 else "POLYLINE"
-    located = hd.sr.ScoordContentItem(_concept(name), shape, data, relationship_type=PROPERTIES)
-    return item(located, [by_reference(SELECTED_FROM, image)])
+    points = data.astype("<f4").tobytes()
+    has_room = len(points) < 2**16  # else the element must be UN, whose length has four bytes (PS3.5 6.2.2)
+    head = pack("<HH2sH", *_GRAPHIC_DATA, b"FL", len(points)) if has_room else _long_head(_GRAPHIC_DATA, b"UN", points)
+    before, after = _coordinates(name, "POINT" if len(data) == 1 else "POLYLINE")
+    return _item(before, _sequence([by_reference(SELECTED_FROM, image)]), head, points, after)
+
+
+@cache
+def _container(relationship: str, name: Code) -> bytes:
+    return _encoded(hd.sr.ContainerContentItem(_concept(name), False, relationship_type=relationship))
+
+
+@lru_cache(1024)
+def _code(relationship: str, name: tuple[Any, ...], value: tuple[Any, ...]) -> bytes:
+    """Codes come as plain tuples, since two `Code`s with different meanings are equal."""
+    return _encoded(hd.sr.CodeContentItem(Code(*name), Code(*value), relationship))
+
+
+@cache
+def _coordinates(name: Code, shape: str) -> tuple[bytes, bytes]:
+    """Return the elements of a SCOORD item that come before its children and its points, and those after."""
+    example = np.zeros((1 if shape == "POINT" else 2, 2))
+    located = hd.sr.ScoordContentItem(_concept(name), shape, example, relationship_type=PROPERTIES)
+    before, after = Dataset(), Dataset()
+    for element in located:
+        if element.tag != Tag(_GRAPHIC_DATA):
+            (before if element.tag < _CONTENT_SEQUENCE else after).add(element)
+    return _encoded(before), _encoded(after)
+
+
+def _encoded(dataset: Dataset) -> bytes:
+    buffer = DicomBytesIO()
+    buffer.is_implicit_VR, buffer.is_little_endian = False, True
+    write_dataset(buffer, dataset)
+    return bytes(buffer.getvalue())
+
+
+def _item(*elements: bytes) -> Item:
+    value = b"".join(elements)
+    return pack("<HHI", ItemTag.group, ItemTag.element, len(value)) + value
+
+
+def _sequence(children: Sequence[Item]) -> bytes:
+    """Return the Content Sequence. Of the elements that items have here, only those of coordinates come after it."""
+    value = b"".join(children)
+    return value and _long_head((_CONTENT_SEQUENCE.group, _CONTENT_SEQUENCE.element), b"SQ", value) + value
+
+
+def _long_head(tag: tuple[int, int], representation: bytes, value: bytes) -> bytes:
+    return pack("<HH2s2xI", *tag, representation, len(value))

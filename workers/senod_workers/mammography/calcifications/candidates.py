@@ -50,14 +50,13 @@ def describe_candidates(prepared: Prepared) -> Candidates:
     scales = scale_space(filled, prepared.tissue, spacing_mm=spacing_mm)
     peaks = find_candidates(scales, prepared.tissue)
     at, ratio = (peaks[:, 0], peaks[:, 1]), spacing_mm / RELIEF_MM
-    skin_mm = cv2.distanceTransform(prepared.tissue.astype(np.uint8), cv2.DIST_L2, 3)[at] * spacing_mm
+    noise = scales[0].spread_at(peaks)
+    skin_mm = cv2.distanceTransform(prepared.tissue.view(np.uint8), cv2.DIST_L2, 3)[at] * spacing_mm
     relief = (cv2.resize(scales[0].patch, None, fx=ratio, fy=ratio) - 1).astype(np.float16)
     if len(peaks):
         centres, long_axis_mm, features = measure(prepared, scales, peaks, skin_mm)
-        patches = cut_patches(filled, scales[1].patch, peaks, scales[0].spread[at])
+        patches = cut_patches(filled, scales[1].patch, peaks, noise)
     else:
         centres, long_axis_mm = peaks, np.empty(0)
         features, patches = np.empty((0, FEATURE_COUNT), np.float32), np.empty((0, *PATCH_SHAPE), np.int8)
-    return Candidates(
-        centres, long_axis_mm, features, patches, scales[0].spread[at], skin_mm, relief, spacing_mm, prepared.frame
-    )
+    return Candidates(centres, long_axis_mm, features, patches, noise, skin_mm, relief, spacing_mm, prepared.frame)

@@ -4,7 +4,7 @@ import numpy as np
 
 from senod_workers.arrays import Image, Points, Values
 from senod_workers.mammography.calcifications.shapes import PATCH_SHAPE
-from senod_workers.mammography.filters import sample
+from senod_workers.mammography.filters import row_medians, sample_around
 
 WIDE_STEP_PX = 3
 OFFSETS = np.moveaxis(np.indices(PATCH_SHAPE[:2]), 0, -1) - PATCH_SHAPE[0] // 2
@@ -16,9 +16,9 @@ _LEVELS = 24.0
 
 def cut_patches(image: Image, blurred: Image, peaks: Points, noise: Values) -> Values:
     """Return each peak's close picture from `image` and its wide one from `blurred`, as (n, *PATCH_SHAPE) bytes."""
-    close = sample(image, peaks[:, None, None] + OFFSETS)
-    wide = sample(blurred, peaks[:, None, None] + WIDE_STEP_PX * OFFSETS)
-    ground = np.median(close[:, ::2, ::2].reshape(len(peaks), -1), axis=1)
+    close = sample_around(image, peaks, OFFSETS)
+    wide = sample_around(blurred, peaks, WIDE_STEP_PX * OFFSETS)
+    ground = row_medians(close[:, ::2, ::2].reshape(len(peaks), -1))
     contrast = (np.stack([close, wide], axis=-1) - ground[:, None, None, None]) / noise[:, None, None, None]
     packed: Values = np.clip(np.rint(_LEVELS * np.arcsinh(contrast / _KNEE)), -127, 127).astype(np.int8)
     return packed

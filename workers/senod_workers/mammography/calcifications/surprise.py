@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 
 from senod_workers.arrays import Image, Mask, Points, Values
-from senod_workers.mammography.filters import blur, masked_blur, resized
+from senod_workers.mammography.filters import MaskedBlur, blur, masked_blur, resized, sample
 
 SCALES_MM = (0.09, 0.16, 0.3, 0.55, 1.0)
 """Standard deviations of the Gaussian patches: specks from about 0.2 to 3 mm across."""
@@ -41,22 +41,31 @@ class Scale:
     patch: Image
     """The mean of the patch at each pixel."""
     spread: Image
-    """The prior's standard deviation."""
+    """The prior's standard deviation, which varies slowly, on a coarser grid over the same extent."""
     excess: Image
     """How far the patch lies above the prior's mean, in units of `spread`."""
+
+    def spread_at(self, points: Points) -> Values:
+        """Return the prior's standard deviation at points of the working image."""
+        on_grid = (points + 0.5) * np.divide(self.spread.shape, self.excess.shape) - 0.5
+        return sample(self.spread, on_grid) if len(points) else np.empty(0, np.float32)
+
+    def typical_spread(self, tissue: Mask) -> float:
+        """Return the median of the prior's standard deviation over the tissue."""
+        inside = cv2.resize(tissue.view(np.uint8), self.spread.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+        return float(np.median(self.spread[::2, ::2][inside[::2, ::2] > 0]))
 
 
 def fill_air(image: Image, tissue: Mask, *, spacing_mm: float) -> Image:
     """Give air the value of the nearest tissue, so that the skin line is no edge."""
-    return np.where(tissue, image, masked_blur(image, tissue.astype(np.float32), 1.0 / spacing_mm))
+    return cv2.copyTo(image, tissue.view(np.uint8), masked_blur(image, tissue.astype(np.float32), 1.0 / spacing_mm))
 
 
 def scale_space(filled: Image, tissue: Mask, *, spacing_mm: float) -> list[Scale]:
     """Compare each patch with its surroundings, at every pixel and each of `SCALES_MM`."""
-    weight = tissue.astype(np.float32)
     # Wide surroundings are means over many pixels, so they lose nothing on a halved copy.
     half = tuple((n + 1) // 2 for n in filled.shape)
-    half_image, half_weight = resized(filled, half), resized(weight, half)
+    half_image, half_weight = resized(filled, half), resized(tissue.astype(np.float32), half)
     scales = []
     for sigma_mm in SCALES_MM:
         sigma_px = sigma_mm / spacing_mm
@@ -67,8 +76,8 @@ def scale_space(filled: Image, tissue: Mask, *, spacing_mm: float) -> list[Scale
             excess = resized(masked_blur(half_image, half_weight, context_px / 2), filled.shape)
         np.subtract(patch, excess, out=excess)
         reach_px = max(NEIGHBOURHOOD_MM, 8 * sigma_mm) / spacing_mm
-        spread = _robust_spread(excess, weight, reach_px, step=max(2, round(sigma_px)))
-        excess /= spread
+        spread = _robust_spread(excess, tissue, reach_px, step=max(2, round(sigma_px)))
+        excess /= resized(spread, excess.shape)
         scales.append(Scale(sigma_px, patch, spread, excess))
     return scales
 
@@ -89,20 +98,22 @@ def find_candidates(scales: list[Scale], tissue: Mask) -> Points:
         np.maximum(strongest, scale.excess, out=strongest)
     # Surprise rises with the excess, so both have the same peaks.
     peaks = np.flatnonzero((strongest >= cv2.dilate(strongest, np.ones((5, 5), np.uint8))) & tissue)
+    peaks = peaks[surprise(strongest.ravel()[peaks]) > MIN_SURPRISE]
     nats = surprise(strongest.ravel()[peaks])
     room = min(MAX_CANDIDATES, WEAK_CANDIDATES + int(np.count_nonzero(strongest.ravel()[peaks] > STRONG_EXCESS)))
-    order = np.argsort(-nats, kind="stable")[: min(room, int(np.count_nonzero(nats > MIN_SURPRISE)))]
+    order = np.argsort(-nats, kind="stable")[:room]
     return np.stack(np.unravel_index(peaks[order], tissue.shape), axis=1)
 
 
-def _robust_spread(contrast: Image, weight: Image, reach_px: float, *, step: int) -> Image:
+def _robust_spread(contrast: Image, tissue: Mask, reach_px: float, *, step: int) -> Image:
     """Local standard deviation, with outliers clipped so that a bright speck hides no neighbour.
 
     Contrast changes little within `step` pixels, so one sample in each such square is enough.
     """
-    sparse = np.s_[min(step // 2, len(weight) - 1) :: step, min(step // 2, weight.shape[1] - 1) :: step]
-    size, coverage = np.abs(contrast[sparse]), np.ascontiguousarray(weight[sparse])
-    mean = masked_blur(size, coverage, reach_px / step)
+    sparse = np.s_[min(step // 2, len(tissue) - 1) :: step, min(step // 2, tissue.shape[1] - 1) :: step]
+    size, local_mean = np.abs(contrast[sparse]), MaskedBlur(tissue[sparse].astype(np.float32), reach_px / step)
+    mean = local_mean(size)
     for _ in range(2):
-        mean = masked_blur(np.minimum(size, 2.5 * mean), coverage, reach_px / step)
-    return resized(np.maximum(1.3 * mean, np.float32(MIN_SPREAD)), contrast.shape)
+        mean = local_mean(np.minimum(size, 2.5 * mean))
+    spread: Image = np.maximum(1.3 * mean, np.float32(MIN_SPREAD))
+    return spread

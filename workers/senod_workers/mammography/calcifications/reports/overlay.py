@@ -93,6 +93,7 @@ def _annotated(picture: Image, analysis: Search, exam: Exam) -> PIL.Image.Image:
     bar_left = left + view.shape[1] - 20 - 10 * view.px_per_mm if layout.faces_right else left + 20
     scale_bar(pen, (bar_left, HEIGHT_PX - 12), 10, view.px_per_mm)
     for (group, feature), (x, y) in zip(exam.features_on(analysis), layout.insets, strict=False):
+        pen.rectangle((x, y, x + layout.inset_px - 1, y + layout.inset_px - 1), outline=drawing.CLUSTER, width=2)
         write_within(pen, (x, y - 45), f"{group.number}: {wording.size(group)}", drawing.CLUSTER, 20, layout.inset_px)
         write_within(pen, (x, y - 25), wording.place_in_view(group), drawing.TEXT, 17, layout.inset_px)
         write_within(pen, (x, y - 6), wording.match(group, feature), drawing.TEXT, 17, layout.inset_px)

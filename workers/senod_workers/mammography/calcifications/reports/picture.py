@@ -102,10 +102,10 @@ class Layout:
 
 
 def draw_picture(mammogram: Mammogram, findings: Findings, shading: Shading) -> Image:
-    """Return the RGB picture."""
+    """Return the picture, in 8-bit grey."""
     layout = Layout.of(findings, mammogram.density.shape, mammogram.spacing_mm)
-    canvas = PIL.Image.new("RGB", (WIDTH_PX, HEIGHT_PX))
-    canvas.paste(PIL.Image.fromarray(_rgb(shading.shade(layout.view.of(mammogram.density)))), layout.corner)
+    canvas = PIL.Image.new("L", (WIDTH_PX, HEIGHT_PX))
+    canvas.paste(PIL.Image.fromarray(_grey(shading.shade(layout.view.of(mammogram.density)))), layout.corner)
     for cluster, corner in zip(findings.attention_marks, layout.insets, strict=False):
         canvas.paste(_inset(mammogram, cluster, layout.inset_px), corner)
     return np.asarray(canvas)
@@ -113,9 +113,9 @@ def draw_picture(mammogram: Mammogram, findings: Findings, shading: Shading) -> 
 
 def scale_bar(pen: ImageDraw, left_end: tuple[float, float], length_mm: int, px_per_mm: float) -> None:
     """Draw a bar of `length_mm` with its label."""
-    x, y = left_end
-    pen.rectangle((x, y - 2, x + length_mm * px_per_mm, y + 1), fill=drawing.TEXT, outline="black")
-    pen.text((x, y - 6), f"{length_mm} mm", drawing.TEXT, font(14), "ls", stroke_width=1, stroke_fill="black")
+    (x, y), ink = left_end, drawing.TEXT if pen.mode == "RGB" else drawing.TEXT[0]
+    pen.rectangle((x, y - 2, x + length_mm * px_per_mm, y + 1), fill=ink, outline="black")
+    pen.text((x, y - 6), f"{length_mm} mm", ink, font(14), "ls", stroke_width=1, stroke_fill="black")
 
 
 def _inset_grid(count: int, free_width_px: int) -> tuple[int, int]:
@@ -128,9 +128,9 @@ def _inset_grid(count: int, free_width_px: int) -> tuple[int, int]:
     return max(options)
 
 
-def _rgb(shades: Image) -> Image:
+def _grey(shades: Image) -> Image:
     grey: Image = np.rint(255 * np.clip(shades, 0, 1)).astype(np.uint8)
-    return cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB)
+    return grey
 
 
 def _inset(mammogram: Mammogram, cluster: Cluster, side_px: int) -> PIL.Image.Image:
@@ -149,8 +149,6 @@ def _inset(mammogram: Mammogram, cluster: Cluster, side_px: int) -> PIL.Image.Im
     peak = max(float(np.percentile(density[rows, columns], 80)), float(np.percentile(sparse, 99.5)))
     low = max(low, median - 1.5 * (peak - median))
     shades = 0.06 + 0.88 * (density - low) / max(peak - low, 1e-6)
-    inset = PIL.Image.fromarray(_rgb(shades))
-    pen = Draw(inset)
-    pen.rectangle((0, 0, inset.width - 1, inset.height - 1), outline=drawing.CLUSTER, width=2)
-    scale_bar(pen, (10, inset.height - 10), 2 if side_mm < 30 else 10, view.px_per_mm)
+    inset = PIL.Image.fromarray(_grey(shades))
+    scale_bar(Draw(inset), (10, inset.height - 10), 2 if side_mm < 30 else 10, view.px_per_mm)
     return inset

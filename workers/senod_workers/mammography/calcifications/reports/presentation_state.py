@@ -1,5 +1,6 @@
 """The grayscale presentation state of one image: the overlay's marks, on the original pixels."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
 
@@ -15,7 +16,7 @@ from senod_workers.mammography.calcifications.reports import wording
 from senod_workers.mammography.calcifications.reports.exam import Exam, Group
 from senod_workers.mammography.calcifications.reports.marks import ringed
 from senod_workers.reports import drawing
-from senod_workers.reports.common import Placement, file_with_source, graphic_data, study_uid
+from senod_workers.reports.common import Placement, file_with_source, graphic_data, reference, study_uid
 
 _LAYERS = {"ANATOMY": drawing.ANATOMY, "SINGLES": drawing.SINGLE, "CLUSTERS": drawing.CLUSTER, "TEXT": drawing.TEXT}
 
@@ -30,19 +31,11 @@ def presentation_state(
         "CLUSTERS": [_number(group) for group, _ in exam.features_on(analysis)],
         "TEXT": [_caption(wording.statement(analysis, exam, partial_exam), analysis.findings, header)],
     }
+    names = [name for name in _LAYERS if graphics.get(name) or texts.get(name)]
     layers = [
         hd.pr.GraphicLayer(name, order, display_color=hd.color.CIELabColor.from_rgb(*colour))
         for order, (name, colour) in enumerate(_LAYERS.items(), start=1)
-        if graphics.get(name) or texts.get(name)
-    ]
-    annotations = [
-        hd.pr.GraphicAnnotation(
-            [image],
-            layer,
-            graphic_objects=graphics.get(layer.GraphicLayer),
-            text_objects=texts.get(layer.GraphicLayer) or None,
-        )
-        for layer in layers
+        if name in names
     ]
     display = _from_zero(display)
     is_rescaled = (display.slope, display.intercept) != (1, 0)
@@ -50,8 +43,6 @@ def presentation_state(
         referenced_images=[image],
         content_label="SENOD_CAD",
         content_description="Calcification marks, research use only",
-        graphic_layers=layers,
-        graphic_annotations=annotations,
         modality_lut_transformation=(
             hd.ModalityLUTTransformation(display.intercept, display.slope, "US") if is_rescaled else None
         ),
@@ -59,11 +50,27 @@ def presentation_state(
         presentation_lut_transformation=hd.PresentationLUTTransformation("INVERSE" if display.inverted else "IDENTITY"),
         **placement.arguments(),
     )
+    state.GraphicLayerSequence = layers
+    state.GraphicAnnotationSequence = [_annotation(header, name, graphics.get(name), texts.get(name)) for name in names]
     state.Laterality = header.side if header.side in ("L", "R") else ""
     if header.spacing_mm:
         aspect = Fraction(header.spacing_mm[0] / header.spacing_mm[1]).limit_denominator(1000)
         state.DisplayedAreaSelectionSequence[0].PresentationPixelAspectRatio = list(aspect.as_integer_ratio())
     return file_with_source(state, header)
+
+
+def _annotation(
+    header: Header, layer: str, graphics: Sequence[Dataset] | None, texts: Sequence[Dataset] | None
+) -> Dataset:
+    """Return one layer's marks. highdicom's class for this searches the standard's tables anew for each."""
+    annotation = Dataset()
+    annotation.ReferencedImageSequence = [reference(header.sop_class_uid, header.sop_instance_uid)]
+    annotation.GraphicLayer = layer
+    if graphics:
+        annotation.GraphicObjectSequence = list(graphics)
+    if texts:
+        annotation.TextObjectSequence = list(texts)
+    return annotation
 
 
 def _stand_in(header: Header) -> Dataset:

@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
+from pathlib import Path
 from typing import Any
 
 from pydantic import TypeAdapter
 
 from senod_workers import __version__
 from senod_workers.analysis import has_picture, load_picture
+from senod_workers.arrays import Image
 from senod_workers.contract import STANDARD_VIEWS, WorklistFlag, WorklistState
 from senod_workers.images.header import Header
 from senod_workers.mammography.calcifications.answer import Search
@@ -27,6 +29,8 @@ from senod_workers.reports.common import Placement, place, series_block
 from senod_workers.topics.study import Member, Result, Study
 
 _SET_ASIDE = (Reason.TWIN, Reason.SYNTHETIC)
+_KEPT_PICTURES = 8
+"""Those of the exam's overlay, which each image's own needs again."""
 
 
 def resolve_stand_ins(members: Sequence[Member[Search]]) -> list[Member[Search]]:
@@ -70,8 +74,9 @@ def mammogram_results(study: Study[Search]) -> Iterator[Result]:
     )
     exam, unsearched = Exam(searches), sorted(f"{image.view} {image.reason}" for image in study.unsearched)
     made_from = [str(revision), *map(_fingerprint, searches), *unsearched]
+    picture_of = lru_cache(_KEPT_PICTURES)(partial(load_picture, topic=CALCIFICATIONS))
     number = 1000 * (revision - 1) + 1
-    if OVERLAY.kind in study.kinds and len(panes := _panes(members)) > 1:
+    if OVERLAY.kind in study.kinds and len(members) > 1 and len(panes := _panes(members, picture_of)) > 1:
         placement = placed(OVERLAY, headers[0], instance_number=number, made_from=["exam", *made_from])
         yield Result(CALCIFICATIONS, OVERLAY.kind, exam_overlay(panes, exam, coverage, placement))
         number += 1
@@ -81,19 +86,24 @@ def mammogram_results(study: Study[Search]) -> Iterator[Result]:
             matches = [wording.match(*mark) for mark in exam.features_on(search) if mark[0].location]
             own = [str(revision), coverage.sentence, _fingerprint(search), *matches]
             placed_image = partial(placed, header=search.header, instance_number=position, made_from=own)
-            yield from _image_results(member, study, exam, coverage, placed_image)
+            yield from _image_results(member, study, exam, coverage, placed_image, picture_of)
     placement = placed(REPORT, headers[0], instance_number=revision, made_from=made_from)
     flag = WorklistFlag(state=state, score=exam.score, report_uid=placement.sop_instance_uid)
     yield Result(CALCIFICATIONS, REPORT.kind, cad_report(coverage, exam, placement, study.predecessor), flag=flag)
 
 
 def _image_results(
-    member: Member[Search], study: Study[Search], exam: Exam, coverage: Coverage, placed: Callable[..., Placement]
+    member: Member[Search],
+    study: Study[Search],
+    exam: Exam,
+    coverage: Coverage,
+    placed: Callable[..., Placement],
+    picture_of: Callable[[Path], Image],
 ) -> Iterator[Result]:
     """Laterality belongs to a series. Overlays state theirs image by image, unless it is unknown."""
     search, header, warning = member.analysis, member.analysis.header, coverage.warning
     assert header is not None
-    picture = load_picture(member.file, CALCIFICATIONS) if search.findings else None
+    picture = picture_of(member.file) if search.findings else None
     placement = placed(OVERLAY, series_index=int(header.side is None))
     yield Result(CALCIFICATIONS, OVERLAY.kind, overlay(search, header, picture, exam, warning, placement), member)
     if STATE.kind in study.kinds and search.display and header.shape:
@@ -106,14 +116,14 @@ def _image_results(
         yield Result(CALCIFICATIONS, MEASUREMENTS.kind, measurements(search, header, exam, warning, placement), member)
 
 
-def _panes(members: Sequence[Member[Search]]) -> list[Pane]:
+def _panes(members: Sequence[Member[Search]], picture_of: Callable[[Path], Image]) -> list[Pane]:
     """Return the images that the exam's overlay shows: those of a known side that were attempted."""
     panes = []
     for member in members:
         search, header = member.analysis, member.analysis.header
         if header and header.side in ("R", "L") and _attempted(search):
             is_kept = search.findings and has_picture(member.file, CALCIFICATIONS)
-            panes.append(Pane(search, header, load_picture(member.file, CALCIFICATIONS) if is_kept else None))
+            panes.append(Pane(search, header, picture_of(member.file) if is_kept else None))
     return panes
 
 
