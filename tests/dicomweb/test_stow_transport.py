@@ -1,13 +1,15 @@
 """Delivery by STOW-RS, against servers that answer in every way."""
 
 import base64
+from io import BytesIO
 
 import pytest
+from pydicom import dcmread
 
 from senod.delivery.transport import Setback, Stored, Undelivered
 from senod.errors import SetupError
 from support.needs import HOST, free_port, until
-from support.transports import result_file, slow_link, transport_to
+from support.transports import overlay_file, result_file, slow_link, transport_to
 from support.web_peers import HANG, WebPeer, listing, store
 
 
@@ -119,3 +121,16 @@ def test_check_tells_a_server_that_only_stores_from_a_wrong_address(peer):
     assert transport_to(url=peer.url).check([]) == "answers STOW-RS"
     with pytest.raises(SetupError, match="status 404"):
         transport_to(url=peer.url).check([])
+
+
+@pytest.mark.parametrize(
+    ("refusal", "compress", "compressed"),
+    [(None, True, [True, True]), (None, False, [False, False]), *((n, True, [True, False, False]) for n in (409, 415))],
+)
+def test_an_overlay_goes_compressed_until_the_server_refuses_that(peer, tmp_path, refusal, compress, compressed):
+    overlay, pixels = overlay_file(tmp_path)
+    peer.answers += [(refusal, listing(overlay.sop_instance_uid, failure=0xC122))] if refusal else []
+    assert list(transport_to(url=peer.url, compress=compress).store([overlay] * 2)) == [Stored(overlay)] * 2
+    sent = [dcmread(BytesIO(request.files[0])) for request in peer.requests]
+    assert [each.file_meta.TransferSyntaxUID.is_compressed for each in sent] == compressed
+    assert all((each.pixel_array == pixels).all() for each in sent)

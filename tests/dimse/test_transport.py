@@ -3,12 +3,14 @@
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from io import BytesIO
 
 import pytest
-from pydicom import Dataset
+from pydicom import Dataset, dcmread
 from pydicom.uid import (
     ExplicitVRLittleEndian,
     ImplicitVRLittleEndian,
+    JPEGLSLossless,
     KeyObjectSelectionDocumentStorage,
     SecondaryCaptureImageStorage,
 )
@@ -16,7 +18,7 @@ from pynetdicom import AE, evt
 
 from senod.delivery.transport import Setback, Stored, Undelivered
 from support.needs import HOST, free_port, until
-from support.transports import result_file, slow_link, transport_to
+from support.transports import overlay_file, result_file, slow_link, transport_to
 
 
 @pytest.fixture
@@ -118,3 +120,22 @@ def test_a_file_whose_offer_is_declined_is_not_sent(listen, tmp_path):
     port, _ = listen(lambda event: arrived.append(event.request.AffectedSOPInstanceUID) or 0)
     assert list(dimse(port).store([declined, sent])) == [Stored(sent)]
     assert arrived == [sent.sop_instance_uid]
+
+
+@pytest.mark.parametrize(
+    ("accepted", "compress", "syntax"),
+    [
+        ([ExplicitVRLittleEndian, JPEGLSLossless], True, JPEGLSLossless),
+        ([JPEGLSLossless, ExplicitVRLittleEndian], False, ExplicitVRLittleEndian),
+        ([ExplicitVRLittleEndian], True, ExplicitVRLittleEndian),
+        ([ImplicitVRLittleEndian], True, ImplicitVRLittleEndian),
+    ],
+)
+def test_an_overlay_has_the_same_pixels_in_whichever_syntax_the_pacs_takes(
+    listen, tmp_path, accepted, compress, syntax
+):
+    (overlay, pixels), plain, arrived = overlay_file(tmp_path), result_file(tmp_path), []
+    port, _ = listen(lambda event: arrived.append(dcmread(BytesIO(event.encoded_dataset()))) or 0, accepted)
+    assert list(dimse(port, compress=compress).store([overlay, plain])) == [Stored(overlay), Stored(plain)]
+    assert arrived[0].file_meta.TransferSyntaxUID == syntax and arrived[0].PatientName == "Sørensen^Åse"
+    assert (arrived[0].pixel_array == pixels).all() and arrived[1].PixelData == bytes(2)

@@ -3,11 +3,13 @@
 from collections import Counter, defaultdict
 from contextlib import suppress
 from dataclasses import dataclass
+from io import BytesIO
 
 from pydicom import dcmread
 from pydicom.filereader import read_file_meta_info
 
 from senod.ledger.database import read_only
+from senod_workers.reports import compression
 from support.peers import named_by
 from support.plots import ERASED
 from support.reading import CadReport
@@ -93,7 +95,7 @@ def _read_pacs(data_dir, folder):
         uid = read_file_meta_info(file).MediaStorageSOPInstanceUID
         if uid in frozen:
             # A transfer that a fault cut short leaves the beginning of the right object, which was never acknowledged.
-            data, right = _data_set(file), _data_set(frozen[uid])
+            data, right = _data_set(file.read_bytes()), _data_set(_plain(frozen[uid]))
             mixed += not right.startswith(data)
             whole[uid] += data == right
             if data != right:
@@ -107,8 +109,18 @@ def _read_pacs(data_dir, folder):
     return list(headers.values()), mixed + missing, sum(count - 1 for count in whole.values() if count)
 
 
-def _data_set(file):
-    return file.read_bytes()[144 + read_file_meta_info(file).FileMetaInformationGroupLength :]
+def _plain(file):
+    """storescp takes no compressed pixels unless it is told to."""
+    if not compression.is_compressed(file):
+        return file.read_bytes()
+    dataset, plain = dcmread(file), BytesIO()
+    compression.expand(dataset)
+    dataset.save_as(plain)
+    return plain.getvalue()
+
+
+def _data_set(data):
+    return data[144 + int.from_bytes(data[140:144], "little") :]
 
 
 def _holds(path, needle):

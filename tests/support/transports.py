@@ -4,13 +4,15 @@ import socket
 import threading
 from contextlib import ExitStack, contextmanager, suppress
 
-from pydicom import Dataset
+import numpy as np
+from pydicom import Dataset, dcmread
 from pydicom.dataset import FileMetaDataset
 from pydicom.uid import ExplicitVRLittleEndian, SecondaryCaptureImageStorage, generate_uid
 
 from senod.delivery.transport import ResultFile
 from senod.operations.links import transport_for
 from senod.settings.loading import Settings
+from senod_workers.reports.compression import compress
 from support.needs import HOST
 
 
@@ -30,6 +32,16 @@ def result_file(folder, sop_class=SecondaryCaptureImageStorage, *, pixel_bytes=2
     path = folder / f"{dataset.SOPInstanceUID}.dcm"
     dataset.save_as(path, enforce_file_format=True)
     return ResultFile(path, sop_class, dataset.SOPInstanceUID, offer)
+
+
+def overlay_file(folder):
+    """Return a compressed overlay, and its pixels."""
+    file = result_file(folder, PatientName="Sørensen^Åse", SpecificCharacterSet="ISO_IR 192")
+    dataset, pixels = dcmread(file.path), np.random.default_rng(0).integers(0, 256, (31, 45, 3), np.uint8)
+    dataset.set_pixel_data(pixels, "RGB", 8, generate_instance_uid=False)
+    compress(dataset)
+    dataset.save_as(file.path)
+    return file, pixels
 
 
 @contextmanager

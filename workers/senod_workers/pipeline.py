@@ -1,5 +1,6 @@
 """The two steps that the daemon's jobs and `senod analyze` both run: an image, then its study."""
 
+import ctypes
 from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import replace
 from functools import cache
@@ -21,9 +22,15 @@ from senod_workers.images.identity import AFTER_IDENTITY, BEFORE_PIXELS, file_di
 from senod_workers.images.loaded import LoadedImage
 from senod_workers.images.picture_files import first_bytes, is_picture_file, stand_in_header
 from senod_workers.reasons import NotSearchedError, Reason
+from senod_workers.reports.compression import compress
 from senod_workers.topics.analyser import Analyser
 from senod_workers.topics.answer import Answer, ImageFacts
 from senod_workers.topics.study import Member, Result, Study
+
+_TRIM_THRESHOLD, _MOST_MAPPINGS = -1, -4
+"""M_TRIM_THRESHOLD and M_MMAP_MAX of <malloc.h>."""
+_KEPT_BYTES = 256 << 20
+"""More than a full-size mammogram needs. What a larger image has needed goes back to the system."""
 
 
 @cache
@@ -31,6 +38,14 @@ def use_one_core() -> None:
     """Hold the numerical libraries to one thread. Work is spread by process, so more would only contend."""
     cv2.setNumThreads(1)
     threadpool_limits(1)
+    _keep_freed_memory()
+
+
+def _keep_freed_memory() -> None:
+    """Have glibc reuse freed memory. Fresh pages from the system for each large array cost a third of an analysis."""
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_MOST_MAPPINGS, 0)
+        mallopt(_TRIM_THRESHOLD, _KEPT_BYTES)
 
 
 @decoding_once()
@@ -102,8 +117,10 @@ def study_results(
 
 
 def write_result(result: Result, path: Path) -> ResultEntry:
-    """Write a result as a DICOM file, and return what the ledger keeps of it."""
+    """Write a result as a DICOM file, and return what the ledger keeps of it. An overlay is compressed in place."""
     dataset = result.dataset
+    if result.kind is Kind.OVERLAY:
+        compress(dataset)
     dataset.save_as(path, enforce_file_format=True)
     return ResultEntry(
         kind=result.kind,

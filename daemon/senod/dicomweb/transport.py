@@ -5,29 +5,33 @@ import secrets
 from collections.abc import Iterator, Sequence
 from functools import partial
 from http import HTTPStatus
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
 import httpx
+from pydicom import dcmread
 
 from senod.delivery.statuses import outcome_of
 from senod.delivery.transport import PeerError, ResultFile, Stored, Undelivered, one_at_a_time
 from senod.http_client.link import WebLink, failure, read_body
 from senod.reasons import DeliveryFailure
+from senod_workers.reports import compression
 
 DICOM_JSON = "application/dicom+json"
 
 _STORED, _FAILED, _INSTANCE, _WARNING, _FAILURE = "00081199", "00081198", "00081155", "00081196", "00081197"
 """The tags of the answer, PS3.18 Annex I."""
 _PROCESSING_FAILURE = 0x0110
+_MAY_REFUSE_THE_SYNTAX = (202, 400, 409, 415, 500)
 _CHUNK_BYTES = 1 << 18
 
 
 class StowTransport:
     """The `Transport` for a destination with a `url`. Each result is a request of its own, read from its file."""
 
-    def __init__(self, link: WebLink) -> None:
-        self._link = link
+    def __init__(self, link: WebLink, *, compresses: bool = True) -> None:
+        self._link, self._compresses = link, compresses
 
     def store(self, files: Sequence[ResultFile]) -> Iterator[Stored | Undelivered]:
         """Send the files over one connection, and yield what became of each."""
@@ -47,13 +51,19 @@ class StowTransport:
         return "answers STOW-RS"
 
     def _store(self, http: httpx.Client, file: ResultFile) -> Stored | Undelivered:
-        status, body = self._post(http, _Multipart(file.path))
-        if status in (HTTPStatus.OK, HTTPStatus.ACCEPTED, HTTPStatus.CONFLICT):
-            if (code := _code(body, _FAILED, file, _FAILURE)) is not None:
-                return outcome_of(file, code or _PROCESSING_FAILURE)
-            if (code := _code(body, _STORED, file, _WARNING)) is not None and status != HTTPStatus.CONFLICT:
-                return Stored(file, f"warning_{code:04X}" if code else None)
-        raise PeerError(DeliveryFailure.NOT_CONFIRMED) if httpx.codes.is_success(status) else failure(status, body)
+        """Send one file. STOW-RS cannot ask what a server takes, so an overlay that it refuses goes again, plain."""
+        is_compressed = compression.is_compressed(file.path)
+        if self._compresses or not is_compressed:
+            status, body = self._post(http, _Multipart(file.path))
+            is_listed = _code(body, _STORED, file, _WARNING) is not None
+            if is_listed or not is_compressed or status not in _MAY_REFUSE_THE_SYNTAX:
+                return _outcome(file, status, body)
+        dataset, plain = dcmread(file.path), BytesIO()
+        compression.expand(dataset)
+        dataset.save_as(plain)
+        outcome = _outcome(file, *self._post(http, _Multipart(plain.getvalue())))
+        self._compresses &= not isinstance(outcome, Stored)
+        return outcome
 
     def _post(self, http: httpx.Client, content: "_Multipart") -> tuple[int, bytes]:
         headers = content.headers | {"Accept": DICOM_JSON}
@@ -61,22 +71,32 @@ class StowTransport:
             return response.status_code, read_body(response)
 
 
-class _Multipart:
-    """A `multipart/related` body with these files as its parts."""
+def _outcome(file: ResultFile, status: int, body: bytes) -> Stored | Undelivered:
+    if status in (HTTPStatus.OK, HTTPStatus.ACCEPTED, HTTPStatus.CONFLICT):
+        if (code := _code(body, _FAILED, file, _FAILURE)) is not None:
+            return outcome_of(file, code or _PROCESSING_FAILURE)
+        if (code := _code(body, _STORED, file, _WARNING)) is not None and status != HTTPStatus.CONFLICT:
+            return Stored(file, f"warning_{code:04X}" if code else None)
+    raise PeerError(DeliveryFailure.NOT_CONFIRMED) if httpx.codes.is_success(status) else failure(status, body)
 
-    def __init__(self, *files: Path) -> None:
+
+class _Multipart:
+    """A `multipart/related` body with these files, or their bytes, as its parts."""
+
+    def __init__(self, *files: Path | bytes) -> None:
         boundary = secrets.token_hex(16)
         self._files = files
         self._head = f"--{boundary}\r\nContent-Type: application/dicom\r\n\r\n".encode()
         self._tail = f"--{boundary}--\r\n".encode()
+        sizes = [len(file) if isinstance(file, bytes) else file.stat().st_size for file in files]
         self.headers = {
             "Content-Type": f'multipart/related; type="application/dicom"; boundary={boundary}',
-            "Content-Length": str(sum(len(self._head) + file.stat().st_size + 2 for file in files) + len(self._tail)),
+            "Content-Length": str(sum(len(self._head) + size + 2 for size in sizes) + len(self._tail)),
         }
 
     def __iter__(self) -> Iterator[bytes]:
         for file in self._files:
-            with file.open("rb") as stream:
+            with BytesIO(file) if isinstance(file, bytes) else file.open("rb") as stream:
                 yield self._head
                 yield from iter(partial(stream.read, _CHUNK_BYTES), b"")
             yield b"\r\n"

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from pydicom import Dataset, dcmread
 from pydicom.errors import InvalidDicomError
-from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian
+from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian, SecondaryCaptureImageStorage
 from pynetdicom import build_context, evt
 from pynetdicom.association import Association
 from pynetdicom.presentation import PresentationContext
@@ -17,6 +17,7 @@ from senod.dimse._internals.waiting import has_timed_out
 from senod.dimse.commitment import PUSH_MODEL, Commitments
 from senod.dimse.scu import PLAIN_SYNTAXES, Link
 from senod.reasons import DeliveryFailure
+from senod_workers.reports import compression
 
 VERDICT_SECONDS = 3
 """How long an association stays open for the verdict of a commitment. A later one comes on another."""
@@ -25,16 +26,23 @@ VERDICT_SECONDS = 3
 class DimseTransport:
     """The `Transport` for a destination with an AE title. Each call has an association of its own."""
 
-    def __init__(self, link: Link) -> None:
-        self._link = link
+    def __init__(self, link: Link, *, compresses: bool = True) -> None:
+        self._link, self._compresses = link, compresses
 
     def store(self, files: Sequence[ResultFile]) -> Iterator[Stored | Undelivered]:
         """Send the files over one association, and yield what became of each."""
         try:
-            with self._link.session(_contexts(file.sop_class_uid for file in files)) as association:
+            with self._link.session(self._proposal(files)) as association:
                 yield from _store_all(association, files)
         except PeerError as error:
             yield error.outcome(None)
+
+    def _proposal(self, files: Sequence[ResultFile], *others: str) -> list[PresentationContext]:
+        classes = [*others, *(file.sop_class_uid for file in files)]
+        offers_compressed = self._compresses and SecondaryCaptureImageStorage in classes
+        return (
+            _contexts(classes) + [build_context(SecondaryCaptureImageStorage, compression.SYNTAX)] * offers_compressed
+        )
 
     def check(self, classes: Sequence[str]) -> str:
         """Say whether the destination answers an echo. It need not, so long as it accepts the classes."""
@@ -52,8 +60,8 @@ class DimseTransport:
 class CommittingTransport(DimseTransport):
     """The `Transport` for `commitment = true`. A file is `Stored` only once the destination has committed it."""
 
-    def __init__(self, link: Link, name: str, commitments: Commitments) -> None:
-        super().__init__(link)
+    def __init__(self, link: Link, name: str, commitments: Commitments, *, compresses: bool = True) -> None:
+        super().__init__(link, compresses=compresses)
         self._name, self._commitments = name, commitments
 
     def store(self, files: Sequence[ResultFile]) -> Iterator[Stored | Undelivered]:
@@ -65,7 +73,7 @@ class CommittingTransport(DimseTransport):
         if not new + overdue:
             return
         try:
-            with self._link.session(_contexts([PUSH_MODEL, *(file.sop_class_uid for file in new)])) as association:
+            with self._link.session(self._proposal(new, PUSH_MODEL)) as association:
                 if not _accepted_syntaxes(association, PUSH_MODEL):
                     raise PeerError(DeliveryFailure.COMMITMENT_REFUSED, Setback.REFUSED)
                 # First, since a new file on which the destination aborts must not keep these from ever being asked.
@@ -122,6 +130,8 @@ def _accepted_syntaxes(association: Association, sop_class: str) -> set[str]:
 def _store(association: Association, file: ResultFile, syntaxes: set[str]) -> Stored | Undelivered:
     try:
         dataset = dcmread(file.path)
+        if compression.SYNTAX not in syntaxes and compression.is_compressed(file.path):
+            compression.expand(dataset)
         if dataset.file_meta.TransferSyntaxUID == ExplicitVRLittleEndian and ExplicitVRLittleEndian not in syntaxes:
             _relabel_as_implicit(dataset)
             dataset.file_meta.TransferSyntaxUID = ImplicitVRLittleEndian

@@ -34,11 +34,12 @@ def transport_for(
     if destination.protocol == "webhook":
         return WorklistTransport(destination.name, WebhookMessenger(WebLink(destination, "destinations")), ledger)
     if destination.url:
-        return StowTransport(WebLink(destination, "destinations"))
+        return StowTransport(WebLink(destination, "destinations"), compresses=destination.compress)
     link = Link(settings.receiver.ae_title, destination, "destinations")
     if destination.commitment:
-        return CommittingTransport(link, destination.name, (expected or Expected()).commitments)
-    return DimseTransport(link)
+        commitments = (expected or Expected()).commitments
+        return CommittingTransport(link, destination.name, commitments, compresses=destination.compress)
+    return DimseTransport(link, compresses=destination.compress)
 
 
 def archive_for(settings: Settings, archive: archives.Archive, expected: Expected | None = None) -> Archive:

@@ -23,6 +23,7 @@ class Destination(Peer):
     senders: Annotated[list[AeTitle], Field(min_length=1)] | None = None
     rejection_notes: bool = True
     commitment: bool = False
+    compress: bool = True
     application: str = ""
     facility: str = ""
 

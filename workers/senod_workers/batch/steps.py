@@ -137,10 +137,10 @@ def _write(result: Result, study_name: str, folder: Path) -> dict[str, str]:
         words += [*((answer.header.side, answer.header.view) if answer.header else ()), answer.digest[:8]]
     stem = "-".join(filter(None, words))
     path = folder / f"{stem}-{result.kind}.dcm"
-    pipeline.write_result(result, path)
     written = {result.kind.value: path.name}
     if result.kind is Kind.OVERLAY:
         written["preview"] = write_preview(result.dataset, path).name
+    pipeline.write_result(result, path)
     if isinstance(answer, Appraisal) and answer.graded:
         written["landmarks"] = stem + landmark_file.SUFFIX
         landmark_file.write_landmarks(answer.graded.landmarks, folder / written["landmarks"])
