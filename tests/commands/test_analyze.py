@@ -107,7 +107,8 @@ def test_the_demo_ignores_the_settings_of_the_site_and_names_its_pictures(tmp_pa
     assert done.returncode == 0, done.stderr
     pictures = list((tmp_path / "senod-demo").glob("*.png"))
     assert len(pictures) == 6 and all(str(picture) in done.stdout for picture in pictures)
-    report = CadReport(dcmread(next((tmp_path / "senod-demo").glob("??????????-report*.dcm"))))
+    (report,) = (CadReport(dcmread(path)) for path in (tmp_path / "senod-demo").glob("??????????-report*.dcm"))
+    assert len(list((tmp_path / "senod-demo").glob("*-measurements-*.dcm"))) == 2
     assert "L CC: 1 cluster" in report.text and "R CC: No calcifications marked" in report.text
     assert GradeReport(dcmread(next((tmp_path / "senod-demo").glob("*aesthetic-report*.dcm")))).grade
     assert not (tmp_path / "real").exists() and open_to_others(tmp_path / "senod-demo") == []

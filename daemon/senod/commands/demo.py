@@ -25,7 +25,8 @@ from senod.commands.status_output import print_status
 from senod.console.passwords import hash_password
 from senod.dimse._internals.sockets import application_entity
 from senod.errors import SetupError
-from senod.ledger.accounts import AccountOrder, Role
+from senod.ledger.accounts import AccountOrder
+from senod.ledger.roles import Role
 from senod.operations.control import control
 from senod.operations.status import Report, read_status
 from senod.service.signals import StopRequest
@@ -36,6 +37,7 @@ from senod_workers.batch.preview import write_preview
 from senod_workers.batch.privacy import close_to_others
 from senod_workers.contract import Kind
 from senod_workers.images.identity import identify
+from senod_workers.mammography.calcifications.spec import MEASUREMENTS
 
 HOST = "127.0.0.1"
 PATIENCE_SECONDS = 180
@@ -128,8 +130,9 @@ def _offer_console(settings: Settings) -> None:
 def _stand_in_pacs(out: Path, pictures: list[Path]) -> Iterator[int]:
     def store(event: evt.Event) -> int:
         dataset: Dataset = event.dataset
-        kind = _KINDS[dataset.Modality]
-        topic = "aesthetic-" if "aesthetic" in dataset.get("SeriesDescription", "") else ""
+        title = dataset.get("SeriesDescription", "")
+        kind = Kind.MEASUREMENTS if title.startswith(MEASUREMENTS.title) else _KINDS[dataset.Modality]
+        topic = "aesthetic-" if "aesthetic" in title else ""
         path = out / f"{identify(dataset).case_key[:10]}-{topic}{kind}-{dataset.InstanceNumber}.dcm"
         path.write_bytes(event.encoded_dataset())
         if kind is Kind.OVERLAY:

@@ -2,18 +2,16 @@
 
 import re
 import sys
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from senod.commands.common import Config, command
-from senod.console.passwords import hash_password
 from senod.errors import SetupError
-from senod.ledger import accounts
-from senod.ledger.accounts import AccountOrder, Role
-from senod.ledger.database import read_only
-from senod.settings.loading import Settings
-from senod.storage.spool import Spool
+from senod.ledger.roles import Role
+
+if TYPE_CHECKING:
+    from senod.settings.loading import Settings
 
 app = typer.Typer(no_args_is_help=True, help="Manage the console's accounts.")
 
@@ -28,19 +26,16 @@ def add(name: Name, roles: Annotated[list[Role], _ROLE], full_name: FullName = N
     with command(config) as settings:
         name = _login_name(name)
         full_name = _full_name(full_name or name)
-        order = AccountOrder(
-            action="add_user", name=name, full_name=full_name, roles=roles, password_hash=_new_password_hash()
+        _carry_out(
+            settings, "add_user", name=name, full_name=full_name, roles=roles, password_hash=_new_password_hash()
         )
-        _carry_out(settings, order)
 
 
 @app.command()
 def password(name: Name, config: Config = None) -> None:
     """Set a new password, which ends the account's sessions."""
     with command(config) as settings:
-        _carry_out(
-            settings, AccountOrder(action="change_user", name=_login_name(name), password_hash=_new_password_hash())
-        )
+        _carry_out(settings, "change_user", name=_login_name(name), password_hash=_new_password_hash())
 
 
 @app.command()
@@ -52,21 +47,23 @@ def change(
         if not (roles or full_name):
             raise SetupError("give --role or --full-name")
         full_name = _full_name(full_name) if full_name else None
-        _carry_out(
-            settings, AccountOrder(action="change_user", name=_login_name(name), full_name=full_name, roles=roles)
-        )
+        _carry_out(settings, "change_user", name=_login_name(name), full_name=full_name, roles=roles)
 
 
 @app.command()
 def remove(name: Name, config: Config = None) -> None:
     """Remove an account and end its sessions. What it signed stays."""
     with command(config) as settings:
-        _carry_out(settings, AccountOrder(action="remove_user", name=_login_name(name)))
+        _carry_out(settings, "remove_user", name=_login_name(name))
 
 
 @app.command(name="list")
 def list_accounts(config: Config = None) -> None:
     """List the accounts."""
+    from senod.ledger import accounts
+    from senod.ledger.database import read_only
+    from senod.storage.spool import Spool
+
     with command(config) as settings, read_only(Spool(settings.data_dir).ledger) as db:
         lines = [f"{a.name:24} {', '.join(sorted(a.roles)):20} {a.full_name}" for a in accounts.every(db)]
     typer.echo("\n".join(lines) or "No accounts yet: add one with `senod user add`.")
@@ -85,13 +82,17 @@ def _full_name(name: str) -> str:
 
 
 def _new_password_hash() -> str:
+    from senod.console.passwords import hash_password
+
     if sys.stdin.isatty():
         return hash_password(typer.prompt("Password", hide_input=True, confirmation_prompt=True))
     return hash_password(sys.stdin.readline().rstrip("\r\n"))
 
 
-def _carry_out(settings: Settings, order: AccountOrder) -> None:
+def _carry_out(settings: "Settings", action: str, **fields: object) -> None:
+    from senod.ledger.accounts import AccountOrder
     from senod.operations.control import control
 
+    order = AccountOrder.model_validate({"action": action, **fields})
     with control(settings, may_create=order.action == "add_user") as give:
         typer.echo(f"{order.name}: {give(order)}")

@@ -18,8 +18,9 @@ from senod.console.sessions import Session
 from senod.context import Context
 from senod.jobs.dispatch import ROLL_CALL_SECONDS
 from senod.ledger import accounts, audit, case_lists
-from senod.ledger.accounts import Account, Role
+from senod.ledger.accounts import Account
 from senod.ledger.database import Db, Row, read_only
+from senod.ledger.roles import Role
 
 LAST_ID = 2**63 - 1
 """The largest integer that SQLite stores."""

@@ -1,22 +1,13 @@
 """The console's named accounts."""
 
 from dataclasses import dataclass, field
-from enum import StrEnum
 from typing import Literal
 
 from pydantic import BaseModel, Field
 
 from senod.errors import SetupError
 from senod.ledger.database import Db, Row
-
-
-class Role(StrEnum):
-    """What an account may do."""
-
-    OPERATOR = "operator"
-    """Mends cases and reads the audit trail. Sees no picture."""
-    CLINICIAN = "clinician"
-    """Sees pictures, signs, uploads and exports."""
+from senod.ledger.roles import Role
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,12 @@
+"""The roles of the console's accounts."""
+
+from enum import StrEnum
+
+
+class Role(StrEnum):
+    """What an account may do."""
+
+    OPERATOR = "operator"
+    """Mends cases and reads the audit trail. Sees no picture."""
+    CLINICIAN = "clinician"
+    """Sees pictures, signs, uploads and exports."""
