@@ -9,9 +9,9 @@ import typer
 from senod.commands import fetch, operate, reading, users
 from senod.commands.common import Config, Out, command
 from senod.commands.learn import evaluate, train
-from senod.logs import log_uncaught_exceptions
+from senod.start_up import start_lightly
 from senod_workers import __version__
-from senod_workers.contract import SPACING_RANGE_MM
+from senod_workers.constants.limits import SPACING_RANGE_MM
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.add_typer(operate.app)
@@ -30,9 +30,11 @@ def _print_version(asked: bool) -> None:
 
 @app.callback()
 def main(
+    context: typer.Context,
     version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
 ) -> None:
     """A DICOM daemon that finds calcifications in mammograms and grades breast photographs. Research use only."""
+    start_lightly(uses_threads=context.invoked_subcommand in ("train", "evaluate"))
 
 
 @app.command()
@@ -48,6 +50,7 @@ def serve(config: Config = None) -> None:
 def worker(config: Config = None) -> None:
     """Run more workers, on any machine."""
     with command(config) as settings, TemporaryDirectory(prefix="senod-") as scratch:
+        from senod.logs import log_uncaught_exceptions
         from senod.service.worker import run_worker
 
         log_uncaught_exceptions()

@@ -5,8 +5,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from cryptography import x509
-
 from senod.errors import SetupError
 from senod.settings.tls import ClientTls, ReceiverTls, ServerTls
 
@@ -61,6 +59,8 @@ def pinned_context(tls: ServerTls | None) -> ssl.SSLContext:
 
 def expiry_times(file: Path, key: str) -> list[float]:
     """Return when each certificate in a PEM file expires, in seconds since the epoch."""
+    from cryptography import x509  # slow to import, and `senod status` needs this module
+
     with _loading(key, file):
         return [each.not_valid_after_utc.timestamp() for each in x509.load_pem_x509_certificates(file.read_bytes())]
 

@@ -55,6 +55,7 @@ def test_an_interrupted_run_leaves_no_process_and_the_next_goes_on(stop, status,
         finally:
             first.send_signal(stop)
         until(lambda: all(map(has_ended, workers)))
+        first.communicate()  # leaving the block would close its pipes under its last words
     assert first.returncode == status and not (out / "images.csv").exists()
     if options:
         (record,) = (path for path in out.rglob("*") if path.is_file())

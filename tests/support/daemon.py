@@ -29,7 +29,7 @@ def senod(*arguments, **options):
 
 def operate(config, *arguments, **options):
     """Run a command inside the test, which saves the second that Python takes to start."""
-    with patch("senod.commands.common.configure_logging"):
+    with patch("senod.logs.configure_logging"):
         return CliRunner().invoke(
             app, [*map(str, arguments), "--config", str(config)], catch_exceptions=False, **options
         )

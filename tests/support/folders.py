@@ -15,7 +15,8 @@ from support.daemon import SENOD
 _SITECUSTOMIZE = """
 import os, pathlib, signal, sys, time
 
-if "--multiprocessing-fork" in sys.orig_argv:
+if "analyze" in sys.orig_argv:  # its processes are forks of it
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
     from senod_workers import pipeline
     from senod_workers.batch import sorting
 
@@ -73,7 +74,7 @@ class Watched:
 
 def analyze(*arguments):
     """Run the command inside the test, with one process, which saves the seconds that Python takes to start."""
-    with patch("senod.commands.common.configure_logging"):
+    with patch("senod.logs.configure_logging"):
         command = ["analyze", *map(str, arguments)]
         return CliRunner().invoke(app, command, env={"SENOD_WORKERS__PROCESSES": "1"}, catch_exceptions=False)
 

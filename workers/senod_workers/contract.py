@@ -5,51 +5,50 @@ from enum import StrEnum
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
-from pydicom import uid
 
 from senod_workers.aesthetics.grade import Grade
 from senod_workers.aesthetics.landmarks import Landmarks
 from senod_workers.aesthetics.review import Review
+from senod_workers.constants import uids
 from senod_workers.reasons import Reason
 
 TASK_NAME = "senod.run_job"
 
 MAMMOGRAM_CLASSES = (
-    uid.DigitalMammographyXRayImageStorageForPresentation,
-    uid.DigitalMammographyXRayImageStorageForProcessing,
+    uids.DigitalMammographyXRayImageStorageForPresentation,
+    uids.DigitalMammographyXRayImageStorageForProcessing,
 )
 GENERAL_X_RAY_CLASSES = (
-    uid.ComputedRadiographyImageStorage,
-    uid.DigitalXRayImageStorageForPresentation,
-    uid.DigitalXRayImageStorageForProcessing,
+    uids.ComputedRadiographyImageStorage,
+    uids.DigitalXRayImageStorageForPresentation,
+    uids.DigitalXRayImageStorageForProcessing,
 )
 TOMOSYNTHESIS_CLASSES = (
-    uid.BreastTomosynthesisImageStorage,
-    uid.BreastProjectionXRayImageStorageForPresentation,
-    uid.BreastProjectionXRayImageStorageForProcessing,
+    uids.BreastTomosynthesisImageStorage,
+    uids.BreastProjectionXRayImageStorageForPresentation,
+    uids.BreastProjectionXRayImageStorageForProcessing,
 )
 
 LOSSLESS_SYNTAXES = (
-    uid.ExplicitVRLittleEndian,
-    uid.ImplicitVRLittleEndian,
-    uid.ExplicitVRBigEndian,
-    uid.DeflatedExplicitVRLittleEndian,
-    uid.RLELossless,
-    uid.JPEGLossless,
-    uid.JPEGLosslessSV1,
-    uid.JPEGLSLossless,
-    uid.JPEG2000Lossless,
-    uid.HTJ2KLossless,
-    uid.HTJ2KLosslessRPCL,
+    uids.ExplicitVRLittleEndian,
+    uids.ImplicitVRLittleEndian,
+    uids.ExplicitVRBigEndian,
+    uids.DeflatedExplicitVRLittleEndian,
+    uids.RLELossless,
+    uids.JPEGLossless,
+    uids.JPEGLosslessSV1,
+    uids.JPEGLSLossless,
+    uids.JPEG2000Lossless,
+    uids.HTJ2KLossless,
+    uids.HTJ2KLosslessRPCL,
 )
-_MAY_BE_LOSSY = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit, uid.JPEGLSNearLossless, uid.JPEG2000, uid.HTJ2K)
+_MAY_BE_LOSSY = (uids.JPEGBaseline8Bit, uids.JPEGExtended12Bit, uids.JPEGLSNearLossless, uids.JPEG2000, uids.HTJ2K)
 DECODABLE_SYNTAXES = (*LOSSLESS_SYNTAXES, *_MAY_BE_LOSSY)
 
 STANDARD_VIEWS = ("R CC", "L CC", "R MLO", "L MLO")
 MAX_OBJECT_MB = 500
 TOP_LEVEL = 4095
 """The brightest level of the picture on which a reader sets a window."""
-SPACING_RANGE_MM = (0.02, 0.3)
 UPLOAD_SENDER = "SENOD_CONSOLE"
 """The AE title that stands for the console, as the sender of what is uploaded there."""
 
@@ -273,6 +272,8 @@ class Claim(Message):
     attempt: int
     lease_seconds: float
     job: Annotated[Job, Field(discriminator="kind")]
+    inputs: list[str]
+    """Where each input lies below the data directory, for a worker that shares it."""
 
 
 def attempt_prefix(job_id: int, attempt: int) -> str:

@@ -24,16 +24,22 @@ from senod_workers.jobs.steps import work
 log = structlog.get_logger()
 
 PAUSE_AFTER_ERROR_SECONDS = 2.0
+KEEP_CLAIMING_SECONDS = 2.0
+"""For so long a process takes further jobs with no new message, which saves the broker's delay. It delays a stop."""
 
 
-def register(app: Celery, connect: Callable[[], httpx.Client]) -> None:
-    """Add the one task to `app`. Its message names no job: it tells a free process to ask the daemon for the next."""
+def register(app: Celery, connect: Callable[[], httpx.Client], data_dir: Path | None) -> None:
+    """Add the one task to `app`. Its message names no job: it tells a free process to ask the daemon for the next.
+
+    `data_dir` is the daemon's, if this worker may read it.
+    """
     own_client = cache(connect)  # first called after the fork, so each process has its own
 
     @app.task(name=TASK_NAME)
     def run_job() -> None:
         try:
-            if job := claim_next(own_client()):
+            ends_at = time.monotonic() + KEEP_CLAIMING_SECONDS
+            while time.monotonic() < ends_at and (job := claim_next(own_client(), data_dir)):
                 run(job)
         except JobTakenError:
             log.info("job_taken")

@@ -24,8 +24,9 @@ from senod_workers.batch.options import Options
 from senod_workers.batch.outcome import Entry, StudyFiles
 from senod_workers.batch.sorting import STRAYS, File, look_at
 from senod_workers.batch.store import Store
-from senod_workers.batch.studies import Runner, digest_of
-from senod_workers.contract import SPACING_RANGE_MM, OperatingPoint
+from senod_workers.batch.studies import Runner, digests_of
+from senod_workers.constants.limits import SPACING_RANGE_MM
+from senod_workers.contract import OperatingPoint
 from senod_workers.images.grey_pictures import is_grey_picture
 from senod_workers.mammography.calcifications.model import Detector, load_model
 from senod_workers.model_files import ModelError
@@ -51,7 +52,7 @@ def analyse(request: Request, working_folder: Path | None, scratch: Path) -> Stu
     _check(studies, others, options)
     store = Store(out=scratch, records=scratch, scratch=scratch, tables_only=False)
     runner = Runner(options, store, _Here())
-    done = [asyncio.run(runner.run(study, [digest_of(file) for file in study.images])) for study in studies]
+    done = [asyncio.run(runner.run(study, digests_of(study))) for study in studies]
     entries, order = Entries(store, done, others), {file.path: place for place, file in enumerate(files)}
     images = [entry for entry in entries if entry.outcome.reason not in (*STRAYS, Reason.DICOMDIR)]
     images.sort(key=lambda entry: order.get(entry.path, len(order)))

@@ -46,7 +46,7 @@ def analyze(
     options = options_of(settings, landmarks, spacing_mm)
     try:
         with (
-            progress_bars() as progress,
+            progress_bars(refreshes_itself=False) as progress,
             analysed(paths, out, options, host(settings), progress, tables_only=tables_only) as entries,
         ):
             progress.stop()

@@ -3,21 +3,26 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from senod.errors import SetupError
-from senod.logs import configure_logging
-from senod.settings.loading import CONFIG_VARIABLE, Settings, load_settings
+from senod.settings import CONFIG_VARIABLE
+
+if TYPE_CHECKING:
+    from senod.settings.loading import Settings
 
 Config = Annotated[Path | None, typer.Option(envvar=CONFIG_VARIABLE, metavar="FILE", help="A TOML settings file.")]
 Out = Annotated[Path, typer.Option(metavar="DIR", help="Where to write.")]
 
 
 @contextmanager
-def command(config: Path | None = None) -> Iterator[Settings]:
+def command(config: Path | None = None) -> Iterator["Settings"]:
     """Yield the settings. An error that the user can mend ends the command with one line and status 2."""
+    from senod.logs import configure_logging
+    from senod.settings.loading import load_settings
+
     try:
         settings = load_settings(config)
         configure_logging(settings.log.level)

@@ -4,18 +4,16 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
-from rich.progress import Progress
 
 from senod.commands.common import Out, command
-from senod.commands.progress_bars import progress_bars
 from senod.errors import SetupError
-from senod_workers.aesthetics import model as grade_model
-from senod_workers.learning.datasets.marked import DatasetError
-from senod_workers.mammography.calcifications.model import MODEL_NAME, WORKING_RANGE_MM, load_model
-from senod_workers.model_files import ModelError
+from senod_workers.constants.limits import MODEL_NAME, WORKING_RANGE_MM
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
 
 train = typer.Typer(no_args_is_help=True, help="Fit a model.")
 evaluate = typer.Typer(no_args_is_help=True, help="Measure a method or a model on labelled data.")
@@ -39,8 +37,12 @@ WorkingMm = Annotated[
 
 
 @contextmanager
-def learning_command() -> Iterator[Progress]:
+def learning_command() -> Iterator["Progress"]:
     """Start a training or evaluation command, and yield its progress bars. A bad data set or model ends it."""
+    from senod.commands.progress_bars import progress_bars
+    from senod_workers.learning.datasets.marked import DatasetError
+    from senod_workers.model_files import ModelError
+
     with command(), progress_bars() as progress:
         try:
             yield progress
@@ -84,6 +86,7 @@ def evaluate_calcifications(
 ) -> None:
     """Compare senod with the paper's methods, in tables and FROC plots."""
     from senod_workers.learning.calcifications import training
+    from senod_workers.mammography.calcifications.model import load_model
 
     with learning_command() as progress:
         if model and working_mm:
@@ -158,6 +161,7 @@ def evaluate_aesthetics(
     seed: Seed = 0,
 ) -> None:
     """Score a grade model, a refit on these patients, and the paper's experiments."""
+    from senod_workers.aesthetics import model as grade_model
     from senod_workers.learning.grade import commands, photographs
 
     with learning_command() as progress:

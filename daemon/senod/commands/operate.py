@@ -9,14 +9,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
-from rich.console import Console
 
 from senod.commands.common import Config, command
 from senod.errors import SetupError
-from senod.settings.loading import Settings
 
 if TYPE_CHECKING:
     from senod.operations.orders import Action
+    from senod.settings.loading import Settings
 
 app = typer.Typer()
 
@@ -44,6 +43,8 @@ def status(
     limit: Annotated[int, typer.Option(min=1, max=10**6, help="How many cases and failures to list.")] = 20,
 ) -> None:
     """Show alerts, queues, cases and failures; or all that happened to one case."""
+    from rich.console import Console
+
     from senod.commands.status_output import print_cases, print_status
     from senod.operations.status import read_cases, read_status
 
@@ -210,7 +211,7 @@ def _read(asked: str) -> str:
     return (sys.stdin.readline() if asked == "-" else asked).strip()
 
 
-def _one(settings: Settings, asked: str) -> str:
+def _one(settings: "Settings", asked: str) -> str:
     """Return the one case with this ID or accession number. No error repeats it, since that may reach a log."""
     from senod.operations.status import read_cases
 
@@ -221,14 +222,14 @@ def _one(settings: Settings, asked: str) -> str:
     return str(found[0])
 
 
-def _is_withdrawn(settings: Settings, case_id: str) -> bool:
+def _is_withdrawn(settings: "Settings", case_id: str) -> bool:
     """Return whether a retry would lift a withdrawal, which only naming the case may do."""
     from senod.operations.status import read_cases
 
     return any(case["state"] == "withdrawn" for case in read_cases(settings, case_id)["cases"])
 
 
-def _chosen(settings: Settings, cases: list[str] | None, every: bool, holds: Sequence[str]) -> list[str]:
+def _chosen(settings: "Settings", cases: list[str] | None, every: bool, holds: Sequence[str]) -> list[str]:
     from senod.operations.status import held_cases
 
     if bool(cases) == every:
@@ -237,7 +238,7 @@ def _chosen(settings: Settings, cases: list[str] | None, every: bool, holds: Seq
 
 
 def _order(
-    settings: Settings,
+    settings: "Settings",
     action: "Action",
     cases: Sequence[str | None],
     destination: str | None = None,

@@ -15,7 +15,7 @@ from senod.ledger import corrections, format_1, images, patients, retention, ret
 from senod.ledger.database import Db, Row
 from senod.reasons import SetAside
 from senod_workers.contract import CopyJob, CopyOutcome, Retraction
-from senod_workers.images.filing import is_same_person
+from senod_workers.images.same_person import is_same_person
 from senod_workers.reasons import Reason
 
 log = structlog.get_logger()

@@ -57,13 +57,15 @@ def claim(db: Db, now: float, *, lease_seconds: float, setup: Setup) -> Claim | 
     db.execute("UPDATE progress SET last_claim_at = ?", (now,))
     log.info("job_started", **_fields(job), kind=job["kind"], duration_s=now - job["due_at"])
     metrics.STAGE_SECONDS.labels("queue").observe(now - job["due_at"])
+    order, files = _order(db, job)
     return Claim(
         setup=setup,
         case_id=job["case_id"],
         job_id=job["id"],
         attempt=job["attempt"],
         lease_seconds=lease_seconds,
-        job=_order(db, job)[0],
+        job=order,
+        inputs=files,
     )
 
 

@@ -7,7 +7,7 @@ from itertools import combinations
 from senod.ledger import terms
 from senod.ledger.database import Db, Row
 from senod_workers.contract import Filing
-from senod_workers.images.filing import is_same_person
+from senod_workers.images.same_person import is_same_person
 from senod_workers.reasons import Reason
 
 IN_STUDY = "state IN ('pending', 'analysed', 'skipped', 'failed')"

@@ -2,13 +2,14 @@
 
 import json
 from collections.abc import Sequence, Set
+from uuid import uuid4
 
 import structlog
-from pydicom.uid import KeyObjectSelectionDocumentStorage, generate_uid
 
 from senod.ledger import images, trash
 from senod.ledger.database import Db, Row
 from senod.ledger.patients import PARTED
+from senod_workers.constants.uids import KeyObjectSelectionDocumentStorage
 from senod_workers.contract import Kind, NoteJob, Rejected, Retraction
 
 log = structlog.get_logger()
@@ -223,8 +224,8 @@ def _note(db: Db, result: Row, delivery: Row, cause: Retraction, replaced_in: st
         (
             NOTE,
             KeyObjectSelectionDocumentStorage,
-            generate_uid(None),
-            generate_uid(None),
+            _new_uid(),
+            _new_uid(),
             cause,
             replaced_in,
             now,
@@ -257,3 +258,8 @@ def _have_remade(db: Db, result: Row) -> None:
             images.mark_stale(db, case_id, [result["topic"]])
         else:
             images.report_again(db, shown or [image["id"] for image in images.of_study(db, case_id)])
+
+
+def _new_uid() -> str:
+    """Return a UID made from a UUID, as PS3.5 B.2 describes."""
+    return f"2.25.{uuid4().int}"

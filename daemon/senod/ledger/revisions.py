@@ -4,13 +4,12 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from pydicom.uid import VLPhotographicImageStorage
-
 from senod.ledger import arrivals, deliveries, format_1, images, patients, reviews, worklists
 from senod.ledger.database import Db, Row
 from senod.reasons import SetAside
 from senod.settings.destinations import Destination
 from senod_workers import analyses
+from senod_workers.constants.uids import VLPhotographicImageStorage
 from senod_workers.contract import (
     Kind,
     Reference,

@@ -20,6 +20,7 @@ from senod.errors import SetupError
 from senod.logs import configure_logging, log_uncaught_exceptions
 from senod.service.signals import StopRequest
 from senod.settings.loading import Settings, settings_type
+from senod.start_up import start_lightly
 from senod.storage.spool import Spool
 
 READY = "ready"
@@ -28,6 +29,7 @@ ORPHAN_SECONDS = 10
 
 def main(role: str) -> int:
     """Run as the coordinator or the worker, and return the exit status."""
+    start_lightly()
     settings = settings_type().model_validate_json(sys.stdin.readline())
     configure_logging(settings.log.level)
     log_uncaught_exceptions()
@@ -58,7 +60,7 @@ def _work(settings: Settings) -> int:
     from senod.service.worker import run_worker
 
     try:
-        status = run_worker(settings, Spool(settings.data_dir).scratch)
+        status = run_worker(settings, Spool(settings.data_dir).scratch, is_local=True)
     except SetupError as error:  # the supervisor has had its answer
         structlog.get_logger().error("process_not_started", role="worker", cause=str(error))
         status = 2

@@ -1,5 +1,6 @@
 """Run a Celery worker for a daemon."""
 
+import gc
 import os
 import tempfile
 import time
@@ -14,15 +15,17 @@ from senod.jobs.dispatch import broker_app
 from senod.jobs.worker_access import daemon_client, job_token
 from senod.settings.loading import Settings
 from senod.storage.spool import Spool, remove_older
-from senod_workers import tasks
-from senod_workers.jobs.broker import TASK_TIME_LIMIT_SECONDS
+from senod_workers import analyses, tasks
+from senod_workers.constants.limits import TASK_TIME_LIMIT_SECONDS
+from senod_workers.images.helper_process import fork_helper
 
 log = structlog.get_logger()
 
 
-def run_worker(settings: Settings, scratch: Path) -> int:
+def run_worker(settings: Settings, scratch: Path, *, is_local: bool = False) -> int:
     """Work until SIGTERM, and return the exit status. Images are on this machine only in `scratch`.
 
+    The daemon's own worker `is_local`, and takes its inputs straight from the data directory.
     This process forks the pool, so it must do no OpenCV work itself: its children could hang.
     """
     spool, processes = Spool(settings.data_dir), max(1, settings.workers.processes)
@@ -37,10 +40,14 @@ def run_worker(settings: Settings, scratch: Path) -> int:
     signals.task_prerun.connect(
         lambda **_: remove_older(scratch, than=time.time() - 2 * TASK_TIME_LIMIT_SECONDS), weak=False
     )
+    signals.worker_process_init.connect(lambda **_: fork_helper(), weak=False)
+    for topic in analyses.specs():  # imported once, for the whole pool
+        analyses.analyser_type(topic)
+    gc.freeze()
     tempfile.tempdir = str(scratch)
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Celery prints there, and not as JSON
     app = broker_app(settings, token)
-    tasks.register(app, partial(daemon_client, settings))
+    tasks.register(app, partial(daemon_client, settings), spool.root if is_local else None)
     worker = app.Worker(
         concurrency=processes,
         pool="prefork",

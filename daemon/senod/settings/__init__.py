@@ -1,1 +1,3 @@
 """The settings, with a module for each section. `loading` reads them all."""
+
+CONFIG_VARIABLE = "SENOD_CONFIG"

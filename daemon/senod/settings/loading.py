@@ -9,6 +9,7 @@ from pydantic import ValidationError, ValidationInfo, create_model, field_valida
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict, SettingsError
 
 from senod.errors import SetupError
+from senod.settings import CONFIG_VARIABLE
 from senod.settings.alerts import Alerts
 from senod.settings.archives import Archive, ModalityWorklist
 from senod.settings.broker import Broker
@@ -30,7 +31,6 @@ from senod_workers.model_files import ModelError
 from senod_workers.topics.settings import TopicSettings
 from senod_workers.topics.spec import Configuration
 
-CONFIG_VARIABLE = "SENOD_CONFIG"
 PEER_SECTIONS = ("destinations", "archives", "modality_worklists")
 
 _FILE_KEYS = ("model", "shadow_model", "certificate", "key", "ca", "client_ca", "daemon_ca")

@@ -2,18 +2,17 @@
 
 from pathlib import Path
 
-from pydicom import uid
-
 from senod_workers.aesthetics.model import GradeModel, load_model, shipped_model
+from senod_workers.constants import uids
 from senod_workers.contract import UPLOAD_SENDER, ImageJob, Kind
 from senod_workers.topics.settings import AeTitle, TopicSettings
 from senod_workers.topics.spec import Output, Spec
 
 AESTHETICS = "aesthetics"
 
-OVERLAY = Output(Kind.OVERLAY, uid.SecondaryCaptureImageStorage, (11,), "senod aesthetic overlay")
-REPORT = Output(Kind.REPORT, uid.ComprehensiveSRStorage, (12,), "senod aesthetic report")
-PHOTOGRAPH = Output(Kind.PHOTOGRAPH, uid.VLPhotographicImageStorage)
+OVERLAY = Output(Kind.OVERLAY, uids.SecondaryCaptureImageStorage, (11,), "senod aesthetic overlay")
+REPORT = Output(Kind.REPORT, uids.ComprehensiveSRStorage, (12,), "senod aesthetic report")
+PHOTOGRAPH = Output(Kind.PHOTOGRAPH, uids.VLPhotographicImageStorage)
 """The daemon sends an uploaded photograph on as it is."""
 
 
@@ -38,7 +37,7 @@ class AestheticSettings(TopicSettings):
 
 SPEC = Spec(
     topic=AESTHETICS,
-    input_classes=(uid.VLPhotographicImageStorage, uid.SecondaryCaptureImageStorage),
+    input_classes=(uids.VLPhotographicImageStorage, uids.SecondaryCaptureImageStorage),
     outputs=(REPORT, OVERLAY, PHOTOGRAPH),
     analyser="senod_workers.aesthetics.analyser:AestheticAnalyser",
     settings=AestheticSettings,

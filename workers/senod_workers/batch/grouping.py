@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from itertools import combinations
 
 from senod_workers.batch.sorting import File
-from senod_workers.images.filing import is_same_person
+from senod_workers.images.same_person import is_same_person
 from senod_workers.reasons import Reason
 
 

@@ -1,21 +1,20 @@
 """Run calls in other processes, so that a file that crashes or hangs its decoder costs only its own result."""
 
 import asyncio
-import multiprocessing
 import os
+import select
 import signal
 import threading
 from collections.abc import Awaitable, Callable, Iterable
-from concurrent.futures import ProcessPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
-from contextlib import AbstractContextManager
-from multiprocessing.connection import Connection
+from contextlib import AbstractContextManager, suppress
+from functools import partial
 from typing import TypeVar
 
 import structlog
 
 from senod_workers.batch.host import Host
-from senod_workers.jobs.broker import TASK_TIME_LIMIT_SECONDS
+from senod_workers.constants.limits import TASK_TIME_LIMIT_SECONDS
+from senod_workers.images.helper_process import Helper, HelperLostError, fork_helper, let_helpers_go
 from senod_workers.reasons import Reason
 
 ATTEMPTS = 2
@@ -28,32 +27,35 @@ Answer = TypeVar("Answer")
 
 
 class Processes(AbstractContextManager["Processes"]):
-    """A pool with one executor for each process, so that it is plain which call killed one. Each starts when needed."""
+    """A pool in which it is plain which call killed a process. Each starts when needed.
+
+    They start fastest while the caller has one thread, since they are then forks of it.
+    """
 
     def __init__(self, host: Host, *, cpu_seconds_a_call: float = TASK_TIME_LIMIT_SECONDS) -> None:
         self._host, self._cpu_seconds = host, cpu_seconds_a_call
-        self._lifeline, self._held_end = multiprocessing.Pipe(duplex=False)
-        self._executors = [self._executor() for _ in range(host.processes)]
+        self._helpers: dict[int, Helper] = {}
         self._idle: asyncio.LifoQueue[int] = asyncio.LifoQueue()
         for slot in range(host.processes):
             self._idle.put_nowait(slot)
 
-    def __exit__(self, *_: object) -> None:
-        self._held_end.close()
-        for executor in self._executors:
-            executor.shutdown(cancel_futures=True)
-        self._lifeline.close()
+    def __exit__(self, error_type: object, *_: object) -> None:
+        for helper in self._helpers.values():
+            if error_type is None:
+                with suppress(HelperLostError):  # it waits for its own helper, which leaves no orphan
+                    helper.ask(let_helpers_go)
+                    helper.reply()
+            helper.stop()
 
     async def call(self, function: Callable[[], Answer]) -> Answer | Reason:
         """Return the answer, or why there is none. A full disk raises, since every other call would meet it too."""
-        slot, loop = await self._idle.get(), asyncio.get_running_loop()
+        slot = await self._idle.get()
         try:
             for _ in range(ATTEMPTS):
                 try:
-                    return await loop.run_in_executor(self._executors[slot], _limited, function, self._cpu_seconds)
-                except BrokenProcessPool:
-                    self._executors[slot].shutdown()
-                    self._executors[slot] = self._executor()
+                    return await self._call_in(slot, partial(_limited, function, self._cpu_seconds))
+                except HelperLostError:
+                    self._helpers.pop(slot).stop()
             return Reason.WORKER_LOST
         except Exception as error:
             if self._host.is_disk_full(error):
@@ -71,23 +73,39 @@ class Processes(AbstractContextManager["Processes"]):
             for index, item in waiting:
                 answers[index] = await work(item)
 
-        await asyncio.gather(*(lane() for _ in range(len(self._executors) + 1)))
+        await asyncio.gather(*(lane() for _ in range(self._host.processes + 1)))
         return [answers[index] for index in range(len(answers))]
 
-    def _executor(self) -> ProcessPoolExecutor:
-        arguments = self._lifeline, self._host.set_up_logging
-        return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _start, arguments)
+    async def _call_in(self, slot: int, function: Callable[[], Answer]) -> Answer:
+        if slot not in self._helpers:
+            self._helpers[slot] = Helper(may_fork=True, is_silent=False)
+            await self._call_in(slot, partial(_start, self._host.set_up_logging))
+        helper, loop, has_replied = self._helpers[slot], asyncio.get_running_loop(), asyncio.Event()
+        helper.ask(function)
+        loop.add_reader(descriptor := helper.connection.fileno(), has_replied.set)
+        try:
+            await has_replied.wait()
+        finally:
+            if not helper.connection.closed:
+                loop.remove_reader(descriptor)
+        answer: Answer
+        answer, raised = helper.reply()
+        if raised:
+            raise raised
+        return answer
 
 
-def _start(lifeline: Connection, set_up_logging: Callable[[], None]) -> None:
-    """Set up a new process. It ends when its parent lets go of the lifeline, as one that is killed does too."""
+def _start(set_up_logging: Callable[[], None]) -> None:
+    """Set up a new process. It ends as soon as its parent's end of their connection closes, even within a call."""
 
     def watch() -> None:
-        lifeline.poll(None)
+        hang_up = select.poll()
+        hang_up.register(0, select.POLLHUP)
+        hang_up.poll()
         os._exit(1)
 
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
     set_up_logging()
+    fork_helper()
     threading.Thread(target=watch, daemon=True).start()
 
 

@@ -17,10 +17,13 @@ from senod_workers.batch.landmark_check import check_landmarks_fit
 from senod_workers.batch.options import Options
 from senod_workers.batch.processes import Processes
 from senod_workers.batch.sorting import STRAYS, File
-from senod_workers.batch.studies import Done, Runner, digest_of
+from senod_workers.batch.studies import Done, Runner, digests_of
 from senod_workers.batch.summary import write_summary
 from senod_workers.batch.survey import survey
 from senod_workers.batch.tables import write_tables
+from senod_workers.reasons import Reason
+
+REFRESH_SECONDS = 0.1
 
 
 @contextmanager
@@ -38,6 +41,7 @@ def analysed(
             task = asyncio.current_task()
             assert task is not None
             asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
+            _keep_refreshing(progress)
             with Processes(host) as pool:
                 studies, others = await _usable_inputs(paths, out, options, pool, progress)
                 # `out` is made only now, and is held until after the processes have ended.
@@ -47,6 +51,12 @@ def analysed(
         entries = asyncio.run(work())
         _write_tables_and_summary(entries, options)
         yield entries
+
+
+def _keep_refreshing(progress: Progress) -> None:
+    """Redraw the bars from the event loop. A thread for that would keep this process from forking."""
+    progress.refresh()
+    asyncio.get_running_loop().call_later(REFRESH_SECONDS, _keep_refreshing, progress)
 
 
 async def _usable_inputs(
@@ -72,7 +82,8 @@ async def _run_all(runner: Runner, pool: Processes, studies: list[StudyInputs], 
     bar = progress.add_task("Images", total=sum(len(study.images) for study in studies))
 
     async def run(study: StudyInputs) -> Done:
-        done = await runner.run(study, await asyncio.to_thread(lambda: [digest_of(file) for file in study.images]))
+        digests = await pool.call(partial(digests_of, study))
+        done = await runner.run(study, digests_of(study) if isinstance(digests, Reason) else digests)
         progress.advance(bar, len(study.images))
         return done
 

@@ -46,6 +46,11 @@ class Done:
     was_finished: bool
 
 
+def digests_of(study: StudyInputs) -> list[str | None]:
+    """Return the SHA-256 of each of the study's images, or None for one that cannot be read."""
+    return [digest_of(file) for file in study.images]
+
+
 def digest_of(file: File) -> str | None:
     """Return the file's SHA-256, or None if it cannot be read."""
     if file.reason in (Reason.MISSING, Reason.CANNOT_OPEN):

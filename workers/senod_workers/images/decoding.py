@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import partial
 from io import BytesIO
@@ -16,6 +16,7 @@ from pydicom.pixels.decoders.base import get_decoder
 from pydicom.pixels.utils import get_expected_length
 
 from senod_workers.arrays import Image
+from senod_workers.images import fast_decoders
 from senod_workers.images.attributes import number
 from senod_workers.images.extent import stream_shape
 from senod_workers.images.identity import text
@@ -133,11 +134,24 @@ def _decompress(path: Path, dataset: Dataset) -> tuple[Image, str]:
             raise NotSearchedError(Reason.UNDECODABLE)
     if syntax in uid.JPEG2000TransferSyntaxes:
         check_packets(stream)
+    if (pixels := _if_plainly_sound(dataset, stream)) is not None:
+        return pixels, dataset.PhotometricInterpretation
     is_deep_jpeg = syntax == uid.JPEGExtended12Bit and dataset.BitsAllocated == 16
     decoder = partial(_by_gdcm, path.absolute(), dataset) if is_deep_jpeg else partial(_as_array, dataset)
     decoded, complaints = isolated(decoder)
     check_complaints(complaints, stream)
     return decoded
+
+
+def _if_plainly_sound(dataset: Dataset, stream: bytes) -> Image | None:
+    """Return the pixels if they are of the usual kind, and one of the fast decoders finds nothing amiss."""
+    syntax, kind = dataset.file_meta.TransferSyntaxUID, ("SamplesPerPixel", "BitsAllocated", "PixelRepresentation")
+    is_usual = [number(dataset, name) for name in kind] == [1, 16, 0] and (number(dataset, "NumberOfFrames") or 1) == 1
+    if is_usual and syntax in fast_decoders.SYNTAXES:
+        shape = dataset.Rows, dataset.Columns
+        with suppress(NotSearchedError):
+            return isolated(partial(fast_decoders.decode_sound, stream, syntax, shape, dataset.BitsStored))[0]
+    return None
 
 
 def _as_array(dataset: Dataset) -> tuple[Image, str]:

@@ -9,10 +9,11 @@ import pickle
 import signal
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import BinaryIO, NoReturn, TypeVar
 
-from senod_workers.images.helper_process import HelperLostError, in_helper
+from senod_workers.images.helper_process import HelperLostError, borrowed_helper
 from senod_workers.reasons import NotSearchedError, Reason
 
 DECODER_SECONDS = 120
@@ -29,29 +30,42 @@ def isolated(decoder: Callable[[], Answer]) -> tuple[Answer, str]:
     A decoder that raises, crashes or runs out of time gives `NotSearchedError`. One that is stopped from outside or
     lacks memory gives `MemoryError`, since that says nothing about the file.
     """
+    answer_in, answer_out = os.pipe()
     try:
-        pickled, complaints = in_helper(partial(_forked, decoder, DECODER_SECONDS))
+        with os.fdopen(answer_in, "rb") as receiver, os.fdopen(answer_out, "wb") as sender, borrowed_helper() as call:
+            child, printed = call(partial(_start, decoder, DECODER_SECONDS), sender.fileno())
+            sender.close()
+            answers: list[Answer] = []
+            with suppress(EOFError, pickle.UnpicklingError):  # the way that it ended will say why
+                answers.append(pickle.load(receiver))
+            receiver.close()
+            complaints: str = call(partial(_finish, child, printed))
     except (HelperLostError, OSError) as error:
         raise MemoryError from error
-    return pickle.loads(pickled), complaints
+    if not answers:
+        raise NotSearchedError(Reason.UNDECODABLE)
+    return answers[0], complaints
 
 
-def _forked(decoder: Callable[[], object], seconds: int) -> tuple[bytes, str]:
-    """Return the decoder's answer, still pickled since the helper only hands it on, and its complaints."""
-    (answer_in, answer_out), (printed_in, printed_out) = os.pipe(), os.pipe()
+def _start(decoder: Callable[[], object], seconds: int, answer_out: int) -> tuple[int, int]:
+    """Fork the decoder, which writes straight to the caller. Return its process, and the pipe with what it prints."""
+    printed_in, printed_out = os.pipe()
     os.set_blocking(printed_out, False)  # what does not fit into the pipe is dropped, and stalls no decoder
-    with os.fdopen(answer_in, "rb") as receiver, os.fdopen(printed_in, "rb") as printed:
-        with os.fdopen(answer_out, "wb") as sender, os.fdopen(printed_out, "wb"):
-            if (child := os.fork()) == 0:
-                receiver.close()
-                _decode_and_exit(decoder, seconds, sender, printed_out)
-        pickled = receiver.read()
+    with os.fdopen(answer_out, "wb") as sender, os.fdopen(printed_out, "wb"):
+        if (child := os.fork()) == 0:
+            _decode_and_exit(decoder, seconds, sender, printed_out)
+    return child, printed_in
+
+
+def _finish(child: int, printed_in: int) -> str:
+    """Wait for the decoder to end, and return its complaints."""
+    with os.fdopen(printed_in, "rb") as printed:
         ending = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
         if ending < 0 and -ending not in _OWN_FAULTS:
             raise MemoryError
-        if ending or not pickled:
+        if ending:
             raise NotSearchedError(Reason.UNDECODABLE)
-        return pickled, printed.read().decode(errors="replace")
+        return printed.read().decode(errors="replace")
 
 
 def _decode_and_exit(decoder: Callable[[], object], seconds: int, sender: BinaryIO, printed: int) -> NoReturn:

@@ -4,11 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import cv2
 import numpy as np
 from pydicom import Dataset
 
 from senod_workers.arrays import Image, Mask
-from senod_workers.contract import SPACING_RANGE_MM
+from senod_workers.constants.limits import SPACING_RANGE_MM
 from senod_workers.images.attributes import number, stored_value, word
 from senod_workers.images.borders import blank_borders, columns_to_search
 from senod_workers.images.damage import check_damage
@@ -59,11 +60,12 @@ def read_mammogram(path: Path, dataset: Dataset, header: Header) -> Mammogram:
     table = to_density(levels * display.slope + display.intercept).astype(np.float32)
     is_padding = _padding(dataset, levels)
     glimpse = index[::5, ::5]
-    content = table[glimpse[~is_padding[glimpse]]]
+    content = table[glimpse[~is_padding[glimpse]]] if is_padding.any() else cv2.LUT(glimpse, table)
     if content.size == 0 or content.min() == content.max():
         raise NotSearchedError(Reason.BLANK)
-    table[is_padding] = np.percentile(content, 0.02)
-    return _cleaned(table[index], spacing_mm, display, to_rescaled)
+    if is_padding.any():
+        table[is_padding] = np.percentile(content, 0.02)
+    return _cleaned(cv2.LUT(index, table), spacing_mm, display, to_rescaled)
 
 
 def mammogram_from_pixels(pixels: Image, spacing_mm: tuple[float, float]) -> Mammogram:

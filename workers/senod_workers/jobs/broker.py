@@ -8,8 +8,8 @@ from typing import Any
 from celery import Celery
 from kombu.transport import filesystem
 
-TASK_TIME_LIMIT_SECONDS = 300
-"""When a job counts as hung. It is a generous guess: a full-size image takes seconds."""
+from senod_workers.constants.limits import TASK_TIME_LIMIT_SECONDS
+
 POLL_SECONDS = 0.05
 """How often a worker looks for a message of the embedded broker. It is short beside the time that a job takes."""
 

@@ -30,19 +30,19 @@ def connect(daemon_url: str, token: str, tls: ssl.SSLContext) -> httpx.Client:
     )
 
 
-def claim_next(http: httpx.Client) -> "ClaimedJob | None":
-    """Return the job that is first in line, if there is one."""
+def claim_next(http: httpx.Client, data_dir: Path | None = None) -> "ClaimedJob | None":
+    """Return the job that is first in line, if there is one. `data_dir` is the daemon's, for a worker beside it."""
     response = http.post("/jobs/claim", params={"version": __version__}).raise_for_status()
     if response.status_code == HTTPStatus.NO_CONTENT:
         return None
-    return ClaimedJob(http, Claim.model_validate_json(response.content))
+    return ClaimedJob(http, Claim.model_validate_json(response.content), data_dir)
 
 
 class ClaimedJob:
     """One attempt at a job. Every method raises `JobTakenError` once the attempt has lost it."""
 
-    def __init__(self, http: httpx.Client, claim: Claim) -> None:
-        self._http, self.claim = http, claim
+    def __init__(self, http: httpx.Client, claim: Claim, data_dir: Path | None = None) -> None:
+        self._http, self.claim, self._data_dir = http, claim, data_dir
         self._path = f"/jobs/{claim.job_id}/attempts/{claim.attempt}"
 
     @contextmanager
@@ -64,7 +64,15 @@ class ClaimedJob:
             renewal.join()
 
     def fetch(self, index: int, target: Path) -> Path:
-        """Download the job's input number `index` to `target`, and return `target`."""
+        """Put the job's input number `index` at `target`, and return `target`.
+
+        Never write to it: beside the daemon, it is a second name for the daemon's own file.
+        """
+        target.unlink(missing_ok=True)
+        if self._data_dir:
+            with suppress(OSError):  # the file system has no links, or the file is gone and the daemon will say why
+                target.hardlink_to(self._data_dir / self.claim.inputs[index])
+                return target
         with self._http.stream("GET", f"{self._path}/inputs/{index}") as response, target.open("wb") as file:
             file.writelines(_checked(response).iter_bytes())
         return target

@@ -1,5 +1,6 @@
 """What a worker does for each kind of job: fetch its inputs, run the pipeline, and upload its outputs."""
 
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -42,6 +43,7 @@ from senod_workers.topics.patient_record import filed_together
 from senod_workers.topics.spec import Configuration
 from senod_workers.topics.study import Member, Result
 
+_MOST_WAITING_RESULTS = 4
 _models: dict[str, NamedModel] = {}
 
 
@@ -147,34 +149,42 @@ def _study(job: ClaimedJob, order: StudyJob, scratch: Path) -> StudyOutcome:
     if signing:
         source = job.fetch(len(members), scratch / "input")
         signed[signing.image] = _signed(job, source, members[signing.image].analysis, signing, scratch / "signed")
-    entries, worklist = list[ResultEntry](), {}
-    for topic, spec in analyses.specs().items():
-        if spec.is_reviewed and order.is_signed and not signing:
-            continue
-        reported = signed if spec.is_reviewed else members
-        for result in pipeline.study_results(
-            reported,
-            revision=order.revision,
-            predecessors=order.predecessors,
-            topics=[topic],
-            kinds=job.claim.setup.kinds,
-            stale_topics=order.stale_topics,
-            unsearched=order.unsearched,
-        ):
-            entry = pipeline.write_result(result, scratch / "result")
-            job.upload(len(entries), scratch / "result")
-            entries.append(entry.model_copy(update={"sources": _sources(result, reported)}))
-            if result.flag:
-                worklist[topic] = result.flag
+    entries, worklist = list[Future[ResultEntry]](), {}
+    # Compressing and uploading release Python's lock, so they run beside the making of the next result.
+    with ThreadPoolExecutor(1) as beside:
+        for topic, spec in analyses.specs().items():
+            if spec.is_reviewed and order.is_signed and not signing:
+                continue
+            reported = signed if spec.is_reviewed else members
+            for result in pipeline.study_results(
+                reported,
+                revision=order.revision,
+                predecessors=order.predecessors,
+                topics=[topic],
+                kinds=job.claim.setup.kinds,
+                stale_topics=order.stale_topics,
+                unsearched=order.unsearched,
+            ):
+                if len(entries) >= _MOST_WAITING_RESULTS:
+                    entries[-_MOST_WAITING_RESULTS].result()
+                entries.append(beside.submit(_hand_in, job, len(entries), result, reported, scratch / "result"))
+                if result.flag:
+                    worklist[topic] = result.flag
     records = [member.analysis.header.patient_and_study for member in members if member.analysis.header]
     records += [image.header["patient_and_study"] for image in order.unsearched if image.header]
     return StudyOutcome(
-        results=entries,
+        results=[entry.result() for entry in entries],
         set_aside=set_aside,
         signed=_measured(job, signed[signing.image].analysis) if signing else None,
         filed_under=next(iter(records), None),
         worklist=worklist,
     )
+
+
+def _hand_in(job: ClaimedJob, index: int, result: Result, members: list[Member[Analysis]], file: Path) -> ResultEntry:
+    entry = pipeline.write_result(result, file)
+    job.upload(index, file)
+    return entry.model_copy(update={"sources": _sources(result, members)})
 
 
 def _member(job: ClaimedJob, image: StudyImage, file: Path) -> Member[Analysis]:

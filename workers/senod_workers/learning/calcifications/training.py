@@ -9,6 +9,7 @@ import numpy as np
 from rich.progress import Progress
 
 from senod_workers.arrays import Image
+from senod_workers.constants.limits import WORKING_RANGE_MM
 from senod_workers.learning.calcifications.card import model_card, read_credit, reliability_table
 from senod_workers.learning.calcifications.examples import Example, make_example
 from senod_workers.learning.calcifications.fit import FOLDS, THREADS, Fitter, assign_folds
@@ -23,7 +24,7 @@ from senod_workers.learning.calcifications.stress import AS_IT_IS, inserted_tabl
 from senod_workers.learning.datasets.dataset import read_datasets
 from senod_workers.learning.datasets.marked import DatasetError, MarkedImage
 from senod_workers.learning.paper.sweeps import Fold, paper_sweeps
-from senod_workers.mammography.calcifications.model import WORKING_RANGE_MM, Model
+from senod_workers.mammography.calcifications.model import Model
 from senod_workers.mammography.calcifications.rating import rate
 from senod_workers.pipeline import use_one_core
 

@@ -12,7 +12,7 @@ import numpy as np
 from pydicom import Dataset, uid
 
 from senod_workers.arrays import Image
-from senod_workers.contract import SPACING_RANGE_MM
+from senod_workers.constants.limits import SPACING_RANGE_MM
 from senod_workers.images.decoding import MAX_PIXELS
 from senod_workers.images.header import Header, tidy_header
 from senod_workers.images.identity import BEFORE_PIXELS, identify, read_until, text

@@ -21,6 +21,7 @@ from pydantic import (
 )
 
 from senod_workers.arrays import Values
+from senod_workers.constants.limits import MODEL_NAME, WORKING_RANGE_MM
 from senod_workers.contract import OperatingPoint
 from senod_workers.mammography.calcifications.shapes import (
     CLUSTER_FEATURE_COUNT,
@@ -31,9 +32,7 @@ from senod_workers.mammography.calcifications.shapes import (
 )
 from senod_workers.model_files import ModelError, NamedModel, Part
 
-WORKING_RANGE_MM = (0.05, 0.2)
 MAX_MODEL_BYTES = 20_000_000
-MODEL_NAME = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,23}$"
 
 Chance = Annotated[float, Field(gt=0, lt=1)]
 FeatureVector = Annotated[list[float], Field(min_length=FEATURE_COUNT, max_length=FEATURE_COUNT)]

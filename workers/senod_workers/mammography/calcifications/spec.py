@@ -4,12 +4,12 @@ from pathlib import Path
 from typing import Annotated
 
 from pydantic import Field
-from pydicom import uid
 
+from senod_workers.constants import uids
+from senod_workers.constants.limits import SPACING_RANGE_MM
 from senod_workers.contract import (
     GENERAL_X_RAY_CLASSES,
     MAMMOGRAM_CLASSES,
-    SPACING_RANGE_MM,
     TOMOSYNTHESIS_CLASSES,
     Kind,
     OperatingPoint,
@@ -21,12 +21,12 @@ from senod_workers.topics.spec import Output, Spec
 
 CALCIFICATIONS = "calcifications"
 
-OVERLAY = Output(Kind.OVERLAY, uid.SecondaryCaptureImageStorage, (1, 0), "senod CAD overlay")
+OVERLAY = Output(Kind.OVERLAY, uids.SecondaryCaptureImageStorage, (1, 0), "senod CAD overlay")
 """Its second series is for images of unknown side."""
-REPORT = Output(Kind.REPORT, uid.MammographyCADSRStorage, (2,), "senod CAD report")
-STATE = Output(Kind.PRESENTATION_STATE, uid.GrayscaleSoftcopyPresentationStateStorage, (3, 4, 5), "senod CAD marks")
+REPORT = Output(Kind.REPORT, uids.MammographyCADSRStorage, (2,), "senod CAD report")
+STATE = Output(Kind.PRESENTATION_STATE, uids.GrayscaleSoftcopyPresentationStateStorage, (3, 4, 5), "senod CAD marks")
 """Its series are for the right side, the left and any other."""
-MEASUREMENTS = Output(Kind.MEASUREMENTS, uid.ComprehensiveSRStorage, (6,), "senod CAD outlines")
+MEASUREMENTS = Output(Kind.MEASUREMENTS, uids.ComprehensiveSRStorage, (6,), "senod CAD outlines")
 """Each image has a series of its own with this number, since OHIF shows one report of a series."""
 
 SpacingMm = Annotated[float, Field(ge=SPACING_RANGE_MM[0], le=SPACING_RANGE_MM[1])]
@@ -56,7 +56,7 @@ SPEC = Spec(
         *MAMMOGRAM_CLASSES,
         *GENERAL_X_RAY_CLASSES,
         *TOMOSYNTHESIS_CLASSES,
-        uid.SecondaryCaptureImageStorage,
+        uids.SecondaryCaptureImageStorage,
     ),
     outputs=(REPORT, OVERLAY, STATE, MEASUREMENTS),
     analyser="senod_workers.mammography.calcifications.analyser:CalcificationAnalyser",

@@ -10,7 +10,8 @@ import cv2
 import numpy as np
 
 from senod_workers.arrays import Image, PixelPoint, Points
-from senod_workers.contract import SPACING_RANGE_MM, Mark, PreviewOutcome, Sketch
+from senod_workers.constants.limits import SPACING_RANGE_MM
+from senod_workers.contract import Mark, PreviewOutcome, Sketch
 from senod_workers.images.header import Header
 from senod_workers.images.loaded import LoadedImage
 from senod_workers.images.orientation import Orientation

@@ -1,0 +1,1 @@
+"""Values that every command needs as it starts. These modules import nothing."""

@@ -1,0 +1,26 @@
+"""Tell whether two sets of details describe one person."""
+
+import re
+
+from senod_workers.contract import Filing
+from senod_workers.words import folded
+
+
+def is_same_person(first: Filing, second: Filing) -> bool:
+    """Return whether two images with one study UID and Patient ID can share a report.
+
+    The name or the birth date may differ, as after a marriage or a slip of the hand, if the other one agrees.
+    """
+    agreements = [_names_agree(first.patient_name, second.patient_name)]
+    agreements.append(first.birth_date == second.birth_date if first.birth_date and second.birth_date else None)
+    return True in agreements or False not in agreements
+
+
+def _names_agree(first: str, second: str) -> bool | None:
+    """Compare without case, accents, order or a middle name that one lacks. Return None if either is empty."""
+    shorter, longer = sorted((_name_parts(first), _name_parts(second)), key=len)
+    return shorter == longer or (len(shorter) > 1 and shorter < longer) if shorter else None
+
+
+def _name_parts(name: str) -> set[str]:
+    return {part for part in re.split(r"[\s^=,.-]+", folded(name)) if part}
