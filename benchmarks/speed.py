@@ -1,4 +1,4 @@
-"""Measure the daemon against its speed targets, each beside its baseline. Exits with 1 if one is missed.
+"""Time senod through each interface, beside a floor or a peer. Exits with 1 if a target is missed.
 
 python benchmarks/speed.py [NAME...] [--broker embedded]
 
@@ -12,15 +12,25 @@ from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from measures import analysis, ledger, receiving, soak
+from measures import analysis, commands, images, ledger, receiving, soak
 from measures.bench import Bench
+from measures.inputs import Inputs
 
 MEASURES = {
+    "warm": images.warm,
+    "syntaxes": images.syntaxes,
+    "api": images.api,
+    "commands": commands.cold,
     "ingest": receiving.ingest,
+    "web-ingest": receiving.web_ingest,
     "senders": receiving.senders,
     "latency": analysis.latency,
     "scaling": analysis.scaling,
+    "costs": analysis.costs,
+    "marks": images.marks,
+    "images": commands.images_a_study,
     "ledger": ledger.growth,
+    "files": ledger.kept_files,
     "soak": soak.soak,
 }
 
@@ -32,11 +42,11 @@ def main():
     asked, is_missed = parser.parse_args(), False
     if unknown := set(asked.names) - MEASURES.keys():
         parser.error(f"no measure is named {', '.join(unknown)}")
-    with TemporaryDirectory() as images:
+    with TemporaryDirectory() as kept:
         for name in asked.names or MEASURES:
             started = time.monotonic()
             with TemporaryDirectory() as folder, ExitStack() as stack:
-                bench = Bench(stack, Path(folder), Path(images), with_redis=asked.broker == "redis")
+                bench = Bench(stack, Path(folder), Inputs(Path(kept)), with_redis=asked.broker == "redis")
                 figures = list(MEASURES[name](bench))
             print(f"{name} ({time.monotonic() - started:.0f} s)")
             for figure in figures:

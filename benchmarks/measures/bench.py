@@ -1,4 +1,4 @@
-"""What the measures share: servers that end with the measure, full-size images, and DCMTK as the sender."""
+"""What the measures share: servers that end with the measure, DCMTK as the sender, and clocks."""
 
 import os
 import statistics
@@ -8,15 +8,12 @@ from dataclasses import dataclass
 from datetime import datetime
 from itertools import count
 
-import numpy as np
+import psutil
 
-from senod_workers.phantoms.mammograms import draw_phantom, mammogram_dataset
 from support.daemon import Daemon
-from support.images import FOUR_VIEWS, save
 from support.needs import HOST, program, until
 from support.servers import Redis, StoreScp
 
-SHAPE, SPACING_MM = (4084, 3328), 0.07
 PATIENCE_SECONDS = 900
 
 
@@ -28,9 +25,9 @@ class Figure:
 
 
 class Bench:
-    def __init__(self, stack, folder, images, *, with_redis):
-        """`images` outlives the measure, so that each is drawn once in a run."""
-        self.stack, self.folder, self._images, self._serial = stack, folder, images, count()
+    def __init__(self, stack, folder, inputs, *, with_redis):
+        """`inputs` outlives the measure, so that each is drawn once in a run."""
+        self.stack, self.folder, self.inputs, self._serial = stack, folder, inputs, count()
         self._broker = {}
         if with_redis:
             redis = Redis(folder)
@@ -51,21 +48,6 @@ class Bench:
         self.stack.callback(server.kill)
         return server
 
-    def view(self, side="L", view="MLO"):
-        """Return a 27 MB file: a large breast, with a cluster and five single specks."""
-        path = self._images / f"{side}-{view}.dcm"
-        if not path.exists():
-            seed = FOUR_VIEWS.index((side, view))
-            drawn = draw_phantom(side, view, seed=seed, singles=5, cluster=12, spacing_mm=SPACING_MM / 1.35).pixels
-            rows, columns = np.subtract(SHAPE, drawn.shape)
-            pixels = np.pad(drawn, ((0, rows), (0, columns) if side == "L" else (columns, 0)))
-            dataset = mammogram_dataset(pixels, side=side, view=view, spacing_mm=SPACING_MM, study_uid="2.25.1")
-            save(dataset, self._images, path.name)
-        return path
-
-    def exam(self):
-        return [self.view(*view) for view in FOUR_VIEWS]
-
 
 def storescu(port, files, *options, **variables):
     """Start sending the files as one new study. Orthanc admits only the title SENOD."""
@@ -82,6 +64,17 @@ def seconds(function, *arguments, **options):
     started = time.perf_counter()
     function(*arguments, **options)
     return time.perf_counter() - started
+
+
+def family_seconds(function, *arguments):
+    """Return the processor time that a call takes in this process and in all below it."""
+
+    def used():
+        return sum(sum(each.cpu_times()[:4]) for each in psutil.Process().children(recursive=True))
+
+    theirs, own = used(), time.process_time()
+    function(*arguments)
+    return time.process_time() - own + used() - theirs
 
 
 def interleaved(rounds, contenders):

@@ -8,9 +8,11 @@ from functools import partial
 
 from measures.bench import Figure, await_finished, interleaved, seconds, store
 from senod.jobs.worker_access import daemon_client
+from senod.ledger.backups import named_files
 from senod.operations.control import control
 from senod.operations.orders import Order
 from senod.operations.status import read_cases, read_status
+from senod.storage.backup import back_up
 from senod_workers.jobs.client import claim_next
 from support.images import FOUR_VIEWS, miniature, save, stamp
 from support.needs import until
@@ -27,6 +29,7 @@ _FRESH = {
     "deliveries": {"result_id": "result_id + 100 * n"},
 }
 """What differs between the clones of a study."""
+_FILES = (("images", "file", "inputs"), ("images", "analysis_file", "analyses"), ("results", "file", "results"))
 
 
 def growth(bench):
@@ -49,6 +52,40 @@ def growth(bench):
         yield Figure(
             f"a withdrawal among {size:,} studies, with the ledger's rewrite: {seconds(_withdraw, daemon):.2f} s"
         )
+
+
+def kept_files(bench):
+    """Start-up looks for files that the ledger does not name, and a backup copies those that it does."""
+    first, took = _one_real_study(bench), {}
+    for size in (SMALL // 2, 5 * SMALL):
+        data_dir = shutil.copytree(first, bench.folder / f"data-{size}")
+        clone(data_dir / "ledger.sqlite", size)
+        files = _make_files(data_dir)
+        started, daemon = time.perf_counter(), bench.daemon(0, data_dir=str(data_dir))
+        ready = time.perf_counter() - started
+        copying = [seconds(back_up, data_dir, bench.folder / f"backup-{size}") for _ in range(2)]
+        if daemon.events("orphans_set_aside"):
+            raise RuntimeError("the ledger does not name its files")
+        took[size] = ready, *copying
+        yield Figure(
+            f"{files:,} files: ready in {ready:.1f} s, a backup {copying[0]:.1f} s, the next {copying[1]:.1f} s"
+        )
+    ratios = [large / small for small, large in zip(*took.values(), strict=True)]
+    text = "ten times the files: " + ", ".join(f"{ratio:.1f}" for ratio in ratios) + " times as long"
+    yield Figure(text, "at most 12", max(ratios) <= 12)
+
+
+def _make_files(data_dir):
+    """Give each clone files of one byte, and return their number."""
+    with closing(sqlite3.connect(data_dir / "ledger.sqlite")) as db, db:
+        for table, column, folder in _FILES:
+            name = f"'{folder}/' || substr({column}, 1, 2) || '/' || {column}"
+            db.execute(f"UPDATE {table} SET {column} = {name} WHERE {column} NOT LIKE '%/%'")
+        paths = [data_dir / name for name in named_files(db)]
+    for path in (path for path in paths if not path.exists()):
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes(b"0")
+    return len(paths)
 
 
 def _withdraw(daemon):

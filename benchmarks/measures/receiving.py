@@ -1,19 +1,25 @@
 """How fast images come in, and what many senders cost."""
 
+import secrets
 import time
 from functools import partial
 
 import psutil
+from pydicom import dcmread
+from pydicom.uid import generate_uid
 
 from measures.bench import Figure, interleaved, seconds, store, storescu
+from senod.delivery.transport import ResultFile, Stored
+from support.images import save
 from support.servers import orthanc_in
+from support.transports import transport_to
 
 IMAGES, ROUNDS, SENDERS = 4, 7, 20
 
 
 def ingest(bench):
     """senod and Orthanc sync each image before they answer. storescp does not."""
-    files, daemon = [bench.view()] * IMAGES, bench.daemon(0)
+    files, daemon = [bench.inputs.phantom()] * IMAGES, bench.daemon(0)
     orthanc = bench.stack.enter_context(orthanc_in(bench.folder))
     ports = {"senod": daemon.port, "Orthanc": orthanc.destination["port"], "storescp": bench.storescp().port}
     took = interleaved(ROUNDS, {name: partial(seconds, store, port, files) for name, port in ports.items()})
@@ -21,14 +27,38 @@ def ingest(bench):
         raise RuntimeError("senod did not keep every image")
     rates = {name: IMAGES * files[0].stat().st_size / 1e6 / time for name, time in took.items()}
     yield Figure(", ".join(f"{name} {rate:.0f} MB/s" for name, rate in rates.items()))
-    for name, least in (("Orthanc", 2.5), ("storescp", 1.0)):
+    for name, least in (("Orthanc", 4), ("storescp", 2)):
         ratio = rates["senod"] / rates[name]
         yield Figure(f"{ratio:.2f} times the rate of {name}", f"at least {least}", ratio >= least)
 
 
+def web_ingest(bench):
+    """The same by STOW-RS, one image a request."""
+    token, dataset = secrets.token_hex(16), dcmread(bench.inputs.phantom())
+    daemon = bench.daemon(0, receiver={"web_senders": [{"ae_title": "WEB", "token": token}]})
+    orthanc = bench.stack.enter_context(orthanc_in(bench.folder, "OrthancDicomWeb"))
+    peers = {"senod": {"url": f"{daemon.settings.http.url}/dicom-web", "token": token}, "Orthanc": orthanc.web}
+
+    def post(peer):
+        dataset.SOPInstanceUID = generate_uid()
+        file = ResultFile(save(dataset, bench.folder, "posted"), dataset.SOPClassUID, dataset.SOPInstanceUID, _always)
+        transport, started = transport_to(**peer), time.perf_counter()
+        if list(transport.store([file])) != [Stored(file)]:
+            raise RuntimeError("an image was not stored")
+        return time.perf_counter() - started
+
+    took = interleaved(ROUNDS, {name: partial(post, peer) for name, peer in peers.items()})
+    rate, ratio = len(dataset.PixelData) / 1e6 / took["senod"], took["Orthanc"] / took["senod"]
+    yield Figure(f"{rate:.0f} MB/s, {ratio:.2f} times the rate of Orthanc", "at least 2", ratio >= 2)
+
+
+def _always():
+    return True
+
+
 def senders(bench):
     """The daemon is the supervisor and the coordinator. Workers have their own memory."""
-    files, daemon = [bench.view()] * IMAGES, bench.daemon(0)
+    files, daemon = [bench.inputs.phantom()] * IMAGES, bench.daemon(0)
     family, coordinator = daemon.family(), daemon.child("coordinator")
     running = [storescu(daemon.port, files) for _ in range(SENDERS)]
     peak_mb = at_once = 0
