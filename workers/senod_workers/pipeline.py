@@ -16,7 +16,7 @@ from senod_workers.analysis import Analysis, save_analysis
 from senod_workers.contract import USUAL_KINDS, Kind, Reference, ResultEntry, Unsearched
 from senod_workers.images.colour import is_photograph
 from senod_workers.images.decoding import decoding_once
-from senod_workers.images.fingerprint import likeness
+from senod_workers.images.fingerprint import likeness, likeness_of
 from senod_workers.images.header import tidy_header
 from senod_workers.images.identity import AFTER_IDENTITY, BEFORE_PIXELS, file_digest, identify, read_until
 from senod_workers.images.loaded import LoadedImage
@@ -59,7 +59,7 @@ def analyse_image(
     analysers = analyses.default_analysers() if analysers is None else analysers
     facts, image, damage = _read(source, spacing_mm)
     if not is_picture_file(source):
-        facts = replace(facts, likeness=likeness(source))
+        facts = replace(facts, likeness=likeness_of(image) if image and not damage else likeness(source))
     analysis, pictures = _examine(facts, image, damage, analysers), {}
     for analyser in analysers:
         answer = analysis.answers.get(analyser.spec.topic)

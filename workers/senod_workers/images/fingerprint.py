@@ -16,6 +16,7 @@ from senod_workers.images.decoding import decode, decoding
 from senod_workers.images.header import Header, tidy_header
 from senod_workers.images.identity import BEFORE_PIXELS, read_until, text
 from senod_workers.images.kinds import is_tomosynthesis
+from senod_workers.images.loaded import LoadedImage
 from senod_workers.reasons import NotSearchedError
 
 _FORMAT_1_NAMING = ("PatientName", "PatientBirthDate", "PatientSex", "AccessionNumber")
@@ -31,6 +32,15 @@ def likeness(path: Path) -> Likeness | None:
         shown = _shown(tidy_header(dataset))
     except NotSearchedError:
         return None
+    return _likeness(path, dataset, shown)
+
+
+def likeness_of(image: LoadedImage) -> Likeness:
+    """Return the `likeness` of a file whose whole header has been read already."""
+    return _likeness(image.path, image.dataset, _shown(image.header))
+
+
+def _likeness(path: Path, dataset: Dataset, shown: dict[str, str]) -> Likeness:
     pixels = None if is_tomosynthesis(dataset) else _decoded(path)  # a volume can pass a gigabyte
     digest = None if pixels is None else _hash([pixels.shape, _is_inverted(dataset)], pixels)
     return Likeness(pixels=digest, shown=shown)

@@ -11,7 +11,7 @@ from senod_workers.images.colour import read_photograph
 from senod_workers.images.decoding import decode
 from senod_workers.images.header import Header
 from senod_workers.images.photograph import Photograph
-from senod_workers.images.pixels import Mammogram, read_mammogram
+from senod_workers.images.pixels import Mammogram, read_as_shown, read_mammogram
 
 
 @dataclass(frozen=True)
@@ -28,10 +28,15 @@ class LoadedImage:
         """The stored values of a DICOM file."""
         return decode(self.path)[0]
 
-    @cached_property
+    @property
     def mammogram(self) -> Mammogram:
-        """The pixels as the density of a breast."""
+        """The pixels as the density of a breast, ready for a search. It is large and quick to make, so is not kept."""
         return read_mammogram(self.path, self.dataset, self.header)
+
+    @property
+    def shown_mammogram(self) -> Mammogram:
+        """The same for a picture, with its borders and lettering."""
+        return read_as_shown(self.path, self.dataset, self.header)
 
     @cached_property
     def photograph(self) -> Photograph:

@@ -1,7 +1,7 @@
 """Decode a mammogram into values that rise with the density of the tissue."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import cv2
@@ -25,7 +25,7 @@ SIDE_RANGE_MM = (30.0, 500.0)
 
 @dataclass(frozen=True)
 class Mammogram:
-    """A decoded mammogram, with its borders and lettering taken out."""
+    """A decoded mammogram."""
 
     density: Image
     """In stored order. Calcifications are high and air is low, whatever the source's polarity."""
@@ -33,7 +33,7 @@ class Mammogram:
     display: Display
     rescaled: Callable[[Image], Image]
     """Turns densities back into the values that `display` shades."""
-    columns: slice
+    columns: slice = field(default_factory=lambda: slice(0, None))
     """What is left without a blank margin behind the chest wall."""
 
 
@@ -42,6 +42,11 @@ def read_mammogram(path: Path, dataset: Dataset, header: Header) -> Mammogram:
 
     Raises `NotSearchedError` for unusable pixels.
     """
+    return _cleaned(read_as_shown(path, dataset, header))
+
+
+def read_as_shown(path: Path, dataset: Dataset, header: Header) -> Mammogram:
+    """Do what `read_mammogram` does, but leave borders and lettering in, and look for no damage."""
     spacing_mm = _check_geometry(dataset, header)
     stored, _ = decode(path)
     if stored.ndim != 2 or stored.dtype.kind not in "iu" or stored.dtype.itemsize > 2:
@@ -65,22 +70,22 @@ def read_mammogram(path: Path, dataset: Dataset, header: Header) -> Mammogram:
         raise NotSearchedError(Reason.BLANK)
     if is_padding.any():
         table[is_padding] = np.percentile(content, 0.02)
-    return _cleaned(cv2.LUT(index, table), spacing_mm, display, to_rescaled)
+    return Mammogram(cv2.LUT(index, table), spacing_mm, display, to_rescaled)
 
 
 def mammogram_from_pixels(pixels: Image, spacing_mm: tuple[float, float]) -> Mammogram:
     """Treat bare grey values, tissue bright, as `read_mammogram` treats a file's. `pixels` is left as it is."""
-    return _cleaned(pixels.astype(np.float32), spacing_mm, Display(1.0, 0.0, None, inverted=False), np.asarray)
+    display = Display(1.0, 0.0, None, inverted=False)
+    return _cleaned(Mammogram(pixels.astype(np.float32), spacing_mm, display, np.asarray))
 
 
-def _cleaned(
-    density: Image, spacing_mm: tuple[float, float], display: Display, to_rescaled: Callable[[Image], Image]
-) -> Mammogram:
-    """Check `density` for damage, and take borders and lettering out of it, in place."""
+def _cleaned(mammogram: Mammogram) -> Mammogram:
+    """Check the density for damage, and take borders and lettering out of it, in place."""
+    density, spacing_mm = mammogram.density, mammogram.spacing_mm
     blank_borders(density, spacing_mm)
     check_damage(density, spacing_mm)
     erase_lettering(density)
-    return Mammogram(density, spacing_mm, display, to_rescaled, columns_to_search(density, spacing_mm))
+    return replace(mammogram, columns=columns_to_search(density, spacing_mm))
 
 
 def _check_geometry(dataset: Dataset, header: Header) -> tuple[float, float]:

@@ -151,7 +151,7 @@ def _study(job: ClaimedJob, order: StudyJob, scratch: Path) -> StudyOutcome:
         signed[signing.image] = _signed(job, source, members[signing.image].analysis, signing, scratch / "signed")
     entries, worklist = list[Future[ResultEntry]](), {}
     # Compressing and uploading release Python's lock, so they run beside the making of the next result.
-    with ThreadPoolExecutor(1) as beside:
+    with ThreadPoolExecutor(2) as beside:
         for topic, spec in analyses.specs().items():
             if spec.is_reviewed and order.is_signed and not signing:
                 continue
@@ -167,7 +167,7 @@ def _study(job: ClaimedJob, order: StudyJob, scratch: Path) -> StudyOutcome:
             ):
                 if len(entries) >= _MOST_WAITING_RESULTS:
                     entries[-_MOST_WAITING_RESULTS].result()
-                entries.append(beside.submit(_hand_in, job, len(entries), result, reported, scratch / "result"))
+                entries.append(beside.submit(_hand_in, job, len(entries), result, reported, scratch))
                 if result.flag:
                     worklist[topic] = result.flag
     records = [member.analysis.header.patient_and_study for member in members if member.analysis.header]
@@ -181,9 +181,11 @@ def _study(job: ClaimedJob, order: StudyJob, scratch: Path) -> StudyOutcome:
     )
 
 
-def _hand_in(job: ClaimedJob, index: int, result: Result, members: list[Member[Analysis]], file: Path) -> ResultEntry:
+def _hand_in(job: ClaimedJob, index: int, result: Result, members: list[Member[Analysis]], scratch: Path) -> ResultEntry:
+    file = scratch / f"result-{index}"
     entry = pipeline.write_result(result, file)
     job.upload(index, file)
+    file.unlink()
     return entry.model_copy(update={"sources": _sources(result, members)})
 
 

@@ -5,23 +5,20 @@ from collections.abc import Sequence
 import highdicom as hd
 from pydicom import Dataset
 from pydicom.sr.codedict import codes
+from pydicom.uid import SecondaryCaptureImageStorage
 
 from senod_workers.arrays import Image
 from senod_workers.images.header import Header
-from senod_workers.reports.common import Placement, file_with_source, reference, study_uid
+from senod_workers.reports.common import Placement, file_with_source, new_result, reference
 
 
 def secondary_capture(rgb: Image, sources: Sequence[Header], placement: Placement) -> Dataset:
     """Return a picture that derives from `sources`. The caller sets the patient's orientation and the laterality."""
-    capture = hd.sc.SCImage(
-        pixel_array=rgb,
-        photometric_interpretation="RGB",
-        bits_allocated=8,
-        coordinate_system="PATIENT",
-        patient_orientation=("A", "F"),  # highdicom refuses the usual two-letter values
-        study_instance_uid=study_uid(sources[0]),
-        **placement.arguments(),
-    )
+    capture = new_result(SecondaryCaptureImageStorage, "OT", sources[0], placement)
+    capture.ContentDate = capture.DateOfSecondaryCapture = capture.InstanceCreationDate
+    capture.ContentTime = capture.TimeOfSecondaryCapture = capture.InstanceCreationTime
+    capture.ImageType = ["DERIVED", "SECONDARY", "OTHER"]
+    capture.set_pixel_data(rgb, "RGB", 8, generate_instance_uid=False)
     capture.ConversionType = "WSD"
     capture.BodyPartExamined = "BREAST"
     capture.BurnedInAnnotation = "NO"  # the text names no patient and no date

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 import numpy as np
-from pydicom import Dataset
+from pydicom import Dataset, FileMetaDataset
 from pydicom.uid import ExplicitVRLittleEndian
 
 from senod_workers import __version__
@@ -17,6 +18,11 @@ from senod_workers.topics.spec import Output
 
 _LAST_SERIES_BLOCK = 2_147_483_600
 """The last hundred that a Series Number, a signed 32-bit integer, can hold."""
+_MODEL, _SERIAL_NUMBER = "senod", "0"
+_ALWAYS_PRESENT = (
+    *("PatientName", "PatientID", "PatientBirthDate", "PatientSex"),
+    *("StudyDate", "StudyTime", "StudyID", "AccessionNumber", "ReferringPhysicianName"),
+)
 
 
 @dataclass(frozen=True)
@@ -33,12 +39,35 @@ class Placement:
         """Return the keyword arguments that every highdicom object takes."""
         return vars(self) | {
             "manufacturer": MANUFACTURER,
-            "manufacturer_model_name": "senod",
+            "manufacturer_model_name": _MODEL,
             "software_versions": __version__,
-            "device_serial_number": "0",
+            "device_serial_number": _SERIAL_NUMBER,
             "specific_character_set": UTF_8,
             "transfer_syntax_uid": ExplicitVRLittleEndian,
         }
+
+
+def new_result(sop_class_uid: str, modality: str, source: Header, placement: Placement) -> Dataset:
+    """Return an object of the source's study with its series, equipment and instance, and an empty patient.
+
+    highdicom's base class would read 22 MB of the standard's tables for this, in every process.
+    """
+    result = Dataset()
+    result.update(dict.fromkeys(_ALWAYS_PRESENT))
+    result.SpecificCharacterSet, result.StudyInstanceUID = UTF_8, study_uid(source)
+    result.SeriesInstanceUID, result.SeriesNumber = placement.series_instance_uid, placement.series_number
+    result.Modality, result.SeriesDescription = modality, placement.series_description
+    result.Manufacturer, result.ManufacturerModelName = MANUFACTURER, _MODEL
+    result.SoftwareVersions, result.DeviceSerialNumber = __version__, _SERIAL_NUMBER
+    result.SOPClassUID, result.SOPInstanceUID = sop_class_uid, placement.sop_instance_uid
+    result.InstanceNumber = placement.instance_number
+    now = datetime.now().astimezone()
+    result.InstanceCreationDate, result.InstanceCreationTime = f"{now:%Y%m%d}", f"{now:%H%M%S.%f}"
+    result.preamble, result.file_meta = bytes(128), FileMetaDataset()
+    result.file_meta.MediaStorageSOPClassUID = result.SOPClassUID
+    result.file_meta.MediaStorageSOPInstanceUID = result.SOPInstanceUID
+    result.file_meta.TransferSyntaxUID = ExplicitVRLittleEndian
+    return result
 
 
 def series_block(originals: Iterable[int]) -> int:

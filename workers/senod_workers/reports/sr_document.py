@@ -9,7 +9,7 @@ from pydicom.sr.codedict import codes
 
 from senod_workers.contract import Reference
 from senod_workers.images.header import Header
-from senod_workers.reports.common import Placement, reference, study_uid
+from senod_workers.reports.common import Placement, new_result, reference, study_uid
 
 
 def sr_document(
@@ -17,7 +17,8 @@ def sr_document(
 ) -> Dataset:
     """Return a complete, unverified document with no content yet. It replaces its predecessor, of the same class."""
     study = study_uid(evidence[0])
-    report = hd.SOPClass(study_instance_uid=study, sop_class_uid=sop_class_uid, modality="SR", **placement.arguments())
+    report = new_result(sop_class_uid, "SR", evidence[0], placement)
+    report.ContentDate, report.ContentTime = report.InstanceCreationDate, report.InstanceCreationTime
     report.CompletionFlag = "COMPLETE"
     report.VerificationFlag = "UNVERIFIED"
     report.PerformedProcedureCodeSequence = []

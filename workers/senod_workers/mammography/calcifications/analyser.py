@@ -56,9 +56,9 @@ class CalcificationAnalyser(Analyser[Search]):
 
     def analyse(self, image: LoadedImage, answer: Search) -> tuple[Search, Image]:
         """Return the findings, and the picture of the breast."""
-        mammogram, header, detector = image.mammogram, image.header, self.detector
-        prepared = working_image(mammogram, view=header.view, head=header.head, working_mm=detector.model.working_mm)
-        findings = detect(prepared, detector)
+        header, working_mm = image.header, self.detector.model.working_mm
+        prepared = working_image(image.mammogram, view=header.view, head=header.head, working_mm=working_mm)
+        findings, mammogram = detect(prepared, self.detector), image.shown_mammogram
         shading = Shading(mammogram, findings.breast)
         answer = replace(answer, findings=findings, display=shading.display, has_rings=self.has_rings)
         return answer, draw_picture(mammogram, findings, shading)

@@ -7,6 +7,7 @@ from fractions import Fraction
 import highdicom as hd
 import numpy as np
 from pydicom import Dataset
+from pydicom.uid import GrayscaleSoftcopyPresentationStateStorage
 
 from senod_workers.images.display import Display, Lut, Window
 from senod_workers.images.header import Header
@@ -16,7 +17,7 @@ from senod_workers.mammography.calcifications.reports import wording
 from senod_workers.mammography.calcifications.reports.exam import Exam, Group
 from senod_workers.mammography.calcifications.reports.marks import ringed
 from senod_workers.reports import drawing
-from senod_workers.reports.common import Placement, file_with_source, graphic_data, reference, study_uid
+from senod_workers.reports.common import Placement, file_with_source, graphic_data, new_result, reference
 
 _LAYERS = {"ANATOMY": drawing.ANATOMY, "SINGLES": drawing.SINGLE, "CLUSTERS": drawing.CLUSTER, "TEXT": drawing.TEXT}
 
@@ -25,7 +26,6 @@ def presentation_state(
     analysis: Search, header: Header, display: Display, exam: Exam, partial_exam: str | None, placement: Placement
 ) -> Dataset:
     """Return the state of one image, whose `header` must give its shape. A failed one gets its reason and no marks."""
-    image = _stand_in(header)
     graphics = _graphics(analysis, analysis.findings, header) if analysis.findings else {}
     texts = {
         "CLUSTERS": [_number(group) for group, _ in exam.features_on(analysis)],
@@ -38,31 +38,27 @@ def presentation_state(
         if name in names
     ]
     display = _from_zero(display)
-    is_rescaled = (display.slope, display.intercept) != (1, 0)
-    state = hd.pr.GrayscaleSoftcopyPresentationState(
-        referenced_images=[image],
-        content_label="SENOD_CAD",
-        content_description="Calcification marks, research use only",
-        modality_lut_transformation=(
-            hd.ModalityLUTTransformation(display.intercept, display.slope, "US") if is_rescaled else None
-        ),
-        voi_lut_transformations=None if display.voi is None else [_voi(display.voi)],
-        presentation_lut_transformation=hd.PresentationLUTTransformation("INVERSE" if display.inverted else "IDENTITY"),
-        **placement.arguments(),
-    )
+    state = new_result(GrayscaleSoftcopyPresentationStateStorage, "PR", header, placement)
+    state.ContentLabel, state.ContentDescription = "SENOD_CAD", "Calcification marks, research use only"
+    state.ContentCreatorName = None
+    state.PresentationCreationDate = state.InstanceCreationDate
+    state.PresentationCreationTime = state.InstanceCreationTime
+    state.ReferencedSeriesSequence, state.DisplayedAreaSelectionSequence = [_series(header)], [_whole_area(header)]
+    if (display.slope, display.intercept) != (1, 0):
+        state.update(hd.ModalityLUTTransformation(display.intercept, display.slope, "US"))
+    if display.voi is not None:
+        state.SoftcopyVOILUTSequence = [_voi(display.voi)]
+    state.PresentationLUTShape = "INVERSE" if display.inverted else "IDENTITY"
     state.GraphicLayerSequence = layers
     state.GraphicAnnotationSequence = [_annotation(header, name, graphics.get(name), texts.get(name)) for name in names]
     state.Laterality = header.side if header.side in ("L", "R") else ""
-    if header.spacing_mm:
-        aspect = Fraction(header.spacing_mm[0] / header.spacing_mm[1]).limit_denominator(1000)
-        state.DisplayedAreaSelectionSequence[0].PresentationPixelAspectRatio = list(aspect.as_integer_ratio())
     return file_with_source(state, header)
 
 
 def _annotation(
     header: Header, layer: str, graphics: Sequence[Dataset] | None, texts: Sequence[Dataset] | None
 ) -> Dataset:
-    """Return one layer's marks. highdicom's class for this searches the standard's tables anew for each."""
+    """Return one layer's marks."""
     annotation = Dataset()
     annotation.ReferencedImageSequence = [reference(header.sop_class_uid, header.sop_instance_uid)]
     annotation.GraphicLayer = layer
@@ -73,20 +69,20 @@ def _annotation(
     return annotation
 
 
-def _stand_in(header: Header) -> Dataset:
-    """What highdicom reads from a referenced image, without the source header's faults."""
+def _series(header: Header) -> Dataset:
+    series = Dataset()
+    series.SeriesInstanceUID = header.series_instance_uid
+    series.ReferencedImageSequence = [reference(header.sop_class_uid, header.sop_instance_uid)]
+    return series
+
+
+def _whole_area(header: Header) -> Dataset:
     assert header.shape is not None
-    image = Dataset()
-    image.SOPClassUID, image.SOPInstanceUID = header.sop_class_uid, header.sop_instance_uid
-    image.StudyInstanceUID, image.SeriesInstanceUID = study_uid(header), header.series_instance_uid
-    image.Rows, image.Columns = header.shape
-    image.SamplesPerPixel = image.NumberOfFrames = 1
-    image.SharedFunctionalGroupsSequence, image.PerFrameFunctionalGroupsSequence = [Dataset()], [Dataset()]
-    for keyword in ("PatientID", "PatientName", "PatientBirthDate", "PatientSex"):
-        setattr(image, keyword, None)
-    for keyword in ("AccessionNumber", "StudyID", "StudyDate", "StudyTime"):
-        setattr(image, keyword, None)
-    return image
+    area, (down_mm, across_mm) = Dataset(), header.spacing_mm or (1, 1)
+    area.DisplayedAreaTopLeftHandCorner, area.DisplayedAreaBottomRightHandCorner = [1, 1], list(header.shape[::-1])
+    area.PresentationSizeMode = "SCALE TO FIT"
+    area.PresentationPixelAspectRatio = list(Fraction(down_mm / across_mm).limit_denominator(1000).as_integer_ratio())
+    return area
 
 
 def _voi(voi: Window | Lut) -> hd.pr.SoftcopyVOILUTTransformation:
