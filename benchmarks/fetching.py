@@ -1,9 +1,13 @@
 """Fetch many tiny studies from a stand-in DICOMweb archive, and show the memory of the daemon and of the command.
 
 python benchmarks/fetching.py [--studies 10000]
+
+Each study is a specimen of a few pixels. It goes all the way from the archive to the tables, but is not searched.
 """
 
 import argparse
+import os
+import re
 import subprocess
 import time
 from datetime import date, timedelta
@@ -12,6 +16,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from urllib.parse import parse_qsl, urlsplit
 
+import httpx
 import psutil
 
 import measures  # noqa: F401 - puts tests/ on the path
@@ -28,6 +33,7 @@ class Archive(WebPeer):
     def __init__(self, studies):
         super().__init__(self._answer)
         image = stamp(study_uid="2.25.9999999", SOPInstanceUID="2.25.9999999.1.1", PatientID="P9999999")
+        image.ViewCodeSequence[0].update({"CodeValue": "127457009", "CodeMeaning": "tissue specimen from breast"})
         image.save_as(file := BytesIO(), enforce_file_format=True)
         self._template = file.getvalue()
         self._days = [f"{FIRST_DAY + timedelta(days=n // STUDIES_A_DAY):%Y%m%d}" for n in range(studies)]
@@ -49,6 +55,32 @@ class Archive(WebPeer):
         return 200, [{tag: {"vr": "LO", "Value": [value]} for tag, value in match.items()} for match in page]
 
 
+def fetched(daemon):
+    metrics = httpx.get(f"{daemon.settings.http.url}/metrics", trust_env=False, timeout=60).text
+    return int(float(re.search(r'^senod_\w*fetched\w*_total\{archive="old"\} (\S+)', metrics, re.M)[1]))
+
+
+def megabytes(*processes):
+    return round(max(process.memory_info().rss for process in processes) / 1e6)
+
+
+def follow(daemon, command, studies):
+    """Print the resident memory after each tenth of the studies, and the most that the command takes for the tables."""
+    coordinator, workers, own = daemon.child("coordinator"), daemon.child("worker"), psutil.Process(command.pid)
+    print("| Studies | Coordinator | Worker | Command |\n|---|---|---|---|")
+    for due in (studies // 100, *range(studies // 10, studies + 1, studies // 10)):
+        while (count := fetched(daemon)) < due:
+            if command.poll() is not None:
+                raise RuntimeError("the fetch has ended early")
+            time.sleep(1)
+        sizes = megabytes(coordinator), megabytes(workers, *workers.children()), megabytes(own)
+        print(f"| {count:,} | {' | '.join(f'{size} MB' for size in sizes)} |", flush=True)
+    _, status, usage = os.wait4(command.pid, 0)
+    print(
+        f"The command ended with {os.waitstatus_to_exitcode(status)}, and took {usage.ru_maxrss / 976.6:.0f} MB at most"
+    )
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--studies", type=int, default=10_000)
@@ -59,15 +91,8 @@ def main():
         arguments = ["fetch", "old", "--from", str(FIRST_DAY), "--to", str(last_day), "--out", f"{folder}/out"]
         with subprocess.Popen([*SENOD, *arguments, "--config", daemon.config]) as command:
             try:
-                processes, shown = (daemon.child("coordinator"), psutil.Process(command.pid)), 0
-                while command.poll() is None:
-                    if (cases := daemon.status()["totals"]["cases"]) >= shown + studies // 20:
-                        megabytes = [round(process.memory_info().rss / 1e6) for process in processes]
-                        print(
-                            "{} studies: coordinator {} MB, command {} MB".format(shown := cases, *megabytes),
-                            flush=True,
-                        )
-                    time.sleep(2)
+                follow(daemon, command, studies)
+                print(f"Processor time of the daemon: {sum(sum(p.cpu_times()[:4]) for p in daemon.family()):.0f} s")
             finally:
                 command.kill()
                 daemon.kill()

@@ -9,6 +9,7 @@ import pytest
 from pydicom.uid import generate_uid
 
 from senod.console import pages
+from senod.console.rendering import STATIC
 from support.console import PASSWORD, Client, add_user
 from support.daemon import operate, write_settings
 from support.images import miniature
@@ -45,7 +46,7 @@ def test_a_logged_out_request_gets_no_patient_data_from_any_route(busy):
     stale = dict(clinician.cookies)
     clinician.submit("/logout")
     others = [
-        ("GET", path) for path in ("/docs", "/openapi.json", "/nothing", "/static/../cases", "/static/%2e%2e/app.py")
+        ("GET", path) for path in ("/docs", "/openapi.json", "/nothing", "/static/../cases", f"{STATIC}/%2e%2e/app.py")
     ]
     bearer = {"Authorization": f"Bearer {daemon.context.token}"}
     for headers, cookies in (({}, {}), (HTML, {}), (HTML, stale), (bearer, {})):
@@ -142,6 +143,7 @@ def test_a_login_leads_only_to_the_console_and_large_requests_are_refused(coordi
     client = log_in(coordinate())
     targets = {"/cases/ab12/review": "/cases/ab12/review", "//example.invalid": "/", "https://example.invalid": "/"}
     assert {back: client.log_in("surgeon", back=back).headers["Location"] for back in targets} == targets
+    assert "max-age" in client.get(f"{STATIC}/console.css").headers["Cache-Control"]
     assert client.post("/login", content=b"x" * 20_000).status_code == 413
     assert client.post("/cases", content=iter([b"x"])).status_code == 411
 

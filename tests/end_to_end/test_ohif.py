@@ -1,8 +1,9 @@
 """OHIF draws senod's marks on the original image. The test leaves screenshots in its temporary folder."""
 
 import pytest
+from pydicom.uid import generate_uid
 
-from support.images import mammogram, save
+from support.images import mammogram, miniature, save
 from support.ohif import ohif
 from support.peers import send
 from support.photographs import GradeReport, photograph
@@ -15,27 +16,25 @@ def test_ohif_draws_a_cluster_and_a_graded_torso(coordinate, stack, tmp_path):
     orthanc = stack.enter_context(orthanc_in(tmp_path, "OrthancDicomWeb", AuthenticationEnabled=False))
     viewer = stack.enter_context(ohif(orthanc.web["url"].removesuffix("/dicom-web")))
     daemon = coordinate(destinations=[orthanc.destination | {"results": ["report", "measurements"]}])
-    marked, torso = mammogram("R", "MLO"), photograph()
-    clear = mammogram("L", "MLO", study_uid=marked.StudyInstanceUID, cluster=0)
+    study = generate_uid()  # one for all, since OHIF takes long to start
+    marked, clear = mammogram("R", "MLO", study_uid=study), miniature("L", "MLO", study_uid=study)
+    torso = photograph(study_uid=study)
     for image in (clear, marked, torso):
         orthanc.upload(save(image, tmp_path))
     send(daemon.port, clear, marked, torso)
     daemon.deliver()
-    studies = orthanc.studies()
+    reports = (result for result in orthanc.studies()[study] if result.Modality == "SR")
+    cad, outlines, report = sorted(reports, key=lambda result: result.SeriesNumber)
 
-    cad, outlines = sorted(
-        (r for r in studies[marked.StudyInstanceUID] if r.Modality == "SR"), key=lambda r: r.SeriesNumber
-    )
-    image, (line,), words = viewer.show(outlines)
+    (line,), words = viewer.show(outlines, marked)
     viewer.page.screenshot(path=tmp_path / "mammogram.png")
     (cluster,) = CadReport(cad).on(marked, CLUSTER)
-    assert marked.SOPInstanceUID in image and farthest(line + 0.5, cluster.shapes["111041"]) < 1.5
+    assert farthest(line + 0.5, cluster.shapes["111041"]) < 1.5
     assert any(f"{len(cluster.members)}.00" in word for word in words)
 
-    (report,) = (result for result in studies[torso.StudyInstanceUID] if result.Modality == "SR")
-    image, lines, words = viewer.show(report)
+    lines, words = viewer.show(report, torso)
     viewer.page.screenshot(path=tmp_path / "photograph.png")
     graded = GradeReport(report)
     for side in ("RIGHT", "LEFT"):
         assert min(farthest(line + 0.5, graded.shapes[f"{side}_CONTOUR"]) for line in lines) < 1.5
-    assert torso.SOPInstanceUID in image and any(f"grade {graded.grade.lower()}" in word for word in words)
+    assert any(f"grade {graded.grade.lower()}" in word for word in words)

@@ -38,15 +38,17 @@ _CONFIG = {
 }
 _REPORT = """uid => window.services?.displaySetService.getActiveDisplaySets()
     .find(set => set.SeriesInstanceUID === uid)?.displaySetInstanceUID"""
-_DRAWN = """() => {
+_DRAWN = """async uid => {
     const { cornerstoneViewportService: viewports, viewportGridService: grid } = window.services;
     const viewport = viewports.getCornerstoneViewport(grid.getActiveViewportId());
-    if (!viewport?.getImageData()) return null;
+    if (!viewport?.getImageData() || !viewport.getCurrentImageId().includes(uid)) return null;
+    viewport.render(); // the first paint often lacks the marks
+    for (let frames = 3; frames--; ) await new Promise(requestAnimationFrame);
     const { imageData } = viewport.getImageData();
     const lines = [...document.querySelectorAll("svg.svg-layer polyline")].map(line => [...line.points].map(
         point => [...imageData.worldToIndex(viewport.canvasToWorld([point.x, point.y]))].slice(0, 2)));
     const words = [...document.querySelectorAll("svg.svg-layer tspan")].map(text => text.textContent);
-    return { image: viewport.getCurrentImageId(), lines, words };
+    return { lines, words };
 }"""
 
 
@@ -54,25 +56,20 @@ class Viewer:
     def __init__(self, page):
         self.page = page
 
-    def show(self, report):
-        """Open a report. Return the image's address, the lines as (column, row), and the labels."""
+    def show(self, report, image):
+        """Open a report, and wait until it is drawn on this image. Return the lines as (column, row), and the labels."""
         page = self.page
-        page.goto(f"/viewer?StudyInstanceUIDs={report.StudyInstanceUID}")
+        if report.StudyInstanceUID not in page.url:
+            page.goto(f"/viewer?StudyInstanceUIDs={report.StudyInstanceUID}")
         thumbnail = page.wait_for_function(_REPORT, arg=report.SeriesInstanceUID).json_value()
         page.locator(f"#thumbnail-{thumbnail}").dblclick()
 
         def drawn():
-            page.mouse.move(700, 400)  # the first paint often lacks the marks, and a pan repaints
-            page.mouse.down(button="middle")
-            page.mouse.move(710, 405, steps=2)
-            page.mouse.move(700, 400)
-            page.mouse.up(button="middle")
-            page.wait_for_timeout(500)
-            found = page.evaluate(_DRAWN)
+            found = page.evaluate(_DRAWN, image.SOPInstanceUID)
             return found and found["lines"] and found
 
         found = until(drawn)
-        return found["image"], [np.array(line) for line in found["lines"]], found["words"]
+        return [np.array(line) for line in found["lines"]], found["words"]
 
 
 @contextmanager
@@ -93,7 +90,7 @@ def ohif(origin):
             route.fulfill(path=file if (file := DIST / path[1:]).is_file() else DIST / "index.html")
 
     with chromium("--use-angle=swiftshader", "--enable-unsafe-swiftshader") as browser:
-        context = browser.new_context(base_url=origin, service_workers="block", viewport={"width": 1500, "height": 900})
+        context = browser.new_context(base_url=origin, service_workers="block", viewport={"width": 1000, "height": 600})
         context.set_default_timeout(120_000)
         context.add_init_script("localStorage.shownTours = '[\"basicViewerTour\"]'")
         context.route("**/*", serve)

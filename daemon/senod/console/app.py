@@ -30,7 +30,7 @@ from senod.console.pages import (
     viewer,
 )
 from senod.console.reachability import Reachability
-from senod.console.rendering import render
+from senod.console.rendering import STATIC, render
 from senod.console.sessions import Sessions
 from senod.console.throttle import Throttle
 from senod.console.user_request import current_user
@@ -63,7 +63,7 @@ def console_app(context: Context) -> ASGIApp:
     app.state.reachability = Reachability(context)
     for kind in (HTTPException, RequestValidationError, ClientDisconnect, Exception):
         app.add_exception_handler(kind, _explain)
-    app.mount("/static", StaticFiles(packages=[("senod.console", "static")]))
+    app.mount(STATIC, StaticFiles(packages=[("senod.console", "static")]))
     app.include_router(login.router)
     for page in _PAGES:
         app.include_router(page.router, dependencies=[Depends(current_user)])

@@ -9,6 +9,7 @@ from fastapi.responses import JSONResponse, RedirectResponse
 from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from senod.console.rendering import STATIC
 from senod.console.sessions import Sessions
 from senod.console.uploads import MOST_FILE_MB, MOST_FILES
 from senod.context import Context
@@ -55,6 +56,8 @@ def guarded(app: ASGIApp, context: Context, sessions: Sessions) -> ASGIApp:
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
                 MutableHeaders(scope=message).update(_HEADERS)
+                if scope["path"].startswith(f"{STATIC}/") and message["status"] == HTTPStatus.OK:
+                    MutableHeaders(scope=message)["Cache-Control"] = "max-age=86400, immutable"
             await send(message)
 
         request = Request(scope)

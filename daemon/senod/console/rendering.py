@@ -1,5 +1,6 @@
 """Turn templates into pages. Every value is escaped."""
 
+import secrets
 from datetime import UTC, datetime
 from http import HTTPStatus
 
@@ -11,6 +12,9 @@ from senod_workers import __version__
 from senod_workers.aesthetics.grade import Grade, grade_in_words
 from senod_workers.aesthetics.measures import GEOMETRY
 from senod_workers.words import counted
+
+STATIC = f"/static/{secrets.token_hex(4)}"
+"""Where the scripts and styles are. It changes at each start, so a browser can cache them and yet sees an upgrade."""
 
 
 def person(name: str) -> str:
@@ -68,6 +72,7 @@ _TEMPLATES.filters |= {"person": person, "moment": moment, "span": span, "words"
 _TEMPLATES.filters |= {"field_name": field_name, "action_name": action_name}
 _TEMPLATES.globals |= {
     "version": __version__,
+    "STATIC": STATIC,
     "count": counted,
     "grade_in_words": grade_in_words,
     "GRADES": list(Grade),
