@@ -1,8 +1,8 @@
-"""Time the console's lists with 100,000 cases against 1,000, and the editor from a key press to the new measures.
+"""Time the console's lists with 100,000 cases against 1,000, the landmark editor, and the opening of an exam.
 
 python benchmarks/console.py
 
-It needs Chromium.
+It needs Chromium and DCMTK.
 """
 
 import sqlite3
@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from measures.bench import interleaved, seconds
+from measures.bench import Bench, interleaved, seconds, store
 from measures.ledger import LARGE, SMALL, clone
 from senod.ledger import terms
 from support.console import Client, add_user, chromium, handle, window
@@ -26,6 +26,8 @@ LISTS = {
     "awaiting review": "/review",
     "filter with every case": "/cases?state=review",
     "filter with no case": "/cases?content=mammograms",
+    "one case": "/cases/{case_id}",
+    "audit": "/audit",
 }
 SEARCHES = {"accession": "A777", "name": "family77 given", "one letter": "f"}
 
@@ -37,6 +39,28 @@ NUDGE = """async (point) => {
     await changed;
     return performance.now() - started;
 }"""
+
+STOPWATCH = """{
+    const painted = () => new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)));
+    const when = (isSo) => new Promise((resolve) => {
+        const look = () => isSo() && resolve();
+        new MutationObserver(look).observe(document, { subtree: true, childList: true, attributes: true });
+        document.addEventListener("load", (event) => { event.target.hasLoaded = true; look(); }, true);
+    }).then(painted).then(() => performance.now());
+    const loaded = (kind) => [...document.querySelectorAll(kind)].filter((picture) => picture.hasLoaded).length;
+    window.first = when(() => loaded(".pane image"));
+    window.sharp = when(() => loaded(".sharp") === 4);
+    window.judged = when(() => document.querySelector("#view")?.textContent);
+    window.zoomed = async () => {
+        const pane = document.querySelector(".pane > svg"), { x, y, width, height } = pane.getBoundingClientRect();
+        const started = performance.now();
+        pane.dispatchEvent(new WheelEvent("wheel", { deltaY: -700, clientX: x + width / 2, clientY: y + height / 2 }));
+        await painted();
+        await painted();
+        return performance.now() - started;
+    };
+}"""
+"""Each time is from the start of the navigation to the frame after the change."""
 
 
 def filled(stack, folder, size):
@@ -56,18 +80,49 @@ def filled(stack, folder, size):
             query = "UPDATE cases SET accession = :accession, patient_id = :patient_id, patient_name = :patient_name"
             db.execute(f"{query} WHERE id = :id", {**case, **named})
             terms.replace(db, {**case, **dict.fromkeys(named, "")}, {**case, **named})
-    add_user(daemon.config, "user", "clinician")
+    add_user(daemon.config, "user", "clinician", "operator")
     return daemon.start(), finished["case_id"]
+
+
+def open_exam(page, daemon, case_id):
+    """Return the times in ms of one opening of an exam that nobody has seen, and of a second."""
+    page.goto("/overview")
+    with closing(sqlite3.connect(daemon.data_dir / "ledger.sqlite", timeout=60)) as db, db:
+        db.execute("DELETE FROM previews")
+    took = {}
+    for name in ("never opened", "drawn already"):
+        page.goto(f"/cases/{case_id}/mammograms")
+        took[f"first picture, {name}"] = page.evaluate("first")
+        took[f"all four at full resolution, {name}"] = page.evaluate("sharp")
+    took["a fourfold zoom"] = page.evaluate("zoomed()")
+    page.goto(f"/cases/{case_id}/judge")
+    return took | {"first image to judge, drawn already": page.evaluate("judged")}
+
+
+def time_mammograms(page, daemon, files):
+    store(daemon.port, files)
+    case_id = daemon.wait_for("case_finished", 2)[-1]["case_id"]
+    page.add_init_script(STOPWATCH)
+    rounds = [open_exam(page, daemon, case_id) for _ in range(7)]
+    print("\n| Four views of 14 megapixels | Median | Most |\n|---|---|---|")
+    for name in rounds[0]:
+        took_ms = [each[name] for each in rounds]
+        print(f"| {name} | {statistics.median(took_ms):.0f} ms | {max(took_ms):.0f} ms |")
 
 
 def main():
     with TemporaryDirectory() as folder, ExitStack() as stack:
-        clients = {}
+        clients, case_ids = {}, {}
         for size in (SMALL, LARGE):
             daemon, case_id = filled(stack, Path(folder, str(size)), size)
             clients[size] = stack.enter_context(Client(daemon))
             clients[size].log_in("user")
-        steps = {name: partial(Client.page, path=path) for name, path in LISTS.items()}
+            case_ids[clients[size]] = case_id
+
+        def page_at(client, path):
+            return client.page(path.format(case_id=case_ids[client]))
+
+        steps = {name: partial(page_at, path=path) for name, path in LISTS.items()}
         steps |= {f"search: {name}": partial(Client.submit, path="/cases", words=w) for name, w in SEARCHES.items()}
         print(f"| Page | {SMALL:,} cases | {LARGE:,} cases | Ratio |\n|---|---|---|---|")
         for name, step in steps.items():
@@ -78,7 +133,8 @@ def main():
             page.goto(f"/cases/{case_id}/review")
             page.locator("#grade").wait_for()
             took_ms = [handle(page, "left nipple").evaluate(NUDGE) for _ in range(40)]
-        print(f"\nKey press to new grade: median {statistics.median(took_ms):.0f} ms, most {max(took_ms):.0f} ms")
+            print(f"\nKey press to new grade: median {statistics.median(took_ms):.0f} ms, most {max(took_ms):.0f} ms")
+            time_mammograms(page, daemon, Bench(stack, Path(folder), Path(folder), with_redis=False).exam())
 
 
 if __name__ == "__main__":

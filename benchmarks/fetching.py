@@ -76,9 +76,8 @@ def follow(daemon, command, studies):
         sizes = megabytes(coordinator), megabytes(workers, *workers.children()), megabytes(own)
         print(f"| {count:,} | {' | '.join(f'{size} MB' for size in sizes)} |", flush=True)
     _, status, usage = os.wait4(command.pid, 0)
-    print(
-        f"The command ended with {os.waitstatus_to_exitcode(status)}, and took {usage.ru_maxrss / 976.6:.0f} MB at most"
-    )
+    print(f"The command's exit status: {os.waitstatus_to_exitcode(status)}")
+    print(f"Its most memory, with the writing of the tables: {usage.ru_maxrss * 1024 / 1e6:.0f} MB")
 
 
 def main():

@@ -57,7 +57,7 @@ class Viewer:
         self.page = page
 
     def show(self, report, image):
-        """Open a report, and wait until it is drawn on this image. Return the lines as (column, row), and the labels."""
+        """Open a report, and wait for it on this image. Return the lines as (column, row), and the labels."""
         page = self.page
         if report.StudyInstanceUID not in page.url:
             page.goto(f"/viewer?StudyInstanceUIDs={report.StudyInstanceUID}")
