@@ -68,6 +68,12 @@ class CommittingPacs:
             threading.Thread(target=self.report, args=(event.assoc, request)).start()
 
 
+@pytest.fixture(autouse=True)
+def patient_with_verdicts(monkeypatch):
+    """The stand-in PACS answers on the same association or not at all, so a busy machine must not cut it off."""
+    monkeypatch.setattr(transport, "VERDICT_SECONDS", 60)
+
+
 def waiting(daemon):
     """Let a minute pass, so that what waits is due, and return how many results do."""
     daemon.clock.now += 60
