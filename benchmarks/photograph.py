@@ -1,4 +1,4 @@
-"""Time one 12-megapixel photograph from file to finished results, on one core.
+"""Time a 12-megapixel photograph and a small one from file to finished results, on one core.
 
 python benchmarks/photograph.py [FILE...]
 """
@@ -15,7 +15,9 @@ from tempfile import TemporaryDirectory
 import cv2
 import numpy as np
 import PIL.Image
-from pydicom.uid import generate_uid
+from pydicom import dcmread
+from pydicom.encaps import encapsulate
+from pydicom.uid import JPEGBaseline8Bit, generate_uid
 
 from senod_workers import pipeline
 from senod_workers.phantoms.photograph_dataset import photograph_dataset
@@ -35,7 +37,12 @@ def write_phantoms(folder):
     PIL.Image.fromarray(rgb).save(jpeg, quality=95)
     PIL.Image.fromarray(rgb).save(png, compress_level=1)
     photograph_dataset(rgb, study_uid=generate_uid()).save_as(dicom, enforce_file_format=True)
-    return [jpeg, png, dicom]
+    PIL.Image.fromarray(draw_torso(0).rgb).save(small := folder / "small.jpg", quality=95)
+    wrapped = dcmread(dicom)
+    wrapped.file_meta.TransferSyntaxUID, wrapped.PhotometricInterpretation = JPEGBaseline8Bit, "YBR_FULL_422"
+    wrapped.PixelData = encapsulate([jpeg.read_bytes()])
+    wrapped.save_as(folder / "jpeg.dcm")
+    return [jpeg, png, dicom, folder / "jpeg.dcm", small]
 
 
 def run(source, folder):

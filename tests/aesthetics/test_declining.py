@@ -4,9 +4,17 @@ import cv2
 import numpy as np
 import pytest
 
+from senod_workers.aesthetics.camera_height import rests_on_camera_height
 from senod_workers.aesthetics.finding import find_landmarks
+from senod_workers.aesthetics.finding.prior import CONTOURS, NIPPLES, as_landmarks
+from senod_workers.aesthetics.graded import find_gradable
+from senod_workers.aesthetics.model import shipped_model
+from senod_workers.learning.landmarks.shape_prior import read_cases, split_cases
+from senod_workers.learning.landmarks.trials import Phantom
+from senod_workers.phantoms.torso import draw_torso
 from senod_workers.reasons import AWAITS_LANDMARKS, DECLINED_TORSO, NotSearchedError, Reason
 from support import pictures
+from support.chests import mean_shape_cm
 from support.needs import shared
 from support.photographs import torso
 
@@ -84,6 +92,27 @@ def test_only_good_evidence_of_a_torso_is_told_to_the_pacs():
     assert reason(torso(defect="bra").rgb) in DECLINED_TORSO
     for kind in ("face", "wound", "round_objects"):
         assert not {reason(pictures.NO_TORSO[kind](seed)) for seed in (4, 5)} & DECLINED_TORSO
+
+
+def test_the_pit_of_an_armpit_does_not_pass_for_a_missing_nipple():
+    """This phantom's areola is so small that the pit is much like it."""
+    cases = split_cases(read_cases(shared("data/bcct")), seed=0)
+    phantom = Phantom.random("", (cases.tuning + cases.prior)[31], "dark", "shaded", np.random.default_rng([80, 112]))
+    assert reason(phantom.changed(defect="no nipple").draw().rgb) is Reason.NO_NIPPLE
+
+
+def test_a_grade_that_the_cameras_height_could_decide_waits_for_a_person():
+    def with_drops(right_cm, left_cm):
+        shape = mean_shape_cm()
+        for nipple, contour, drop in zip(NIPPLES, CONTOURS, (right_cm, left_cm), strict=True):
+            shape[nipple] = shape[contour][shape[contour, 0].argmax()] - (drop, 0)
+        return shape
+
+    assert not rests_on_camera_height(as_landmarks(with_drops(0.6, 0.6), None), shipped_model())
+    assert not rests_on_camera_height(as_landmarks(with_drops(4, 6.4), None), shipped_model())
+    with pytest.raises(NotSearchedError) as declined:
+        find_gradable(draw_torso(3, shape_cm=with_drops(0.7, 3.8), size=(480, 640)).rgb)
+    assert declined.value.reason is Reason.CAMERA_HEIGHT and Reason.CAMERA_HEIGHT in AWAITS_LANDMARKS
 
 
 def test_a_body_turned_far_enough_to_move_the_grade_is_declined():

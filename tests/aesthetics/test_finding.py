@@ -1,5 +1,7 @@
 """The landmark finder, on torsos that are drawn in three unrelated ways."""
 
+from functools import cache
+
 import cv2
 import numpy as np
 import pytest
@@ -18,8 +20,13 @@ LIMITS = TARGETS | {"notch": 1.5 * TARGETS["notch"]}
 """The targets are means. In one picture with no hollow, the notch is only estimated from the shoulders."""
 
 
-def drawn(seed=3, shape_cm=None, **look):
-    return draw_torso(seed, look=Look(**look), shape_cm=shape_cm, size=SIZE)
+@cache
+def drawn(seed=3, **look):
+    return draw_torso(seed, look=Look(**look), size=SIZE)
+
+
+def shaped(shape_cm, **look):
+    return draw_torso(3, look=Look(**look), shape_cm=shape_cm, size=SIZE)
 
 
 def missed_targets(rgb, truth):
@@ -62,7 +69,7 @@ def test_folds_and_nipples_are_found_on_shapes_that_owe_nothing_to_the_prior(sty
 
 @pytest.mark.parametrize("side", [0, 1])
 def test_the_prior_does_not_flatter_a_poor_result(side):
-    torso = drawn(shape_cm=mean_shape_cm(shrunk_side=side))
+    torso = shaped(mean_shape_cm(shrunk_side=side))
     found = find_landmarks(torso.rgb).landmarks
     assert grade_landmarks(found).grade is grade_landmarks(torso.landmarks).grade is Grade.POOR
     for name in ("pLBC", "pUNR", "pBCD", "pBAD"):
@@ -70,7 +77,7 @@ def test_the_prior_does_not_flatter_a_poor_result(side):
 
 
 def test_light_from_one_side_does_not_spoil_an_even_result():
-    found = find_landmarks(drawn(shape_cm=mean_shape_cm(), light_degrees=(30, 30)).rgb).landmarks
+    found = find_landmarks(shaped(mean_shape_cm(), light_degrees=(30, 30)).rgb).landmarks
     assert asymmetry(found)["pLBC"] < 0.01 and grade_landmarks(found).grade is Grade.EXCELLENT
 
 
@@ -96,18 +103,22 @@ def test_a_scale_mark_is_found_only_where_one_is_drawn():
 @pytest.mark.parametrize("colour", [(48, 30, 24), (75, 50, 38), (57, 46, 39)], ids=["black mole", "mole", "navel"])
 def test_a_mole_or_the_navel_gives_no_scale(colour):
     row, column = drawn().landmarks.scale_mark
-    rgb = cv2.circle(drawn(scale_mark=False).rgb, (round(column), round(row)), 4, colour, -1, cv2.LINE_AA)
+    rgb = cv2.circle(drawn(scale_mark=False).rgb.copy(), (round(column), round(row)), 4, colour, -1, cv2.LINE_AA)
     assert find_landmarks(rgb).landmarks.scale_mark is None
 
 
 def test_black_ink_gives_a_scale():
     row, column = drawn().landmarks.scale_mark
-    rgb = cv2.circle(drawn(scale_mark=False).rgb, (round(column), round(row)), 4, (25, 25, 28), -1, cv2.LINE_AA)
+    rgb = cv2.circle(drawn(scale_mark=False).rgb.copy(), (round(column), round(row)), 4, (25, 25, 28), -1, cv2.LINE_AA)
     assert find_landmarks(rgb).landmarks.scale_mark == pytest.approx((row, column), abs=2)
 
 
 def test_raised_arms_are_seen_through_the_sheen_of_dark_skin():
     assert not find_landmarks(drawn(skin="very dark", arms="raised", headroom_cm=9).rgb).arms_down
+
+
+def test_raised_arms_are_seen_in_a_picture_that_ends_at_the_shoulders():
+    assert not find_landmarks(drawn(arms="raised", headroom_cm=3).rgb).arms_down
 
 
 def test_the_upright_view_with_arms_down_ranks_first():

@@ -29,6 +29,15 @@ def test_a_result_on_a_boundary_names_both_grades_and_keeps_one_code():
     assert grade_in_words((0, 0, 0.45, 0.55)) == "fair to poor"
 
 
+def test_a_measure_at_its_limit_reads_as_a_boundary_and_is_no_change():
+    limit = FIT.terms[FIT.measures.index("pUNR")].good_limit
+    well_below, below, above = (
+        grade_measures(EVEN | {"pLBC": 0.08, "pUNR": limit + step}, shipped_model()) for step in (-0.04, -0.002, 0.002)
+    )
+    assert (well_below.words, below.words, above.words) == ("good", "good to fair", "good to fair")
+    assert above.grade is Grade.FAIR and not noise.grade_has_changed(below.probabilities, above.probabilities)
+
+
 def test_noise_makes_a_grade_less_certain():
     middle, half = np.mean(FIT.thresholds[:2]), np.diff(FIT.thresholds[:2])[0] / 2
     without_noise = np.tanh(half / 2)
@@ -51,5 +60,6 @@ def test_about_one_in_twenty_repeats_of_a_real_photograph_passes_for_a_change():
     for name in noise.LEAST_CHANGE:
         share = np.mean([noise.exceeds_noise(name, first[name], second[name]) for first, second in pairs])
         assert share == pytest.approx(0.05, abs=0.03), name
-    graded = [[grade_measures(each, shipped_model()).probabilities for each in pair] for pair in pairs]
+    values = np.array([[each[name] for name in FIT.measures] for pair in pairs for each in pair])
+    graded = FIT.probabilities(values).reshape(-1, 2, 4)
     assert np.mean([noise.grade_has_changed(*pair) for pair in graded]) == pytest.approx(0.05, abs=0.02)

@@ -41,7 +41,7 @@ def export(tmp_path_factory):
     save(clear, other, "d-recoded")
     save(with_pixels(clear, clear.pixel_array[::-1]), other, "e-impostor")
     save(miniature(), other, "fatal-header")
-    PIL.Image.fromarray(torso().rgb).save(source / "photo;=Ana Conceição.png")
+    PIL.Image.fromarray(torso(tilt_degrees=3).rgb).save(source / "photo;=Ana Conceição.png")
     (source / NOT_UTF8).write_text("notes")
     watched.cue("kill", "analysis", "killer")
     watched.cue("kill", "header", "fatal-header")
@@ -110,6 +110,7 @@ def test_a_photograph_has_its_grade_and_measures_and_its_name_is_no_formula(expo
     aesthetics = graded["aesthetics"]
     assert (row["grade"], row["model"], row["operating_point"]) == (aesthetics["grade"], aesthetics["model"], "")
     assert {name: float(row[name]) for name in ALL if row[name]} == pytest.approx(aesthetics["measures"], rel=1e-5)
+    assert float(row["tilt_degrees"]) == aesthetics["tilt_degrees"] == pytest.approx(3, abs=0.7)
 
 
 def test_tables_only_writes_the_same_tables_without_identifiers_and_nothing_else(export):
@@ -119,12 +120,7 @@ def test_tables_only_writes_the_same_tables_without_identifiers_and_nothing_else
 
     assert sorted(path.name for path in out.iterdir()) == ["findings.csv", "images.csv"] and not any(scratch.iterdir())
     rows = table(out / "images.csv")
-    for row, in_full in zip(rows, export.rows.values(), strict=True):
-        assert list(row) == list(IMAGE_COLUMNS)
-        # A photograph's measures can differ in their sixth digit from one process to another.
-        different = [column for column in row if row[column] != in_full[column]]
-        assert set(different) <= {*ALL, *(column for column in row if column.startswith("probability_"))}
-        assert all(float(row[column]) == pytest.approx(float(in_full[column]), rel=1e-3) for column in different)
+    assert rows == [{column: row[column] for column in IMAGE_COLUMNS} for row in export.rows.values()]
     in_full = table(export.out / "findings.csv")
     assert all({"device", "month"} <= row.keys() for row in in_full)
     assert table(out / "findings.csv") == [{k: row[k] for k in row.keys() - {"device", "month"}} for row in in_full]

@@ -12,12 +12,16 @@ from typer.testing import CliRunner
 from senod.cli import app
 from senod.commands import common
 from senod_workers.aesthetics.finding.prior import ShapePrior, shipped_prior
+from senod_workers.aesthetics.grade import Grade
 from senod_workers.aesthetics.landmark_file import write_landmarks
 from senod_workers.aesthetics.measures import DIMENSIONLESS
 from senod_workers.aesthetics.model import load_model
 from senod_workers.learning.grade import commands
 from senod_workers.learning.grade.fit import Candidate
-from senod_workers.learning.landmarks.errors import landmark_errors
+from senod_workers.learning.landmarks import evaluation
+from senod_workers.learning.landmarks.errors import Measured, landmark_errors
+from senod_workers.learning.landmarks.repeatability import repeatability_report, skin_report
+from senod_workers.learning.landmarks.report import TrialResult
 from senod_workers.learning.landmarks.shape_prior import read_cases, split_cases
 from support.chests import chest
 from support.needs import shared
@@ -37,6 +41,17 @@ def rows_of(out):
 def test_errors_are_shares_of_the_diagonal():
     errors = landmark_errors(chest(shift=20), chest(), (300, 400))
     assert errors == pytest.approx({"nipples": 0.02, "contours": 0, "notch": 0, "contour ends": 0, "scale mark": 0})
+
+
+def test_repeats_tell_a_boundary_from_an_outright_change_and_give_the_gap_between_tones():
+    def result(grade=None, words=None):
+        found = grade and Measured({"pLBC": 0.1}, grade, 0, words or grade.lower())
+        return TrialResult("a", "1", "", found, False, found=found)
+
+    good, fair, between, declined = result(Grade.GOOD), result(Grade.FAIR), result(Grade.FAIR, "good to fair"), result()
+    pairs = [(good, good), (good, between), (good, fair), (good, declined), (good, declined), (declined, good)]
+    assert "| Again | 5 | 2 | 33.3% | 33.3% | 1 |" in repeatability_report({"Again": pairs})
+    assert "| Soft | 6 | 16.7% | 33.3% | +16.7 |" in skin_report({"Soft": pairs}, seed=0)
 
 
 def test_a_site_measures_the_finder_on_its_own_photographs(tmp_path):
@@ -80,7 +95,10 @@ def test_a_folder_that_cannot_be_measured_gets_an_error_that_says_why(tmp_path):
     assert "no JPEG, PNG or DICOM file" in fault()
 
 
-def test_phantoms_on_real_keypoints_are_labelled_simulated(tmp_path):
+def test_phantoms_on_real_keypoints_are_labelled_simulated(tmp_path, monkeypatch):
+    monkeypatch.setattr(
+        evaluation, "_CONDITIONS", dict([*evaluation._CONDITIONS.items()][-2:-1])
+    )  # each takes a picture
     Image.new("RGB", (300, 200), "green").save(tmp_path / "lawn.png")
     result = run(
         "evaluate", "landmarks", shared("data/bcct"), "--out", tmp_path, "--phantoms", 1, "--not-torsos", tmp_path
@@ -90,6 +108,7 @@ def test_phantoms_on_real_keypoints_are_labelled_simulated(tmp_path):
     report = (tmp_path / "landmarks-report.md").read_text()
     assert "| Mastectomy | 1 | 1 | 0 | 0 | 0 |" in report and "| First, third and so on | 1 | 0 | 0 | 1 | 0 |" in report
     assert "| Camera rolled by up to 7 degrees, shaded style | 1 | 0 | 100.0% |" in report
+    assert "| Camera at 0.7 m in place of 1.5 m |" in report and "| Shaded | 1 | 0.0% |" in report
 
 
 def test_the_shipped_prior_is_rebuilt_from_patients_that_no_figure_uses(tmp_path):

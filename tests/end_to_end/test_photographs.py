@@ -95,18 +95,18 @@ def test_a_torso_is_kept_for_review_and_raises_an_alert_until_it_is_dismissed(co
     assert (daemon.alerts(), len(daemon.files("inputs")), daemon.case()["hold"]) == ([], 1, "review")
 
 
-def test_every_form_of_a_photograph_gets_over_the_network_what_its_clean_twin_gets(coordinate, pacs):
+def test_each_transfer_syntax_gets_over_the_network_what_its_clean_twin_gets(coordinate, pacs):
+    """The other forms differ only in how they are read, which is tested without the daemon."""
     daemon = coordinate(destinations=[pacs.destination])
-    graded = {name: make() for name, make in photograph_variants.GRADED.items() if "48" not in name}
-    declined = {name: make() for name, (make, _) in photograph_variants.NOT_GRADED.items()}
-    views = photograph_variants.four_views()
-    assert set(send(daemon.port, *graded.values(), *declined.values(), *views)) == {0}
+    forms = "ybr 422", "jpeg-ls", "jpeg 2000", "rle", "lossless jpeg", "jpeg in fragments"
+    graded = {name: photograph_variants.GRADED[name]() for name in forms}
+    declined = {name: photograph_variants.NOT_GRADED[name][0]() for name in ("form", "mirrored by exif")}
+    assert set(send(daemon.port, *graded.values(), *declined.values())) == {0}
     reports = {report.StudyInstanceUID: GradeReport(report) for report in daemon.deliver() and pacs.of("SR")}
 
     twin = GradeReport(photograph_variants.clean_results()[1])
     for dataset in graded.values():
         photograph_variants.assert_same_grade(reports.pop(dataset.StudyInstanceUID), twin)
-    assert reports.pop(views[0].StudyInstanceUID).graded == {views[0].SOPInstanceUID}
     assert {report.grade for report in reports.values()} == {None}
 
 

@@ -82,6 +82,7 @@ class Reason(Explained):
     LOW_RESOLUTION = "low_resolution", "the torso is too small in the photograph"
     ARMS_RAISED = "arms_raised", "the arms are raised, which changes the shape of the breasts"
     NO_AXIS = "no_axis", "too little of the neck, shoulders and waist shows to level the photograph"
+    CAMERA_HEIGHT = "camera_height", "the nipples lie so near the folds that the camera's height could decide the grade"
 
     # What `senod analyze` meets in a folder.
     CANNOT_OPEN = "cannot_open", "the file or folder cannot be opened or read", True
@@ -103,6 +104,7 @@ DECLINED_TORSO = frozenset(
         Reason.LOW_RESOLUTION,
         Reason.ARMS_RAISED,
         Reason.NO_AXIS,
+        Reason.CAMERA_HEIGHT,
     }
 )
 """There is good evidence of a torso, so the PACS is told why it has no grade."""

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from senod_workers.aesthetics.assessment import WORKING_PX, Assessment, assess
+from senod_workers.aesthetics.camera_height import rests_on_camera_height
 from senod_workers.aesthetics.finding import Found, find_landmarks
 from senod_workers.aesthetics.landmarks import Landmarks
 from senod_workers.aesthetics.model import GradeModel, shipped_model
@@ -53,7 +54,7 @@ def grade_photograph(photograph: Photograph, grader: Grader) -> Graded:
         upright = grader.landmarks.moved(working.from_stored)
         return Graded(assess(working.rgb, upright, grader.model), grader.landmarks, is_automatic=False)
     working = photograph.reduced(WORKING_PX)
-    found = find_gradable(working.rgb)
+    found = find_gradable(working.rgb, grader.model)
     if photograph.may_be_mirrored:
         raise NotSearchedError(Reason.MIRRORED)
     return Graded(
@@ -65,11 +66,16 @@ def grade_photograph(photograph: Photograph, grader: Grader) -> Graded:
     )
 
 
-def find_gradable(rgb: Image) -> Found:
-    """Find the landmarks as `find_landmarks` does, but decline raised arms: the grade was learnt with them down."""
+def find_gradable(rgb: Image, model: GradeModel | None = None) -> Found:
+    """Find the landmarks as `find_landmarks` does, but decline a pose that `model`, or the shipped one, would misjudge.
+
+    The grade was learnt with the arms down, and with the camera about level with the breasts.
+    """
     found = find_landmarks(rgb)
     if not found.arms_down:
         raise NotSearchedError(Reason.ARMS_RAISED)
+    if rests_on_camera_height(found.landmarks, model or shipped_model()):
+        raise NotSearchedError(Reason.CAMERA_HEIGHT)
     return found
 
 

@@ -11,13 +11,15 @@ import numpy as np
 from pydantic import BeforeValidator, Field, PositiveFloat, SerializeAsAny, ValidationError, model_validator
 
 from senod_workers.aesthetics.measures import ALL, COLOUR, DIMENSIONLESS, EXTRACTORS, FOREIGN, SCAR
-from senod_workers.aesthetics.noise import LANDMARK_SD, score_deviation
+from senod_workers.aesthetics.noise import LANDMARK_SD, LEAST_CHANGE, score_deviation
 from senod_workers.arrays import Values
 from senod_workers.model_files import ModelError, NamedModel, Part
 
 _KNOWN = {*ALL, *(FOREIGN + name for name in COLOUR + SCAR)}
 _NODES, _NODE_WEIGHTS = np.polynomial.hermite_e.hermegauss(7)
 """Points and weights that average a smooth function over a standard normal distribution."""
+_SHARE_AT_LIMIT = 0.7
+"""How much of a floor holds at its limit: just enough to decide the grade."""
 
 
 class Term(Part):
@@ -71,23 +73,46 @@ class Fit(Part):
         A difference beyond every excellent case scores at least as a typical good one, and one beyond every good
         case as a typical fair one. Otherwise a nipple far to one side, on even contours, would be excellent.
         """
-        beyond_excellent = values > [term.excellent_limit for term in self.terms]
-        beyond_good = values > [min(term.good_limit, term.limit) for term in self.terms]
-        typical_good, typical_fair = sum(self.thresholds[:2]) / 2, sum(self.thresholds[1:]) / 2
+        beyond_excellent, beyond_good = (values > limits for limits in self._limits)
+        typical_good, typical_fair = self._typical_scores
         floors: Values = np.select([beyond_good, beyond_excellent], [typical_fair, typical_good], -np.inf)
         return floors
 
     def probabilities(self, values: Values) -> Values:
         """Return (n, 4) probabilities, from excellent to poor."""
         deviations = self.allows_for_noise * score_deviation(self.measures, self._slopes(values))
-        scores = self._floored(values)[:, None] + deviations[:, None] * _NODES
-        at_most = (1 + np.tanh((np.array(self.thresholds)[:, None] - scores[:, None]) / 2)) / 2
-        probabilities: Values = np.diff(at_most @ _NODE_WEIGHTS / _NODE_WEIGHTS.sum(), axis=1, prepend=0, append=1)
+        floors = np.array([-np.inf, *self._typical_scores])
+        scores = np.maximum(self.scores(values)[:, None], floors)[..., None] + deviations[:, None, None] * _NODES
+        at_most = (1 + np.tanh(np.subtract.outer(self.thresholds, scores) / 2)) / 2 @ _NODE_WEIGHTS
+        mixed = (at_most * self._floor_shares(values)).sum(axis=2).T / _NODE_WEIGHTS.sum()
+        probabilities: Values = np.diff(mixed, axis=1, prepend=0, append=1)
         return probabilities.clip(0, 1)
 
     def grades(self, values: Values) -> Values:
         """Return the most probable grade of each of (n, terms) values, from 0, excellent, to 3."""
         return np.asarray(self.probabilities(values).argmax(axis=1))
+
+    @property
+    def _limits(self) -> Values:
+        """(2, terms): the limits of the excellent cases, and of the good ones."""
+        return np.array([(term.excellent_limit, min(term.good_limit, term.limit)) for term in self.terms]).T
+
+    @property
+    def _typical_scores(self) -> tuple[float, float]:
+        """Of a good case, and of a fair one."""
+        return sum(self.thresholds[:2]) / 2, sum(self.thresholds[1:]) / 2
+
+    def _floor_shares(self, values: Values) -> Values:
+        """Return (n, 3) shares: of no floor, of a good case's, and of a fair case's.
+
+        A floor comes in gradually, across the noise of its measure, so that a hair's breadth never turns one sure
+        grade into another.
+        """
+        beyond = values[:, None] - self._limits
+        spans = np.minimum([LEAST_CHANGE.get(name, 1e-12) for name in self.measures], self._limits / 2)
+        holds = (_SHARE_AT_LIMIT + beyond / spans).clip(0, 1) if self.allows_for_noise else 1.0 * (beyond > 0)
+        good, fair = holds.max(axis=2).T
+        return np.column_stack([1 - np.maximum(good, fair), np.maximum(good - fair, 0), fair])
 
     def _floored(self, values: Values) -> Values:
         return np.asarray(np.maximum(self.scores(values), self.floors(values).max(axis=1)))

@@ -66,6 +66,7 @@ def describe_grade(graded: Graded) -> ReportedGrade:
         landmarks="automatic" if graded.is_automatic else "supplied",
         model=assessment.model_version,
         statement=tuple(grade_wording.statement(graded)),
+        tilt_degrees=graded.landmarks.tilt_degrees,
     )
 
 

@@ -93,3 +93,5 @@ class ReportedGrade:
     model: str
     statement: tuple[str, ...]
     """What the report says in words."""
+    tilt_degrees: float = 0.0
+    """The clockwise lean of the body's axis, along which it was measured. 0 for landmarks that state none."""

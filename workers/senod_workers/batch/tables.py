@@ -29,6 +29,7 @@ IMAGE_COLUMNS = (
     *("clusters", "clustered_calcifications", "single_calcifications", "highest_cluster_certainty"),
     *("grade", *_CHANCES, "landmarks", *ALL),
     *("score", "breast_score", "exam_score"),
+    "tilt_degrees",
 )
 IDENTIFYING_COLUMNS = ("path", "sop_instance_uid", "report", "preview", *_ORIGIN)
 """The names of results count too: they hold a hash of the study's UID and the patient's ID."""
@@ -108,7 +109,8 @@ def _counts(findings: ReportedFindings) -> Cells:
 
 def _grade(graded: ReportedGrade) -> Cells:
     chances = {column: graded.probabilities[grade] for column, grade in zip(_CHANCES, Grade, strict=True)}
-    return {"grade": graded.grade, **chances, "landmarks": graded.landmarks, **graded.measures}
+    placed: Cells = {"landmarks": graded.landmarks, "tilt_degrees": graded.tilt_degrees}
+    return {"grade": graded.grade, **chances, **placed, **graded.measures}
 
 
 def _identifying(entry: Entry) -> Cells:

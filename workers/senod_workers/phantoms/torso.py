@@ -143,7 +143,7 @@ def draw_torso(
     scene = (
         _wall(canvas, cover, look, rng) if is_shaded else soft_room(canvas, _linear(BACKGROUNDS[look.background]), rng)
     )
-    scene += (person - scene) * cover[..., None]
+    scene += (person - scene) * cv2.merge([cover] * 3)
 
     points = canvas.to_px(np.vstack([shape_cm, (SCALE_CM, 0)]))
     points = (points + 0.5) * np.divide(size, canvas.shape) - 0.5
@@ -166,7 +166,7 @@ def _soft_person(
     body = soft_body(canvas, shape_cm, rng, arms=look.arms, flat_side=treated if look.defect == "mastectomy" else None)
     bare_side = treated if look.defect in ("no nipple", "mastectomy") else None
     pigment = soft_pigment(canvas, body, shape_cm, rng, contrast=look.areola_contrast, bare_side=bare_side)
-    albedo = _linear(SKIN_TONES[look.skin]) * np.exp(-_GAMMA * pigment[..., None] * np.array([0.7, 1, 1], np.float32))
+    albedo = _pigmented(look.skin, pigment, (0.7, 1, 1))
     _dress(albedo, canvas, body, shape_cm, look, rng)
     return body, albedo * soft_light(canvas, body, look.light_degrees, look.ambient)
 
@@ -186,13 +186,24 @@ def _linear(colour: tuple[int, int, int] | Values) -> Values:
 
 def _tint(albedo: Image, where: Image, depth: Values) -> None:
     """Add pigment. `depth` is the fall in the logarithm of each stored channel."""
-    inside = where > 0.004
-    albedo[inside] *= np.exp(-_GAMMA * where[inside, None] * depth)
+    inside = np.flatnonzero(where > 0.004)
+    albedo.reshape(-1, 3)[inside] *= np.exp(-_GAMMA * where.ravel()[inside, None] * depth)
+
+
+def _coloured(image: Image, colour: Values) -> Image:
+    """Return (rows, columns, 3): a grey image times a colour."""
+    return cv2.merge([image * float(channel) for channel in colour])
+
+
+def _pigmented(skin: str, pigment: Image, depth: tuple[float, float, float]) -> Image:
+    """Return the albedo of a skin tone with this much more pigment. `depth` is as in `_tint`."""
+    channels = zip(_linear(SKIN_TONES[skin]).tolist(), depth, strict=True)
+    return cv2.merge([tone * np.exp(-_GAMMA * fall * pigment) for tone, fall in channels])
 
 
 def _paint(albedo: Image, where: Image, colour: tuple[int, int, int] | Values) -> None:
-    inside = where > 0
-    albedo[inside] += (_linear(colour) - albedo[inside]) * where[inside, None]
+    inside, pixels = np.flatnonzero(where > 0), albedo.reshape(-1, 3)
+    pixels[inside] += (_linear(colour) - pixels[inside]) * where.ravel()[inside, None]
 
 
 def _mottle(canvas: Canvas, size_cm: float, rng: np.random.Generator) -> Image:
@@ -203,8 +214,7 @@ def _mottle(canvas: Canvas, size_cm: float, rng: np.random.Generator) -> Image:
 def _skin(canvas: Canvas, body: Body, shape_cm: Points, look: Look, treated: int, rng: np.random.Generator) -> Image:
     uneven = 0.02 * _mottle(canvas, 5, rng) + 0.012 * _mottle(canvas, 0.6, rng)
     uneven += rng.uniform(0, 0.12) * canvas.blur(body.breasts[treated], 1.2) * ramp(canvas.grid_cm[0], 5, 14)
-    depth = uneven[..., None] * np.array([0.7, 1, 1.1], np.float32)
-    albedo: Image = _linear(SKIN_TONES[look.skin]) * np.exp(-_GAMMA * depth)
+    albedo = _pigmented(look.skin, uneven, (0.7, 1, 1.1))
     pigment = np.array([rng.uniform(0.45, 0.9), 1, rng.uniform(0.85, 1.15)])
     radius = rng.uniform(1.3, 2.8)
     for side, breast in enumerate(body.breasts):
@@ -273,21 +283,21 @@ def _light(albedo: Image, canvas: Canvas, body: Body, look: Look, rng: np.random
     falloff = 1 + rng.uniform(-0.006, 0.006) * canvas.grid_cm[1] - rng.uniform(0, 0.006) * canvas.grid_cm[0]
     diffuse = (look.ambient * (0.6 + 0.4 / length) + (1 - look.ambient) * facing(above, right) * lit) * openness
     sheen = rng.uniform(0.005, 0.04) * facing(above / 2, right / 2) ** 30 * lit
-    return np.asarray(albedo * (diffuse * falloff)[..., None] + sheen[..., None], np.float32)
+    return np.asarray(albedo * cv2.merge([diffuse * falloff] * 3) + cv2.merge([sheen] * 3), np.float32)
 
 
 def _wall(canvas: Canvas, cover: Image, look: Look, rng: np.random.Generator) -> Image:
     above, right = np.tan(np.radians(look.light_degrees)) * 6 * canvas.px_per_cm
     shadow = cv2.warpAffine(cover, np.array([[1, 0, -right], [0, 1, above]]), canvas.shape[::-1])
     light = (1 - rng.uniform(0, 0.5) * canvas.blur(shadow, rng.uniform(0.4, 2))) * (1 + 0.06 * _mottle(canvas, 25, rng))
-    folds = 1 + rng.choice([0, 0.12]) * _mottle(canvas, 3, rng)[:1]
-    return np.asarray(_linear(BACKGROUNDS[look.background]) * (light * folds)[..., None], np.float32)
+    folds = 1 + float(rng.choice([0, 0.12])) * _mottle(canvas, 3, rng)[:1]
+    return _coloured(light * folds, _linear(BACKGROUNDS[look.background]))
 
 
 def _photograph(scene: Image, look: Look, size: tuple[int, int], rng: np.random.Generator) -> Image:
     scene = cv2.GaussianBlur(scene, (0, 0), look.blur * _DRAWN_PX)
-    scene = scene * np.asarray(look.exposure * np.exp([look.warmth, 0, -look.warmth]), np.float32)
+    scene = cv2.transform(scene, np.diag(look.exposure * np.exp([look.warmth, 0, -look.warmth])))
     stored = 255 * scene.clip(0, 1) ** (1 / _GAMMA) + look.noise * rng.standard_normal(scene.shape, np.float32)
     rgb = cv2.resize(stored.round().clip(0, 255).astype(np.uint8), size[::-1], interpolation=cv2.INTER_LINEAR)
     _, jpeg = cv2.imencode(".jpg", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, look.jpeg_quality])
-    return np.ascontiguousarray(np.asarray(cv2.imdecode(jpeg, cv2.IMREAD_COLOR))[..., ::-1])
+    return cv2.cvtColor(np.asarray(cv2.imdecode(jpeg, cv2.IMREAD_COLOR)), cv2.COLOR_BGR2RGB)

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from senod_workers.aesthetics.asymmetry import spline
+from senod_workers.aesthetics.finding.picture import magnitude
 from senod_workers.aesthetics.finding.prior import ARMPITS, CONTOURS, NIPPLES
 from senod_workers.arrays import Image, Points, Values
 
@@ -34,9 +35,12 @@ class Canvas:
     @cached_property
     def grid_cm(self) -> tuple[Image, Image]:
         """Each pixel's place on the body: down from the notch, and across."""
-        pixels = np.moveaxis(np.indices(self.shape), 0, -1) - self.notch_px
-        grid = (pixels @ self._turn.T / self.px_per_cm).astype(np.float32)
-        return grid[..., 0].copy(), grid[..., 1].copy()
+        rows, columns = (
+            (pixels - notch) / self.px_per_cm
+            for pixels, notch in zip(np.indices(self.shape, sparse=True), self.notch_px, strict=True)
+        )
+        down, across = ((rows * y).astype(np.float32) + (columns * x).astype(np.float32) for y, x in self._turn)
+        return down, across
 
     def to_px(self, points_cm: Points) -> Points:
         """Return the pixels of points on the body."""
@@ -59,9 +63,7 @@ class Canvas:
     def distance(self, centre_cm: Values | tuple[float, float], radii_cm: tuple[float, float]) -> Image:
         """Return the distance from a centre, in units of an ellipse's radii."""
         y, x = self.grid_cm
-        return cv2.magnitude(
-            (y - float(centre_cm[0])) / float(radii_cm[0]), (x - float(centre_cm[1])) / float(radii_cm[1])
-        )
+        return magnitude((y - float(centre_cm[0])) / float(radii_cm[0]), (x - float(centre_cm[1])) / float(radii_cm[1]))
 
     def blur(self, image: Image, sigma_cm: float) -> Image:
         """Return the image under a Gaussian blur."""
@@ -69,15 +71,20 @@ class Canvas:
         if sigma < 6:
             return cv2.GaussianBlur(image, (0, 0), sigma)
         small = cv2.resize(image, None, fx=0.25, fy=0.25, interpolation=cv2.INTER_AREA)
-        return cv2.blur(cv2.resize(cv2.GaussianBlur(small, (0, 0), sigma / 4), self.shape[::-1]), (5, 5))
+        return cv2.blur(cv2.resize(cv2.GaussianBlur(small, (0, 0), sigma / 4), image.shape[::-1]), (5, 5))
 
     def inflate(self, mask: Image, radius_cm: float) -> Image:
         """Return the height of a cushion that has this outline and a round edge."""
-        inside = cv2.distanceTransform((mask > 0.5).astype(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
+        left, top, wide, tall = cv2.boundingRect((mask > 0.5).astype(np.uint8))
+        margin, cushion = round(2 * self.px_per_cm), np.zeros(self.shape, np.float32)
+        window = np.s_[max(top - margin, 0) : top + tall + margin, max(left - margin, 0) : left + wide + margin]
+        inside = cv2.distanceTransform((mask[window] > 0.5).astype(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
+        inside = np.sqrt(np.rint(inside * inside))  # OpenCV's last digit depends on where the array lies in memory
         depth = np.minimum(inside / self.px_per_cm, radius_cm)
         height = np.sqrt(depth * (2 * radius_cm - depth))
         core = ramp(depth, 0.3, 2.0)
-        return np.asarray(self.blur(height, 0.1) * (1 - core) + self.blur(height, 0.9) * core, np.float32)
+        cushion[window] = self.blur(height, 0.1) * (1 - core) + self.blur(height, 0.9) * core
+        return cushion
 
     def _fixed_point(self, points_cm: Points) -> Points:
         return np.asarray(np.rint(16 * self.to_px(points_cm)[:, ::-1]), np.int32)

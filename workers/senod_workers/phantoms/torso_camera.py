@@ -1,5 +1,7 @@
 """See a phantom's relief from another place: from one side, from above or below, and from nearby."""
 
+import math
+
 import cv2
 import numpy as np
 
@@ -17,7 +19,7 @@ def seen_from(
 ) -> tuple[Image, Image]:
     """Return the lit person and her silhouette as the camera sees them. What is nearer hides what is behind it."""
     middle = (np.array(canvas.shape) - 1) / 2
-    down, across = np.indices(canvas.shape) - middle[:, None, None]
+    down, across = (np.indices(canvas.shape) - middle[:, None, None]).astype(np.float32)
     toward = (body.height_cm - _PIVOT_CM) * _DEPTH * canvas.px_per_cm
     across, toward = _rotated(across, toward, turn_degrees)
     down, toward = _rotated(down, toward, pitch_degrees)
@@ -29,7 +31,7 @@ def seen_from(
 
 
 def _rotated(along: Image, toward: Image, degrees: float) -> tuple[Image, Image]:
-    cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
+    cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
     return along * cos + toward * sin, toward * cos - along * sin
 
 

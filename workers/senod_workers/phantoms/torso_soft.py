@@ -14,6 +14,7 @@ from senod_workers.arrays import Image, Points, Values
 from senod_workers.phantoms.torso_body import Arms, Body, Canvas, curve, ramp
 
 _ARM_DEGREES = {"down": (5, 14), "hips": (22, 36), "raised": (135, 160)}
+_HAIR = (0.03, 0.018, 0.01)
 _SHOULDER_DROP_CM = 0.4
 """The standard deviation of each shoulder's height."""
 _HEAD_DEGREES = 2.5
@@ -82,20 +83,18 @@ def soft_pigment(
 def soft_light(canvas: Canvas, body: Body, degrees: tuple[float, float], ambient: float) -> Image:
     """Return (rows, columns, 3) light from a large lamp. It wraps round the body, and its shade is reddish."""
     down, across = np.gradient(body.height_cm, 1 / canvas.px_per_cm)
-    above, right = np.tan(np.radians(degrees))
+    above, right = np.tan(np.radians(degrees)).tolist()
     facing = (1 + down * above - across * right) / np.sqrt((1 + down**2 + across**2) * (1 + above**2 + right**2))
     sunk = np.maximum(canvas.blur(body.height_cm, 1.5) - body.height_cm, 0)
     light = (ambient + (1 - ambient) * np.clip((facing + 0.4) / 1.4, 0, 1) ** 2) / (1 + 0.5 * sunk)
-    return np.asarray(light[..., None] ** np.array([0.9, 1.05, 1.1]), np.float32)
+    return cv2.merge([light**power for power in (0.9, 1.05, 1.1)])
 
 
 def soft_room(canvas: Canvas, colour: Values, rng: np.random.Generator) -> Image:
     """Return a wall that darkens toward its corners. Some have a door frame, and hair may hang behind the neck."""
     y, x = canvas.grid_cm
     light = np.exp(-rng.uniform(0.1, 0.6) * canvas.distance((10, rng.uniform(-20, 20)), (45, 45)) ** 2)
-    door = (np.abs(x - rng.choice([-1, 1]) * rng.uniform(20, 45)) < 4) * rng.choice([0, 0.45])
+    door = (np.abs(x - int(rng.choice([-1, 1])) * rng.uniform(20, 45)) < 4) * np.float32(rng.choice([0, 0.45]))
     hair = ramp(canvas.distance((-18, rng.normal(0, 0.7)), (rng.choice([8, 15]), 10)), 1.05, 0.95)
-    wall = colour * (light * (1 - door) * (1 + 0.002 * y))[..., None]
-    return np.asarray(
-        cv2.GaussianBlur(wall + (np.array([0.03, 0.018, 0.01]) - wall) * hair[..., None], (0, 0), 2), np.float32
-    )
+    wall = light * (1 - door) * (1 + 0.002 * y) * (1 - hair)
+    return cv2.transform(cv2.GaussianBlur(cv2.merge([wall, hair]), (0, 0), 2), np.column_stack([colour, _HAIR]))

@@ -1,18 +1,25 @@
 """Place a nipple within a traced breast. Only the breast's own skin votes, so no crease or armpit can pass for one."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
 from senod_workers.aesthetics.finding.nipples import DIRECTIONS, PIGMENT, rim_votes, summits
-from senod_workers.aesthetics.finding.picture import Chest, blur, sample, slopes
+from senod_workers.aesthetics.finding.picture import DARK_SKIN, Chest, blur, sample, slopes
 from senod_workers.arrays import Image, Points, Values
+
+Cue = tuple[Values, float]
+"""Weights on a picture's channels, and the slope of their sum that counts half."""
 
 _RADII_PX = (5, 6, 7.5, 9, 11, 13, 15.5, 18, 21)
 """From about 1 to 4 cm."""
-_REDNESS = np.array([0.0, 3.0, 0.0])
+_CUES = ((PIGMENT, 0.004), (np.array([0.0, 3.0, 0.0]), 0.006))
+"""Redness has its own vote, as no shadow alters it."""
+_CUES_ON_DARK_SKIN = (*_CUES, (np.array([-1.0, 0.0, 0.0]), 0.003))
+"""Darkness has one too, where the hue is mostly noise."""
 _MARGIN_PX = 8
 _CANDIDATES = 16
 
@@ -45,8 +52,9 @@ def find_areola(chest: Chest, contour: Points) -> Areola | None:
     inside = (depth > 3).astype(np.float32)
     lower = np.arange(len(breast))[:, None] + corner[0] > contour[0, 0] + 0.2 * np.ptp(contour[:, 0])
 
+    cues = _CUES_ON_DARK_SKIN if chest.skin[0] < DARK_SKIN else _CUES
     smooth, found = blur(colour, 1.0), []
-    for roundness, centre, radius in _circles(colour, inside, (depth > 0) & lower):
+    for roundness, centre, radius in _circles(colour, inside, (depth > 0) & lower, cues):
         contrast, step = _contrast(smooth, inside, centre, radius)
         found.append((roundness * step / (step + 0.04), centre, radius, contrast))
     if not found:
@@ -75,16 +83,15 @@ def _centred(colour: Image, inside: Image, centre: Values, radius: float) -> Val
     return np.asarray(centre + fitted[:2])
 
 
-def _circles(colour: Image, inside: Image, allowed: Image) -> list[tuple[float, Values, float]]:
-    """Return the roundest circles as (roundness, centre, radius). Redness has its own vote, as no shadow alters it."""
+def _circles(colour: Image, inside: Image, allowed: Image, cues: Sequence[Cue]) -> list[tuple[float, Values, float]]:
+    """Return the roundest circles as (roundness, centre, radius)."""
     shown = [allowed / (0.8 * np.maximum(_rim_shown(inside, radius), 0.5) + 0.2) for radius in _RADII_PX]
     cover, circles = blur(inside, 1.4) + 1e-6, []
-    for weights, faint in ((PIGMENT, 0.004), (_REDNESS, 0.006)):
+    for weights, faint in cues:
         within = blur(cv2.transform(colour, weights[None]) * inside, 1.4) / cover
         down, across = (_less_shading(slope, inside) for slope in slopes(within))
-        for radius, gain in zip(_RADII_PX, shown, strict=True):
-            votes = rim_votes(down, across, radius, faint=faint) * gain
-            circles += [(roundness, centre, radius) for roundness, centre in summits(votes, 2)]
+        for radius, gain, votes in zip(_RADII_PX, shown, rim_votes(down, across, _RADII_PX, faint=faint), strict=True):
+            circles += [(roundness, centre, radius) for roundness, centre in summits(votes * gain, 2)]
     return sorted(circles, key=lambda circle: -circle[0])[:_CANDIDATES]
 
 

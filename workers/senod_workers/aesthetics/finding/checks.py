@@ -40,7 +40,7 @@ _MAX_RIVAL = 0.85
 _MAX_AREOLA_RATIO = 1.9
 """One areola's radius over the other's. Surgery shrinks an areola, but a patch of half the size is a mole."""
 _PLAIN_RIM = 0.68
-"""A support that no mole, scar or shadow reached. Below it, an areola must be much like the other."""
+"""A support that no scar or shadow reached. An areola with less, or a small one, must be much like the other."""
 _MAX_ODDITY = 10.0
 """A sum of squared standard deviations. True pairs of areolae stay under about 7, and false ones start near 13."""
 _MIN_CONTOUR = 0.6
@@ -59,10 +59,12 @@ _MIN_MIRRORED = 0.6
 """Outline that has a mirror image, in armpit widths: about the two shoulders. Less cannot place an axis."""
 _MIN_MIRRORED_SHARE = 0.28
 """That outline as a share of all that could have a mirror image. Arms, shadows and sheen do not mirror."""
-_MAX_TILT_ERROR_DEGREES = 1.0
-"""The tilt's standard error. A degree of error changes about one grade in seven."""
+_MAX_TILT_ERROR_DEGREES = 0.55
+"""The tilt's standard error. Above it the true error is often over a degree, which changes one grade in seven."""
 _MAX_TURN = 0.05
 """How far the chest's front may lie off the axis, in armpit widths: a turn of about 8 degrees. More moves the grade."""
+_MAX_LOPSIDED = 0.14
+"""In armpit widths. Patients reach 0.13, and a contour that has taken in an arm has more."""
 _MAX_COVERED = 0.2
 """The share of a breast or of the upper chest that may be unlike skin. A necklace or a scar covers less."""
 
@@ -82,6 +84,8 @@ def reason_to_decline(fit: TorsoFit) -> Reason | None:
         return Reason.DOUBTFUL_TORSO
     if not has_trunk(fit) or turn(fit) > _MAX_TURN:
         return Reason.NOT_FRONTAL
+    if lopsidedness(fit) > _MAX_LOPSIDED:
+        return Reason.NO_CONTOUR
     if covered_share(fit) > _MAX_COVERED:
         return Reason.COVERED
     if abs(fit.tilt_degrees) > MAX_TILT_DEGREES:
@@ -108,7 +112,7 @@ def has_nipples(fit: TorsoFit) -> bool:
         is_low = one.centre[0] - contour[0] > _MIN_NIPPLE_DROP * (contour.max() - contour[0])
         if not (is_low and _stands_out(one, other, fit.papillae[side]) and _resembles(one, other)):
             return False
-    if min(right.support, left.support) > _PLAIN_RIM:
+    if all(each.support > _PLAIN_RIM and each.radius > _SMALL_AREOLA_PX for each in (right, left)):
         return True
     may_be_moles = all(each.radius <= _SMALL_AREOLA_PX and each.contrast[1] < _MIN_REDNESS for each in (right, left))
     return not may_be_moles and oddity(fit, right, left) < _MAX_ODDITY
@@ -160,11 +164,14 @@ def _are_twins(one: Areola, other: Areola) -> bool:
 def _resembles(one: Areola, other: Areola) -> bool:
     """Tell whether `one` has the colour and size of an areola, given the other.
 
-    A gap beside the arm is much darker than an areola, and less red than skin.
+    A gap beside the arm is much darker than an areola, and less red than skin. The pit of an armpit is small, and
+    lacks the redness of the other side's areola.
     """
     (brighter, redder, _), (other_brighter, other_redder, _) = one.contrast, other.contrast
+    is_pit = one.radius <= _SMALL_AREOLA_PX and redder < min(1.5 * _MIN_REDNESS, other_redder - 0.025)
     return bool(
-        brighter > max(-1.2, 2 * other_brighter - 0.2)
+        not is_pit
+        and brighter > max(-1.2, 2 * other_brighter - 0.2)
         and 0.25 * other_redder - 0.02 + 0.1 * max(brighter, -0.25) < redder < 0.6
         and one.radius < _MAX_AREOLA_RATIO * other.radius
         and one.support > _MIN_SUPPORT_RATIO * other.support
@@ -237,6 +244,11 @@ def turn(fit: TorsoFit) -> float:
     between = np.mean([points[contour][-5:] for contour in CONTOURS], axis=(0, 1))
     front = np.array([between, points[list(NIPPLES)].mean(axis=0)])
     return abs(float(((front - fit.axis.point) @ fit.axis.across).mean())) / fit.belief.width
+
+
+def lopsidedness(fit: TorsoFit) -> float:
+    """Return how much further one contour's outer end lies from the axis than the other's, in armpit widths."""
+    return abs(float(((fit.belief.points[list(ARMPITS)] - fit.axis.point) @ fit.axis.across).sum())) / fit.belief.width
 
 
 def covered_share(fit: TorsoFit) -> float:

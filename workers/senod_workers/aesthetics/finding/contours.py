@@ -6,9 +6,9 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from senod_workers.aesthetics.asymmetry import spline
-from senod_workers.aesthetics.finding.picture import Chest, sample
+from senod_workers.aesthetics.finding.picture import Chest, sample, sample_each
 from senod_workers.aesthetics.finding.prior import ARMPITS, CONTOUR_POINTS, CONTOURS, DOWN, NIPPLES, POINTS, Belief
-from senod_workers.arrays import Image, Mask, Points, Values
+from senod_workers.arrays import Mask, Points, Values
 
 SAMPLES = 49
 SUPPORTED = 0.35
@@ -40,22 +40,23 @@ def evidence(chest: Chest, points: Points, outward: Points, areola: Mask | None 
     A breast ends in a crease, sharp or soft, in a step down into its shadow, or against another colour. A step up
     counts for less, as it may be the far side of that shadow, and not at all at an areola's rim.
     """
-    faint = _FAINT_SLOPE + 2 * chest.grain
-    edges = [sample(slope, points) for slope in chest.edges]
-    y, x = outward[..., 0], outward[..., 1]
-    across = (edges[0] * y[..., None] + edges[1] * x[..., None]) / faint
-    along = np.abs(edges[0][..., 0] * x - edges[1][..., 0] * y) / faint[0]
-    crease = np.maximum(_bend(chest.creases, points, outward), 0) / faint[0]
-    other = 0.6 * np.maximum(across[..., 0], 0) + 0.6 * np.hypot(across[..., 1], across[..., 2])
+    light, red, yellow = (1 / (_FAINT_SLOPE + 2 * chest.grain)).tolist()
+    y, x = (outward[..., axis].astype(np.float32) for axis in (0, 1))
+    images = [*chest.edges[0], *chest.edges[1], *chest.creases, *chest.folds, chest.steepest]
+    *slopes, steepest = sample_each(images, points[..., 0], points[..., 1])
+    down, sideways, creases, folds = (slopes[start : start + 3] for start in range(0, 12, 3))
+    lighter, redder, yellower = (one * y + other * x for one, other in zip(down, sideways, strict=True))
+    along = np.abs(down[0] * x - sideways[0] * y)
+    other = 0.6 * (light * np.maximum(lighter, 0) + np.sqrt((red * redder) ** 2 + (yellow * yellower) ** 2))
     if areola is not None:
         other = other * ~areola
-    total = np.maximum(-across[..., 0], 0) + 1.2 * crease + other - 0.7 * along
+    total = light * (np.maximum(-lighter, 0) + 1.2 * np.maximum(_bend(creases, y, x), 0) - 0.7 * along) + other
     # A sharp edge bends the coarse picture too, some way off, and that is no fold.
-    soft = _bend(chest.folds, points, outward) / (_FAINT_SLOPE[0] + 0.5 * chest.grain[0])
-    soft -= 0.1 * sample(chest.steepest, points) / _FAINT_SLOPE[0]
+    soft = _bend(folds, y, x) / float(_FAINT_SLOPE[0] + 0.5 * chest.grain[0])
+    soft -= steepest * float(0.1 / _FAINT_SLOPE[0])
     total = np.maximum(total, 5 * (soft if areola is None else soft * ~areola))
     excess = np.maximum(total - 0.3, 0)
-    return np.asarray(0.5 * np.log1p(excess / (1 + excess / 30)))
+    return np.asarray(0.5 * np.log(1 + excess / (1 + excess / 30)))
 
 
 def normals(curve: Points, side: int) -> Points:
@@ -81,16 +82,13 @@ def trace(chest: Chest, belief: Belief, side: int, *, areola_px: float, reach_px
     grid = curve[:, None] + offsets[:, None] * rays[:, None]
 
     before = np.clip(np.arange(len(offsets)) + STEPS[:, None], 0, len(offsets) - 1)
-    links = grid[1:, None] - grid[:-1, before]
-    outward = links[..., ::-1] * (1, -1) * (1 - 2 * side) / (np.linalg.norm(links, axis=-1, keepdims=True) + 1e-9)
-    middles = grid[1:, None] - links / 2
-    gain = evidence(chest, middles, outward, np.linalg.norm(middles - nipple, axis=-1) < 1.3 * areola_px + 2)
+    gain = _link_evidence(chest, grid, before, side, nipple, 1.3 * areola_px + 2)
 
     if reach_px > _NEAR_PX:
         # An arm against the wall, or a waistband, is a stronger edge than any fold.
         gain -= 0.85 * np.maximum(gain - _PLAIN[:, None, None], 0)
     probes = _probes(side, rays)
-    spread = np.sqrt(np.einsum("ij,jk,ik->i", probes, belief.covariance, probes, optimize=True))[:, None] + 2
+    spread = np.sqrt((probes @ belief.covariance * probes).sum(axis=1))[:, None] + 2
     cost = _STRAY_COST * 4 * np.log1p((offsets / spread) ** 2 / 4) + 5.0 * (offsets < -0.7 * lengths)
     # The nipple lies within its contour.
     toward = nipple - curve
@@ -108,6 +106,17 @@ def trace(chest: Chest, belief: Belief, side: int, *, areola_px: float, reach_px
     profile = evidence(chest, points + shifts * outward, outward, on_areola)
     peak = profile[:3].max(axis=0)
     return Trace(points, peak, peak - np.minimum(profile[3:6].mean(axis=0), profile[6:].mean(axis=0)))
+
+
+def _link_evidence(chest: Chest, grid: Points, before: Values, side: int, nipple: Values, areola_px: float) -> Values:
+    """Return the evidence of each (link, step, place) between the rays of a (ray, place, 2) grid."""
+    # Rows and columns are kept apart, which is several times faster than pairs.
+    places = np.ascontiguousarray(grid.transpose(2, 0, 1), np.float32)
+    links = places[:, 1:, None] - places[:, :-1].take(before, axis=2)
+    rows, columns = middles = places[:, 1:, None] - links / 2
+    outward = np.array([links[1], -links[0]]) * ((1 - 2 * side) / (np.sqrt((links * links).sum(axis=0)) + 1e-9))
+    on_areola = (rows - float(nipple[0])) ** 2 + (columns - float(nipple[1])) ** 2 < areola_px**2
+    return evidence(chest, np.moveaxis(middles, 0, -1), np.moveaxis(outward, 0, -1), on_areola)
 
 
 def follow(belief: Belief, traces: list[Trace], *, error_px: float) -> Belief:
@@ -157,9 +166,8 @@ def armpit_row(chest: Chest, belief: Belief, side: int) -> float | None:
     return float(rows[end]) if joined else None
 
 
-def _bend(second_slopes: Image, points: Points, outward: Points) -> Values:
-    bends, y, x = sample(second_slopes, points), outward[..., 0], outward[..., 1]
-    return np.asarray(bends[..., 0] * y * y + 2 * bends[..., 1] * x * y + bends[..., 2] * x * x)
+def _bend(second_slopes: list[Values], y: Values, x: Values) -> Values:
+    return np.asarray((second_slopes[0] * y + 2 * second_slopes[1] * x) * y + second_slopes[2] * x * x)
 
 
 def _probes(side: int, directions: Points, weights: Values = _SPLINE) -> Values:
@@ -175,17 +183,15 @@ def best_path(gain: Values, before: Values, *, bend_cost: float = 0.04) -> Value
     `gain` is (link, step, place), and `before` the place that each step comes from. A change of step costs.
     """
     steps = np.arange(len(before))
-    bend = bend_cost * np.subtract.outer(steps, steps)[..., None] ** 2
-    total = np.zeros(before.shape)
-    choices = []
-    for link in gain:
-        options = total[:, before] - bend
-        choices.append(options.argmax(axis=0))
-        total = options.max(axis=0) + link
-    step, place = np.unravel_index(total.argmax(), total.shape)
+    bend = (bend_cost * np.subtract.outer(steps, steps)[..., None] ** 2).astype(np.float32)
+    totals = [np.zeros(before.shape, np.float32)]
+    for link in gain.astype(np.float32):
+        totals.append((totals[-1].take(before, axis=1) - bend).max(axis=0) + link)
+    step, place = np.unravel_index(totals.pop().argmax(), before.shape)
     path = [place]
-    for choice in reversed(choices):
-        step, place = choice[step, place], before[step, place]
+    for total in reversed(totals):
+        place = before[step, place]
+        step = (total[:, place] - bend[:, step, 0]).argmax()
         path.append(place)
     return np.array(path[::-1])
 

@@ -1,6 +1,7 @@
 """Build a whole torso around one pair of spots, cue by cue."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,6 +34,11 @@ _ROUGH_PX = 9.0
 _MIN_WIDTH_PX = NIPPLES_APART_PX / 2
 """Between the armpits, which on a torso are about 1.5 times as far apart as the nipples."""
 
+_PLAIN_CONTOUR = 0.8
+"""The prominence beyond which a contour adds no more merit to its sketch."""
+_CLOSE_CALL = 0.3
+"""A difference in merit that a false pair can gain by chance."""
+
 LOWER = slice(SAMPLES * 2 // 9, SAMPLES * 13 // 18)
 """The part of a trace that passes under the breast. Above it a contour fades into the chest."""
 
@@ -49,10 +55,8 @@ class Sketch:
     @property
     def merit(self) -> float:
         """How well the picture supports this pair of spots as nipples. Only the order of merits has a meaning."""
-        contours = [float(np.minimum(path.prominence[LOWER], 0.8).mean()) for path in self.traces]
-        # Moles and a navel make small false torsos within a true one, and never larger ones.
-        size = -0.5 * math.log(self.chest.zoom)
-        return sum(contours) + min(contours) + 2 * likeness(*self.spots) + size
+        contours = [float(np.minimum(path.prominence[LOWER], _PLAIN_CONTOUR).mean()) for path in self.traces]
+        return sum(contours) + min(contours) + _merit_of_spots(self.spots)
 
 
 @dataclass(frozen=True)
@@ -79,6 +83,38 @@ def sketch(colour: Image, spots: tuple[Spot, Spot], tilt_degrees: float = 0.0) -
     chest = Chest.around(colour, nipples, tilt_degrees)
     start = belief_from_nipples(shipped_prior(), chest.from_picture(nipples))
     return Sketch(spots, chest, start, _trace_both(chest, start, spots, reach_px=38))
+
+
+def best_sketch(colour: Image, pairs: Sequence[tuple[Spot, Spot]]) -> Sketch | None:
+    """Return the sketch of most merit. Where that is a close call, the areolae inside the contours decide."""
+    sketches: list[Sketch] = []
+    for pair in pairs:
+        # A pair is not traced if even the plainest contours could not bring it level with the best.
+        if all(_merit_of_spots(pair) + 3 * _PLAIN_CONTOUR > each.merit for each in sketches):
+            sketches.append(sketch(colour, pair))
+    if not sketches:
+        return None
+    best, *others = sorted(sketches, key=lambda each: -each.merit)
+    rival = next((each for each in others if _is_elsewhere(each, best)), None)
+    if rival is None or rival.merit < best.merit - _CLOSE_CALL:
+        return best
+    return max(best, rival, key=lambda each: each.merit + 3 * _fainter_areola(each))
+
+
+def _is_elsewhere(one: Sketch, other: Sketch) -> bool:
+    apart_px = max(math.dist(a.centre, b.centre) for a, b in zip(one.spots, other.spots, strict=True))
+    return apart_px * other.chest.zoom > 0.15 * NIPPLES_APART_PX
+
+
+def _fainter_areola(first: Sketch) -> float:
+    """Return the support of the fainter of the areolae that a sketch's contours hold."""
+    areolae = [find_areola(first.chest, path.points) for path in first.traces]
+    return min(areola.support if areola else 0.0 for areola in areolae)
+
+
+def _merit_of_spots(spots: tuple[Spot, Spot]) -> float:
+    # Moles and a navel make small false torsos within a true one, and never larger ones.
+    return 2 * likeness(*spots) + 0.5 * math.log(math.dist(spots[0].centre, spots[1].centre) / NIPPLES_APART_PX)
 
 
 def levelled(colour: Image, first: Sketch) -> Sketch:
@@ -125,6 +161,8 @@ def complete(colour: Image, first: Sketch) -> TorsoFit | None:
     midline = float(axis.point @ axis.across)
     frame = _if_plausible(start, belief, NOTCH, axis.across, midline, 0.008 * width)
     belief = follow(frame, traces, error_px=_ROUGH_PX)
+    if belief.width < _MIN_WIDTH_PX:
+        return None
     shoulders = shoulder_heights(chest, belief, axis)
     if shoulders:
         # The notch is level with the shoulder's tip, about 2 cm below the middle of its slope.

@@ -9,6 +9,8 @@ from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
+from scipy.linalg import cho_factor, cho_solve
+from scipy.spatial.distance import cdist
 
 from senod_workers.aesthetics.finding.picture import Chest, sample
 from senod_workers.aesthetics.finding.prior import ARMPITS, Belief
@@ -17,20 +19,20 @@ from senod_workers.arrays import Points, Values
 
 _MAX_POINTS = 500
 _MIN_PAIRS = 12
-_REACH = 0.07
-"""The widest gap between an edge and its mirror image, in armpit widths: about 2 cm."""
-_EDGE_ERROR = 0.004
-"""The scatter of one pair of edges, in armpit widths: about a millimetre."""
+_REACH = 0.11
+"""The widest gap between an edge and its mirror image, in armpit widths: about 3.5 cm."""
+_EDGE_ERROR = 0.006
+"""The scatter of one pair of edges, in armpit widths: about 2 mm."""
 _KNOT_SPACING = 0.16
 """In armpit widths. The outline's own unevenness changes over about 5 cm."""
 
 # How far people differ from their mirror image, as standard deviations in armpit widths (about 32 cm) or radians.
-# They are estimates of ordinary posture, and no measurement.
-_SHOULDER_DROP = 0.025
-_TRUNK_SHIFT = 0.03
+# They are estimates of ordinary posture, adjusted on the tuning phantoms, and no measurement of people.
+_SHOULDER_DROP = 0.04
+_TRUNK_SHIFT = 0.05
 _LIMB_SWING = 0.08
 _UNEVENNESS = 0.012
-_BESIDE_BREAST = 0.02
+_BESIDE_BREAST = 0.01
 _EVEN = 0.12
 """Each kind of unevenness is also tried at this share of its usual size, since a part may well be even."""
 
@@ -107,9 +109,9 @@ def _gaps(edges: _Edges) -> tuple[Values, Values, Values]:
     left = left[:: max(1, -(-len(left) // _MAX_POINTS))]
     if not (len(left) and len(right)):
         return left[:0], np.zeros(0), np.zeros(0)
-    offsets = edges.places[left, None] - edges.places[right]
-    one, other = np.nonzero((offsets**2).sum(axis=2) < _REACH**2)
-    offsets, first, second = offsets[one, other], left[one], right[other]
+    one, other = np.nonzero(cdist(edges.places[left], edges.places[right]) < _REACH)
+    first, second = left[one], right[other]
+    offsets = edges.places[first] - edges.places[second]
     normals, steps = edges.normals, edges.steps
     parallel = (normals[first] * normals[second]).sum(axis=1)
     gaps = (offsets * normals[first]).sum(axis=1)
@@ -118,7 +120,7 @@ def _gaps(edges: _Edges) -> tuple[Values, Values, Values]:
     unlike = np.linalg.norm(steps[first] - np.sign(parallel)[:, None] * steps[second], axis=1)
     unlike /= sizes[first] + sizes[second] + 0.02
     costs = np.full((len(left), len(right)), np.inf)
-    costs[one, other] = (1 - np.abs(parallel)) / 0.03 + aside / 0.01**2 + (unlike / 0.4) ** 2 + (gaps / 0.04) ** 2
+    costs[one, other] = (1 - np.abs(parallel)) / 0.03 + aside / 0.01**2 + (unlike / 0.4) ** 2 + (gaps / 0.05) ** 2
     best = costs.argmin(axis=1)
     least = costs.min(axis=1)
     kept = (least < 6) & (least < costs.min(axis=0)[best] + 1)
@@ -173,9 +175,9 @@ def _solve(edges: _Edges, own: Values, gaps: Values, weights: Values, fold: floa
 
     def fit(scales: tuple[float, ...], normal: Values, target: Values) -> tuple[Values, float, float]:
         prior = np.concatenate([free, np.repeat(scales, sizes) ** -2.0])
-        system = normal + np.diag(prior)
-        values, column = np.linalg.solve(system, np.column_stack([target, np.arange(len(target)) == 0])).T
-        return values, column[0], (values @ target - np.linalg.slogdet(system)[1] + np.log(prior).sum()) / 2
+        factor = cho_factor(normal + np.diag(prior), check_finite=False)
+        values, column = cho_solve(factor, np.column_stack([target, np.arange(len(target)) == 0]), check_finite=False).T
+        return values, column[0], (values @ target + np.log(prior).sum()) / 2 - np.log(factor[0].diagonal()).sum()
 
     trust = weights / _EDGE_ERROR**2
     for spread in (4, 2, 1.5, 1):  # edges that were paired wrongly lose their say step by step

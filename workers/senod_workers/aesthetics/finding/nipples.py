@@ -1,13 +1,14 @@
 """Find areolae: round patches that are darker or redder than the skin on most sides."""
 
 import math
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, product
 
 import cv2
 import numpy as np
 
-from senod_workers.aesthetics.finding.picture import blur, may_be_skin, sample, slopes
+from senod_workers.aesthetics.finding.picture import blur, magnitude, may_be_skin, sample, slopes
 from senod_workers.arrays import Image, Mask, Points, Values
 
 PIGMENT = np.array([-1.0, 2.0, 0.0])
@@ -17,6 +18,7 @@ _RADII = 0.008 * 1.22 ** np.arange(12)
 """As shares of the picture's long side."""
 _RING_PX = 4.0
 DIRECTIONS = np.array([(np.sin(angle), np.cos(angle)) for angle in np.arange(16) * np.pi / 8])
+_NEIGHBOURS = np.array(list(product((-1, 0, 1), repeat=2)))
 _FAINT_SLOPE = 0.012
 """The rim of an areola 5% darker than the skin counts half."""
 _MIN_ROUNDNESS = 0.2
@@ -75,33 +77,36 @@ def likeness(right: Spot, left: Spot) -> float:
     return float(right.roundness + left.roundness - 0.2 * oddity @ oddity)
 
 
-def rim_votes(down: Image, across: Image, radius: float, *, faint: float) -> Image:
-    """Return the share of a circle around each pixel on which the slope points inward. Its strength hardly counts."""
-    strength = cv2.magnitude(down, across) + 1e-6
-    scale = np.cbrt(strength / (strength + faint)) / strength
-    down, across = down * scale, across * scale
-    pad, (rows, columns) = int(radius) + 1, down.shape
-    votes = np.zeros((rows + 2 * pad, columns + 2 * pad), np.float32)
+def rim_votes(down: Image, across: Image, radii: Iterable[float], *, faint: float) -> Iterator[Image]:
+    """Yield, for each radius, the share of a circle around each pixel on which the slope points inward.
+
+    The slope's strength hardly counts.
+    """
+    strength = magnitude(down, across) + 1e-6
+    down, across, weight = down / strength, across / strength, strength / (strength + faint) / len(DIRECTIONS)
+    least, ballots = -0.1 / len(DIRECTIONS), []
     for y, x in DIRECTIONS[: len(DIRECTIONS) // 2].tolist():
         outward = down * y + across * x
-        vote = outward * outward * outward
-        for way in (1, -1):
-            row, column = pad - round(way * radius * y), pad - round(way * radius * x)
-            votes[row : row + rows, column : column + columns] += np.maximum(-way * vote, -0.1)
-    return votes[pad:-pad, pad:-pad] / len(DIRECTIONS)
+        vote = outward * outward * outward * weight
+        ballots += [(y, x, np.maximum(-vote, least)), (-y, -x, np.maximum(vote, least))]
+    for radius in radii:
+        pad, (rows, columns) = int(radius) + 1, down.shape
+        votes = np.zeros((rows + 2 * pad, columns + 2 * pad), np.float32)
+        for y, x, ballot in ballots:
+            row, column = pad - round(radius * y), pad - round(radius * x)
+            votes[row : row + rows, column : column + columns] += ballot
+        yield votes[pad:-pad, pad:-pad]
 
 
 def summits(votes: Image, count: int) -> list[tuple[float, Values]]:
     """Return the highest local maxima, each with its position to a fraction of a pixel."""
-    votes = votes.astype(np.float32)
-    tops = np.argwhere((votes > _MIN_ROUNDNESS) & (votes == cv2.dilate(votes, np.ones((5, 5), np.uint8))))
-    padded = np.pad(votes, 1, mode="edge")
-    found = []
-    for row, column in tops[np.argsort(-votes[tuple(tops.T)])[:count]]:
-        near = np.maximum(padded[row : row + 3, column : column + 3] - 0.6 * votes[row, column], 0)
-        shift = np.array([near.sum(axis=1) @ (-1, 0, 1), near.sum(axis=0) @ (-1, 0, 1)]) / near.sum()
-        found.append((float(votes[row, column]), shift + np.array([row, column])))
-    return found
+    votes = np.asarray(votes, np.float32)
+    tops = np.flatnonzero((votes > _MIN_ROUNDNESS) & (votes == cv2.dilate(votes, np.ones((5, 5), np.uint8))))
+    tops = tops[np.argsort(-votes.ravel()[tops], kind="stable")[:count]]
+    places, heights = np.column_stack(np.divmod(tops, votes.shape[1])), votes.ravel()[tops]
+    rows, columns = np.minimum(np.maximum(places[:, None] + _NEIGHBOURS, 0), np.subtract(votes.shape, 1)).T
+    near = np.maximum(votes[rows, columns] - 0.6 * heights, 0).T
+    return list(zip(heights.tolist(), places + near @ _NEIGHBOURS / near.sum(axis=1, keepdims=True), strict=True))
 
 
 def _may_be_lit_skin(colour: Values) -> Mask:
@@ -115,11 +120,14 @@ def _spots_of_size(pigment: Image, radius: float) -> list[Spot]:
         return []
     small = blur(cv2.resize(pigment, size[::-1].tolist(), interpolation=cv2.INTER_AREA), 0.7)
     down, across = (slope - 0.7 * cv2.blur(cv2.medianBlur(slope, 5), (7, 7)) for slope in slopes(small))
-    spots = []
-    for votes, centre in summits(rim_votes(down, across, _RING_PX, faint=_FAINT_SLOPE), 25):
-        rings = sample(small, centre + _RING_PX * np.array([0.2, 0.65, 1.35, 1.8])[:, None, None] * DIRECTIONS)
-        falls = -np.diff(rings, axis=0)
-        # A rim falls faster than what is on either side of it, and mere shading does not.
-        step = max(float(np.median(falls[1] - 0.5 * np.maximum(falls[0], 0) - 0.5 * np.maximum(falls[2], 0))), 0)
-        spots.append(Spot((centre + 0.5) * pigment.shape / size - 0.5, radius, votes * step / (step + 0.03)))
-    return spots
+    found = summits(next(rim_votes(down, across, [_RING_PX], faint=_FAINT_SLOPE)), 25)
+    if not found:
+        return []
+    rings = _RING_PX * np.array([0.2, 0.65, 1.35, 1.8])[:, None, None, None] * DIRECTIONS
+    falls = -np.diff(sample(small, np.array([centre for _, centre in found])[:, None] + rings), axis=0)
+    # A rim falls faster than what is on either side of it, and mere shading does not.
+    steps = np.median(falls[1] - 0.5 * np.maximum(falls[0], 0) - 0.5 * np.maximum(falls[2], 0), axis=1).clip(0)
+    return [
+        Spot((centre + 0.5) * pigment.shape / size - 0.5, radius, votes * step / (step + 0.03))
+        for (votes, centre), step in zip(found, steps.tolist(), strict=True)
+    ]

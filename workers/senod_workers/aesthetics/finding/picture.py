@@ -1,5 +1,6 @@
 """A photograph in logarithms, where a change of light, exposure or skin tone is an offset that no edge sees."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,6 +12,8 @@ from senod_workers.arrays import Image, Mask, Points, Values
 WORKING_PX = 900
 NIPPLES_APART_PX = 128
 """In a chest's frame. A pixel is then about 2 mm."""
+DARK_SKIN = 4.3
+"""The log brightness, about 65 of 255, below which sheen and noise spoil the hue of skin."""
 
 _FLARE = 8.0
 """Added to stored values, since the logarithm of black is all noise."""
@@ -65,6 +68,14 @@ def blur(image: Image, sigma_px: float) -> Image:
     return cv2.GaussianBlur(image, (0, 0), sigma_px, borderType=cv2.BORDER_REPLICATE)
 
 
+def magnitude(one: Image, other: Image) -> Image:
+    """Return the length of each pixel's vector.
+
+    OpenCV's own rounds by where an array lies in memory, so a photograph's measures would differ from run to run.
+    """
+    return np.asarray(np.sqrt(one * one + other * other))
+
+
 def slopes(image: Image) -> tuple[Image, Image]:
     """Return the change a pixel, downward and across."""
     down, across = (cv2.Sobel(image, -1, x, 1 - x, scale=1 / 8, borderType=cv2.BORDER_REPLICATE) for x in (0, 1))
@@ -73,10 +84,17 @@ def slopes(image: Image) -> tuple[Image, Image]:
 
 def sample(image: Image, points: Points) -> Values:
     """Interpolate at (..., 2) points."""
-    rows, columns = (np.atleast_2d(points[..., axis]).astype(np.float32) for axis in (0, 1))
-    rows, columns = rows.reshape(len(rows), -1), columns.reshape(len(rows), -1)
-    values = cv2.remap(image, columns, rows, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-    return values.reshape(points.shape[:-1] + image.shape[2:])
+    return sample_each([image], points[..., 0], points[..., 1])[0]
+
+
+def sample_each(images: Sequence[Image], rows: Values, columns: Values) -> list[Values]:
+    """Interpolate several images at the same places."""
+    shape = rows.shape
+    rows, columns = (np.asarray(axis, np.float32).reshape(shape[0] if shape else 1, -1) for axis in (rows, columns))
+    return [
+        cv2.remap(image, columns, rows, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE).reshape(shape + image.shape[2:])
+        for image in images
+    ]
 
 
 @dataclass(frozen=True)
@@ -139,29 +157,30 @@ class Chest:
 
         Under about 1 on this patient's skin. Shade is allowed for more than a change of hue.
         """
-        change = self.smooth - self.skin
+        skin, red, yellow = self.skin.tolist()
+        lighter, redder, yellower = (
+            channel - own for channel, own in zip(cv2.split(self.smooth), (skin, red, yellow), strict=True)
+        )
         # A white sheen lies on the chest, and dark skin without it is both darker and of a fuller hue.
-        sheen = np.clip((_NO_SHEEN - self.skin[0]) / 0.6, 0, 1) * np.expm1(np.clip(-change[..., 0], 0, 0.5))
-        fuller = np.clip(change[..., 1:] @ self.skin[1:] / (self.skin[1:] @ self.skin[1:] + 1e-6), 0, sheen)
-        change[..., 1:] -= fuller[..., None] * self.skin[1:]
-        shade = np.where(change[..., 0] < 0, change[..., 0] / 0.9, change[..., 0] / 0.5)
-        room = 0.09 + 0.15 * float(self.skin[1])
-        return np.asarray(np.sqrt(shade**2 + (change[..., 1] ** 2 + change[..., 2] ** 2) / room**2), np.float32)
+        sheen = min(max((_NO_SHEEN - skin) / 0.6, 0), 1) * (np.exp(np.clip(-lighter, 0, 0.5)) - 1)
+        fuller = np.clip((redder * red + yellower * yellow) / (red**2 + yellow**2 + 1e-6), 0, sheen)
+        hue = magnitude(redder - fuller * red, yellower - fuller * yellow) / (0.09 + 0.15 * red)
+        return magnitude(np.maximum(lighter / -0.9, lighter / 0.5), hue)
 
     @cached_property
-    def edges(self) -> tuple[Image, Image]:
-        """Each channel's slope, down and across, less part of the broad shading."""
+    def edges(self) -> tuple[list[Image], list[Image]]:
+        """The slopes downward of the three channels, and those across, less part of the broad shading."""
         fine = blur(self.colour, 1.0) - 0.5 * blur(self.colour, 4.0)
-        down, across = slopes(fine)
-        return down * self.seen[..., None], across * self.seen[..., None]
+        down, across = ([channel * self.seen for channel in cv2.split(slope)] for slope in slopes(fine))
+        return down, across
 
     @cached_property
-    def creases(self) -> Image:
-        """(rows, columns, 3): the second derivatives of brightness, as down², down by across, and across²."""
+    def creases(self) -> list[Image]:
+        """The second derivatives of brightness: down², down by across, and across²."""
         return self._second_slopes(1.2)
 
     @cached_property
-    def folds(self) -> Image:
+    def folds(self) -> list[Image]:
         """As `creases`, at the scale of a soft shadow."""
         return self._second_slopes(3.0)
 
@@ -169,15 +188,16 @@ class Chest:
     def steepest(self) -> Image:
         """The strongest edge within about a centimetre."""
         down, across = self.edges
-        return cv2.dilate(np.sqrt((down**2 + across**2).sum(axis=2)), np.ones((9, 9), np.uint8))
+        return cv2.dilate(np.sqrt(sum(slope * slope for slope in down + across)), np.ones((9, 9), np.uint8))
 
     @cached_property
     def grain(self) -> Values:
         """Each channel's usual slope on the chest, which noise and the skin's texture make."""
         row, column = _FRAME_CENTRE.astype(int)
-        patch = [slope[row - 80 : row : 2, column - 60 : column + 61 : 2] for slope in self.edges]
-        return np.asarray(np.median(np.abs(patch).reshape(-1, 3), axis=0))
+        window = np.s_[row - 80 : row : 2, column - 60 : column + 61 : 2]
+        patch = np.array([[slope[window] for slope in way] for way in self.edges])
+        return np.asarray(np.median(np.abs(patch), axis=(0, 2, 3)))
 
-    def _second_slopes(self, sigma_px: float) -> Image:
+    def _second_slopes(self, sigma_px: float) -> list[Image]:
         down, across = slopes(blur(self.colour[..., 0], sigma_px))
-        return np.asarray(np.dstack([*slopes(down), slopes(across)[1]]) * self.seen[..., None])
+        return [each * self.seen for each in (*slopes(down), slopes(across)[1])]

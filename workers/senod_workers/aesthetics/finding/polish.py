@@ -49,7 +49,7 @@ def find_papilla(colour: Image, chest: Chest, areola: Areola) -> Spot | None:
     pigment = blur(patch[..., 1] - patch[..., 0], 0.7 / _PAPILLA_STEP_PX)
     down, across = (slope - blur(slope, 4 / _PAPILLA_STEP_PX) for slope in slopes(pigment))
     radii = [radius for radius in _PAPILLA_RADII_PX if radius < 0.6 * areola.radius]
-    votes = np.max([rim_votes(down, across, radius / _PAPILLA_STEP_PX, faint=0.003) for radius in radii], axis=0)
+    votes = np.max(list(rim_votes(down, across, [radius / _PAPILLA_STEP_PX for radius in radii], faint=0.003)), axis=0)
     away = np.linalg.norm(offsets, axis=-1) / reach
     for roundness, place in summits(votes * (away < 1) * (1 - 0.2 * away**2), 1):
         if roundness > _MIN_PAPILLA:

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from senod_workers.aesthetics.finding.nipples import PIGMENT, Spot
-from senod_workers.aesthetics.finding.picture import blur, may_be_skin, sample, shrink, slopes
+from senod_workers.aesthetics.finding.picture import blur, magnitude, may_be_skin, sample, shrink, slopes
 from senod_workers.arrays import Image, Mask, Values
 
 _SCENE_PX = 200
@@ -50,7 +50,7 @@ def judge_scene(colour: Image, spots: list[Spot]) -> Scene:
     if skin.mean() < _MIN_SKIN:
         return Scene.NO_TORSO
     brightness = small[..., 0].copy()
-    slope, bare = cv2.magnitude(*slopes(brightness)), _bare_share(brightness, skin)
+    slope, bare = magnitude(*slopes(brightness)), _bare_share(brightness, skin)
     inner = cv2.erode(skin.astype(np.uint8), np.ones((5, 5), np.uint8)) > 0
     # The shading of a distant torso is steeper in each pixel.
     limit = _MAX_USUAL_SLOPE * np.clip(np.sqrt(0.5 / skin.mean()), 1, 1.5)

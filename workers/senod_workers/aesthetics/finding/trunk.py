@@ -6,11 +6,13 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from senod_workers.aesthetics.finding.picture import Chest, blur, sample
+from senod_workers.aesthetics.finding.picture import Chest, blur, magnitude, sample, sample_each
 from senod_workers.aesthetics.finding.prior import ARMPITS, CONTOURS, NOTCH, Belief
 from senod_workers.arrays import Image, Points, Values
 
 _MAX_EDGES = 500
+_SHARP = 1.6
+"""An edge's slope over the mean slope around it. A clean step has about 3, and even shading 1."""
 _ARM_STEP = 0.33
 """The largest change of colour along a raised arm, as a share of that from skin to wall. Set on phantoms."""
 
@@ -62,31 +64,28 @@ def find_axis(chest: Chest, belief: Belief, outline: Outline) -> Axis:
     points = points[::stride]
     own = doubled[tuple(points.T)]
     weight = strength[tuple(points.T)]
+    directions = [part * strength for part in cv2.split(doubled)]
 
-    def rate(tilts: Values, shifts: Values, field: Image) -> tuple[Axis, Points]:
+    def rate(tilts: Values, shifts: Values, blur_px: float, gain: float) -> tuple[Axis, Points]:
+        field = [gain * blur(part, blur_px) for part in directions]
         best, best_images = Axis(centre, 0.0, -1.0, 0.0), points
         for tilt in tilts:
             across = Axis(centre, tilt, 0, 0).across
-            images = points - 2 * ((points - centre) @ across - shifts[:, None])[..., None] * across
-            theirs = sample(field, images)
+            beyond = 2 * ((points - centre) @ across - shifts[:, None])
+            rows, columns = points[:, 0] - beyond * across[0], points[:, 1] - beyond * across[1]
+            cosine, sine = sample_each(field, rows, columns)
             turned = (own[:, 0] - 1j * own[:, 1]) * np.exp(4j * np.radians(tilt))
-            match = np.clip(theirs[..., 0] * turned.real + theirs[..., 1] * turned.imag, 0, 1) @ weight
+            match = np.clip(cosine * turned.real + sine * turned.imag, 0, 1) @ weight
             if match.max() > best.mirrored:
                 best = Axis(centre + shifts[match.argmax()] * across, float(tilt), float(match.max()), 0.0)
-                best_images = images[match.argmax()]
+                best_images = np.column_stack([rows[match.argmax()], columns[match.argmax()]])
         return best, best_images
 
-    field = doubled * strength[..., None]
-    wide = blur(field, 3.0) * 7.5
-    coarse, _ = rate(np.arange(-16, 16.1, 2), np.arange(-24, 24.1, 2), wide)
+    coarse, _ = rate(np.arange(-16, 16.1, 2), np.arange(-24, 24.1, 2), 3.0, 7.5)
     shift = (coarse.point - centre) @ coarse.across
-    fine, images = rate(
-        coarse.tilt_degrees + np.arange(-2, 2.1, 0.25), shift + np.arange(-2, 2.1, 0.5), blur(field, 2.0) * 5
-    )
+    fine, images = rate(coarse.tilt_degrees + np.arange(-2, 2.1, 0.25), shift + np.arange(-2, 2.1, 0.5), 2.0, 5)
     # No one stands quite evenly, so the share is judged more loosely than the axis is placed.
-    loose, _ = rate(
-        np.array([fine.tilt_degrees]), np.array([(fine.point - centre) @ fine.across]), blur(field, 4.0) * 13
-    )
+    loose, _ = rate(np.array([fine.tilt_degrees]), np.array([(fine.point - centre) @ fine.across]), 4.0, 13)
     possible = float(weight @ chest.shows(images)) + 1e-6
     return Axis(fine.point, fine.tilt_degrees, loose.mirrored * stride / belief.width, loose.mirrored / possible)
 
@@ -135,7 +134,7 @@ def has_raised_arms(chest: Chest, belief: Belief, axis: Axis) -> bool:
         return float(np.linalg.norm((colours[3:] - colours[:-3]) * (0.6, 2, 2), axis=1).max())
 
     for out in (-1, 1):
-        upward = [largest_step((0.1, 0.42), (-0.27, reach), out) for reach in (0.42, 0.51, 0.6, 0.69, 0.78)]
+        upward = [largest_step((0.16, 0.42), (-0.27, reach), out) for reach in (0.42, 0.51, 0.6, 0.69, 0.78)]
         outline = [largest_step((0.1, 0.28), (-0.3, 0.28), out), largest_step((0.1, 0.42), (0.1, 0.95), out)]
         ways, steps = ([step for step in each if step is not None] for each in (upward, outline))
         if ways and steps and min(ways) < _ARM_STEP * float(np.mean(steps)):
@@ -145,16 +144,17 @@ def has_raised_arms(chest: Chest, belief: Belief, axis: Axis) -> bool:
 
 def find_outline(chest: Chest, belief: Belief) -> Outline:
     """Return the edges that may be the outline of the neck, shoulders, arms and waist."""
-    down, across = (slope / (0.004 + 2 * chest.grain) for slope in chest.edges)
-    doubled = np.dstack([(across * across - down * down).sum(axis=2), 2 * (across * down).sum(axis=2)])
-    energy = cv2.magnitude(doubled[..., 0].copy(), doubled[..., 1].copy()) + 1e-6
-    size, angle = np.sqrt(energy), np.arctan2(doubled[..., 1], doubled[..., 0]) / 2
+    scales = (1 / (0.004 + 2 * chest.grain)).tolist()
+    down, across = (np.array([slope * scale for slope, scale in zip(way, scales, strict=True)]) for way in chest.edges)
+    cosine, sine = (across * across - down * down).sum(axis=0), 2 * (across * down).sum(axis=0)
+    energy = magnitude(cosine, sine) + 1e-6
+    size, angle = np.sqrt(energy), np.arctan2(sine, cosine) / 2
     dx, dy = ((100 * size * part(angle)).clip(-20_000, 20_000).astype(np.int16) for part in (np.cos, np.sin))
     thin = cv2.Canny(dx, dy, 150, 300, L2gradient=True)
     for contour in CONTOURS:
         breast = np.rint(belief.points[contour][:, ::-1]).astype(np.int32)
         cv2.fillPoly(thin, [breast], (0,))
-        cv2.polylines(thin, [breast[2:]], False, (0,), 16)
+        cv2.polylines(thin, [breast[2:]], False, (0,), 10)
     top = belief.points[NOTCH] - (0.02 * belief.width, 0)
     cv2.fillPoly(thin, [np.rint(np.vstack([top, belief.points[list(ARMPITS)]])[:, ::-1]).astype(np.int32)], (0,))
     _, pieces, boxes, _ = cv2.connectedComponentsWithStats(thin)
@@ -165,11 +165,17 @@ def find_outline(chest: Chest, belief: Belief) -> Outline:
     rows, columns = np.indices(thin.shape, sparse=True)
     armpits = belief.points[list(ARMPITS)].mean(axis=0)
     arms = (rows > armpits[0]) & (np.abs(columns - armpits[1]) > 0.56 * belief.width)
+    # A picture that ends just below the breasts shows only a stub of each flank, which still says most about the tilt.
+    is_tall = boxes[:, cv2.CC_STAT_HEIGHT] > 0.03 * belief.width
+    is_flank = (rows > armpits[0]) & (cosine > 0.45 * energy) & is_tall[pieces]
     # A line beside a much stronger edge is its echo or its shadow.
     steepness = size.astype(np.float32)
     steepest = steepness > 0.4 * cv2.dilate(steepness, np.ones((13, 13), np.uint8))
-    weight = ((thin > 0) & long[pieces] & near_skin & within & steepest) * np.where(arms, 0.3, 1)
+    # An outline is sharp. The flank of a sheen, or of an arm's shading, is as steep a centimetre away.
+    is_sharp = steepness > _SHARP * cv2.blur(steepness, (9, 9))
+    kept = (thin > 0) & is_sharp & (long[pieces] | is_flank) & near_skin & within & steepest
+    weight = kept * np.where(arms, 0.3, 1)
     # Highlights and shading make faint edges, which the light does not mirror.
     if weight.any():
         weight *= np.minimum(size / np.percentile(size[weight > 0], 60), 1)
-    return Outline(weight.astype(np.float32), doubled / energy[..., None], steepness)
+    return Outline(weight.astype(np.float32), cv2.merge([cosine / energy, sine / energy]), steepness)

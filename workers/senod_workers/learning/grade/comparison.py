@@ -19,6 +19,8 @@ from senod_workers.learning.landmarks.shape_prior import read_cases
 from senod_workers.learning.markdown import markdown_table
 from senod_workers.learning.stats.agreement import FIGURES, confusions, figure_cells
 
+_PLAIN = Candidate(1.0, is_pruned=False)
+
 Learner = Callable[[Cases, Cases], Values]
 """Learns from the first cases, and returns a grade for each row of the second."""
 
@@ -26,6 +28,7 @@ Learner = Callable[[Cases, Cases], Values]
 def compare_candidates(cases: Cases, *, repeats: int, seed: int, progress: Progress) -> str:
     """Return each candidate's held-out figures, as a Markdown table. The folds are those of `nested_report`."""
     learners: dict[str, Learner] = {f"Proportional odds, {each}": partial(_odds, each) for each in CANDIDATES}
+    learners |= {"Linear, unpruned, with class weights": _weighted, "Linear, unpruned, with cut points": _cut}
     learners |= {method.title: partial(_svm, method, seed) for method in METHODS}
     rows = []
     for title, learner in progress.track(learners.items(), description="Candidates"):
@@ -36,8 +39,11 @@ def compare_candidates(cases: Cases, *, repeats: int, seed: int, progress: Progr
         tables = confusions(cases, given, GRADES)
         counts = tables.sum(axis=0)
         found, flattered = counts[0, 0] / counts[0].sum(), counts[2, :2].sum() / counts[2].sum()
-        rows.append([title, *figure_cells(tables, seed=seed), f"{found:.0%}", f"{flattered:.0%}"])
-    return markdown_table(["Candidate", *FIGURES, "Excellent found", "Fair called better"], rows)
+        shares = found, counts[1, 0] / counts[1].sum(), flattered
+        rows.append([title, *figure_cells(tables, seed=seed), *(f"{share:.0%}" for share in shares)])
+    return markdown_table(
+        ["Candidate", *FIGURES, "Excellent found", "Good called excellent", "Fair called better"], rows
+    )
 
 
 def read_keypoint_cases(folder: Path) -> Cases | None:
@@ -66,6 +72,20 @@ def compare_measures(cases: Cases, *, repeats: int, seed: int, progress: Progres
 
 def _odds(candidate: Candidate, train: Cases, test: Cases) -> Values:
     return fit_candidate(train, candidate).grades(test.values)
+
+
+def _weighted(train: Cases, test: Cases) -> Values:
+    """Favour the rare grades: divide each probability by the square root of its grade's share in training."""
+    shares = np.bincount(train.grades, train.weights, GRADES) + 1e-9
+    return np.asarray((fit_candidate(train, _PLAIN).probabilities(test.values) / np.sqrt(shares)).argmax(axis=1))
+
+
+def _cut(train: Cases, test: Cases) -> Values:
+    """Cut the score so that each grade is given as often in training as the experts gave it."""
+    fit = fit_candidate(train, _PLAIN)
+    shares = np.bincount(train.grades, train.weights, GRADES).cumsum()[:-1] / train.weights.sum()
+    cuts = np.quantile(fit.scores(train.values), shares.clip(0, 1), weights=train.weights, method="inverted_cdf")
+    return np.asarray(np.searchsorted(cuts, fit.scores(test.values)))
 
 
 def _svm(method: Method, seed: int, train: Cases, test: Cases) -> Values:

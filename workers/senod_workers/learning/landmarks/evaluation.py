@@ -13,7 +13,7 @@ from senod_workers.aesthetics.measures import DIMENSIONLESS
 from senod_workers.batch.cells import as_text
 from senod_workers.learning.datasets.marked import DatasetError
 from senod_workers.learning.landmarks.errors import Measured, landmark_errors
-from senod_workers.learning.landmarks.repeatability import Pair, repeatability_report
+from senod_workers.learning.landmarks.repeatability import Pair, repeatability_report, skin_report
 from senod_workers.learning.landmarks.report import PARTS, TrialResult, decline_report, landmark_report
 from senod_workers.learning.landmarks.trials import (
     MAX_ROLL_DEGREES,
@@ -30,6 +30,7 @@ from senod_workers.reasons import NotSearchedError, Reason
 REPORT_FILE = "landmarks-report.md"
 ROWS_FILE = "landmarks.csv"
 
+_DARKEST = "very dark"
 _DISTANCE_CM = 150
 """Of the camera in the picture that each of `_CONDITIONS` is compared with."""
 _CONDITIONS: dict[str, Callable[[int], dict[str, object]]] = {
@@ -107,16 +108,19 @@ def _on_phantoms(
     outcomes = tried(phantoms, "Phantoms")
     parts = ["**Simulated.** The pictures are phantoms, drawn on the held-out third of the keypoints' patients."]
     pairs: dict[str, list[Pair]] = {}
+    tones: dict[str, list[Pair]] = {}
     for style in dict.fromkeys(phantom.look.style for phantom in phantoms):
         own = [(each, outcome) for each, outcome in zip(phantoms, outcomes, strict=True) if each.look.style == style]
         parts += [f"## The {style} style", landmark_report([outcome for _, outcome in own], seed=seed)]
-        half = own[: -(-len(own) // 2)]
-        level = tried([each.changed(tilt_degrees=0) for each, _ in half], "Level twins")
+        level = tried([each.changed(tilt_degrees=0) for each, _ in own], "Level twins")
         title = f"Camera rolled by up to {MAX_ROLL_DEGREES} degrees, {style} style"
-        pairs[title] = list(zip(level, (outcome for _, outcome in half), strict=True))
+        pairs[title] = list(zip(level, (outcome for _, outcome in own), strict=True))
+        if lighter := [(each, outcome) for each, outcome in own if each.look.skin != _DARKEST]:
+            dark = tried([each.changed(skin=_DARKEST) for each, _ in lighter], "Very dark twins")
+            tones[style.capitalize()] = list(zip((outcome for _, outcome in lighter), dark, strict=True))
     plain = [
         each.changed(tilt_degrees=0, distance_cm=_DISTANCE_CM, light_degrees=(25, 0))
-        for each in named("condition", len(phantoms) // 10)
+        for each in named("condition", len(phantoms) // 5)
     ]
     firsts = tried(plain, "Plain views")
     for title, changes in _CONDITIONS.items():
@@ -126,11 +130,18 @@ def _on_phantoms(
         defect: tried([each.changed(defect=defect) for each in named(defect, defects or len(phantoms) // 6)], defect)
         for defect in get_args(Defect)
     }
-    faulty["raised arms"] = tried([each.changed(arms="raised") for each in named("arms", len(phantoms) // 10)], "Arms")
+    faulty["raised arms"] = tried([each.changed(arms="raised") for each in named("arms", len(phantoms) // 5)], "Arms")
     declines = decline_report(
         {name.capitalize(): [each.reason for each in results] for name, results in faulty.items()}
     )
-    return outcomes, [*parts, "## The same patient again", repeatability_report(pairs), "## Defects", declines]
+    parts += ["## The same patient again", repeatability_report(pairs)]
+    return outcomes, [
+        *parts,
+        "## The same patient in very dark skin",
+        skin_report(tones, seed=seed),
+        "## Defects",
+        declines,
+    ]
 
 
 def _not_torso_report(folder: Path, progress: Progress) -> str:
