@@ -1,98 +1,105 @@
-"""Show accuracy against the number of exams judged, with INbreast under another processing as "the site".
+"""Show accuracy against the number of exams judged, with INbreast under other processing as "the site".
 
-python benchmarks/adapting.py FOLDER... [--cache FILE]
+python benchmarks/adapting.py REPORT FOLDER... [--cache FILE]
 
 The folders are marked data sets, whose known marks stand in for a reader's verdicts. A patient's images are one exam.
+REPORT is where `senod evaluate calcifications` cross-validated on those folders, with seed 0. Its fold models stand in
+for the shipped one, so that every patient meets a model that has not seen her.
 """
 
 import argparse
 import pickle
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
-import cv2
 import numpy as np
 
 from senod_workers.contract import OperatingPoint
-from senod_workers.learning.calcifications.adapt import adapt
-from senod_workers.learning.calcifications.adapting import search_judged
-from senod_workers.learning.calcifications.comparison import compare, count_marks
-from senod_workers.learning.calcifications.processing import FOR_TRAINING, Exposure
-from senod_workers.learning.datasets.dataset import DatasetError, read_datasets
+from senod_workers.learning.calcifications.adapt import JudgedImage, adapt
+from senod_workers.learning.calcifications.comparison import count_marks
+from senod_workers.learning.calcifications.examples import make_example
+from senod_workers.learning.calcifications.fit import FOLDS, assign_folds
+from senod_workers.learning.calcifications.processing import EQUALISED, FOR_TRAINING
+from senod_workers.learning.calcifications.simulated import blank_scene, insert_clusters
+from senod_workers.learning.calcifications.training import FOLD_FILE
+from senod_workers.learning.datasets.dataset import read_datasets
 from senod_workers.learning.markdown import markdown_table
-from senod_workers.mammography.calcifications.model import shipped_model
+from senod_workers.mammography.calcifications.model import load_model
+from senod_workers.mammography.calcifications.rating import rate
+from senod_workers.pipeline import use_one_core
 
-STEPS = ("Half the dose", "Sharpening")
-"""The shipped model has met each of these, but never one on top of the other."""
+SITES = {
+    "As it is": (),
+    "Half the dose, equalised": ("Half the dose", EQUALISED),
+    "Sharpened, 200 µm": ("Sharpening", "200 µm"),
+}
+"""The models have met each step in training, but never one on top of another."""
 EXAMS_JUDGED = (0, 6, 12, 24, 48)
-FOLDS, SHUFFLES = 4, 3
+SHUFFLES = 5
+INSERT_INTO_EVERY = 3
 POINT = OperatingPoint.BALANCED
 
 
-def at_the_site(images, folder):
-    """Yield each image that says something of clusters, as the site's machine would have made it."""
-    for number, image in enumerate(images):
-        if image.is_benign or image.row.is_fully_marked or len(image.clusters):
-            exposure, rng = (
-                Exposure(cv2.imread(image.path, cv2.IMREAD_ANYDEPTH), image.row.spacing_mm),
-                np.random.default_rng(number),
-            )
-            for step in STEPS:
-                exposure = FOR_TRAINING[step](exposure, rng)
-            cv2.imwrite(
-                folder / "image.png",
-                np.rint(16.0 * exposure.pixels).astype(np.uint16),
-                [cv2.IMWRITE_PNG_COMPRESSION, 0],
-            )
-            yield replace(image, path=folder / "image.png")
+def searched(scene, steps, model):
+    """Return the scene as the site's machine would have made it, with its known clusters as a full reading."""
+    example = scene.example([FOR_TRAINING[step] for step in steps])
+    clusters = np.vstack([example.image.clusters, *(cluster.box_mm for cluster in example.inserted)])
+    image, is_read = replace(example.image, clusters=clusters), example.image.is_benign
+    return JudgedImage(image, rate(example.candidates, model), example.candidates.frame, is_read, np.empty((0, 4)))
 
 
-def learning_curve(judged, triage):
-    """Return a row for each number of exams judged. Every figure is from patients that were held out."""
-    patients = sorted({each.image.row.patient_id for each in judged})
-    totals = {count: np.zeros(4) for count in EXAMS_JUDGED if count <= len(patients) * (FOLDS - 1) // FOLDS}
-    for shuffle in range(SHUFFLES):
-        order = np.random.default_rng(shuffle).permutation(patients).tolist()
-        for held_out in (order[fold::FOLDS] for fold in range(FOLDS)):
-            others = np.random.default_rng([shuffle, 1]).permutation([p for p in order if p not in held_out])
-            for count, total in totals.items():
-                read = [each for each in judged if each.image.row.patient_id in others[:count]]
-                adapted = adapt(triage, read) if read else triage
-                for each in (each for each in judged if each.image.row.patient_id in held_out):
-                    total += count_marks(each, adapted, POINT)
-    return [
-        [str(count), f"{found / SHUFFLES:.1f} of {clusters / SHUFFLES:.0f}", f"{false_marks / images:.2f}"]
-        for count, (clusters, found, false_marks, images) in totals.items()
-    ]
+def search_sites(images, model_of):
+    """Return for each site its images, and copies of some with inserted clusters, which are never learnt from."""
+    use_one_core()
+    sites = {name: ([], []) for name in SITES}
+    for number, image in enumerate(image for image in images if image.is_benign or len(image.clusters)):
+        model = model_of[image.row.patient_id]
+        example = make_example(image, working_mm=model.working_mm)
+        scene = blank_scene(example, (), np.random.default_rng(number))
+        for name, steps in SITES.items():
+            sites[name][0].append(searched(scene, steps, model))
+        if image.is_benign and number % INSERT_INTO_EVERY == 0:
+            insert_clusters(scene)
+            for name, steps in SITES.items():
+                sites[name][1].append(searched(scene, steps, model))
+    return sites
+
+
+def learning_curve(real, inserted, fold_of, models):
+    """Yield a row for each number of exams judged. Each fold is measured after adapting to exams of the others."""
+    patients = sorted({each.image.row.patient_id for each in real})
+    for count in EXAMS_JUDGED:
+        totals = np.zeros((2, 4))
+        for fold, shuffle in np.ndindex(FOLDS, SHUFFLES):
+            others = np.random.default_rng([fold, shuffle]).permutation([p for p in patients if fold_of[p] != fold])
+            read = [each for each in real if each.image.row.patient_id in others[:count]]
+            triage = adapt(models[fold].triage, read) if read else models[fold].triage
+            for total, images in zip(totals, (real, inserted), strict=True):
+                for each in (each for each in images if fold_of[each.image.row.patient_id] == fold):
+                    total += np.divide(count_marks(each, triage, POINT), SHUFFLES)
+        (clusters, found, false_marks, benign), (drawn, drawn_found, _, _) = totals
+        shares = f"{drawn_found / drawn:.0%} of {drawn:.0f}", f"{false_marks / benign:.2f}"
+        yield [str(count), f"{found:.1f} of {clusters:.0f}", *shares]
 
 
 def main():
     parser = argparse.ArgumentParser()
+    parser.add_argument("report", type=Path)
     parser.add_argument("folders", nargs="+", type=Path)
     parser.add_argument("--cache", type=Path, help="Keep the searches in this file, or take them from it.")
-    arguments, model = parser.parse_args(), shipped_model()
+    arguments = parser.parse_args()
+    images = read_datasets(arguments.folders)
+    fold_of = assign_folds(images, seed=0)
+    models = [load_model(arguments.report / FOLD_FILE.format(fold)) for fold in range(FOLDS)]
     if arguments.cache and arguments.cache.exists():
-        judged = pickle.loads(arguments.cache.read_bytes())
+        sites = pickle.loads(arguments.cache.read_bytes())
     else:
-        with TemporaryDirectory() as folder:
-            judged = []
-            for image in at_the_site(read_datasets(arguments.folders), Path(folder)):
-                try:
-                    judged += search_judged([image], arguments.folders, model)
-                except DatasetError as error:
-                    print(f"Not searched: {error}")
+        sites = search_sites(images, {patient: models[fold] for patient, fold in fold_of.items()})
         if arguments.cache:
-            arguments.cache.write_bytes(pickle.dumps(judged))
-    patients = {each.image.row.patient_id for each in judged}
-    print(f"{len(judged)} images of {len(patients)} patients, model {model.version}\n")
-    print(
-        markdown_table(
-            ["Exams judged", "Clusters found", "False marks an image"], learning_curve(judged, model.triage_in_use)
-        )
-    )
-    comparison = compare(model.triage_in_use, judged, POINT, seed=0)
-    print(f"\nWhat `senod adapt` says of them all:\n\n{comparison.table}\n\n{comparison.verdict}")
+            arguments.cache.write_bytes(pickle.dumps(sites))
+    rows = [[name, *row] for name, site in sites.items() for row in learning_curve(*site, fold_of, models)]
+    header = ["Site (simulated)", "Exams judged", "Real clusters found", "Inserted clusters found"]
+    print(markdown_table([*header, "False marks a benign image"], rows))
 
 
 if __name__ == "__main__":

@@ -7,14 +7,15 @@ import numpy as np
 import pytest
 from pydicom import uid
 
+from senod_workers.images.damage import check_damage
 from senod_workers.images.extent import stated_pixels
 from senod_workers.images.fingerprint import likeness
 from senod_workers.pipeline import study_results
-from senod_workers.reasons import Reason
+from senod_workers.reasons import NotSearchedError, Reason
 from senod_workers.topics.study import Member
 from support import damage
 from support.encodings import as_bytes, encoded, with_bytes
-from support.images import analyse, analyse_file, changed, stamp
+from support.images import SPACING_MM, analyse, analyse_file, changed, phantom, stamp
 from support.photographs import jpeg, torso, wrapped
 from support.reading import CadReport
 from support.variants import sampled
@@ -61,6 +62,16 @@ def test_flipped_bits_and_wrong_lengths_fail_or_still_give_marks(syntax, harm, t
         if analysis.failed and analysis.header and harm is damage.header_flips:
             *_, report = study_results([Member(analysis.whole, tmp_path / "analysis.zip")], revision=1, predecessors={})
             assert CadReport(report.dataset).detections == "Failed"
+
+
+def test_coarse_grain_is_no_damage_and_noise_amid_it_is():
+    """Local equalisation and sharpening leave grain of a fifth of the grey range."""
+    rng, drawn = np.random.default_rng(0), phantom()
+    pixels = (drawn.pixels + drawn.breast * rng.normal(0, 250, drawn.pixels.shape)).astype(np.float32)
+    check_damage(pixels, (SPACING_MM,) * 2)
+    pixels[700:800, 200:400] = rng.uniform(0, 4096, (100, 200))
+    with pytest.raises(NotSearchedError):
+        check_damage(pixels, (SPACING_MM,) * 2)
 
 
 @pytest.mark.parametrize("harm", ALWAYS_NOTICED)

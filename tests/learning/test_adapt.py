@@ -7,7 +7,7 @@ import numpy as np
 
 from senod_workers.contract import OperatingPoint
 from senod_workers.learning.calcifications.adapt import JudgedImage, adapt
-from senod_workers.learning.calcifications.comparison import Comparison, compare, count_marks
+from senod_workers.learning.calcifications.comparison import Comparison, compare
 from senod_workers.learning.datasets.marked import ImageRow, MarkedImage
 from senod_workers.mammography.calcifications.kinds import FINE
 from senod_workers.mammography.calcifications.model import shipped_model
@@ -17,11 +17,12 @@ POINT = OperatingPoint.BALANCED
 BOX, NO_BOX = np.array([[45.0, 45, 55, 55]]), np.empty((0, 4))
 
 
-def judged(number, specks, *, is_cluster, is_fully_read=True):
+def judged(number, specks, *, is_cluster, is_fully_read=True, length_mm=0.3, certainty=0.9):
     """Return an image of 1 mm pixels with one group of fine specks, which the reader accepted or rejected."""
     points, ones = np.random.default_rng(number).uniform(47, 53, (specks, 2)), np.ones(specks)
-    kinds, sure = np.eye(4)[[FINE] * specks], 0.9 * ones
-    found = Specks(np.arange(specks), points, 0.3 * ones, 20 * ones, kinds, 2 * ones, (None,) * specks, sure, sure, 1.0)
+    kinds, sure = np.eye(4)[[FINE] * specks], certainty * ones
+    looks = length_mm * ones, 20 * ones, kinds, 2 * ones
+    found = Specks(np.arange(specks), points, *looks, (None,) * specks, sure, sure, 1.0)
     row = ImageRow(str(number), f"patient{number}", "CC", 1.0, "partial")
     image = MarkedImage(row, Path(), NO_BOX, BOX if is_cluster else NO_BOX)
     return JudgedImage(
@@ -37,11 +38,25 @@ def test_a_site_whose_small_groups_are_all_false_gets_a_better_model():
     assert comparison.verdict.startswith("The new model is better: it finds as many")
 
 
-def test_rejected_marks_teach_even_where_no_image_was_fully_read():
-    old, unseen = shipped_model().triage_in_use, judged(99, 5, is_cluster=False)
-    new = adapt(old, [judged(n, 5, is_cluster=False, is_fully_read=False) for n in range(20)])
-    assert count_marks(unseen, old, POINT) == (0, 0, 1, 1) and new.least_scores == old.least_scores
-    assert unseen.scores(new.scorer)[1].max(initial=0) < unseen.scores(old.scorer)[1].max() / 2
+def test_verdicts_reorder_marks_even_where_no_image_was_fully_read():
+    old, unseen = shipped_model().triage_in_use, judged(99, 6, is_cluster=False, length_mm=0.8)
+    site = [judged(n, 6, is_cluster=n < 5, is_fully_read=False, length_mm=0.3 if n < 5 else 0.8) for n in range(20)]
+    new, true = adapt(old, site), judged(98, 6, is_cluster=True)
+    assert new.least_scores == old.least_scores
+    assert unseen.scores(new.scorer)[1].max() < unseen.scores(old.scorer)[1].max()
+    assert true.scores(new.scorer)[0] > true.scores(old.scorer)[0]
+
+
+def test_rejections_alone_cost_no_sensitivity():
+    old = shipped_model().triage_in_use
+    assert adapt(old, [judged(n, 5, is_cluster=False) for n in range(40)]) == old
+
+
+def test_a_site_whose_clusters_score_too_low_gets_them_back():
+    site = [judged(n, 5 if n < 6 else 3, is_cluster=n < 6, certainty=0.05 if n < 6 else 0.01) for n in range(36)]
+    comparison = compare(shipped_model().triage_in_use, site, POINT, seed=0)
+    assert comparison.old.sum(axis=0).tolist() == [6, 0, 0, 36] and comparison.new.sum(axis=0).tolist() == [6, 6, 0, 36]
+    assert comparison.verdict.startswith("The new model is better: it finds more")
 
 
 def test_a_model_that_loses_a_cluster_or_gains_by_chance_is_called_no_better():

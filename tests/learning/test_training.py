@@ -1,23 +1,30 @@
-"""A site trains, measures and selects a model of its own."""
+"""A site trains, measures and selects a model of its own, from its readers' verdicts."""
 
 import json
+import os
 from unittest.mock import patch
 
 import cv2
 import numpy as np
 import pytest
+from pydicom.uid import generate_uid
+from structlog.testing import capture_logs
 from typer.testing import CliRunner
 
 from senod.cli import app
 from senod.commands import common
+from senod.service.coordinator import running
+from senod.settings.loading import load_settings
 from senod_workers.learning.calcifications import fit, fit_network, stress, training
 from senod_workers.learning.datasets.dataset import read_dataset
 from senod_workers.mammography.calcifications.model import load_model, shipped_model
 from senod_workers.model_files import ModelError
 from senod_workers.phantoms.mammograms import draw_phantom
-from support.daemon import senod
-from support.images import mammogram, save
-from support.needs import ROOT, until
+from support.console import Client, add_user
+from support.daemon import Clock, Coordinator, operate, senod, write_settings
+from support.images import changed, mammogram, miniature, phantom_dataset, save
+from support.judging import cluster, judge, open_to_judge
+from support.needs import ROOT
 from support.peers import send
 
 SPACING_MM = 0.18
@@ -26,34 +33,62 @@ SPACING_MM = 0.18
 def run(*arguments):
     """In this process, with short training, and with the logging left alone."""
     with (
-        patch.object(fit_network, "MAX_STEPS", 40),
+        patch.multiple(fit_network, MAX_STEPS=20, KIND_STEPS=25),
         patch.multiple(stress, MAX_WITH_INSERTED=2, MAX_PROCESSED=0),
-        patch.object(training, "MAX_COPIES", 8),
+        patch.object(training, "MAX_COPIES", 6),
         patch.object(common, "configure_logging"),
     ):
         return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
 
 
-def write_site(folder, patients):
-    (folder / "images").mkdir()
-    images, marks = ["image_id,patient_id,file,view,spacing_mm,labels"], ["image_id,kind,x0,y0,x1,y1"]
-    for number in range(2 * patients):
+def readings():
+    """Yield images with a reader's labels and declarations: four patients read to the last speck, and two less so."""
+    for number in range(8):
         specks = 8 * (number % 2)
         drawn = draw_phantom("L", "CC", seed=number, singles=specks, cluster=specks, spacing_mm=SPACING_MM)
-        cv2.imwrite(str(folder / f"images/{number}.png"), drawn.pixels)
-        images.append(f"{number},P{number // 2},{number}.png,CC,{SPACING_MM},{'complete' if specks else 'normal'}")
-        marks += [f"{number},calcification,{x},{y},{x},{y}" for y, x in np.vstack([drawn.singles, drawn.cluster]) + 0.5]
-    (folder / "images.csv").write_text("\n".join(images))
-    (folder / "marks.csv").write_text("\n".join(marks))
-    return folder
+        points = np.vstack([drawn.singles, drawn.cluster]).tolist()
+        labels = [{"shape": "speck", "box": 2 * point, "kind": "fine"} for point in points]
+        if number == 1:
+            labels.append(cluster(np.ravel([drawn.cluster.min(axis=0), drawn.cluster.max(axis=0)]).tolist()))
+        image = changed(phantom_dataset(drawn, study_uid=generate_uid()), PatientID=f"P{number // 2}")
+        yield image, labels, {"is_fully_read": True, "has_every_speck": True}
+    yield miniature(PatientID="P4"), [], {"is_fully_read": True}
+    yield miniature(PatientID="P5"), [cluster((150, 50, 170, 70)), cluster((200, 50, 220, 70), "vascular")], {}
 
 
 @pytest.fixture(scope="module")
-def site(tmp_path_factory):
-    folder = write_site(tmp_path_factory.mktemp("site"), patients=4)
-    done = run("train", "calcifications", folder, "--out", folder / "model", "--name", "ward-7")
+def verdicts(tmp_path_factory):
+    """The folder that `senod dataset` writes."""
+    folder, clock = tmp_path_factory.mktemp("verdicts"), Clock()
+    config, own = write_settings(folder), {k: v for k, v in os.environ.items() if not k.upper().startswith("SENOD_")}
+    with patch.dict(os.environ, own, clear=True), capture_logs() as logs, running(load_settings(config), clock) as up:
+        daemon = Coordinator(up, config, logs)
+        add_user(config, "ana", "clinician")
+        with Client(daemon) as reader:
+            reader.log_in("ana")
+            for sent, labels, declared in readings():
+                send(daemon.port, sent)
+                (image,) = open_to_judge(reader, daemon.work().case()["id"])
+                assert judge(reader, image, labels, **declared).is_success
+        assert "Patients: 6" in operate(config, "dataset", "--out", folder / "set").output
+    return folder / "set"
+
+
+@pytest.fixture(scope="module")
+def site(verdicts):
+    done = run("train", "calcifications", verdicts, "--out", verdicts / "model", "--name", "ward-7")
     assert done.exit_code == 0, done.output
-    return folder
+    return verdicts
+
+
+@pytest.fixture
+def quick_verdicts(verdicts, tmp_path):
+    """Only the images in which not every speck was labelled, as most readers will leave them."""
+    for table in ("images.csv", "marks.csv"):
+        header, *rows = (verdicts / table).read_text().splitlines()
+        (tmp_path / table).write_text("\n".join([header, *(r for r in rows if r.startswith(("site-9,", "site-10,")))]))
+    (tmp_path / "images").symlink_to(verdicts / "images")
+    return tmp_path
 
 
 def balanced_row(text):
@@ -64,6 +99,7 @@ def balanced_row(text):
 def test_training_writes_a_model_at_the_sites_resolution_with_its_card_and_plots(site):
     model, card = load_model(site / "model/calcifications.json"), (site / "model/calcifications.md").read_text()
     assert (model.name, model.working_mm) == ("ward-7", SPACING_MM)
+    assert "4 complete, 4 normal, 1 partial, 1 unmarked" in card
     assert model.version in card and "Research use only" in card
     assert "Inserted clusters (simulated)" in card
     found, false_marks = balanced_row(card)
@@ -77,28 +113,36 @@ def test_a_seed_gives_the_same_model_on_any_number_of_cores_nested_or_not(site):
     assert (site / "again/calcifications.json").read_bytes() == (site / "model/calcifications.json").read_bytes()
 
 
-def test_a_model_is_measured_beside_the_papers_methods(site, tmp_path):
-    done = run("evaluate", "calcifications", site, "--model", "shipped", "--out", tmp_path)
+def test_a_model_is_measured_beside_the_papers_methods(verdicts, tmp_path):
+    done = run("evaluate", "calcifications", verdicts, "--model", "shipped", "--out", tmp_path)
     report = (tmp_path / "report.md").read_text()
     assert done.exit_code == 0 and shipped_model().version in report and "| Outlier rule" in report
     assert balanced_row(report)[0] > 80
 
 
-def test_every_patient_has_one_fold_and_no_fold_is_empty(site):
-    assert sorted(fit.assign_folds(read_dataset(site), seed=3).values()) == list(range(fit.FOLDS))
+def test_verdicts_on_clusters_alone_measure_a_model(quick_verdicts):
+    done = run("evaluate", "calcifications", quick_verdicts, "--model", "shipped", "--out", quick_verdicts / "out")
+    assert done.exit_code == 0 and "| senod, balanced |  |  | 0 of 1" in done.output
 
 
-def test_too_few_patients_are_refused_before_any_work(tmp_path):
-    done = run("train", "calcifications", write_site(tmp_path, patients=1), "--out", tmp_path / "model")
-    assert done.exit_code == 2 and "at least 3 patients" in done.output
-    assert not (tmp_path / "model").exists()
+def test_verdicts_on_clusters_alone_are_refused_for_training_before_any_work(quick_verdicts):
+    done = run("train", "calcifications", quick_verdicts, "--out", quick_verdicts / "model")
+    assert done.exit_code == 2 and "at least 3 patients" in done.output and "senod adapt" in done.output
+    assert not (quick_verdicts / "model").exists()
 
 
-def test_the_daemons_report_names_the_selected_model_and_operating_point(site, serve, pacs):
+def test_every_patient_has_one_fold_and_no_fold_is_empty(verdicts):
+    fold_of = fit.assign_folds(read_dataset(verdicts), seed=3)
+    assert len(fold_of) == 6 and {*fold_of.values()} == {*range(fit.FOLDS)}
+
+
+def test_the_daemons_report_names_the_selected_model_and_operating_point(site, coordinate, pacs):
     file = site / "model/calcifications.json"
-    daemon = serve(destinations=[pacs.destination], calcifications={"model": str(file), "operating_point": "Specific"})
-    send(daemon.settings.receiver.port, mammogram())
-    (report,) = until(lambda: pacs.of("SR"))
+    chosen = {"model": str(file), "operating_point": "Specific"}
+    daemon = coordinate(destinations=[pacs.destination], calcifications=chosen)
+    send(daemon.port, miniature())
+    daemon.deliver()
+    (report,) = pacs.of("SR")
     texts = {element.value for element in report.iterall() if element.keyword == "TextValue"}
     assert any(text.endswith(f"model {load_model(file).version} specific") for text in texts)
 

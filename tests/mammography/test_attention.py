@@ -133,6 +133,15 @@ def test_a_real_biopsy_clip_is_a_foreign_body():
     assert nearest_mm(findings.specks, clip.centre, 0.1) > 2
 
 
+def test_a_real_pellet_on_film_is_a_foreign_body_and_only_the_cluster_at_the_mass_gets_attention():
+    mammogram, _ = read_pixels(shared("data/dicom/nema-film-jpeg2000.dcm"), "film", spacing_mm=0.05)
+    findings = search_mammogram(mammogram, shipped_model())
+    (pellet,) = (artefact for artefact in findings.artefacts if 2 < artefact.long_axis_mm < 3)
+    assert pellet.kind is Kind.FOREIGN_BODY and nearest_mm(findings.specks, pellet.centre, 0.05) > 2
+    assert 5 < nearest_mm(findings.attention_marks[:1], pellet.centre, 0.05) < 20
+    assert sum(len(group.members) for group in findings.clusters if group.kind is Kind.VASCULAR) > 50
+
+
 def test_a_films_edge_and_the_dust_on_it_get_no_mark():
     mammogram, _ = read_pixels(shared("data/dicom/cbis-p173-lcc.dcm"), "film", spacing_mm=0.05)
     findings = search_mammogram(mammogram, shipped_model())

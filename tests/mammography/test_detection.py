@@ -12,7 +12,7 @@ from scipy.spatial.distance import cdist
 from scipy.special import expit
 
 from senod_workers.contract import OperatingPoint
-from senod_workers.learning.calcifications.fit_network import gradient
+from senod_workers.learning.calcifications.descent import gradient
 from senod_workers.mammography.calcifications.clusters import group, group_odds
 from senod_workers.mammography.calcifications.detect import detect
 from senod_workers.mammography.calcifications.model import Detector, shipped_model
@@ -149,7 +149,7 @@ def test_a_group_is_a_chain_of_three_or_more():
 def test_the_networks_gradient_is_its_slope(size, outputs):
     rng = np.random.default_rng(0)
     parameters, inputs, mix = rng.normal(0, 0.1, size), rng.normal(size=(3, *PATCH_SHAPE)), rng.normal(size=3 * outputs)
-    slope = gradient(parameters, forward(parameters, inputs), mix)
+    slope = len(inputs) * gradient(parameters, inputs, lambda logits: mix.reshape(logits.shape))
     for step in 1e-7 * rng.normal(size=(5, size)):
         ahead, behind = (forward(parameters + sign * step, inputs)[-1][1].ravel() @ mix for sign in (1, -1))
         assert slope @ step == pytest.approx((ahead - behind) / 2, rel=1e-3)

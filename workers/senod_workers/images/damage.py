@@ -11,6 +11,11 @@ _TILE = (32, 8)
 _LEAST_GAP_MM = 1.0
 """A detector's dead line is narrower."""
 _LEAST_WIDTH_MM = 15.0
+_NOISE_BENDS = (0.1, 0.25)
+"""The range of the limit on a tile's typical bend, in shares of the grey range. Plain mammograms stay under a third of
+the first. Equalised and sharpened ones reach 0.21, and random values give 0.33."""
+_TIMES_GRAIN = 4.0
+"""Within that range, the limit is this many times the bend of the image's smoother tissue."""
 
 
 def check_damage(density: Image, spacing_mm: tuple[float, float]) -> None:
@@ -36,9 +41,17 @@ def _has_noise(rows: Image, jumps: Image) -> bool:
     """Return whether noise fills a part of the image. If it fills all, the search finds no breast."""
     span = np.ptp(np.percentile(rows[::4], [1, 99]))
     is_row_noise = (jumps > 0.15 * span).mean(axis=1) > 0.55
-    # In real mammograms a tile's typical bend stays under a third of this limit. Text leaves most of a tile flat.
-    is_bent = np.abs(np.diff(rows, 2, axis=0)) > 0.1 * span
-    down, across = (size // side for size, side in zip(is_bent.shape, _TILE, strict=True))
-    tiles = is_bent[: down * _TILE[0], : across * _TILE[1]].reshape(down, _TILE[0], across, _TILE[1])
-    is_tile_noise = tiles.mean(axis=(1, 3)) > 0.65
-    return any(least <= noisy.sum() < 0.9 * noisy.size for least, noisy in ((3, is_row_noise), (6, is_tile_noise)))
+    bends = np.abs(np.diff(rows, 2, axis=0))
+    down, across = (size // side for size, side in zip(bends.shape, _TILE, strict=True))
+    tiles = bends[: down * _TILE[0], : across * _TILE[1]].reshape(down, _TILE[0], across, _TILE[1])
+    return 3 <= is_row_noise.sum() < 0.9 * is_row_noise.size or _has_noisy_tiles(tiles, span)
+
+
+def _has_noisy_tiles(tiles: Image, span: float) -> bool:
+    """Return whether some tiles are bent far more than the image's own grain. Text leaves most of a tile flat."""
+    is_suspect = (tiles > _NOISE_BENDS[0] * span).mean(axis=(1, 3)) > 0.65
+    if not 6 <= is_suspect.sum() < 0.9 * is_suspect.size:
+        return False
+    typical = np.percentile(tiles, 35, axis=(1, 3))
+    limit = np.clip(_TIMES_GRAIN * np.percentile(typical[typical > 0], 25), *np.multiply(_NOISE_BENDS, span))
+    return bool(np.count_nonzero(typical > limit) >= 6)

@@ -1,7 +1,8 @@
 """Adapt a model's cluster score, and its limits for attention, to the verdicts of one site.
 
-A few dozen exams hold a handful of clusters, which is far too few for the networks. So only the score's eleven
-coefficients move, each held near its old value until the verdicts outweigh it.
+A few dozen exams hold a handful of clusters, which is far too few for the networks. So only the score's slopes and the
+limits move, each held near its old value until the verdicts outweigh it. A limit falls readily, and rises only on
+strong evidence, since a missed cluster costs more than a false mark.
 """
 
 from collections.abc import Sequence
@@ -10,7 +11,7 @@ from functools import cached_property
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import expit, logit
+from scipy.special import expit, logit, softmax
 
 from senod_workers.arrays import Mask, Points, Values
 from senod_workers.contract import OperatingPoint
@@ -27,11 +28,20 @@ from senod_workers.mammography.calcifications.model import Scorer, Triage
 from senod_workers.mammography.calcifications.rating import Specks
 from senod_workers.mammography.frame import Frame
 
-_SLOPE_SPREAD, _BIAS_SPREAD = 0.3, 1.0
-"""Standard deviations of the prior, in log odds: of the effect of one standard deviation of a feature, and of the
-score of an average suspect. They were set beforehand, not fitted."""
-_SAFETY = 0.5
+LEAST_PATIENTS_WITH_CLUSTERS = 3
+"""With fewer, nothing shows what a new model would miss."""
+_SLOPE_SPREAD = 0.3
+"""The prior's standard deviation, in log odds, of the effect of one standard deviation of a feature."""
+_NEAR_LIMIT = 1.5
+"""In log odds, the standard deviation of the band around the limit in which new slopes leave the mean score alone."""
+_PRIOR_PATIENTS = 12
+"""With this many fully read patients, a limit falls half of the way that their false marks allow."""
+_MOST_FALL = 3.0
+"""In log odds. However clean a site's images are, a mark needs some score."""
+_SAFETY = 1.0
 """The log odds by which a limit stays below the faintest known cluster that it keeps."""
+_BEYOND_CHANCE = 3.0
+"""Poisson standard deviations by which false marks must exceed their budget. They come in bunches, so two is too few."""
 _CLEAR_MM = 8.0
 """A mark nearer than this to a cluster may be part of it, and is not learnt as false."""
 
@@ -68,12 +78,25 @@ def adapt(triage: Triage, judged: Sequence[JudgedImage]) -> Triage:
     """Return the triage with its score and its limits fitted to the judged images."""
     rows = [row for each in judged for row in _labelled_rows(each, triage.scorer)]
     features, truth = np.array([features for features, _ in rows]), np.array([is_true for _, is_true in rows])
-    scorer = _pulled(triage.scorer, features, truth) if rows else triage.scorer
+    is_telling = patients_with_clusters(judged) >= LEAST_PATIENTS_WITH_CLUSTERS
+    scorer = _pulled(triage, features, truth) if is_telling and 0 < truth.sum() < len(truth) else triage.scorer
     scored = [(each, *each.scores(scorer)) for each in judged]
-    found = np.concatenate([on_clusters for _, on_clusters, _ in scored])
-    strays = [stray for each, _, stray in scored if each.is_fully_read]
-    least = {point: _least_score(triage.least_scores[point], found, strays, point) for point in OperatingPoint}
-    return Triage(networks=triage.networks, scorer=scorer, least_scores=least)
+    found = logit(np.concatenate([on_clusters for _, on_clusters, _ in scored]))
+    strays = [logit(stray) for each, _, stray in scored if each.is_fully_read]
+    patients = len({each.image.row.patient_id for each in judged if each.is_fully_read})
+
+    def least_score(point: OperatingPoint) -> float:
+        old = logit(triage.least_scores[point])
+        new = _limit(old, found, strays, BUDGETS[point], trust=patients / (patients + _PRIOR_PATIENTS))
+        return round(float(np.clip(expit(new if is_telling else min(new, old)), 1e-6, 1 - 1e-6)), 6)
+
+    falling = np.minimum.accumulate([least_score(point) for point in OperatingPoint]).tolist()
+    return Triage(networks=triage.networks, scorer=scorer, least_scores=dict(zip(OperatingPoint, falling, strict=True)))
+
+
+def patients_with_clusters(judged: Sequence[JudgedImage]) -> int:
+    """Count the patients in whom a reader has confirmed or added a cluster."""
+    return len({each.image.row.patient_id for each in judged if len(each.image.clusters)})
 
 
 def _labelled_rows(judged: JudgedImage, scorer: Scorer) -> list[tuple[Values, bool]]:
@@ -88,31 +111,45 @@ def _labelled_rows(judged: JudgedImage, scorer: Scorer) -> list[tuple[Values, bo
     return [(judged.features[members[odds[members].argmax()]], is_true) for members, is_true in groups]
 
 
-def _pulled(old: Scorer, features: Values, truth: Mask) -> Scorer:
-    """Return the most probable scorer, given a normal prior around the old one. Its slopes keep `SIGNS`."""
-    mean, scale = features.mean(axis=0), features.std(axis=0) + 0.25
-    steps = _SLOPE_SPREAD / scale
-    design = np.column_stack([(features - mean) * steps, np.full(len(features), _BIAS_SPREAD)])
+def _pulled(triage: Triage, features: Values, truth: Mask) -> Scorer:
+    """Return the most probable slopes, given a normal prior around the old ones. They keep `SIGNS`.
+
+    They change the order of the groups near the limit, but not their mean score. How rare clusters are among the
+    verdicts says nothing of where the limit belongs.
+    """
+    old = triage.scorer
     before = features @ old.weights + old.bias + old.offset
+    nearness = softmax(-0.5 * ((before - logit(triage.least_scores[OperatingPoint.BALANCED])) / _NEAR_LIMIT) ** 2)
+    mean, steps = nearness @ features, _SLOPE_SPREAD / (features.std(axis=0) + 0.25)
+    design = np.column_stack([(features - mean) * steps, np.ones(len(features))])
 
     def loss(change: Values) -> tuple[float, Values]:
-        odds = before + design @ change
-        value = (np.logaddexp(0, odds) - truth * odds).sum() + change @ change / 2
-        return float(value), design.T @ (expit(odds) - truth) + change
+        odds, pull = before + design @ change, np.append(change[:-1], 0)
+        value = (np.logaddexp(0, odds) - truth * odds).sum() + pull @ pull / 2
+        return float(value), design.T @ (expit(odds) - truth) + pull
 
     at_zero = -np.array(old.weights) / steps
     bounds = [(edge, np.inf) if sign > 0 else (-np.inf, edge) for edge, sign in zip(at_zero, SIGNS, strict=True)]
-    change = minimize(loss, np.zeros(design.shape[1]), jac=True, bounds=[*bounds, (-np.inf, np.inf)]).x
-    slopes = change[:-1] * steps
-    bias = float(old.bias + _BIAS_SPREAD * change[-1] - slopes @ mean)
-    return Scorer(weights=(old.weights + slopes).round(4).tolist(), bias=round(bias, 4), offset=old.offset)
+    slopes = steps * minimize(loss, np.zeros(design.shape[1]), jac=True, bounds=[*bounds, (-np.inf, np.inf)]).x[:-1]
+    bias = round(float(old.bias - slopes @ mean), 4)
+    return Scorer(weights=(old.weights + slopes).round(4).tolist(), bias=bias, offset=old.offset)
 
 
-def _least_score(old: float, found: Values, strays: Sequence[Values], point: OperatingPoint) -> float:
-    """Return the old limit, raised until false marks keep to the point's budget, and lowered for clusters if it can."""
+def _limit(old: float, found: Values, strays: Sequence[Values], budget: tuple[float, float], *, trust: float) -> float:
+    """Return a new limit. It, the old one, the clusters' scores and each image's false scores are log odds.
+
+    It falls if false marks are under their usual budget, or if that keeps a cluster within the larger budget. It rises
+    only if they clearly exceed the larger one, and never near a cluster that it keeps.
+    """
     if not strays:
         return old
-    falling = np.sort(np.concatenate(strays))[::-1]
-    usual, lowest = (max(falling[int(marks * len(strays)) :][:1], default=0) + 1e-5 for marks in BUDGETS[point])
-    keeping = np.maximum(expit(logit(found[found > lowest]) - _SAFETY), lowest)
-    return round(float(np.clip(keeping.min(initial=max(old, usual)), 1e-4, 1 - 1e-4)), 6)
+    falling, (usual, most) = np.sort(np.concatenate(strays))[::-1], np.multiply(budget, len(strays))
+
+    def letting_through(marks: float) -> float:
+        return float(max(falling[int(marks) :][:1], default=old - _MOST_FALL)) + 1e-3
+
+    if (flooded := letting_through(most + _BEYOND_CHANCE * most**0.5)) > old:
+        return max(old, float(np.min(found[found >= old] - _SAFETY, initial=flooded)))
+    lowest = letting_through(most)
+    wanted = np.min(np.maximum(found[found > lowest] - _SAFETY, lowest), initial=min(old, letting_through(usual)))
+    return float(old - trust * min(old - wanted, _MOST_FALL))

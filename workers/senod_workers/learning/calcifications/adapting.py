@@ -29,7 +29,7 @@ def adapt_calcifications(
     if (out / MODEL_FILE).exists():
         raise DatasetError(f"{out / MODEL_FILE} exists, and may be in use: name another folder")
     out.mkdir(parents=True, exist_ok=True)
-    judged = [*search_judged(progress.track(images, description="Images  "), data, old.model)]
+    judged = [*_searched(progress.track(images, description="Images  "), data, old.model)]
     triage = old.model.triage_in_use
     model = Model.model_validate(old.model.model_dump() | {"format": 2, "name": name, "triage": adapt(triage, judged)})
     comparison = compare(triage, judged, old.point, seed=seed)
@@ -51,7 +51,7 @@ seed {seed}. Only the cluster score and its limits have changed. Research use on
     return card
 
 
-def search_judged(images: Iterable[MarkedImage], data: Sequence[Path], model: Model) -> Iterator[JudgedImage]:
+def _searched(images: Iterable[MarkedImage], data: Sequence[Path], model: Model) -> Iterator[JudgedImage]:
     """Yield each image of the folders `data` with the specks that the model finds in it."""
     use_one_core()
     fully_read, rejected = read_readings(data)

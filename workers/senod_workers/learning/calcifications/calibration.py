@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression
 
 from senod_workers.arrays import Values
 from senod_workers.contract import OperatingPoint
-from senod_workers.learning.calcifications.examples import POSITIVE, UNKNOWN, Example
+from senod_workers.learning.calcifications.examples import NEGATIVE, POSITIVE, UNKNOWN, Example, negative_weight
 from senod_workers.learning.datasets.marked import DatasetError
 from senod_workers.mammography.calcifications.marks import chains, choose_marks, group_certainty
 from senod_workers.mammography.calcifications.model import Calibration, Limits, logistic
@@ -65,8 +65,16 @@ def fit_limits(rated: Sequence[tuple[Example, Specks]], calibration: Calibration
 
 
 def _curve(parts: Sequence[tuple[Values, Values]]) -> tuple[float, ...]:
-    evidence, labels = (np.concatenate(column) for column in zip(*parts, strict=True))
-    fitted = LogisticRegression(max_iter=1000).fit(evidence[labels != UNKNOWN], labels[labels != UNKNOWN])
+    """Fit a logistic curve to each image's evidence and labels. A first fit finds the images that lack marks."""
+    known = [(evidence[labels != UNKNOWN], labels[labels != UNKNOWN]) for evidence, labels in parts]
+    rows, truth = (np.concatenate(column) for column in zip(*known, strict=True))
+    first = LogisticRegression(max_iter=1000).fit(rows, truth)
+    chances = np.split(first.predict_proba(rows)[:, 1], np.cumsum([len(labels) for _, labels in known])[:-1])
+    weights = [
+        np.where(labels == NEGATIVE, negative_weight(own[labels == NEGATIVE]), 1)
+        for own, (_, labels) in zip(chances, known, strict=True)
+    ]
+    fitted = LogisticRegression(max_iter=1000).fit(rows, truth, np.concatenate(weights))
     return tuple(np.append(fitted.coef_[0], fitted.intercept_).round(4).tolist())
 
 

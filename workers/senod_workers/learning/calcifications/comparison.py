@@ -7,15 +7,13 @@ import numpy as np
 
 from senod_workers.arrays import Values
 from senod_workers.contract import OperatingPoint
-from senod_workers.learning.calcifications.adapt import JudgedImage, adapt
+from senod_workers.learning.calcifications.adapt import LEAST_PATIENTS_WITH_CLUSTERS, JudgedImage, adapt
 from senod_workers.learning.calcifications.fit_scorer import BUDGETS
 from senod_workers.learning.markdown import markdown_table
 from senod_workers.learning.stats.bootstrap import interval
 from senod_workers.mammography.calcifications.model import Triage
 
 FOLDS = 5
-LEAST_PATIENTS_WITH_CLUSTERS = 3
-"""With fewer, nothing shows what the new model would miss."""
 
 
 @dataclass(frozen=True)

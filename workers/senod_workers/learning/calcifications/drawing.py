@@ -64,6 +64,10 @@ class Canvas:
         at = (place_mm / self.spacing_mm).astype(int)
         return bool((at >= 0).all() and (at < self.breast.shape).all() and self.breast[tuple(at)])
 
+    def grey_at(self, place_mm: Points) -> float:
+        """Return the mean grey of the tissue around a place in the breast."""
+        return float(self._plain[self._box(place_mm[None], 2.0)].mean())
+
     def noise_at(self, place_mm: Points) -> float:
         """Return the unit of height at a place in the breast."""
         window = self._plain[self._box(place_mm[None], 3.0)]

@@ -25,6 +25,9 @@ CLUSTERED, IN_DUCT, HARMLESS = range(KIND_COUNT, KIND_COUNT + 3)
 
 MARKS_AT_FULL_WEIGHT = 60
 """A patient with more marks than this, copies included, counts for less with each, so that no one patient decides."""
+_MOST_UNMARKED = 5.0
+"""How many likely calcifications without a mark count in full on one image. Even a `complete` image may have hundreds,
+in an artery or in dense scatter, and they are no tissue."""
 ON_MARK_MM, NEAR_MARK_MM = 0.35, 1.0
 """A candidate within the first distance of a mark is on it. Within the second, it is no negative."""
 
@@ -108,6 +111,11 @@ def mark_weights(examples: Sequence[Example]) -> Values:
         MARKS_AT_FULL_WEIGHT / np.maximum(MARKS_AT_FULL_WEIGHT, [marks[e.patient] for e in examples])
     )
     return weights
+
+
+def negative_weight(chances: Values) -> float:
+    """Return the weight of an image's negatives, given the chance by its looks that each is a calcification."""
+    return _MOST_UNMARKED / max(_MOST_UNMARKED, float(chances.sum()))
 
 
 def _in_mm(image: MarkedImage, frame: Frame, points: Points) -> Points:

@@ -25,6 +25,13 @@ FOLDS = 4
 THREADS = min(8, os.cpu_count() or 1)
 _TURNS = 2
 """A held-out rating has one network, where a model has several. It sees each patch turned this many ways."""
+_HELD_OUT = "held-out"
+
+LeftOut = frozenset[int]
+"""The folds that a fit does without."""
+Rated = list[tuple[Example, Specks]]
+_NONE = LeftOut()
+_SINGLES, _PAIRS = ([LeftOut(folds) for folds in combinations(range(FOLDS), count)] for count in (1, 2))
 
 
 def assign_folds(images: Sequence[MarkedImage], *, seed: int) -> dict[str, int]:
@@ -48,41 +55,40 @@ class Classifiers:
 
 
 class Fitter:
-    """Fits classifiers without each fold and, if nested, without each pair of folds. Assembles models from them."""
+    """Fits classifiers without some folds, each at most once, and assembles models from them."""
 
     def __init__(
         self, examples: Sequence[Example], fold_of: dict[str, int], *, is_nested: bool, seed: int, progress: Progress
     ) -> None:
         self._examples, self._fold_of, self._seed, self._is_nested = examples, fold_of, seed, is_nested
-        left_out = [
-            frozenset(folds) for count in ((1, 2) if is_nested else (1,)) for folds in combinations(range(FOLDS), count)
-        ]
-        svms = [fit_svm(self._without(folds), seed=seed) for folds in progress.track(left_out, description="SVMs    ")]
+        self._progress = progress
+        self._svms: dict[LeftOut, Svm] = {}
+        self._classifiers: dict[LeftOut, Classifiers] = {}
 
-        def fit(index: int) -> Classifiers:
-            examples, svm = self._without(left_out[index]), svms[index]
-            networks = (method(examples, svm, seed=seed + index) for method in (fit_network, fit_kind_network))
-            return Classifiers(svm, *(unpack(pack(network)) for network in networks))
+    def model(self, name: str) -> Model:
+        """Return the model of all patients."""
+        self._fit(_SINGLES)
+        return self._assemble(name, *self._rated_by_other_folds, [self._classifiers[one] for one in _SINGLES], _NONE)
 
-        with ThreadPoolExecutor(THREADS) as pool:
-            fitted = progress.track(pool.map(fit, range(len(svms))), len(svms), description="Networks")
-            self._classifiers = dict(zip(left_out, fitted, strict=True))
-
-    def model(self, name: str, *, without: int | None = None) -> Model:
-        """Assemble a model whose classifiers, scorer and limits have not seen fold `without`.
+    def held_out_models(self) -> list[Model]:
+        """Return for each fold a model whose classifiers, scorer and limits have not seen it.
 
         If the fit is nested, neither have the classifiers whose ratings fit its curves, its scorer and its limits.
         """
-        outside = frozenset(() if without is None else {without})
-        if self._is_nested and outside:
+        self._fit(_PAIRS if self._is_nested else _SINGLES)
+        return [self._held_out(outside) for outside in self._progress.track(_SINGLES, description="Folds   ")]
+
+    def _held_out(self, outside: LeftOut) -> Model:
+        if self._is_nested:
             inner = self._blind_to_each_fold(outside)
-            (calibration, rated), members = self._rate(inner), list(inner.values())
-        else:
-            calibration, rated = self._rated_by_other_folds
-            rated = [(example, specks) for example, specks in rated if self._fold_of[example.patient] != without]
-            members = (
-                [self._classifiers[outside]] * _TURNS if outside else [*self._blind_to_each_fold(outside).values()]
-            )
+            return self._assemble(_HELD_OUT, *self._rate(inner), [*inner.values()], outside)
+        calibration, rated = self._rated_by_other_folds
+        rated = [(example, specks) for example, specks in rated if self._fold_of[example.patient] not in outside]
+        return self._assemble(_HELD_OUT, calibration, rated, [self._classifiers[outside]] * _TURNS, outside)
+
+    def _assemble(
+        self, name: str, calibration: Calibration, rated: Rated, members: Sequence[Classifiers], outside: LeftOut
+    ) -> Model:
         scorer, least_scores = fit_triage(rated)
         kind_networks = [pack(member.kind_network) for member in members]
         return Model(
@@ -92,19 +98,39 @@ class Fitter:
             working_mm=self._examples[0].candidates.spacing_mm,
             operating_points=fit_limits(rated, calibration),
             calibration=calibration,
-            svm=self._classifiers[outside].svm if outside else fit_svm(self._examples, seed=self._seed),
+            svm=self._svm(outside),
             networks=[pack(member.network) for member in members],
             triage=Triage(networks=kind_networks, scorer=scorer, least_scores=least_scores),
         )
 
-    def _blind_to_each_fold(self, outside: frozenset[int]) -> dict[int, Classifiers]:
+    def _svm(self, folds: LeftOut) -> Svm:
+        if folds not in self._svms:
+            self._svms[folds] = fit_svm(self._without(folds), seed=self._seed)
+        return self._svms[folds]
+
+    def _fit(self, wanted: Sequence[LeftOut]) -> None:
+        """Fit the classifiers without each of these sets of folds, unless that has been done."""
+        if wanted[0] in self._classifiers:
+            return
+        svms = [self._svm(folds) for folds in self._progress.track(wanted, description="SVMs    ")]
+
+        def fit(folds: LeftOut, svm: Svm) -> Classifiers:
+            examples, seed = self._without(folds), self._seed + (*_SINGLES, *_PAIRS).index(folds)
+            networks = (method(examples, svm, seed=seed) for method in (fit_network, fit_kind_network))
+            return Classifiers(svm, *(unpack(pack(network)) for network in networks))
+
+        with ThreadPoolExecutor(THREADS) as pool:
+            fitted = self._progress.track(pool.map(fit, wanted, svms), len(svms), description="Networks")
+            self._classifiers.update(zip(wanted, fitted, strict=True))
+
+    def _blind_to_each_fold(self, outside: LeftOut) -> dict[int, Classifiers]:
         return {fold: self._classifiers[outside | {fold}] for fold in range(FOLDS) if fold not in outside}
 
     @cached_property
-    def _rated_by_other_folds(self) -> tuple[Calibration, list[tuple[Example, Specks]]]:
-        return self._rate(self._blind_to_each_fold(frozenset()))
+    def _rated_by_other_folds(self) -> tuple[Calibration, Rated]:
+        return self._rate(self._blind_to_each_fold(_NONE))
 
-    def _rate(self, blind_to: dict[int, Classifiers]) -> tuple[Calibration, list[tuple[Example, Specks]]]:
+    def _rate(self, blind_to: dict[int, Classifiers]) -> tuple[Calibration, Rated]:
         """Rate the examples of these folds with the classifiers that lack them, and fit the certainties."""
         examples, held_out = [e for e in self._examples if self._fold_of[e.patient] in blind_to], []
         for example in examples:
@@ -114,5 +140,5 @@ class Fitter:
         calibration, specks = calibrate(held_out)
         return calibration, list(zip(examples, specks, strict=True))
 
-    def _without(self, folds: frozenset[int]) -> list[Example]:
+    def _without(self, folds: LeftOut) -> list[Example]:
         return [example for example in self._examples if self._fold_of[example.patient] not in folds]

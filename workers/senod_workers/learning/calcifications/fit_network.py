@@ -1,12 +1,13 @@
 """Fit the patch networks: one that tells calcifications from tissue, and one that tells their kinds."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import expit, softmax
 
 from senod_workers.arrays import Values
+from senod_workers.learning.calcifications.descent import Errors, descend
 from senod_workers.learning.calcifications.examples import (
     CLUSTERED,
     HARMLESS,
@@ -16,23 +17,22 @@ from senod_workers.learning.calcifications.examples import (
     UNKNOWN,
     Example,
     mark_weights,
+    negative_weight,
 )
 from senod_workers.mammography.calcifications.kinds import FINE
 from senod_workers.mammography.calcifications.model import Svm
-from senod_workers.mammography.calcifications.network import Trace, forward, matrices
 from senod_workers.mammography.calcifications.patches import to_input, turned
-from senod_workers.mammography.calcifications.shapes import KIND_COUNT, KIND_PARAMETERS, LAYERS, PARAMETERS
+from senod_workers.mammography.calcifications.shapes import KIND_COUNT, KIND_PARAMETERS, PARAMETERS
 
 POSITIVES, NEGATIVES = 19, 61
 KINDS_A_BATCH = (6, 12, 11, 6, 18, 10, 17)
 """How many patches of each class a batch has."""
-STEPS_A_MARK, MAX_STEPS = 4, 3000
+STEPS_A_MARK, MAX_STEPS = 4, 2500
+KIND_STEPS = 7000
 HARD_SHARE, HARD_WEIGHT = 0.1, 12.0
 """The negatives that the SVM rates highest are drawn this much more often."""
-REAL_WEIGHT = 3.0
+REAL_WEIGHT = 4.0
 """An original image's patches are drawn this much more often than a copy's."""
-LEARNING_RATE = 4e-3
-WEIGHT_DECAY = 0.1
 
 
 @dataclass(frozen=True)
@@ -48,8 +48,11 @@ def fit_network(examples: Sequence[Example], svm: Svm, *, seed: int) -> Values:
     """Return the parameters of a network that rates candidates. `svm` was fitted on the same examples."""
     positives = np.concatenate([e.candidates.patches[e.labels == POSITIVE] for e in examples])
     negatives = np.concatenate([e.candidates.patches[e.labels == NEGATIVE] for e in examples])
-    margins = np.concatenate([svm.decide(e.candidates.features[e.labels == NEGATIVE]) for e in examples])
-    hardness = np.where(margins > np.quantile(margins, 1 - HARD_SHARE), HARD_WEIGHT, 1.0)
+    margins = [svm.decide(e.candidates.features[e.labels == NEGATIVE]) for e in examples]
+    least_hard = np.quantile(np.concatenate(margins), 1 - HARD_SHARE)
+    hardness = np.concatenate(
+        [np.where(own > least_hard, HARD_WEIGHT, 1) * np.where(own > 0, negative_weight(own > 0), 1) for own in margins]
+    )
     weights = np.repeat(mark_weights(examples) * _realness(examples), [(e.labels == POSITIVE).sum() for e in examples])
     truth = np.repeat(np.array([[1], [0]], np.float32), [POSITIVES, NEGATIVES], axis=0)
     pools = [_Pool(positives, weights, POSITIVES), _Pool(negatives, hardness, NEGATIVES)]
@@ -80,7 +83,7 @@ def fit_kind_network(examples: Sequence[Example], svm: Svm, *, seed: int) -> Val
         of_kind = (softmax(logits[:, :KIND_COUNT], axis=1) - truth) * (drawn != HARMLESS)
         return np.hstack([of_kind, expit(logits[:, KIND_COUNT:]) - is_clustered])
 
-    return _fit(pools, errors, KIND_PARAMETERS, steps=MAX_STEPS * 3 // 2, seed=seed)
+    return _fit(pools, errors, KIND_PARAMETERS, steps=KIND_STEPS, seed=seed)
 
 
 def _kind_weights(example: Example, svm: Svm) -> Values:
@@ -96,41 +99,13 @@ def _realness(examples: Sequence[Example]) -> Values:
     return np.array([1.0 if example.is_copy else REAL_WEIGHT for example in examples])
 
 
-def _fit(pools: Sequence[_Pool], errors: Callable[[Values], Values], size: int, *, steps: int, seed: int) -> Values:
-    """Fit `size` parameters by AdamW. `errors` gives the loss's derivative by a batch's logits."""
+def _fit(pools: Sequence[_Pool], errors: Errors, size: int, *, steps: int, seed: int) -> Values:
+    """Fit `size` parameters on batches from the pools, each patch turned and with its contrast varied."""
     rng = np.random.default_rng(seed)
     draws = [rng.choice(len(p.patches), (steps, p.a_batch), p=p.weights / p.weights.sum()) for p in pools]
-    parameters, mean, square = np.zeros((3, size), np.float32)
-    for matrix in matrices(parameters):
-        matrix[:-1] = rng.normal(0, len(matrix) ** -0.5, matrix[:-1].shape)
-    for step in range(steps):
+
+    def batch(step: int) -> Values:
         drawn = np.concatenate([pool.patches[draw[step]] for pool, draw in zip(pools, draws, strict=True)])
-        batch = to_input(turned(drawn, step % 8))
-        batch *= rng.lognormal(0, 0.08, (len(batch), 1, 1, 1)).astype(np.float32)
-        trace = forward(parameters, batch)
-        slope = gradient(parameters, trace, errors(trace[-1][1][:, 0, 0]) / len(batch))
-        mean += 0.1 * (slope - mean)
-        square += 0.01 * (slope**2 - square)
-        rate = LEARNING_RATE * min((step + 1) / (0.1 * steps), 1 - step / steps)
-        parameters -= rate * (mean / (np.sqrt(square) + 1e-8) + WEIGHT_DECAY * parameters)
-    return parameters
+        return to_input(turned(drawn, step % 8)) * rng.lognormal(0, 0.08, (len(drawn), 1, 1, 1)).astype(np.float32)
 
-
-def gradient(parameters: Values, trace: Trace, by_logit: Values) -> Values:
-    """Carry a loss's derivative by each logit back to every parameter."""
-    slope = np.empty_like(parameters)
-    weights, slopes = matrices(parameters), matrices(slope)
-    by_output = by_logit.reshape(trace[-1][1].shape)
-    for index in reversed(range(len(LAYERS))):
-        side, stride, _ = LAYERS[index]
-        flat = by_output.reshape(len(trace[index][0]), -1)
-        slopes[index][:-1], slopes[index][-1] = trace[index][0].T @ flat, flat.sum(axis=0)
-        if index > 0:
-            inputs, reach = trace[index - 1][1], stride * trace[index][1].shape[1]
-            by_input = np.zeros_like(inputs)
-            for tap, matrix in enumerate(np.split(weights[index][:-1], side * side)):
-                row, column = divmod(tap, side)
-                part = by_input[:, row : row + reach : stride, column : column + reach : stride]
-                part += (flat @ matrix.T).reshape(part.shape)
-            by_output = by_input * (inputs > 0)
-    return slope
+    return descend(map(batch, range(steps)), errors, size, steps=steps, rng=rng)

@@ -21,7 +21,7 @@ from senod_workers.mammography.calcifications.model import Scorer
 from senod_workers.mammography.calcifications.rating import Specks
 
 BUDGETS = {
-    OperatingPoint.SPECIFIC: (0.05, 0.05),
+    OperatingPoint.SPECIFIC: (0.05, 0.12),
     OperatingPoint.BALANCED: (0.15, 0.3),
     OperatingPoint.SENSITIVE: (0.6, 1.0),
 }
@@ -30,12 +30,12 @@ _STRICTEST = {OperatingPoint.SPECIFIC: 3.0, OperatingPoint.BALANCED: 1.5, Operat
 """Log odds. A site whose benign images are few and clean must not get a limit that only a glaring cluster passes."""
 _SAFETY = 0.1
 """The log odds by which a limit stays below the cluster that it keeps."""
-_MARKED_WEIGHT, _PATTERN_WEIGHTS = 5.0, {Pattern.LINEAR: 2.0, Pattern.SEGMENTAL: 2.0}
+_MARKED_WEIGHT, _PATTERN_WEIGHTS = 3.0, {Pattern.LINEAR: 2.0, Pattern.SEGMENTAL: 2.0}
 """Of a cluster, against 1 for other inserted ones. Linear and segmental ones are the worst to miss."""
 _COPY_WEIGHT = 0.5
 _CLEAR_MM = 8.0
 _BEST_OF_A_CLUSTER = 3
-_PENALTY = 3.0
+_PENALTY = 10.0
 _USUAL_OFFSET = -2.0
 """For data with no marked cluster. It is about what INbreast gives."""
 

@@ -57,14 +57,17 @@ class Inserter:
         depth = cv2.distanceTransform(np.pad(self.canvas.breast[::step, ::step], 1), cv2.DIST_L2, 3)[1:-1, 1:-1]
         self._places_mm = np.argwhere(depth >= min(_SKIN_MM, depth.max())) * step * self.canvas.spacing_mm
 
-    def cluster(self, pattern: Pattern) -> None:
-        """Draw a cluster, unless the breast has no room left for one."""
+    def cluster(self, pattern: Pattern, *, densest_of: int = 1, width: float = 1.0) -> None:
+        """Draw a cluster, unless the breast has no room left for one.
+
+        It lies at the brightest of `densest_of` random places, and `width` scales the width of its specks.
+        """
         rng, places = self.canvas.rng, self._places_mm
         if self.taken_mm:
             places = places[cdist(places, self.taken_mm).min(axis=1) > _APART_MM]
         if len(places) == 0 or (pattern is Pattern.MOVED and not self.cutouts):
             return
-        middle = rng.choice(places)
+        middle = max((rng.choice(places) for _ in range(densest_of)), key=self.canvas.grey_at)
         layout = [(at, stretch) for at, stretch in _layout(pattern, middle, rng) if self.canvas.is_in_breast(at)]
         if len(layout) < _LEAST_SPECKS:
             return
@@ -74,7 +77,7 @@ class Inserter:
                 self.canvas.cutout(place, noise, self.cutouts[int(rng.integers(len(self.cutouts)))])
                 self.specks_mm.append(place)
             else:
-                self._speck(place, noise * height, stretch_mm)
+                self._speck(place, noise * height, stretch_mm, width)
         points = np.array([place for place, _ in layout])
         self.taken_mm.append(middle)
         is_faint = height < FAINT_BELOW and pattern is not Pattern.MOVED
@@ -105,14 +108,15 @@ class Inserter:
             else:
                 canvas.coarse(place, noise)
 
-    def _speck(self, place_mm: Points, typical_rise: float, stretch_mm: Points) -> None:
+    def _speck(self, place_mm: Points, typical_rise: float, stretch_mm: Points, width: float = 1.0) -> None:
         """Draw one speck. A larger one stops more radiation."""
         rng = self.canvas.rng
         sigma_mm = log_uniform(rng, 0.085, 0.2)
         rise = typical_rise * rng.lognormal(0, 0.3) * (sigma_mm / 0.13) ** 0.5
         if rng.random() < 0.1:
             sigma_mm, rise = 1.4 * sigma_mm, 1.6 * rise
-        self.canvas.speck(place_mm, rise, sigma_mm=sigma_mm, stretch_mm=stretch_mm + rng.normal(0, 0.1, 2))
+        stretch_mm = stretch_mm + rng.normal(0, 0.1, 2)
+        self.canvas.speck(place_mm, rise, sigma_mm=width * sigma_mm, stretch_mm=stretch_mm)
         self.specks_mm.append(place_mm)
 
 

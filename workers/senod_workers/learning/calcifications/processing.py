@@ -81,9 +81,9 @@ def _bytes(pixels: Image) -> Image:
     return np.rint(np.maximum(pixels, 0) * np.float32(255 / pixels.max())).astype(np.uint8)
 
 
-FILM = "Film with dust, 200 µm"
+EQUALISED, FILM = "Local contrast equalisation", "Film with dust, 200 µm"
 FOR_TRAINING: dict[str, Processing] = {
-    "Local contrast equalisation": _equalised,
+    EQUALISED: _equalised,
     "Sharpening": _sharpened,
     "Blur": _blurred,
     "Half the dose": _half_dose,

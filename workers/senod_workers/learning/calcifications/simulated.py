@@ -23,7 +23,7 @@ from senod_workers.learning.calcifications.examples import (
     labelled,
 )
 from senod_workers.learning.calcifications.insertion import Inserter, Pattern
-from senod_workers.learning.calcifications.processing import FILM, FOR_TRAINING, Exposure, Processing
+from senod_workers.learning.calcifications.processing import EQUALISED, FILM, FOR_TRAINING, Exposure, Processing
 from senod_workers.learning.datasets.image_files import read_pixels
 from senod_workers.learning.datasets.marked import distances_to_boxes
 from senod_workers.mammography.calcifications.kinds import FINE, VASCULAR
@@ -37,6 +37,9 @@ _POSITIVES_A_COPY = 12
 """Of inserted fine specks. More would outweigh the real ones in the classifiers."""
 _PATTERN_SHARES = (0.28, 0.16, 0.16, 0.14, 0.16, 0.1)
 """In the order of `Pattern`."""
+_DENSEST_OF, _WIDTHS = (1, 4, 30), (0.7, 1.05)
+"""Most real clusters lie in dense tissue, and have finer specks than those that `insert_clusters` draws. Training draws
+from these ranges, for `Inserter.cluster`."""
 
 
 @dataclass(frozen=True)
@@ -98,9 +101,8 @@ def blank_scene(original: Example, cutouts: Sequence[Image], rng: np.random.Gene
 
 def insert_clusters(scene: Scene) -> None:
     """Draw up to `CLUSTERS_AN_IMAGE` clusters, each of another pattern."""
-    patterns = list(Pattern)
-    for index in scene.inserter.canvas.rng.choice(len(patterns), CLUSTERS_AN_IMAGE, replace=False, p=_PATTERN_SHARES):
-        scene.inserter.cluster(patterns[index])
+    for pattern in _patterns(scene.inserter.canvas.rng):
+        scene.inserter.cluster(pattern)
 
 
 def training_copy(original: Example, cutouts: Sequence[Image], rng: np.random.Generator) -> Example | None:
@@ -108,14 +110,19 @@ def training_copy(original: Example, cutouts: Sequence[Image], rng: np.random.Ge
     scene = blank_scene(original, cutouts, rng)
     pixels = scene.inserter.canvas.pixels
     white = pixels.max()
-    scene.inserter.cluster(Pattern.LINEAR)  # the hardest to tell from an artery
-    insert_clusters(scene)
+    for pattern in (Pattern.LINEAR, *_patterns(rng)):  # the first is the hardest to tell from an artery
+        scene.inserter.cluster(pattern, densest_of=int(rng.choice(_DENSEST_OF)), width=rng.uniform(*_WIDTHS))
     scene.inserter.benign()
-    choices = [*FOR_TRAINING.values(), FOR_TRAINING[FILM]]  # film differs most
+    choices = [*FOR_TRAINING.values(), FOR_TRAINING[FILM], FOR_TRAINING[EQUALISED]]  # these two differ most
     steps = [] if rng.random() < _UNPROCESSED_SHARE else [choices[rng.integers(len(choices))]]
     if steps:  # metal would take most of the grey values that processing has
         np.minimum(pixels, 1.5 * white, out=pixels)
     return scene.example(steps)
+
+
+def _patterns(rng: np.random.Generator) -> list[Pattern]:
+    chosen = rng.choice(len(Pattern), CLUSTERS_AN_IMAGE, replace=False, p=_PATTERN_SHARES)
+    return [list(Pattern)[index] for index in chosen]
 
 
 def _pixels_at(points_mm: Points, canvas: Canvas) -> tuple[Points, Points]:

@@ -29,7 +29,10 @@ from senod_workers.mammography.calcifications.rating import rate
 from senod_workers.pipeline import use_one_core
 
 MODEL_FILE, CARD_FILE, REPORT_FILE = "calcifications.json", "calcifications.md", "report.md"
+FOLD_FILE = "without-fold-{}.json"
 MAX_COPIES = 500
+_COPIES_WITH_CLUSTER, _MOST_WITH_CLUSTER = 4, 25
+"""Real clusters are few, so each of up to 25 images that hold one gets this many more copies."""
 
 
 def train_calcifications(
@@ -50,7 +53,7 @@ def train_calcifications(
     examples = _examples(images, working_mm or _own_spacing(images), progress)
     fitter = _fitter(examples, fold_of, seed, progress, is_nested=is_nested)
     model = fitter.model(name)
-    judged = _held_out(examples, fitter, fold_of, progress)
+    judged = _held_out(examples, fitter.held_out_models(), fold_of)
     figures = _figures(
         judged, _cutouts(examples, fold_of), [], out, is_cross_validated=True, seed=seed, progress=progress
     )
@@ -78,7 +81,10 @@ def evaluate_calcifications(
     working_mm = model.working_mm if model else working_mm or _own_spacing(images)
     examples = _examples(images, working_mm, progress)
     if model is None:
-        judged = _held_out(examples, _fitter(examples, fold_of, seed, progress, is_nested=is_nested), fold_of, progress)
+        models = _fitter(examples, fold_of, seed, progress, is_nested=is_nested).held_out_models()
+        for fold, held_out in enumerate(models):
+            (out / FOLD_FILE.format(fold)).write_text(held_out.model_dump_json() + "\n", encoding="utf-8")
+        judged = _held_out(examples, models, fold_of)
         method = _method(seed, is_nested=is_nested)
     else:
         judged = [(example, model) for example in examples]
@@ -134,7 +140,10 @@ def _trainable_folds(images: Sequence[MarkedImage], seed: int) -> dict[str, int]
     """Say what is lacking before any long work."""
     for labels in ("normal", "complete"):
         if (count := len({image.row.patient_id for image in images if image.row.labels == labels})) < 3:
-            raise DatasetError(f"training needs `{labels}` images of at least 3 patients, and there are {count}")
+            raise DatasetError(
+                f"training needs `{labels}` images of at least 3 patients, and there are {count}."
+                " With verdicts on clusters alone, use `senod adapt`, or measure a model with `--model`"
+            )
     fold_of = assign_folds(images, seed=seed)
     if len(fold_of) < FOLDS:
         raise DatasetError(f"training needs at least {FOLDS} patients, and there are {len(fold_of)}")
@@ -165,21 +174,22 @@ def _cutouts(examples: Sequence[Example], fold_of: dict[str, int]) -> dict[str, 
 def _fitter(
     examples: Sequence[Example], fold_of: dict[str, int], seed: int, progress: Progress, *, is_nested: bool
 ) -> Fitter:
-    """Make altered copies of the examples, and fit the classifiers on both."""
-    cutouts, chosen = _cutouts(examples, fold_of), np.random.default_rng(seed).permutation(len(examples))[:MAX_COPIES]
+    """Make altered copies of the examples, and return a fitter of both."""
+    shuffled = [examples[index] for index in np.random.default_rng(seed).permutation(len(examples))]
+    with_cluster = [example for example in shuffled if len(example.image.clusters)][:_MOST_WITH_CLUSTER]
+    cutouts, chosen = _cutouts(examples, fold_of), (_COPIES_WITH_CLUSTER * with_cluster + 2 * shuffled)[:MAX_COPIES]
 
     def copy(index: int) -> Example | None:
-        return training_copy(examples[index], cutouts[examples[index].patient], np.random.default_rng([seed, 1, index]))
+        return training_copy(chosen[index], cutouts[chosen[index].patient], np.random.default_rng([seed, 1, index]))
 
     with ThreadPoolExecutor(THREADS) as pool:
-        copies = list(progress.track(pool.map(copy, chosen), len(chosen), description="Copies  "))
+        copies = list(progress.track(pool.map(copy, range(len(chosen))), len(chosen), description="Copies  "))
     return Fitter([*examples, *filter(None, copies)], fold_of, is_nested=is_nested, seed=seed, progress=progress)
 
 
 def _held_out(
-    examples: Sequence[Example], fitter: Fitter, fold_of: dict[str, int], progress: Progress
+    examples: Sequence[Example], models: Sequence[Model], fold_of: dict[str, int]
 ) -> list[tuple[Example, Model]]:
-    models = [fitter.model("held-out", without=fold) for fold in progress.track(range(FOLDS), description="Folds   ")]
     return [(example, models[fold_of[example.patient]]) for example in examples]
 
 

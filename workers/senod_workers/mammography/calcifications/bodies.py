@@ -24,6 +24,9 @@ _MARKER_MM = (1.4, 4.0)
 _PELLET_ROUNDNESS = 0.72
 """The least share of the circle around it that a pellet fills, as it is outlined here."""
 _FLAT_NOISE_UNITS = 0.3
+_FLAT_SHARE, _FLAT_SHARE_FROM_MM = 0.02, 1.8
+"""Of its height, by which a larger marker's grey may vary. On film, one real pellet's varies by 0.8%. INbreast's round
+calcifications of that size vary by 9% or more."""
 _ALONG_EDGE_MM = 2.0
 """One real film, whose rounded corner was taken for a calcification, was at hand to set it."""
 _DISC = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (3, 3))
@@ -69,7 +72,9 @@ def find_body(relief: Image, peak: Points, noise: float, *, is_foreign: bool) ->
         if step > max(_LEAST_STEP * height, _least_step(length_px * RELIEF_MM, is_foreign=is_foreign) * noise):
             outline = (contour[:, 0, ::-1] + corner).astype(np.float32)
             is_round = filled.sum() > _PELLET_ROUNDNESS * np.pi * (length_px / 2 + 0.25) ** 2
-            is_flat = core.any() and np.ptp(np.percentile(window[core > 0], [30, 90])) < _FLAT_NOISE_UNITS * noise
+            is_large = length_px * RELIEF_MM > _FLAT_SHARE_FROM_MM
+            leeway = max(_FLAT_NOISE_UNITS * noise, _FLAT_SHARE * height * is_large)
+            is_flat = core.any() and np.ptp(np.percentile(window[core > 0], [30, 90])) < leeway
             is_opaque = is_flat and _MARKER_MM[0] < length_px * RELIEF_MM < _MARKER_MM[1]
             is_at_edge = _along_edge_mm(outline, relief.shape) > _ALONG_EDGE_MM
             return Body(outline, length_px * RELIEF_MM, bool(is_opaque), bool(is_round), is_at_edge)
