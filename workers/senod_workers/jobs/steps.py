@@ -181,7 +181,9 @@ def _study(job: ClaimedJob, order: StudyJob, scratch: Path) -> StudyOutcome:
     )
 
 
-def _hand_in(job: ClaimedJob, index: int, result: Result, members: list[Member[Analysis]], scratch: Path) -> ResultEntry:
+def _hand_in(
+    job: ClaimedJob, index: int, result: Result, members: list[Member[Analysis]], scratch: Path
+) -> ResultEntry:
     file = scratch / f"result-{index}"
     entry = pipeline.write_result(result, file)
     job.upload(index, file)

@@ -198,7 +198,7 @@ def _coloured(image: Image, colour: Values) -> Image:
 def _pigmented(skin: str, pigment: Image, depth: tuple[float, float, float]) -> Image:
     """Return the albedo of a skin tone with this much more pigment. `depth` is as in `_tint`."""
     channels = zip(_linear(SKIN_TONES[skin]).tolist(), depth, strict=True)
-    return cv2.merge([tone * np.exp(-_GAMMA * fall * pigment) for tone, fall in channels])
+    return np.asarray(cv2.merge([tone * np.exp(-_GAMMA * fall * pigment) for tone, fall in channels]))
 
 
 def _paint(albedo: Image, where: Image, colour: tuple[int, int, int] | Values) -> None:

@@ -87,7 +87,7 @@ def soft_light(canvas: Canvas, body: Body, degrees: tuple[float, float], ambient
     facing = (1 + down * above - across * right) / np.sqrt((1 + down**2 + across**2) * (1 + above**2 + right**2))
     sunk = np.maximum(canvas.blur(body.height_cm, 1.5) - body.height_cm, 0)
     light = (ambient + (1 - ambient) * np.clip((facing + 0.4) / 1.4, 0, 1) ** 2) / (1 + 0.5 * sunk)
-    return cv2.merge([light**power for power in (0.9, 1.05, 1.1)])
+    return np.asarray(cv2.merge([light**power for power in (0.9, 1.05, 1.1)]))
 
 
 def soft_room(canvas: Canvas, colour: Values, rng: np.random.Generator) -> Image:

@@ -53,7 +53,8 @@ def new_result(sop_class_uid: str, modality: str, source: Header, placement: Pla
     highdicom's base class would read 22 MB of the standard's tables for this, in every process.
     """
     result = Dataset()
-    result.update(dict.fromkeys(_ALWAYS_PRESENT))
+    for keyword in _ALWAYS_PRESENT:
+        setattr(result, keyword, None)
     result.SpecificCharacterSet, result.StudyInstanceUID = UTF_8, study_uid(source)
     result.SeriesInstanceUID, result.SeriesNumber = placement.series_instance_uid, placement.series_number
     result.Modality, result.SeriesDescription = modality, placement.series_description

@@ -41,7 +41,7 @@ _MOST_FALL = 3.0
 _SAFETY = 1.0
 """The log odds by which a limit stays below the faintest known cluster that it keeps."""
 _BEYOND_CHANCE = 3.0
-"""Poisson standard deviations by which false marks must exceed their budget. They come in bunches, so two is too few."""
+"""Poisson standard deviations by which false marks must exceed their budget. They come in bunches, hence three."""
 _CLEAR_MM = 8.0
 """A mark nearer than this to a cluster may be part of it, and is not learnt as false."""
 
