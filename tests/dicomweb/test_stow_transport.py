@@ -125,7 +125,11 @@ def test_check_tells_a_server_that_only_stores_from_a_wrong_address(peer):
 
 @pytest.mark.parametrize(
     ("refusal", "compress", "compressed"),
-    [(None, True, [True, True]), (None, False, [False, False]), *((n, True, [True, False, False]) for n in (409, 415))],
+    [
+        (None, True, [True, True]),
+        (None, False, [False, False]),
+        *((n, True, [True, False, False]) for n in (200, 409, 415, 422)),
+    ],
 )
 def test_an_overlay_goes_compressed_until_the_server_refuses_that(peer, tmp_path, refusal, compress, compressed):
     overlay, pixels = overlay_file(tmp_path)
@@ -134,3 +138,12 @@ def test_an_overlay_goes_compressed_until_the_server_refuses_that(peer, tmp_path
     sent = [dcmread(BytesIO(request.files[0])) for request in peer.requests]
     assert [each.file_meta.TransferSyntaxUID.is_compressed for each in sent] == compressed
     assert all((each.pixel_array == pixels).all() for each in sent)
+
+
+def test_an_overlay_on_which_the_server_fails_is_plain_at_the_next_attempt(peer, tmp_path):
+    (overlay, _), transport = overlay_file(tmp_path), transport_to(url=peer.url)
+    peer.answers.append((500, b""))
+    (failed,) = transport.store([overlay])
+    assert failed.setback is Setback.TRANSIENT and list(transport.store([overlay])) == [Stored(overlay)]
+    sent = [dcmread(BytesIO(request.files[0])) for request in peer.requests]
+    assert [each.file_meta.TransferSyntaxUID.is_compressed for each in sent] == [True, False]

@@ -4,6 +4,7 @@ import threading
 
 import pytest
 from pydicom import Dataset
+from pydicom.uid import JPEGLSLossless, SecondaryCaptureImageStorage
 from pynetdicom import AE, StoragePresentationContexts, build_context, build_role, evt
 
 from senod.dimse import commitment, transport
@@ -25,9 +26,11 @@ class CommittingPacs:
 
     def __init__(self, stack, *, is_silent=False, lost=0):
         self.offered, self.kept, self.requests, self._is_silent, self._lost = [], set(), [], is_silent, lost
+        self.were_compressed = []
         self.destination = {"name": "pacs", "ae_title": "PACS", "host": HOST, "port": free_port(), "commitment": True}
         entity = AE("PACS")
         entity.supported_contexts = [*StoragePresentationContexts, build_context(PUSH_MODEL)]
+        entity.add_supported_context(SecondaryCaptureImageStorage, JPEGLSLossless)
         handlers = [(evt.EVT_C_STORE, self._store), (evt.EVT_N_ACTION, self._ask), (evt.EVT_PDU_SENT, self._sent)]
         entity.start_server((HOST, self.destination["port"]), block=False, evt_handlers=handlers)
         stack.callback(entity.shutdown)
@@ -51,6 +54,7 @@ class CommittingPacs:
 
     def _store(self, event):
         self.offered.append(uid := event.request.AffectedSOPInstanceUID)
+        self.were_compressed.append(event.context.transfer_syntax.is_compressed)
         if self.aborts_on_reports and event.dataset.Modality == "SR":
             event.assoc.abort()
         elif len(self.offered) > self._lost:
@@ -91,7 +95,7 @@ def test_a_verdict_on_the_same_association_delivers_and_what_the_pacs_lacks_is_s
     daemon = start(coordinate, pacs)
     until(lambda: not waiting(daemon))
     lost, kept = pacs.offered[:2]
-    assert pacs.offered == [lost, kept, lost]
+    assert pacs.offered == [lost, kept, lost] and pacs.were_compressed == [True, False, False]
     assert [event["reason"] for event in daemon.events("delivery_postponed")] == ["not_committed"]
 
 

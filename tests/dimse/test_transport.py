@@ -139,3 +139,20 @@ def test_an_overlay_has_the_same_pixels_in_whichever_syntax_the_pacs_takes(
     assert list(dimse(port, compress=compress).store([overlay, plain])) == [Stored(overlay), Stored(plain)]
     assert arrived[0].file_meta.TransferSyntaxUID == syntax and arrived[0].PatientName == "Sørensen^Åse"
     assert (arrived[0].pixel_array == pixels).all() and arrived[1].PixelData == bytes(2)
+
+
+@pytest.mark.parametrize("answer", [0xC000, 0xA700, "abort"])
+def test_a_pacs_that_accepts_jpeg_ls_and_then_fails_on_it_gets_plain_overlays_for_a_while(listen, tmp_path, answer):
+    (overlay, pixels), arrived = overlay_file(tmp_path), []
+
+    def store(event):
+        arrived.append(dcmread(BytesIO(event.encoded_dataset())))
+        if event.context.transfer_syntax != JPEGLSLossless:
+            return 0
+        return event.assoc.abort() or 0 if answer == "abort" else answer
+
+    transport = dimse(listen(store, [JPEGLSLossless, ImplicitVRLittleEndian])[0])
+    (first,), (second,) = transport.store([overlay]), transport.store([overlay])
+    assert second == Stored(overlay) and (arrived[-1].pixel_array == pixels).all()
+    assert first == second if answer == 0xC000 else first.setback is Setback.TRANSIENT
+    assert sum(each.file_meta.TransferSyntaxUID == JPEGLSLossless for each in arrived) == 1

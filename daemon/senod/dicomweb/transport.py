@@ -12,18 +12,18 @@ from typing import Any
 import httpx
 from pydicom import dcmread
 
+from senod.delivery.compression import Compression
 from senod.delivery.statuses import outcome_of
 from senod.delivery.transport import PeerError, ResultFile, Stored, Undelivered, one_at_a_time
 from senod.http_client.link import WebLink, failure, read_body
 from senod.reasons import DeliveryFailure
-from senod_workers.reports import compression
+from senod_workers.reports.compression import expand
 
 DICOM_JSON = "application/dicom+json"
 
 _STORED, _FAILED, _INSTANCE, _WARNING, _FAILURE = "00081199", "00081198", "00081155", "00081196", "00081197"
 """The tags of the answer, PS3.18 Annex I."""
 _PROCESSING_FAILURE = 0x0110
-_MAY_REFUSE_THE_SYNTAX = (202, 400, 409, 415, 500)
 _CHUNK_BYTES = 1 << 18
 
 
@@ -31,12 +31,12 @@ class StowTransport:
     """The `Transport` for a destination with a `url`. Each result is a request of its own, read from its file."""
 
     def __init__(self, link: WebLink, *, compresses: bool = True) -> None:
-        self._link, self._compresses = link, compresses
+        self._link, self._compression = link, Compression(is_allowed=compresses)
 
     def store(self, files: Sequence[ResultFile]) -> Iterator[Stored | Undelivered]:
         """Send the files over one connection, and yield what became of each."""
         with self._link.connect() as http:
-            yield from one_at_a_time(files, partial(self._store, http))
+            yield from one_at_a_time(files, lambda file: self._compression.send(file, partial(self._store, http, file)))
 
     def check(self, classes: Sequence[str]) -> str:
         """Say whether it answers a search, or else a request that stores nothing. DICOMweb cannot ask about classes."""
@@ -50,20 +50,8 @@ class StowTransport:
             raise failure(status)
         return "answers STOW-RS"
 
-    def _store(self, http: httpx.Client, file: ResultFile) -> Stored | Undelivered:
-        """Send one file. STOW-RS cannot ask what a server takes, so an overlay that it refuses goes again, plain."""
-        is_compressed = compression.is_compressed(file.path)
-        if self._compresses or not is_compressed:
-            status, body = self._post(http, _Multipart(file.path))
-            is_listed = _code(body, _STORED, file, _WARNING) is not None
-            if is_listed or not is_compressed or status not in _MAY_REFUSE_THE_SYNTAX:
-                return _outcome(file, status, body)
-        dataset, plain = dcmread(file.path), BytesIO()
-        compression.expand(dataset)
-        dataset.save_as(plain)
-        outcome = _outcome(file, *self._post(http, _Multipart(plain.getvalue())))
-        self._compresses &= not isinstance(outcome, Stored)
-        return outcome
+    def _store(self, http: httpx.Client, file: ResultFile, expands: bool) -> Stored | Undelivered:
+        return _outcome(file, *self._post(http, _Multipart(_expanded(file.path) if expands else file.path)))
 
     def _post(self, http: httpx.Client, content: "_Multipart") -> tuple[int, bytes]:
         headers = content.headers | {"Accept": DICOM_JSON}
@@ -77,7 +65,15 @@ def _outcome(file: ResultFile, status: int, body: bytes) -> Stored | Undelivered
             return outcome_of(file, code or _PROCESSING_FAILURE)
         if (code := _code(body, _STORED, file, _WARNING)) is not None and status != HTTPStatus.CONFLICT:
             return Stored(file, f"warning_{code:04X}" if code else None)
-    raise PeerError(DeliveryFailure.NOT_CONFIRMED) if httpx.codes.is_success(status) else failure(status, body)
+    error = PeerError(DeliveryFailure.NOT_CONFIRMED) if httpx.codes.is_success(status) else failure(status, body)
+    return error.outcome(file)
+
+
+def _expanded(file: Path) -> bytes:
+    dataset, plain = dcmread(file), BytesIO()
+    expand(dataset)
+    dataset.save_as(plain)
+    return plain.getvalue()
 
 
 class _Multipart:

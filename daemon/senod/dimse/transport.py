@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 
 from pydicom import Dataset, dcmread
 from pydicom.errors import InvalidDicomError
@@ -11,6 +12,7 @@ from pynetdicom.association import Association
 from pynetdicom.presentation import PresentationContext
 from pynetdicom.sop_class import Verification  # type: ignore[attr-defined]
 
+from senod.delivery.compression import Compression
 from senod.delivery.statuses import outcome_of
 from senod.delivery.transport import ClassesRefusedError, PeerError, ResultFile, Setback, Stored, Undelivered
 from senod.dimse._internals.waiting import has_timed_out
@@ -27,22 +29,15 @@ class DimseTransport:
     """The `Transport` for a destination with an AE title. Each call has an association of its own."""
 
     def __init__(self, link: Link, *, compresses: bool = True) -> None:
-        self._link, self._compresses = link, compresses
+        self._link, self._compression = link, Compression(is_allowed=compresses)
 
     def store(self, files: Sequence[ResultFile]) -> Iterator[Stored | Undelivered]:
         """Send the files over one association, and yield what became of each."""
         try:
             with self._link.session(self._proposal(files)) as association:
-                yield from _store_all(association, files)
+                yield from self._store_all(association, files)
         except PeerError as error:
             yield error.outcome(None)
-
-    def _proposal(self, files: Sequence[ResultFile], *others: str) -> list[PresentationContext]:
-        classes = [*others, *(file.sop_class_uid for file in files)]
-        offers_compressed = self._compresses and SecondaryCaptureImageStorage in classes
-        return (
-            _contexts(classes) + [build_context(SecondaryCaptureImageStorage, compression.SYNTAX)] * offers_compressed
-        )
 
     def check(self, classes: Sequence[str]) -> str:
         """Say whether the destination answers an echo. It need not, so long as it accepts the classes."""
@@ -55,6 +50,24 @@ class DimseTransport:
         if refused:
             raise ClassesRefusedError(refused)
         return "answers an echo" if is_echoed else "answers"
+
+    def _proposal(self, files: Sequence[ResultFile], *others: str) -> list[PresentationContext]:
+        classes = [*others, *(file.sop_class_uid for file in files)]
+        contexts = _contexts(classes)
+        if self._compression.is_on and SecondaryCaptureImageStorage in classes:
+            contexts.append(build_context(SecondaryCaptureImageStorage, compression.SYNTAX))
+        return contexts
+
+    def _store_all(self, association: Association, files: Sequence[ResultFile]) -> Iterator[Stored | Undelivered]:
+        for file in files:
+            syntaxes = _accepted_syntaxes(association, file.sop_class_uid)
+            if syntaxes.isdisjoint(PLAIN_SYNTAXES):
+                yield Undelivered(file, DeliveryFailure.CLASS_REFUSED, Setback.REFUSED)
+            elif file.offer():
+                send = partial(_store, association, file, syntaxes)
+                yield self._compression.send(file, send) if compression.SYNTAX in syntaxes else send(True)
+                if not association.is_established:
+                    return
 
 
 class CommittingTransport(DimseTransport):
@@ -69,7 +82,7 @@ class CommittingTransport(DimseTransport):
         name, commitments = self._name, self._commitments
         new = [file for file in files if not commitments.is_open(name, file)]
         overdue = [file for file in files if commitments.should_ask_again(name, file)]
-        yield from (commitments.outcome(name, file) for file in files if file not in new + overdue)
+        yield from (self._verdict(file) for file in files if file not in new + overdue)
         if not new + overdue:
             return
         try:
@@ -79,7 +92,7 @@ class CommittingTransport(DimseTransport):
                 # First, since a new file on which the destination aborts must not keep these from ever being asked.
                 yield from self._commit(association, [Stored(file) for file in overdue]) if overdue else ()
                 stored = []
-                for outcome in _store_all(association, new) if association.is_established else ():
+                for outcome in self._store_all(association, new) if association.is_established else ():
                     if isinstance(outcome, Stored):
                         stored.append(outcome)
                     else:
@@ -105,17 +118,15 @@ class CommittingTransport(DimseTransport):
         self._commitments.wait(self._name, files, VERDICT_SECONDS)
         for reporter in reporters:  # pynetdicom answers a report in a thread that a release would not wait for
             reporter.join()
-        return (self._commitments.outcome(self._name, file) for file in files)
+        return map(self._verdict, files)
 
-
-def _store_all(association: Association, files: Sequence[ResultFile]) -> Iterator[Stored | Undelivered]:
-    for file in files:
-        if not (syntaxes := _accepted_syntaxes(association, file.sop_class_uid)):
-            yield Undelivered(file, DeliveryFailure.CLASS_REFUSED, Setback.REFUSED)
-        elif file.offer():
-            yield _store(association, file, syntaxes)
-            if not association.is_established:
-                return
+    def _verdict(self, file: ResultFile) -> Stored | Undelivered:
+        """A PACS that answers Success before it has read an overlay shows only here that it could not."""
+        outcome = self._commitments.outcome(self._name, file)
+        is_lost = isinstance(outcome, Undelivered) and outcome.reason == DeliveryFailure.NOT_COMMITTED
+        if is_lost and file.sop_class_uid == SecondaryCaptureImageStorage:
+            self._compression.pause()
+        return outcome
 
 
 def _contexts(sop_classes: Iterable[str]) -> list[PresentationContext]:
@@ -127,10 +138,10 @@ def _accepted_syntaxes(association: Association, sop_class: str) -> set[str]:
     return {c.transfer_syntax[0] for c in association.accepted_contexts if c.abstract_syntax == sop_class}
 
 
-def _store(association: Association, file: ResultFile, syntaxes: set[str]) -> Stored | Undelivered:
+def _store(association: Association, file: ResultFile, syntaxes: set[str], expands: bool) -> Stored | Undelivered:
     try:
         dataset = dcmread(file.path)
-        if compression.SYNTAX not in syntaxes and compression.is_compressed(file.path):
+        if expands and dataset.file_meta.TransferSyntaxUID == compression.SYNTAX:
             compression.expand(dataset)
         if dataset.file_meta.TransferSyntaxUID == ExplicitVRLittleEndian and ExplicitVRLittleEndian not in syntaxes:
             _relabel_as_implicit(dataset)

@@ -5,6 +5,7 @@ from pathlib import Path
 from imagecodecs import jpegls_decode, jpegls_encode
 from pydicom import Dataset
 from pydicom.encaps import encapsulate, get_frame
+from pydicom.errors import InvalidDicomError
 from pydicom.filereader import read_file_meta_info
 from pydicom.uid import ExplicitVRLittleEndian, JPEGLSLossless
 
@@ -23,8 +24,11 @@ def compress(overlay: Dataset) -> None:
 
 
 def is_compressed(file: Path) -> bool:
-    """Return whether a result file is a compressed overlay."""
-    return bool(read_file_meta_info(file).get("TransferSyntaxUID") == SYNTAX)
+    """Return whether a result file is a compressed overlay. One that cannot be read is not."""
+    try:
+        return bool(read_file_meta_info(file).get("TransferSyntaxUID") == SYNTAX)
+    except (OSError, InvalidDicomError):
+        return False
 
 
 def expand(overlay: Dataset) -> None:
