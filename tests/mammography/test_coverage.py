@@ -109,13 +109,28 @@ def test_the_summary_the_lists_and_the_words_agree(images):
     assert f": {state.words}, research use only" in report.dataset.SeriesDescription
     assert (state == "marked") == ("clustered" in fates.values())
     if state == "not_marked":
-        assert is_whole and "not received" not in report.text
+        assert is_whole and "not received" not in report.text and len(done) >= len(FOUR_VIEWS)
     elif state == "not_fully_searched":
         assert not is_whole or not seen >= {*FOUR_VIEWS}
 
     received = {f"{side} {view}" for side, view, fate in images if fate != "unreadable"}
     for listed in re.findall(r"not received: ([^)]*)", report.text):
         assert {*listed.split(", ")} == {*STANDARD_VIEWS} - received
+
+
+@pytest.mark.parametrize(
+    ("views", "state"),
+    [
+        ([(None, None)], "not_fully_searched"),
+        ([("R", "CC"), ("R", "MLO"), (None, None)], "not_fully_searched"),
+        ([("R", "CC"), ("R", "MLO"), ("L", "CC"), ("R", None)], "not_fully_searched"),
+        ([("R", "CC"), ("R", "MLO"), (None, "CC"), (None, "CC")], "not_fully_searched"),
+        ([("R", "CC"), ("R", "MLO"), (None, "CC"), ("L", None)], "not_marked"),
+        ([(None, None)] * 4, "not_marked"),
+    ],
+)
+def test_an_image_without_a_label_stands_for_one_view_at_most(views, state):
+    assert report_on(searched(*views)).flag.state == state
 
 
 @pytest.mark.parametrize(

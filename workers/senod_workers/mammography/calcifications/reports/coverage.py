@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import combinations
 
 from senod_workers.contract import STANDARD_VIEWS, Unsearched
 from senod_workers.mammography.calcifications.answer import Search
@@ -45,9 +46,17 @@ class Coverage:
 
     @property
     def is_whole(self) -> bool:
-        """Whether the exam has no gap, and lacks no standard view as far as the images' labels tell."""
-        views = {_label(search) for search in self.searched}
-        return not self.gaps and (None in views or views >= {*STANDARD_VIEWS})
+        """Whether the exam has no gap, and each standard view was searched as far as the images' labels tell.
+
+        An image of unknown side or view stands for one of the views that it could be, and for no more than one.
+        """
+        searched = [_side_and_view(search) for search in self.searched]
+        lacking = [view for view in (tuple(label.split()) for label in STANDARD_VIEWS) if view not in searched]
+        return not self.gaps and all(
+            sum(any(_could_be(image, view) for view in some) for image in searched) >= count
+            for count in range(1, len(lacking) + 1)
+            for some in combinations(lacking, count)
+        )
 
     @property
     def sentence(self) -> str:
@@ -87,6 +96,10 @@ def _side_and_view(image: Search | Unsearched) -> tuple[str | None, str | None]:
         side, _, view = (image.view or "").partition(" ")
         return side or None, view or None
     return (image.header.side, image.header.view) if image.header else (None, None)
+
+
+def _could_be(image: tuple[str | None, str | None], view: Sequence[str]) -> bool:
+    return all(stated in (None, part) for stated, part in zip(image, view, strict=True))
 
 
 def _label(image: Search | Unsearched) -> str | None:
