@@ -5,7 +5,7 @@ import shutil
 import signal
 import subprocess
 from contextlib import closing
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 
 import pytest
 from pydicom import uid
@@ -218,7 +218,7 @@ def test_a_poll_that_keeps_failing_turns_health_red_and_catches_up_afterwards(co
     until(lambda: daemon.events("fetch_postponed"))
     daemon.clock.now += 10 * 86_400
     assert daemon.alerts() == ["poll_failing"]
-    last = datetime.fromtimestamp(daemon.clock.now, UTC).astimezone()
+    last = datetime.fromtimestamp(daemon.clock.now, UTC).astimezone() + timedelta(days=1)  # for a scanner further east
     with peer:
         until(lambda: any(f"StudyDate={first:%Y%m%d}-{last:%Y%m%d}" in request.path for request in peer.requests))
         assert daemon.alerts() == []

@@ -55,7 +55,8 @@ class Fetcher:
         settings, today = self._settings, self._now().date()
         if settings.poll_seconds and time.monotonic() >= self._poll_at:
             self._poll_at = time.monotonic() + settings.poll_seconds
-            days = today - timedelta(days=settings.poll_days - 1), today
+            # Where the daemon's clock is in UTC, a scanner further east dates its morning's studies tomorrow.
+            days = today - timedelta(days=settings.poll_days - 1), today + timedelta(days=1)
             with self._context.ledger.transaction() as db:
                 fetches.start_poll(db, settings.name, days, self._context.clock())
 

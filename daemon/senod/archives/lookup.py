@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from datetime import date
-from itertools import islice
 
 import structlog
 from pydicom import Dataset
@@ -76,7 +75,10 @@ def _ask(name: str, source: Source, patient_id: str) -> Lookup:
     """Keep only exact matches: servers may fold case, or take `%` and `_` for wildcards."""
     found = Lookup(patient_id, [], [])
     try:
-        for dataset in islice(source(patient_id), MOST_MATCHES):
+        for count, dataset in enumerate(source(patient_id)):
+            if count == MOST_MATCHES:
+                found.problems.append(f"{name} gave more than {MOST_MATCHES} matches, and the rest were not read.")
+                break
             if text(dataset, "PatientID") == patient_id:
                 found.matches.append(replace(_match(dataset), source=name))
     except TooManyMatchesError:

@@ -25,7 +25,7 @@ def print_outcomes(entries: Iterable[Entry], *, with_paths: bool, has_spacing: b
         if kind := _kind(entry):
             kinds[kind] += 1
             if kinds[kind] <= most:
-                typer.echo(f"{kind[0]}: {printable(entry.path)}: {kind[1]}")
+                typer.echo(": ".join(filter(None, (kind[0], printable(entry.path), kind[1]))))
     for (status, words), count in kinds.items():
         if rest := max(0, count - most):
             typer.echo(f"{status}: {rest:,} {'more ' * with_paths}file{'s' * (rest > 1)}: {words}")

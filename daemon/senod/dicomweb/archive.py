@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
+from http import HTTPStatus
 from itertools import islice
 from typing import Any
 from urllib.parse import quote
@@ -24,6 +25,7 @@ PAGE = 200
 
 _AS_STORED = 'multipart/related; type="application/dicom"; transfer-syntax=*'
 _AS_EXPLICIT = 'multipart/related; type="application/dicom"'
+_DISLIKES_THE_WILDCARD = (HTTPStatus.BAD_REQUEST, HTTPStatus.NOT_ACCEPTABLE, HTTPStatus.UNSUPPORTED_MEDIA_TYPE)
 
 
 class WebArchive(Archive):
@@ -83,7 +85,9 @@ class WebArchive(Archive):
 
         path = f"/studies/{_quoted(image.study_uid)}/series/{_quoted(image.series_uid)}/instances/{_quoted(image.uid)}"
         with self._link.request(http, "GET", path, headers={"Accept": accept}) as response:
-            if response.status_code == httpx.codes.NOT_ACCEPTABLE:
+            if response.status_code in (
+                _DISLIKES_THE_WILDCARD if accept == _AS_STORED else [HTTPStatus.NOT_ACCEPTABLE]
+            ):
                 return False
             if not response.is_success:
                 raise failure(response.status_code, read_body(response))
