@@ -6,16 +6,19 @@ import signal
 import subprocess
 from contextlib import closing
 from datetime import UTC, date, datetime, timedelta
+from itertools import repeat
 
 import pytest
-from pydicom import uid
+from pydicom import Dataset, uid
 
 from senod.archives import fetcher
+from senod.archives.lookup import look_up
 from senod.ledger import fetches
 from senod.ledger.database import Ledger
 from senod.service import housekeeping
 from senod.settings.archives import is_within
 from support.daemon import SENOD, operate, senod, write_settings
+from support.encodings import as_bytes
 from support.images import FOUR_VIEWS, changed, miniature, save, stamp
 from support.needs import HOST, free_port, until
 from support.peers import send
@@ -161,6 +164,26 @@ def test_a_study_that_does_not_arrive_is_tried_three_times(coordinate, archive):
     archive.know_senod_at(free_port())
     assert fetched(daemon, "--accession", "A1", seconds_a_look=10) == []
     assert len(daemon.events("fetch_postponed")) == 2 and len(daemon.events("fetch_failed")) == 1
+
+
+def test_an_archive_that_does_not_know_the_wildcard_for_syntaxes_is_asked_without_it(coordinate, stack):
+    image = visit(1)
+    match = {tag: value for tag, value in image.to_json_dict().items() if tag[:4] in ("0008", "0020")}
+
+    def answer(request):
+        if "offset=" in request.path:
+            return 200, [match] * ("offset=0" in request.path)
+        if "transfer-syntax" in request.headers["Accept"]:
+            return 400, b""
+        return 200, b"--b\r\n\r\n" + as_bytes(image) + b"\r\n--b--", {"Content-Type": "multipart/related; boundary=b"}
+
+    daemon = coordinate(archives=old({"url": stack.enter_context(WebPeer(answer)).url}))
+    assert fetched(daemon, "--accession", "A1") == ["A1"]
+
+
+def test_a_look_up_that_is_cut_short_says_so_and_does_not_pass_for_an_unknown_patient():
+    found = look_up({"lax": lambda _: repeat(changed(Dataset(), PatientID="OTHER"))}, "P1")
+    assert found.matches == [] and found.problems == ["lax gave more than 500 matches, and the rest were not read."]
 
 
 def test_a_poll_brings_new_studies_late_views_and_corrections_once_and_sends_their_results(

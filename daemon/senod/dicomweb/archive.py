@@ -85,9 +85,7 @@ class WebArchive(Archive):
 
         path = f"/studies/{_quoted(image.study_uid)}/series/{_quoted(image.series_uid)}/instances/{_quoted(image.uid)}"
         with self._link.request(http, "GET", path, headers={"Accept": accept}) as response:
-            if response.status_code in (
-                _DISLIKES_THE_WILDCARD if accept == _AS_STORED else [HTTPStatus.NOT_ACCEPTABLE]
-            ):
+            if accept == _AS_STORED and response.status_code in _DISLIKES_THE_WILDCARD:
                 return False
             if not response.is_success:
                 raise failure(response.status_code, read_body(response))
