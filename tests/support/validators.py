@@ -1,20 +1,23 @@
 """Outside validators. Each function returns the complaints, since exit statuses hide many of them."""
 
-import os
+import atexit
 import subprocess
+from functools import cache
+from itertools import takewhile
+from pathlib import Path
 
-from support.needs import program
+from support.needs import installed, program
 
 # Java 17 stops the validator's style sheets unless its XPath limits are lifted.
 _JAVA_OPTIONS = (
-    "-Xmx2g -XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
+    "-Xmx1g -XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
     " -Djdk.xml.xpathExprOpLimit=0 -Djdk.xml.xpathExprGrpLimit=0 -Djdk.xml.xpathTotalOpLimit=0"
 )
 
 
-def _run(name, *arguments, **variables):
+def _run(name, *arguments):
     command = [program(name), *map(str, arguments)]
-    done = subprocess.run(command, capture_output=True, errors="replace", env=os.environ | variables, check=False)
+    done = subprocess.run(command, capture_output=True, errors="replace", check=False)
     return done.returncode, [line for line in (done.stdout + done.stderr).splitlines() if line.strip()]
 
 
@@ -47,11 +50,24 @@ def dcmpschk(file):
     return [] if any("Test passed" in line for line in lines) else lines or ["no output"]
 
 
+@cache
+def _pixelmed():
+    """Start PixelMed's validator once, since it takes seconds to compile its style sheets. It ends with its input."""
+    library, source = installed("/usr/share/java/pixelmed.jar"), Path(__file__).with_name("ValidateEach.java")
+    command = [program("java"), *_JAVA_OPTIONS.split(), "-cp", library, source]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    process = subprocess.Popen(command, **pipes, errors="replace")
+    atexit.register(process.wait)
+    atexit.register(process.kill)
+    return process
+
+
 def dicom_sr_validator(file, template="4000"):
-    _, lines = _run("DicomSRValidator", "-donotmatchcase", file, JAVA_TOOL_OPTIONS=_JAVA_OPTIONS)
+    print(file, file=_pixelmed().stdin, flush=True)
+    lines = [line.strip() for line in takewhile(lambda line: line != "END\n", _pixelmed().stdout) if line.strip()]
     required = (f"Found Root Template TID_{template}", "Root Template Validation Complete", "IOD validation complete")
     # The validator's own table misspells "Failed Detections" with two spaces.
-    harmless = (*required, "Found MammographyCADSR IOD", "Found ComprehensiveSR IOD", "Picked up", "Failed  Detections")
+    harmless = (*required, "Found MammographyCADSR IOD", "Found ComprehensiveSR IOD", "Failed  Detections")
     harmless += ('(Harris scale)"): Content Item not in template',)  # its rule for TID 1501's evaluations is disabled
     missing = [f"missing: {words}" for words in required if not any(words in line for line in lines)]
     return missing + [line for line in lines if not any(words in line for words in harmless) and not _is_gap(line)]
