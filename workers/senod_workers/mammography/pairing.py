@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
+import scipy  # which loads each of its parts when it is first used
 
 from senod_workers.arrays import Values
 from senod_workers.mammography.location import SIDE_VIEWS, Location
@@ -44,11 +44,13 @@ def mismatch_mm(one: Location, other: Location) -> float:
 
 def pair(in_cc: Sequence[Location], in_side_view: Sequence[Location]) -> list[tuple[int, int]]:
     """Return the indices of the marks that match. Marks that could as well be matched otherwise are left out."""
+    if not (in_cc and in_side_view):
+        return []
     mismatches = np.reshape([mismatch_mm(a, b) for a in in_cc for b in in_side_view], (len(in_cc), len(in_side_view)))
     # Squares keep two neighbours in their order of depth. The constant makes a lone match at the limit still count.
     gains = np.where(mismatches <= TOLERANCE_MM, TOLERANCE_MM**2 + MARGIN_MM**2 - mismatches**2, 0)
     best, pairs = _total(gains), []
-    for row, column in zip(*linear_sum_assignment(gains, maximize=True), strict=True):
+    for row, column in zip(*scipy.optimize.linear_sum_assignment(gains, maximize=True), strict=True):
         without = gains.copy()
         without[row, column] = 0
         if best - _total(without) >= MARGIN_MM**2:
@@ -69,7 +71,7 @@ def region(in_cc: Location, in_side_view: Location, side_view: str) -> Region | 
 
 
 def _total(gains: Values) -> float:
-    return float(gains[linear_sum_assignment(gains, maximize=True)].sum())
+    return float(gains[scipy.optimize.linear_sum_assignment(gains, maximize=True)].sum())
 
 
 def _either(offset_mm: float, positive: str, negative: str) -> str | None:

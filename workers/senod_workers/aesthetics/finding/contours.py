@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial.distance import cdist
+import scipy  # which loads each of its parts when it is first used
 
 from senod_workers.aesthetics.asymmetry import spline
 from senod_workers.aesthetics.finding.picture import Chest, sample, sample_each
@@ -126,7 +126,7 @@ def follow(belief: Belief, traces: list[Trace], *, error_px: float) -> Belief:
         probes, values, errors = [], [], []
         for side, path in enumerate(traces):
             dense = _DENSE @ fitted.points[CONTOURS[side]]
-            nearest = cdist(path.points, dense).argmin(axis=1)
+            nearest = scipy.spatial.distance.cdist(path.points, dense).argmin(axis=1)
             outward = normals(dense, side)[nearest]
             seen = (path.evidence > SUPPORTED) & (nearest > 0) & (nearest < len(dense) - 1)
             probes.append(_probes(side, outward, _DENSE[nearest])[seen])

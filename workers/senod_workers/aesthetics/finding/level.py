@@ -9,8 +9,7 @@ from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
-from scipy.spatial.distance import cdist
+import scipy  # which loads each of its parts when it is first used
 
 from senod_workers.aesthetics.finding.picture import Chest, sample
 from senod_workers.aesthetics.finding.prior import ARMPITS, Belief
@@ -109,7 +108,7 @@ def _gaps(edges: _Edges) -> tuple[Values, Values, Values]:
     left = left[:: max(1, -(-len(left) // _MAX_POINTS))]
     if not (len(left) and len(right)):
         return left[:0], np.zeros(0), np.zeros(0)
-    one, other = np.nonzero(cdist(edges.places[left], edges.places[right]) < _REACH)
+    one, other = np.nonzero(scipy.spatial.distance.cdist(edges.places[left], edges.places[right]) < _REACH)
     first, second = left[one], right[other]
     offsets = edges.places[first] - edges.places[second]
     normals, steps = edges.normals, edges.steps
@@ -175,8 +174,10 @@ def _solve(edges: _Edges, own: Values, gaps: Values, weights: Values, fold: floa
 
     def fit(scales: tuple[float, ...], normal: Values, target: Values) -> tuple[Values, float, float]:
         prior = np.concatenate([free, np.repeat(scales, sizes) ** -2.0])
-        factor = cho_factor(normal + np.diag(prior), check_finite=False)
-        values, column = cho_solve(factor, np.column_stack([target, np.arange(len(target)) == 0]), check_finite=False).T
+        factor = scipy.linalg.cho_factor(normal + np.diag(prior), check_finite=False)
+        values, column = scipy.linalg.cho_solve(
+            factor, np.column_stack([target, np.arange(len(target)) == 0]), check_finite=False
+        ).T
         return values, column[0], (values @ target + np.log(prior).sum()) / 2 - np.log(factor[0].diagonal()).sum()
 
     trust = weights / _EDGE_ERROR**2

@@ -6,8 +6,8 @@ from importlib.resources import files
 from typing import Literal
 
 import numpy as np
+import scipy  # which loads each of its parts when it is first used
 from pydantic import BaseModel, ConfigDict
-from scipy.linalg import block_diag
 
 from senod_workers.aesthetics.landmarks import Breast, Landmarks
 from senod_workers.arrays import PixelPoint, Points, Values
@@ -107,7 +107,7 @@ def belief_from_nipples(prior: ShapePrior, nipples: Points) -> Belief:
     modes = np.vstack([prior.modes, pose])
     steps = np.subtract.outer(np.arange(CONTOUR_POINTS), np.arange(CONTOUR_POINTS))
     free = _FREEDOM**2 * np.kron(np.exp(-0.5 * (steps / 1.5) ** 2), np.eye(2))
-    covariance = modes.T @ modes + block_diag(free, free, _FREEDOM**2 * np.eye(6))
+    covariance = modes.T @ modes + scipy.linalg.block_diag(free, free, _FREEDOM**2 * np.eye(6))
     belief = Belief((width * mean + nipples.mean(axis=0)).ravel(), width**2 * covariance)
     for index, nipple in zip(NIPPLES, nipples, strict=True):
         belief = belief.given_point(index, nipple, 0.001 * width)

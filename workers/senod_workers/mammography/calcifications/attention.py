@@ -8,11 +8,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial.distance import cdist
 from scipy.special import expit
 
 from senod_workers.arrays import Mask, Points, Values
-from senod_workers.mammography.calcifications.clusters import MIN_MEMBERS, chain_numbers
+from senod_workers.mammography.calcifications.clusters import LINK_MM, MIN_MEMBERS, chain_from, distances
 from senod_workers.mammography.calcifications.kinds import COARSE, FINE, FOREIGN, VASCULAR
 from senod_workers.mammography.calcifications.model import Scorer
 from senod_workers.mammography.calcifications.rating import Specks
@@ -52,23 +51,22 @@ class Suspect:
 def find_suspects(specks: Specks, scorer: Scorer) -> list[Suspect]:
     """Return groups that share no speck, the highest score first. Each grows from its best speck, and has its score."""
     odds, is_free = neighbourhood_features(specks) @ scorer.weights + scorer.bias, may_be_member(specks)
-    points_mm, suspects = specks.points_mm, []
-    plain_mm: list[Points] = []
+    apart_mm, suspects, plain = distances(specks.points_mm), [], list[int]()
+    is_linked = apart_mm <= LINK_MM
     for seed in np.argsort(-odds, kind="stable")[: np.count_nonzero(odds > _LOWEST_ODDS)]:
         if not is_free[seed]:
             continue
-        pool = np.flatnonzero(is_free & (odds >= min(_JOINING_ODDS, odds[seed] - _JOINING_GAP)))
-        chain = chain_numbers(points_mm[pool])
-        is_close = np.linalg.norm(points_mm - points_mm[seed], axis=1) <= _AROUND_SEED_MM
-        members = np.union1d(pool[chain == chain[pool == seed]], np.flatnonzero(is_free & is_close))
+        may_join = is_free & (odds >= min(_JOINING_ODDS, odds[seed] - _JOINING_GAP))
+        is_close = apart_mm[seed] <= _AROUND_SEED_MM
+        members = np.flatnonzero(chain_from(seed, is_linked & may_join) | (is_free & is_close))
         is_free[members] = False
         if len(members) >= MIN_MEMBERS:
             weights = specks.alone[members] * np.exp(np.minimum(odds[members] - odds[seed], 0) / 2)
             centre = np.average(specks.points[members], axis=0, weights=weights)
-            is_satellite = any(np.linalg.norm(points_mm[seed] - other) < _SATELLITE_MM for other in plain_mm)
+            is_satellite = (apart_mm[seed, plain] < _SATELLITE_MM).any()
             own = max(odds[seed], min(odds[seed] + _SATELLITE_GAIN, _PLAIN_ODDS)) if is_satellite else odds[seed]
             if odds[seed] >= _PLAIN_ODDS:
-                plain_mm.append(points_mm[seed])
+                plain.append(seed)
             suspects.append(Suspect(members, centre, float(expit(own + scorer.offset))))
     return sorted(suspects, key=lambda suspect: -suspect.score)
 
@@ -85,7 +83,7 @@ def may_be_member(specks: Specks) -> Mask:
 
 def neighbourhood_features(specks: Specks) -> Values:
     """Return `CLUSTER_FEATURE_COUNT` numbers for each speck. The forms were chosen on the design half of INbreast."""
-    apart_mm = cdist(specks.points_mm, specks.points_mm)
+    apart_mm = distances(specks.points_mm)
     close, near, wide = (np.exp(-0.5 * (apart_mm / reach_mm) ** 2) for reach_mm in _REACHES_MM)
     # Roots of the certainty let faint specks count: many of them together are what a subtle cluster is.
     real, elsewhere = np.sqrt(specks.alone), apart_mm > _ELSEWHERE_MM

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from scipy.spatial.distance import pdist
 
 from senod_workers.arrays import Image, Points, Values
 from senod_workers.mammography.calcifications.candidates import RELIEF_MM
+from senod_workers.mammography.calcifications.clusters import distances
 
 _REACHES_MM = (5.0, 20.0, 80.0)
 """The windows tried in turn. The last is for wires and a film's edge."""
@@ -67,7 +67,7 @@ def find_body(relief: Image, peak: Points, noise: float, *, is_foreign: bool) ->
         window, contour, corner = found
         filled = cv2.fillPoly(np.zeros(window.shape, np.uint8), [contour], (1,))
         core, halo = cv2.erode(filled, _DISC, iterations=2), cv2.dilate(filled, _DISC, iterations=2)
-        length_px = float(pdist(cv2.convexHull(contour)[:, 0]).max(initial=0)) + 0.5
+        length_px = float(distances(cv2.convexHull(contour)[:, 0]).max()) + 0.5
         step = np.median(window[filled > core]) - np.median(window[halo > filled])
         if step > max(_LEAST_STEP * height, _least_step(length_px * RELIEF_MM, is_foreign=is_foreign) * noise):
             outline = (contour[:, 0, ::-1] + corner).astype(np.float32)

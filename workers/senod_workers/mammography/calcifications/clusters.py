@@ -1,11 +1,9 @@
 """Group calcifications that lie close together."""
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
-from scipy.spatial.distance import cdist
 from scipy.special import logit
 
-from senod_workers.arrays import Points, Values
+from senod_workers.arrays import Mask, Points, Values
 
 LINK_MM = 5.0
 MIN_MEMBERS = 3
@@ -14,16 +12,29 @@ FINE_UP_TO_MM = 1.0
 """Coarse calcifications are typically benign. They may belong to a cluster, but they do not make one."""
 
 
-def chain_numbers(points_mm: Points) -> Values:
-    """Number the points so that those joined by steps of up to `LINK_MM` share a number."""
-    numbers: Values = connected_components(cdist(points_mm, points_mm) <= LINK_MM, directed=False)[1]
-    return numbers
+def distances(points: Points) -> Values:
+    """Return the (n, n) distances between points. Importing SciPy's would take a third as long as a search."""
+    down, across = (np.subtract.outer(axis, axis) for axis in points.T.astype(np.float64))
+    apart: Values = np.sqrt(down * down + across * across)
+    return apart
+
+
+def chain_from(start: int, is_linked: Mask) -> Mask:
+    """Flag the points that can be reached from one, given which pairs are linked. Each is linked to itself."""
+    reached = newest = is_linked[start]
+    while (newest := is_linked[newest].any(axis=0) & ~reached).any():
+        reached = reached | newest
+    return np.asarray(reached)
 
 
 def group(points_mm: Points) -> list[Values]:
     """Return the indices of each chain of at least `MIN_MEMBERS` points with steps up to `LINK_MM`."""
-    labels = chain_numbers(points_mm)
-    return [np.flatnonzero(labels == label) for label in np.flatnonzero(np.bincount(labels) >= MIN_MEMBERS)]
+    is_linked, is_free, chains = distances(points_mm) <= LINK_MM, np.ones(len(points_mm), bool), []
+    for start in range(len(points_mm)):
+        if is_free[start]:
+            chains.append(np.flatnonzero(chain_from(start, is_linked)))
+            is_free[chains[-1]] = False
+    return [chain for chain in chains if len(chain) >= MIN_MEMBERS]
 
 
 def group_odds(certainties: Values) -> float:

@@ -2,11 +2,11 @@
 
 import cv2
 import numpy as np
-from scipy.spatial.distance import pdist
 
 from senod_workers.arrays import Mask, Points, Values
 from senod_workers.mammography.calcifications.attention import find_suspects, image_score
 from senod_workers.mammography.calcifications.candidates import describe_candidates
+from senod_workers.mammography.calcifications.clusters import distances
 from senod_workers.mammography.calcifications.findings import Artefact, Calcification, Cluster, Findings, Kind, Outline
 from senod_workers.mammography.calcifications.marks import Group, Selection, choose_marks
 from senod_workers.mammography.calcifications.model import Detector
@@ -59,7 +59,7 @@ def _cluster(specks: Specks, chosen: Selection, group: Group, frame: Frame) -> C
     return Cluster(
         centre=_stored(group.centre[None], frame)[0],
         outline=_stored(_hull(points, (sizes_mm / 2 + CLUSTER_MARGIN_MM) / specks.spacing_mm), frame),
-        long_axis_mm=float(pdist(points).max() * specks.spacing_mm + np.median(sizes_mm)),
+        long_axis_mm=float(distances(points).max() * specks.spacing_mm + np.median(sizes_mm)),
         certainty=group.certainty,
         members=_calcifications(specks, chosen, group.members, frame),
         kind=group.kind,

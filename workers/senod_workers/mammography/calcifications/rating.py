@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.spatial.distance import cdist
 from scipy.special import logit
 
 from senod_workers.arrays import Mask, Points, Values
 from senod_workers.mammography.calcifications.bodies import Body, find_body
 from senod_workers.mammography.calcifications.candidates import Candidates
+from senod_workers.mammography.calcifications.clusters import distances
 from senod_workers.mammography.calcifications.kinds import COARSE, FINE, FOREIGN, VASCULAR, rate_kinds
 from senod_workers.mammography.calcifications.model import Model, Svm, logistic, unpack
 from senod_workers.mammography.calcifications.network import rate_patches
@@ -100,7 +100,7 @@ def separate(candidates: Candidates, shortlist: Values, alone: Values, kind_netw
         kinds[best] = np.eye(KIND_COUNT)[FOREIGN] if is_metal or body.is_at_edge else solid / solid.sum()
     # A peak within a speck's own width is that speck again. A body has claimed its peaks by its outline.
     widths_mm = np.where(np.isin(np.arange(len(indices)), list(outlines)), 0, sizes_mm)
-    same = cdist(points, points) * candidates.spacing_mm < 0.6 * np.maximum.outer(widths_mm, widths_mm)
+    same = distances(points) * candidates.spacing_mm < 0.6 * np.maximum.outer(widths_mm, widths_mm)
     for index in range(len(indices)):
         if kept[index]:
             kept[index + 1 :] &= ~same[index, index + 1 :] | (widths_mm[index + 1 :] == 0)
@@ -121,7 +121,7 @@ def separate(candidates: Candidates, shortlist: Values, alone: Values, kind_netw
 def company(specks: Specks) -> Values:
     """Return each speck's own log odds, and the log of the number of small calcifications to be expected near it."""
     small = specks.alone * specks.kinds[:, [FINE, VASCULAR]].sum(axis=1)
-    near = np.exp(-0.5 * (cdist(specks.points_mm, specks.points_mm) / COMPANY_MM) ** 2) @ small - small
+    near = np.exp(-0.5 * (distances(specks.points_mm) / COMPANY_MM) ** 2) @ small - small
     return np.stack([logit(np.minimum(specks.alone, 1 - 1e-9)), np.log(0.1 + near)], axis=1)
 
 
