@@ -2,7 +2,6 @@
 
 import csv
 from functools import partial
-from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -10,7 +9,6 @@ from PIL import Image
 from typer.testing import CliRunner
 
 from senod.cli import app
-from senod.commands import common
 from senod_workers.aesthetics.finding.prior import ShapePrior, shipped_prior
 from senod_workers.aesthetics.grade import Grade
 from senod_workers.aesthetics.landmark_file import write_landmarks
@@ -24,12 +22,13 @@ from senod_workers.learning.landmarks.repeatability import repeatability_report,
 from senod_workers.learning.landmarks.report import TrialResult
 from senod_workers.learning.landmarks.shape_prior import read_cases, split_cases
 from support.chests import chest
+from support.daemon import logging_left_alone
 from support.needs import shared
 from support.photographs import jpeg, torso
 
 
 def run(*arguments):
-    with patch.object(common, "configure_logging"):
+    with logging_left_alone():
         return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
 
 

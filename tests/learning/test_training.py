@@ -12,7 +12,6 @@ from structlog.testing import capture_logs
 from typer.testing import CliRunner
 
 from senod.cli import app
-from senod.commands import common
 from senod.service.coordinator import running
 from senod.settings.loading import load_settings
 from senod_workers.learning.calcifications import fit, fit_network, stress, training
@@ -21,7 +20,7 @@ from senod_workers.mammography.calcifications.model import load_model, shipped_m
 from senod_workers.model_files import ModelError
 from senod_workers.phantoms.mammograms import draw_phantom
 from support.console import Client, add_user
-from support.daemon import Clock, Coordinator, operate, senod, write_settings
+from support.daemon import Clock, Coordinator, logging_left_alone, operate, senod, write_settings
 from support.images import changed, mammogram, miniature, phantom_dataset, save
 from support.judging import cluster, judge, open_to_judge
 from support.needs import ROOT
@@ -36,7 +35,7 @@ def run(*arguments):
         patch.multiple(fit_network, MAX_STEPS=20, KIND_STEPS=25),
         patch.multiple(stress, MAX_WITH_INSERTED=2, MAX_PROCESSED=0),
         patch.object(training, "MAX_COPIES", 6),
-        patch.object(common, "configure_logging"),
+        logging_left_alone(),
     ):
         return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
 

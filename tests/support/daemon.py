@@ -4,7 +4,7 @@ import json
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from unittest.mock import patch
 
 import httpx
@@ -27,9 +27,16 @@ def senod(*arguments, **options):
     return subprocess.run([*SENOD, *map(str, arguments)], capture_output=True, text=True, check=False, **options)
 
 
+@contextmanager
+def logging_left_alone():
+    """Keep a command from setting up the log. `str` stands in, since the function is pickled for other processes."""
+    with patch("senod.commands.analyze.configure_logging", str), patch("senod.logs.configure_logging", str):
+        yield
+
+
 def operate(config, *arguments, **options):
     """Run a command inside the test, which saves the second that Python takes to start."""
-    with patch("senod.logs.configure_logging"):
+    with logging_left_alone():
         return CliRunner().invoke(
             app, [*map(str, arguments), "--config", str(config)], catch_exceptions=False, **options
         )

@@ -5,12 +5,11 @@ import json
 import os
 import subprocess
 from pathlib import Path
-from unittest.mock import patch
 
 from typer.testing import CliRunner
 
 from senod.cli import app
-from support.daemon import SENOD
+from support.daemon import SENOD, logging_left_alone
 
 _SITECUSTOMIZE = """
 import os, pathlib, signal, sys, time
@@ -74,7 +73,7 @@ class Watched:
 
 def analyze(*arguments):
     """Run the command inside the test, with one process, which saves the seconds that Python takes to start."""
-    with patch("senod.logs.configure_logging"):
+    with logging_left_alone():
         command = ["analyze", *map(str, arguments)]
         return CliRunner().invoke(app, command, env={"SENOD_WORKERS__PROCESSES": "1"}, catch_exceptions=False)
 
