@@ -18,7 +18,7 @@ def cheap_passwords(monkeypatch):
 @pytest.fixture(autouse=True)
 def each_picture_searched_once(monkeypatch):
     """Most of these tests send the same photograph, whose landmarks take longer to find than the rest of a test."""
-    find = graded.find_gradable
+    find = graded.find_landmarks
 
     def remembered(rgb):
         key = rgb.shape, hashlib.sha256(rgb.tobytes()).digest()
@@ -26,7 +26,7 @@ def each_picture_searched_once(monkeypatch):
             _found[key] = find(rgb)
         return _found[key]
 
-    monkeypatch.setattr(graded, "find_gradable", remembered)
+    monkeypatch.setattr(graded, "find_landmarks", remembered)
 
 
 @pytest.fixture(scope="module")

@@ -73,7 +73,7 @@ def test_a_surgeon_finds_a_case_drags_a_nipple_and_signs_into_orthanc(coordinate
 
     reports = {r.VerificationFlag: r for r in orthanc.studies()[picture.StudyInstanceUID] if r.Modality == "SR"}
     signed = GradeReport(reports["VERIFIED"])
-    assert signed.grade == shown.upper() != GradeReport(reports["UNVERIFIED"]).grade
+    assert signed.grade in shown.upper().split(" TO ") and signed.grade != GradeReport(reports["UNVERIFIED"]).grade
     assert signed.shapes["LEFT_NIPPLE"][0] == pytest.approx(moved[::-1] + 0.5, abs=0.1)
     assert signed.dataset.VerifyingObserverSequence[0].VerifyingObserverName == "Surgeon^Test"
 

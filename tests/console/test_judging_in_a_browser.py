@@ -44,6 +44,7 @@ def judge_by_hand(page):
     before = grey_at_centre(page)
     page.keyboard.press("i")
     assert abs(grey_at_centre(page) - (255 - before)) <= 2
+    page.get_by_label("Window").fill("16")
     page.get_by_label("Level").fill("4095")
     assert grey_at_centre(page) == 255
     page.keyboard.press("i")
