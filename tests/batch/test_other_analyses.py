@@ -8,7 +8,6 @@ from pydicom import dcmread
 from senod_workers import analyses
 from support.folders import analyze, summary_by_name
 from support.images import miniature, save, with_pixels
-from support.needs import ROOT
 from support.reading import CadReport
 
 THE_LINE = "from senod_workers import analyses; analyses.PACKAGES.append('support.brightness')"
@@ -16,7 +15,7 @@ THE_LINE = "from senod_workers import analyses; analyses.PACKAGES.append('suppor
 
 def test_it_has_its_own_report_and_summary_beside_a_failed_search(tmp_path, monkeypatch):
     (tmp_path / "sitecustomize.py").write_text(THE_LINE)  # for the processes that the command starts
-    monkeypatch.setenv("PYTHONPATH", f"{tmp_path}:{ROOT / 'tests'}", prepend=":")
+    monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setattr(analyses, "PACKAGES", [*analyses.PACKAGES, "support.brightness"])
     blank, out = with_pixels(miniature(), np.full((400, 300), 7, np.uint16)), tmp_path / "out"
 
