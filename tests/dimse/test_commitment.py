@@ -14,7 +14,7 @@ from senod.settings.loading import load_settings
 from support.daemon import Clock, Coordinator, write_settings
 from support.images import miniature
 from support.needs import HOST, free_port, until
-from support.peers import send
+from support.peers import send, shut_down
 
 INSTANCE = "1.2.840.10008.1.20.1.1"
 
@@ -33,7 +33,7 @@ class CommittingPacs:
         entity.add_supported_context(SecondaryCaptureImageStorage, JPEGLSLossless)
         handlers = [(evt.EVT_C_STORE, self._store), (evt.EVT_N_ACTION, self._ask), (evt.EVT_PDU_SENT, self._sent)]
         entity.start_server((HOST, self.destination["port"]), block=False, evt_handlers=handlers)
-        stack.callback(entity.shutdown)
+        stack.callback(shut_down, entity)
         self._unanswered = None
 
     def report(self, association, request):

@@ -18,6 +18,7 @@ from pynetdicom import AE, evt
 
 from senod.delivery.transport import Setback, Stored, Undelivered
 from support.needs import HOST, free_port, until
+from support.peers import shut_down
 from support.transports import overlay_file, result_file, slow_link, transport_to
 
 
@@ -31,7 +32,7 @@ def listen(stack):
         for sop_class in (SecondaryCaptureImageStorage, KeyObjectSelectionDocumentStorage):
             entity.add_supported_context(sop_class, syntax)
         entity.start_server((HOST, port), block=False, evt_handlers=[(evt.EVT_C_STORE, handler)])
-        stack.callback(entity.shutdown)
+        stack.callback(shut_down, entity)
         return port, entity
 
     return start

@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+from itertools import product
 
 import pytest
 
@@ -13,11 +14,14 @@ from support.needs import program, until
 from support.peers import send
 from support.plots import TWISTS
 
+OF_THE_BROKER = [*product(("kill", "freeze"), ("redis", "worker")), ("kill", "coordinator"), ("kill", "pool child")]
+"""The faults that strike Redis or cut a link to it. The others take the same course with either broker."""
 
-@pytest.mark.parametrize(("with_redis", "kinds"), [(False, 11), (True, 13)], ids=["embedded", "redis"])
-def test_every_kind_of_fault_once_loses_and_mixes_nothing(with_redis, kinds, tmp_path):
+
+@pytest.mark.parametrize(("only", "kinds"), [(None, 11), (OF_THE_BROKER, 6)], ids=["embedded", "redis"])
+def test_every_kind_of_fault_once_loses_and_mixes_nothing(only, kinds, tmp_path):
     """One more kind, a full disk, is dealt where this user may mount one."""
-    audit = fault_run(tmp_path, studies=kinds, faults=None, seed=1, with_redis=with_redis)
+    audit = fault_run(tmp_path, studies=11, faults=None, seed=1, with_redis=bool(only), only=only)
     assert len(audit.faults.keys() - {("fill", "disk")}) == kinds and audit.events["process_exited"]
     assert audit.twists.keys() == set(TWISTS) and not any(audit.harm.values()), audit
     assert not audit.events.keys() & {"step_crashed", "unexpected_error"}

@@ -7,8 +7,10 @@ import numpy as np
 from pydicom import dcmread
 from pydicom.uid import ImplicitVRLittleEndian, generate_uid
 from pynetdicom.dsutils import encode
+from structlog.testing import capture_logs
 
-from senod.service.coordinator import TICK_SECONDS
+from senod.service.coordinator import TICK_SECONDS, running
+from senod.settings.loading import load_settings
 from senod_workers import tasks
 from senod_workers.contract import Kind
 from senod_workers.images.header import tidy_header
@@ -16,6 +18,7 @@ from senod_workers.jobs.client import claim_next
 from senod_workers.mammography.calcifications.spec import OVERLAY
 from senod_workers.reports.capture import secondary_capture
 from senod_workers.reports.common import place
+from support.daemon import Clock, Coordinator, write_settings
 from support.images import FOUR_VIEWS, miniature
 from support.needs import until
 from support.peers import associate, send, store_pdus
@@ -55,16 +58,24 @@ def test_a_pacs_that_takes_only_implicit_vr_gets_every_result_with_the_same_cont
     assert [encode(result, True, True) for result in old.stored] == [encode(r, True, True) for r in pacs.stored]
 
 
-def test_a_destination_that_is_down_across_a_restart_catches_up_and_the_other_gets_nothing_twice(serve, new_pacs):
-    down, up = new_pacs("down"), new_pacs("up").start()
-    daemon = serve(destinations=[down.destination, up.destination])
-    send(daemon.port, miniature())
-    daemon.wait_for("result_delivered", 2)
-    daemon.stop()
-    outages = len(daemon.events("destination_unavailable"))
-    daemon.start().wait_for("destination_unavailable", outages + 1)
-    down.start()
-    daemon.wait_for("case_finished")
+def test_a_destination_that_is_down_across_a_restart_catches_up_and_the_other_gets_nothing_twice(new_pacs, tmp_path):
+    down, up, clock = new_pacs("down"), new_pacs("up").start(), Clock()
+    config = write_settings(tmp_path, destinations=[down.destination, up.destination])
+
+    def later(name):
+        clock.now += 5
+        return daemon.events(name)
+
+    with capture_logs() as logs, running(load_settings(config), clock) as context:
+        daemon = Coordinator(context, config, logs)
+        send(daemon.port, miniature())
+        daemon.work()
+        until(lambda: len(daemon.events("result_delivered")) == 2 and daemon.events("destination_unavailable"))
+    with capture_logs() as logs, running(load_settings(config), clock) as context:
+        daemon = Coordinator(context, config, logs)
+        until(lambda: later("destination_unavailable"))
+        down.start()
+        until(lambda: later("case_finished"))
     assert down.stored == up.offered and len(up.offered) == 2
 
 

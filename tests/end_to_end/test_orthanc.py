@@ -6,7 +6,7 @@ from collections import Counter
 import numpy as np
 from pydicom import dcmread
 
-from support.images import exam, inbreast_exam, save
+from support.images import FOUR_VIEWS, inbreast_exam, miniature, save
 from support.needs import HOST, program, shared
 from support.reading import CLUSTER, GEOMETRY, CadReport
 
@@ -23,12 +23,12 @@ def the_report(instances):
     return CadReport(report)
 
 
-def test_real_mammograms_get_their_results_in_the_right_studies(serve, orthanc, broker, tmp_path):
+def test_real_mammograms_get_their_results_in_the_right_studies(serve, orthanc, tmp_path):
     ge_file, marked = shared("data/dicom/ge-senographe-rmlo.dcm"), inbreast_exam()
     ge, files = dcmread(ge_file), [save(dataset, tmp_path / "in") for dataset, _ in marked]
     for file in (ge_file, *files):
         orthanc.upload(file)
-    daemon = serve(broker=broker, destinations=[orthanc.destination | ALL_KINDS], workers={"processes": 2})
+    daemon = serve(destinations=[orthanc.destination | ALL_KINDS], workers={"processes": 2})
 
     storescu(daemon, ge_file)
     storescu(daemon, *files)
@@ -57,10 +57,10 @@ def test_real_mammograms_get_their_results_in_the_right_studies(serve, orthanc, 
     assert [case["state"] for case in daemon.status()["cases"]] == ["done", "done"]
 
 
-def test_a_pacs_that_forwards_the_study_again_with_our_results_starts_nothing(serve, orthanc, broker, tmp_path):
-    for dataset in exam():
-        orthanc.upload(save(dataset, tmp_path / "in"))
-    daemon = serve(broker=broker, destinations=[orthanc.destination | ALL_KINDS], receiver={"quiet_seconds": 600})
+def test_a_pacs_that_forwards_the_study_again_with_our_results_starts_nothing(serve, orthanc, redis):
+    orthanc.keep(*(miniature(*view, study_uid="2.25.1") for view in FOUR_VIEWS))
+    destinations = [orthanc.destination | ALL_KINDS]
+    daemon = serve(broker={"url": redis.url}, destinations=destinations, receiver={"quiet_seconds": 600})
     orthanc.forward_everything(daemon.port)
     daemon.wait_for("case_finished")
 

@@ -10,8 +10,9 @@ import psutil
 import pytest
 
 from support.cable import Cable
-from support.daemon import SENOD, get, senod, write_settings
-from support.images import exam, mammogram, miniature, save, truncated
+from support.daemon import SENOD, get, operate, senod, write_settings
+from support.folders import analyze
+from support.images import FOUR_VIEWS, mammogram, miniature, save, truncated
 from support.needs import HOST, until
 from support.peers import send
 from support.reading import CadReport
@@ -34,7 +35,8 @@ def is_alive(process):
 
 
 def test_a_truncated_view_is_reported_as_failed_beside_the_rest_and_no_log_names_the_patient(serve, pacs):
-    daemon, images = serve(destinations=[pacs.destination], log={"level": "debug"}), exam(**PLANTED)
+    daemon = serve(destinations=[pacs.destination], log={"level": "debug"})
+    images = [miniature(*view, study_uid="2.25.8675309", **PLANTED) for view in FOUR_VIEWS]
     truncated(images[1])
     assert send(daemon.port, *images) == [0] * 4
     (finished,) = daemon.wait_for("case_finished")
@@ -65,18 +67,17 @@ def test_a_truncated_view_is_reported_as_failed_beside_the_rest_and_no_log_names
     status = json.loads(senod("status", "--json", "--config", daemon.config).stdout)
     assert status["daemon_running"] and [case["state"] for case in status["cases"]] == ["partial"]
     assert [(failure["subject"], failure["reason"]) for failure in status["failures"]] == [("L CC", "truncated")]
-    assert "the pixel data is missing or cut short" in senod("status", "--config", daemon.config).stdout
+    assert "the pixel data is missing or cut short" in operate(daemon.config, "status").stdout
     assert [
         path for path in (daemon.data_dir, *daemon.data_dir.glob("[airlj]*/**/*.*")) if path.stat().st_mode & 0o077
     ] == []
 
 
-def test_a_late_view_gets_its_overlay_and_a_new_report_on_all_views(serve, pacs):
-    daemon, images = serve(destinations=[pacs.destination]), exam()
-    send(daemon.port, images[0])
-    daemon.wait_for("case_finished")
-    send(daemon.port, images[1])
-    daemon.wait_for("case_finished", 2)
+def test_a_late_view_gets_its_overlay_and_a_new_report_on_all_views(coordinate, pacs):
+    daemon = coordinate(destinations=[pacs.destination])
+    for view in FOUR_VIEWS[:2]:
+        send(daemon.port, miniature(*view, study_uid="2.25.1"))
+        daemon.deliver()
 
     first, second = pacs.of("SR")
     assert [len(overlay.SourceImageSequence) for overlay in pacs.of("OT")] == [1, 2, 1]
@@ -130,7 +131,7 @@ def test_images_are_accepted_while_redis_is_down_and_analysed_when_it_is_back(se
     daemon = serve(broker={"url": redis.url})
     daemon.wait_for("worker_started")
     redis.kill()
-    assert send(daemon.port, mammogram()) == [0]
+    assert send(daemon.port, miniature()) == [0]
     daemon.wait_for("broker_unreachable")
     redis.start()
     daemon.wait_for("case_finished")
@@ -144,7 +145,7 @@ def test_a_worker_goes_on_after_it_loses_redis_while_acknowledging_a_message(ser
     daemon = serve(broker={"url": f"redis://{HOST}:{cable.port}/0"}, workers={"processes": 1})
     until(lambda: any("Couldn't ack" in event["message"] for event in daemon.events("library_message")))
     cable.hang_up_at = None
-    assert send(daemon.port, mammogram()) == [0]
+    assert send(daemon.port, miniature()) == [0]
     daemon.wait_for("case_finished")
     assert daemon.status()["totals"]["images"] == {"analysed": 1}
 
@@ -213,4 +214,4 @@ def test_a_missing_pixel_spacing_is_assumed_only_for_the_sender_that_has_one_set
     assert outcomes == {"DIGITISER": None, "OTHER": "no_spacing"}
     file = save(miniature(ImagerPixelSpacing=None, PixelSpacing=None), tmp_path / "in")
     options = (), ("--spacing-mm", 0.15)
-    assert [senod("analyze", file, "--out", tmp_path / "out", *option).returncode for option in options] == [1, 0]
+    assert [analyze(file, "--out", tmp_path / "out", *option).exit_code for option in options] == [1, 0]

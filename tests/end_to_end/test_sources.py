@@ -12,7 +12,7 @@ from senod_workers.reasons import Reason
 from support import validators
 from support.folders import analyze, summary_by_name
 from support.images import changed, miniature, results_of, save, stamp
-from support.needs import shared
+from support.needs import shared, until
 from support.peers import send
 from support.reading import CadReport, named
 from support.variants import clean, for_processing, negative, same
@@ -102,10 +102,10 @@ def assert_right(images, results):
     assert short.summary.startswith("No algorithms succeeded") and "(not received: L CC, R MLO)" in short.text
 
 
-def test_over_the_network(serve, pacs):
-    images, daemon = exams(), serve(destinations=[pacs.destination])
+def test_over_the_network(coordinate, pacs):
+    images, daemon = exams(), coordinate(destinations=[pacs.destination])
     assert send(daemon.port, *images.values()) == [0] * len(images)
-    daemon.wait_for("case_finished", len(SEARCHED) + 2)
+    until(lambda: len(daemon.deliver().events("case_finished")) == len(SEARCHED) + 2)
     assert_right(images, pacs.stored)
     kept = {dcmread(file).SOPInstanceUID for file in daemon.data_dir.glob("inputs/*/*.dcm")}
     assert kept == {image.SOPInstanceUID for name, image in images.items() if name != "chest" and "volume" not in name}

@@ -45,14 +45,16 @@ time.time = lambda real=time.time: real() - struct.unpack("Q", offset)[0]
 """
 
 
-def fault_run(folder, *, studies, faults, seed, with_redis, progress=lambda number: None):
+def fault_run(folder, *, studies, faults, seed, with_redis, only=None, progress=lambda number: None):
+    """Deal `faults` faults, or with None each kind once. `only` names the kinds, in place of all."""
     rng = random.Random(seed)
     stories = plots(studies, rng)
     with ExitStack() as stack:
         site, released = _Site(stack, folder, stories, with_redis), threading.Semaphore(0)
-        faults, plan = faults or len(site.kinds), []
+        kinds, plan = only or site.kinds, []
+        faults = faults or len(kinds)
         while len(plan) < faults:
-            plan += rng.sample(site.kinds, len(site.kinds))
+            plan += rng.sample(kinds, len(kinds))
         people, orders = stack.enter_context(ThreadPoolExecutor(2)), queue.Queue()
         stack.callback(released.release, studies)
         stack.callback(site.is_over.set)

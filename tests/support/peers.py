@@ -1,5 +1,7 @@
 """A scanner and a PACS whose behaviour a test chooses."""
 
+import socket
+from contextlib import suppress
 from io import BytesIO
 
 from pydicom import dcmread
@@ -46,6 +48,15 @@ def named_by(note):
     ]
 
 
+def shut_down(entity):
+    """Stop an entity at once. Left to itself, each of its servers takes up to half a second to notice."""
+    for server in list(entity._servers):
+        with suppress(OSError):  # only Linux wakes a listener so
+            server.socket.shutdown(socket.SHUT_RDWR)
+        server.shutdown()
+    entity.shutdown()
+
+
 class Pacs:
     """Gives the `answers` in turn, then Success. `offered` has every attempt, `stored` those it kept.
 
@@ -69,7 +80,7 @@ class Pacs:
         return self
 
     def stop(self):
-        self._entity.shutdown()
+        shut_down(self._entity)
 
     def rejected(self):
         """Return the UIDs that the stored rejection notes name."""
