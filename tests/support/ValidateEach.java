@@ -11,6 +11,7 @@ public class ValidateEach {
             } catch (Exception error) {
                 error.printStackTrace(System.out);
             }
+            System.gc(); // a long report takes over a gigabyte, which the other tests need back
         }
     }
 }

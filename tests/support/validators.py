@@ -10,7 +10,7 @@ from support.needs import installed, program
 
 # Java 17 stops the validator's style sheets unless its XPath limits are lifted.
 _JAVA_OPTIONS = (
-    "-Xmx1g -XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
+    "-Xmx3g -XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-ShrinkHeapInSteps"
     " -Djdk.xml.xpathExprOpLimit=0 -Djdk.xml.xpathExprGrpLimit=0 -Djdk.xml.xpathTotalOpLimit=0"
 )
 
