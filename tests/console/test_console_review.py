@@ -250,6 +250,9 @@ def test_the_editor_starts_levelled_and_weighs_a_site_models_colour(coordinate, 
 def test_a_doubtful_picture_waits_and_its_blind_grade_goes_with_a_withdrawal(daemon, pacs, log_in):
     case, client = received(daemon, photograph(pictures.round_objects(2))), log_in(daemon)
     assert "Doubtful" in client.page("/review") and pacs.stored == []
+    assert (
+        "review list with no signature" in log_in(daemon, "admin", ["operator"]).submit(f"/cases/{case}/dismiss").text
+    )
     client.call(f"{client.editor(case, blind=True).path}/reveal", {"own_grade": "POOR"})
     assert [row["blind_grade"] for row in table(client, "grades")] == ["poor"]
     daemon.run("withdraw", case, "--yes")

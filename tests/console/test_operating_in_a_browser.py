@@ -82,6 +82,19 @@ def test_the_case_page_does_what_the_commands_do_and_asks_before_what_cannot_be_
     expect(page.get_by_role("heading", name="Withdrawn")).to_be_visible()
     expect(page.locator("main")).to_contain_text("The erasure is not finished")
     expect(page.locator("main")).not_to_contain_text("Doe")
+    expect(page.get_by_role("status")).not_to_contain_text("--for-good")
+
+    daemon.work()
+    page.reload()
+    click(page, "Retry")
+    expect(page.get_by_role("status")).to_contain_text("will be tried now for pacs")
+    expect(page.get_by_role("heading", name="Withdrawn")).to_be_visible()
+    click(page, "Dismiss…")
+    expect(page.get_by_text("rejection notes that still wait are not sent")).to_be_visible()
+    click(page, "Cancel", "link")
+    click(page, "Lift the withdrawal…")
+    click(page, "Lift the withdrawal")
+    expect(page.get_by_text("Lifted the withdrawal, by admin")).to_be_visible()
 
 
 def test_the_viewer_says_what_it_waits_for_and_goes_with_its_session(daemon, open_console):

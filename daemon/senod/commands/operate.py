@@ -81,7 +81,8 @@ def retry(
     """Analyse failed images again, and try waiting deliveries now. Also lifts a withdrawal."""
     with command(config) as settings:
         chosen = _chosen(settings, cases, every, ("failed", "undelivered"))
-        _order(settings, "retry", [case for case in chosen if not (every and _is_withdrawn(settings, case))])
+        withdrawn = [case for case in chosen if _is_withdrawn(settings, case)]
+        _order(settings, "retry", [case for case in chosen if not (every and case in withdrawn)], lifted=withdrawn)
 
 
 @app.command()
@@ -244,16 +245,21 @@ def _order(
     destination: str | None = None,
     *,
     earlier_name: str | None = None,
+    lifted: Sequence[str] = (),
 ) -> None:
-    """Give the order for each case. One that fails holds up no other, and makes the exit status 1."""
+    """Give the order for each case. One that fails holds up no other, and makes the exit status 1.
+
+    The cases in `lifted` have their withdrawal lifted instead.
+    """
     from senod.operations.control import control
     from senod.operations.orders import Order
 
     is_done = True
     with control(settings) as give:
         for case_id in cases:
+            own: Action = "lift_withdrawal" if case_id in lifted else action
             try:
-                answer = give(Order(action=action, case_id=case_id, destination=destination, earlier_name=earlier_name))
+                answer = give(Order(action=own, case_id=case_id, destination=destination, earlier_name=earlier_name))
                 typer.echo(f"{case_id or destination}: {answer}")
             except SetupError as error:
                 typer.echo(f"senod: {case_id or destination}: {error}", err=True)

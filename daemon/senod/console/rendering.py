@@ -55,10 +55,23 @@ def action_name(code: str) -> str:
 
 
 _ACTIONS = {
+    "retry": "Retried",
+    "resend": "Sent the results again",
+    "reanalyze": "Reanalysed",
+    "dismiss": "Dismissed",
+    "withdraw": "Withdrew the case",
+    "withdraw_for_good": "Withdrew the case for good",
+    "lift_withdrawal": "Lifted the withdrawal",
+    "pause": "Paused",
+    "resume": "Resumed",
+    "reroute": "Rerouted results",
+    "add_user": "Added an account",
+    "change_user": "Changed an account",
+    "remove_user": "Removed an account",
     "keep_old": "Kept the old image",
     "keep_new": "Kept the new image",
     "tick_off": "Ticked off wrong results",
-    "closed_review": "Taken off the review list",
+    "closed_review": "Took it off the review list",
 }
 
 _TEMPLATES = Environment(

@@ -14,9 +14,6 @@ from senod_workers.words import counted
 def retry(db: Db, case: Row, now: float) -> str:
     """Analyse failed images again, make a failed report again, and try waiting deliveries at once."""
     waiting = Counter(deliveries.hurry(db, case["id"], now))
-    if case["state"] == "withdrawn":
-        withdrawals.lift(db, case["id"])
-        return "no longer withdrawn: the study will be analysed if it is sent again"
     failed = [image for image in images.of_study(db, case["id"]) if image["state"] == "failed" and image["file"]]
     for image in failed:
         images.admit(db, image, now)
@@ -35,6 +32,15 @@ def retry(db: Db, case: Row, now: float) -> str:
     if not done:
         raise SetupError("its files have expired" if case["expired_at"] else "nothing in it has failed or waits")
     return "; ".join(done)
+
+
+def lift_withdrawal(db: Db, case: Row, now: float) -> str:
+    """Take a withdrawn study again if it is sent again, and try its waiting rejection notes at once."""
+    if case["state"] != "withdrawn":
+        raise SetupError("it is not withdrawn")
+    deliveries.hurry(db, case["id"], now)
+    withdrawals.lift(db, case["id"])
+    return "no longer withdrawn: the study will be analysed if it is sent again"
 
 
 def reanalyze(db: Db, case: Row, now: float) -> str:

@@ -40,6 +40,7 @@ Action = Literal[
     "keep_new",
     "withdraw",
     "withdraw_for_good",
+    "lift_withdrawal",
     "tick_off",
     "pause",
     "resume",
@@ -124,6 +125,8 @@ def _act(db: Db, case: Row, order: Order, settings: Settings, now: float) -> str
     match order.action:
         case "retry":
             return case_actions.retry(db, case, now)
+        case "lift_withdrawal":
+            return case_actions.lift_withdrawal(db, case, now)
         case "reanalyze":
             return case_actions.reanalyze(db, case, now)
         case "resend" if order.destination:

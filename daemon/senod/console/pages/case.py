@@ -36,6 +36,7 @@ def case_page(user: Anyone, case_id: str) -> Response:
         can_be_dismissed=story["hold"] in retention.NEEDS_A_PERSON,
         note_kind=retractions.NOTE,
         signatures=signatures,
+        automatic={view.image["id"]: view.automatic for view in views},
         photograph=photographs.representative(views),
         timeline=sorted(_events(story, signatures), key=lambda event: event[0]),
     )

@@ -1,6 +1,6 @@
 """What an operator can do to a case from its page. What cannot be undone is asked about first."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Form, Response
@@ -9,22 +9,34 @@ from senod.console.rendering import words
 from senod.console.user_request import Operator, find_case
 from senod.errors import SetupError
 from senod.operations.orders import Order, carry_out
-from senod.operations.status import case_story
+from senod.operations.status import Report, case_story
+from senod.reasons import Hold
 
 router = APIRouter()
 
 CaseAction = Literal[
-    "retry", "resend", "reanalyze", "dismiss", "keep_old", "keep_new", "withdraw", "withdraw_for_good", "tick_off"
+    "retry",
+    "resend",
+    "reanalyze",
+    "dismiss",
+    "keep_old",
+    "keep_new",
+    "withdraw",
+    "withdraw_for_good",
+    "lift_withdrawal",
+    "tick_off",
 ]
 
 
 @dataclass(frozen=True)
 class Question:
-    """What the operator is asked before an action that cannot be undone."""
+    """What the operator is asked before a grave action."""
 
     title: str
     consequence: str
     button: str
+    is_final: bool = True
+    """Whether it cannot be undone."""
 
 
 _QUESTIONS: dict[CaseAction, Question] = {
@@ -63,12 +75,26 @@ _QUESTIONS: dict[CaseAction, Question] = {
         "The study is dropped if it comes again, under any details.",
         "Withdraw for good, and erase",
     ),
+    "lift_withdrawal": Question(
+        "Lift this withdrawal?",
+        "If the study is sent again, senod analyses it and sends results. What was erased does not come back.",
+        "Lift the withdrawal",
+        is_final=False,
+    ),
     "tick_off": Question(
         "Are the wrong results gone?",
         "senod stops listing them. Check first that no destination still shows one.",
         "They are gone",
     ),
 }
+_DISMISSED_REVIEW = (
+    "Its photographs leave the clinicians' review list with no signature, and are deleted when their time of "
+    "retention ends. Nothing else in it has failed or waits."
+)
+_DISMISSED_NOTES = (
+    "The rejection notes that still wait are not sent, so the destinations go on showing the withdrawn results until "
+    "you delete them there. The case stays withdrawn, and its erasure can finish."
+)
 
 
 @router.post("/cases/{case_id}/{action}")
@@ -80,11 +106,23 @@ def act_on_case(
         case = find_case(db, case_id)
         story = case_story(db, case, user.context.settings)
     if action in _QUESTIONS and not is_confirmed:
-        return user.page("case_question", case=case, story=story, action=action, question=_QUESTIONS[action])
+        return user.page("case_question", case=case, story=story, action=action, question=_question(action, story))
     context, order, page = user.context, Order(action=action, case_id=case_id), f"/cases/{case['id']}"
     try:
         answer = carry_out(order, context.ledger, context.settings, context.clock(), user.account.name)
     except SetupError as error:
         return user.redirect(page, f"Nothing was done: {error}.", tone="bad")
     summary, *details = answer.splitlines()
+    if action in ("withdraw", "withdraw_for_good"):
+        details = []  # the page itself lists the results to delete and what is left to erase, and keeps that current
     return user.redirect(page, "\n".join([f"{words(summary)}.", *details]))
+
+
+def _question(action: CaseAction, story: Report) -> Question:
+    """Return the action's question. What a dismissal gives up depends on what holds the case."""
+    question = _QUESTIONS[action]
+    if action == "dismiss" and story["state"] == "withdrawn":
+        return replace(question, consequence=_DISMISSED_NOTES)
+    if action == "dismiss" and story["hold"] == Hold.REVIEW:
+        return replace(question, consequence=_DISMISSED_REVIEW)
+    return question
