@@ -27,9 +27,10 @@ def judge_by_hand(page):
     """Reject the right breast's mark and add a cluster there. Accept the left's, and click its middle as a speck."""
     place, (x, y) = page.locator("#place"), centre(page.locator("#film"))
     expect(place).to_have_text("1 of 1: Attention mark")
+    expect(page.locator("#read")).to_be_disabled()
     page.keyboard.press("Enter")  # does nothing while a mark has no verdict
-    page.keyboard.press("a")
-    page.keyboard.press("u")
+    for keys in ("a", "u", "x", "Control+z"):
+        page.keyboard.press(keys)
     page.keyboard.press("2")
     expect(place).to_contain_text("Whole image")
     page.mouse.move(x - 30, y - 150)
@@ -37,6 +38,7 @@ def judge_by_hand(page):
     page.mouse.move(x, y - 120, steps=2)
     page.mouse.up()
     expect(place).to_have_text("2 of 2: Your cluster")
+    expect(page.locator("#read")).to_contain_text("Go on")
     page.keyboard.press("n")
     page.keyboard.press("Enter")
 
@@ -55,7 +57,7 @@ def judge_by_hand(page):
     expect(page.locator("#saving")).to_have_text("Exam read and saved")
 
 
-def test_two_fingers_zoom_and_the_magnifier_follows_one_and_neither_leaves_a_label(coordinate, open_console):
+def test_on_a_tablet_zooming_and_magnifying_leave_no_label_and_a_network_cut_loses_none(coordinate, open_console):
     daemon = coordinate()
     send(daemon.port, miniature())
     page, case = open_console(daemon, size=(820, 1180), has_touch=True), daemon.work().case()["id"]
@@ -65,12 +67,15 @@ def test_two_fingers_zoom_and_the_magnifier_follows_one_and_neither_leaves_a_lab
     expect(page.locator("#place")).to_contain_text("Whole image")
     x, y = centre(page.locator("#film"))
 
+    def saved():
+        with read_only(daemon.context.spool.ledger) as db:
+            return verdicts.of_reader(db, 1, "surgeon")[0]
+
     def labels_after_a_drag(count):
         swipe(page, [(x - 40, y - 40)], [(x, y)], [(x + 40, y + 40)])
         expect(page.locator("#place")).to_have_text(f"{count} of {count}: Your cluster")
         expect(page.locator("#saving")).to_have_text("Saved")
-        with read_only(daemon.context.spool.ledger) as db:
-            return verdicts.of_reader(db, 1, "surgeon")[0].labels
+        return saved().labels
 
     labels_after_a_drag(1)
     swipe(page, *([(x - apart, y), (x + apart, y)] for apart in (50, 75, 100)))
@@ -79,6 +84,17 @@ def test_two_fingers_zoom_and_the_magnifier_follows_one_and_neither_leaves_a_lab
     page.get_by_label("Magnifier").uncheck()
     whole, zoomed = (label.box[2] - label.box[0] for label in labels_after_a_drag(2))
     assert whole / zoomed == pytest.approx(2, abs=0.1)
+
+    # One verdict arrives but its answer is lost, and the next does not arrive.
+    page.route("**/judgement", lambda route: (route.fetch(), page.context.set_offline(True), route.abort()), times=1)
+    click(page, "Skin")
+    click(page, "Fully read")
+    expect(page.locator("#saving")).to_have_text("Not saved")
+    expect(page.get_by_role("alert")).to_contain_text("keeps trying")
+    page.context.set_offline(False)
+    expect(page.locator("#saving")).to_have_text("Exam read and saved")
+    expect(page.get_by_role("alert")).to_be_hidden()
+    assert saved().is_fully_read and [label.kind for label in saved().labels] == ["fine", "skin"]
 
 
 def test_an_exam_is_judged_and_counted_and_a_model_adapted_from_verdicts_runs_in_shadow(

@@ -98,6 +98,8 @@ def save(user: Clinician, case_id: str, image_id: ImageId, change: Change) -> di
         image = find_image(db, case_id, image_id)
         mammogram = next((each for each in surveys.of_case(db, case_id) if each.image["id"] == image_id), None)
         earlier, version = verdicts.of_reader(db, image_id, reader)
+        if change.version + 1 == version and change.judgement == earlier:
+            return {"version": version}  # sent again, since the answer was lost
         if change.version != version:
             raise HTTPException(HTTPStatus.CONFLICT, "You have judged this image in another tab. Reload the page.")
         _check(mammogram, change.judgement, earlier)

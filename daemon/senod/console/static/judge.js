@@ -3,6 +3,7 @@
 import { Film } from "./film.js";
 
 const CLICK_PX = 6, SPECK_PX = 9; // a shorter drag is a click; the radius of a speck's ring
+const RETRY_MS = 3000, PATIENCE_MS = 15_000; // for a save that got no answer
 const COLOURS = { open: "#ffd23f", accepted: "#5be08f", rejected: "#ff9c8f", speck: "#5fd4f0" };
 
 const find = (id) => document.getElementById(id);
@@ -34,7 +35,8 @@ function sayFault(words) {
 async function ask(address, options) {
   const response = await fetch(address, options).catch(() => null);
   if (response?.ok) return response;
-  throw new Error((await response?.json().catch(() => null))?.detail ?? "senod does not answer.");
+  const words = (await response?.json().catch(() => null))?.detail ?? "senod does not answer.";
+  throw Object.assign(new Error(words), { isRefusal: response?.status < 500 });
 }
 
 function levelsOf(one) {
@@ -66,23 +68,34 @@ function step(by) {
   goTo(stops.at((at + by) % stops.length));
 }
 
-// A save that fails is tried again with the next change. Each sends the image's whole judgement.
+async function post(one, judgement) {
+  const headers = { "Content-Type": "application/json", "X-CSRF-Token": document.querySelector(".desk").dataset.csrf };
+  const request = { method: "POST", headers, body: JSON.stringify({ version: one.version, judgement }), signal: AbortSignal.timeout(PATIENCE_MS) };
+  one.unanswered = judgement;
+  one.version = (await (await ask(`${one.address}/judgement`, request)).json()).version;
+  one.unanswered = null;
+}
+
+// Send the image's whole judgement. One that got no answer may have arrived, so it first goes again as it was.
 function save(one) {
   unsaved++;
   saving = saving.then(async () => {
-    const headers = { "Content-Type": "application/json", "X-CSRF-Token": document.querySelector(".desk").dataset.csrf };
-    const body = JSON.stringify({ version: one.version, judgement: one.judgement });
     try {
-      one.version = (await (await ask(`${one.address}/judgement`, { method: "POST", headers, body })).json()).version;
+      for (const judgement of new Set([one.unanswered ?? one.judgement, one.judgement])) await post(one, judgement);
       one.hasFailed = false;
       find("fault").hidden ||= !images.some((each) => each.hasFailed);
     } catch (error) {
       one.hasFailed = true;
-      sayFault(`Your verdicts on ${one.name} are not saved. ${error.message}`);
+      if (error.isRefusal) one.unanswered = null;
+      sayFault(`Your verdicts on ${one.name} are not saved. ${error.message}${error.isRefusal ? "" : " This page keeps trying."}`);
     }
     unsaved--;
     showProgress();
   });
+}
+
+function saveUnanswered() {
+  if (!unsaved) images.filter((one) => one.unanswered).forEach(save);
 }
 
 function change(parts) {
@@ -152,10 +165,20 @@ function update() {
   choices[images.indexOf(image)].checked = true;
   for (const button of kinds) Object.assign(button, { disabled: !current, ariaPressed: verdict?.kind === button.dataset.kind });
   find("clear").disabled = current ? !verdict : !isRead;
+  find("read").disabled = current === unjudgedMark();
+  find("read").firstChild.textContent = current || unjudgedMark() ? "Go on " : "Fully read ";
   find("undo").disabled = !undoable.length;
   find("every-speck").checked = image.judgement.has_every_speck;
   showProgress();
   film.draw();
+}
+
+// Write above a point, in the pen's colour, on a dark ground.
+function caption(pen, words, x, y) {
+  Object.assign(pen, { font: "13px system-ui, sans-serif", fillStyle: "#000a" });
+  pen.fillRect(x, y - 20, pen.measureText(words).width + 8, 18);
+  pen.fillStyle = pen.strokeStyle;
+  pen.fillText(words, x + 4, y - 6);
 }
 
 film.overlay = (pen) => {
@@ -164,7 +187,9 @@ film.overlay = (pen) => {
     const kind = verdictOn(place)?.kind;
     Object.assign(pen, { strokeStyle: COLOURS[!kind ? "open" : kind === "fine" ? "accepted" : "rejected"], lineWidth: place === current ? 2.5 : 1.5 });
     pen.setLineDash(place.needs_attention === false ? [6, 5] : []);
-    frame(film.toCanvas(place.box), film.toCanvas(place.box.slice(2)), place.centre ? 8 : 0);
+    const [a, b, gap] = [film.toCanvas(place.box), film.toCanvas(place.box.slice(2)), place.centre ? 8 : 0];
+    frame(a, b, gap);
+    if (kind) caption(pen, kind === "fine" ? "Needs attention" : `Rejected: ${kind.replace("_", " ")}`, Math.min(a.x, b.x) - gap, Math.min(a.y, b.y) - gap);
   }
   pen.setLineDash([]);
   Object.assign(pen, { strokeStyle: COLOURS.speck, lineWidth: 1.5 });
@@ -253,6 +278,7 @@ document.querySelector(".desk aside").addEventListener("click", (event) => event
 
 on(window, "keydown", (event) => {
   const isControls = event.target.matches(event.key === "Enter" ? "a, button" : event.key.startsWith("Arrow") ? "input" : ":not(*)");
+  if ((event.ctrlKey || event.metaKey) && event.key === "z" && !event.shiftKey && !event.repeat) find("undo").click();
   if (event.ctrlKey || event.metaKey || event.altKey || isControls) return;
   const move = { ArrowLeft: [80, 0], ArrowRight: [-80, 0], ArrowUp: [0, 80], ArrowDown: [0, -80] }[event.key];
   const key = event.key === "=" ? "+" : event.key.toLowerCase();
@@ -262,6 +288,8 @@ on(window, "keydown", (event) => {
   else if (!event.repeat) control.click(); // a key that is held down judges one mark
   event.preventDefault();
 });
+addEventListener("online", saveUnanswered);
+setInterval(saveUnanswered, RETRY_MS);
 addEventListener("beforeunload", (event) => (unsaved || images.some((one) => one.hasFailed)) && event.preventDefault());
 
 const doubt = (one) => Math.max(0, ...one.marks.map((mark) => 1 - Math.abs(2 * mark.score - 1)));
