@@ -10,9 +10,10 @@ import pytest
 from pydicom.uid import generate_uid
 from scipy.ndimage import median_filter
 
+from senod.console.pages import figures
 from senod.ledger import previews
 from senod.service import housekeeping
-from support.images import exam, mammogram, miniature, stamp, truncated, with_pixels
+from support.images import changed, exam, mammogram, miniature, stamp, truncated, with_pixels
 from support.needs import until
 from support.peers import send
 
@@ -69,7 +70,7 @@ def test_an_operator_sees_a_failure_mends_it_and_is_recorded(coordinate, new_pac
 
     send(daemon.port, truncated(miniature()))
     case = f"/cases/{daemon.work().case()['id']}"
-    until(lambda: "to pacs</td>" in client.page("/overview"))
+    until(lambda: "results to pacs</td>" in client.page("/overview"))
     overview = client.page("/overview")
     assert "cut short" in overview and "Failing" in overview and "senod is working" not in overview
     pacs.start()
@@ -81,8 +82,8 @@ def test_an_operator_sees_a_failure_mends_it_and_is_recorded(coordinate, new_pac
     page = client.page(case)
     assert all(dataset.SOPInstanceUID in page for dataset in pacs.stored) and "acknowledged by pacs" in page
     assert "Paused" in client.submit("/destinations/pause", name="pacs").text
-    assert re.findall(r"<td>(Pause|Resend|Retry|Viewed|Logged in)</td>", client.page("/audit?account=admin")) == [
-        *("Pause", "Resend", "Viewed", "Retry", "Logged in")
+    assert re.findall(r"<td>(Paused|Sent|Retried|Viewed|Logged in)\b", client.page("/audit?account=admin")) == [
+        *("Paused", "Sent", "Viewed", "Retried", "Logged in")
     ]
 
 
@@ -167,10 +168,25 @@ def test_pictures_are_drawn_ahead_of_a_reader_and_only_so_many_are_kept(coordina
     assert ["data-drawn" in reader.page(f"/cases/{case}/mammograms") for case in (first, last)] == [False, True]
 
 
-def test_an_image_without_spacing_is_shown_as_not_searched(coordinate, log_in):
-    daemon = coordinate()
-    send(daemon.port, miniature(ImagerPixelSpacing=None, PixelSpacing=None))
+def test_a_reader_is_told_of_an_image_that_was_not_searched_and_of_a_conflict(coordinate, log_in):
+    daemon, right = coordinate(), miniature("R")
+    send(daemon.port, right, miniature(study_uid=right.StudyInstanceUID, ImagerPixelSpacing=None, PixelSpacing=None))
     client = log_in(daemon)
     _, (_, picture, marks) = hung(daemon, client)
     assert picture.any() and len(marks) == 0
-    assert "Analysis failed" in client.page(f"/cases/{daemon.case()['id']}/mammograms")
+    pages = [f"/cases/{daemon.case()['id']}/{page}" for page in ("mammograms", "judge")]
+    assert "Analysis failed" in client.page(pages[0]) and "1 not searched" in client.page("/cases")
+
+    assert not any("another patient" in client.page(page) for page in pages)
+    send(daemon.port, changed(right, PatientID="OTHER"))
+    daemon.work()
+    assert all("another patient" in client.page(page) for page in pages)
+
+
+def test_a_running_figure_is_plotted_through_a_month_that_adds_nothing_to_it():
+    months = [
+        {"device": "A", "month": f"2025-0{number}", "clusters_found": found, "clusters": clusters, "sensitivity": None}
+        for number, (found, clusters) in enumerate([(0, 0), (1, 2), (0, 0), (2, 2)], start=1)
+    ]
+    dots = figures._plot(months, ["A"], "Sensitivity", "sensitivity", ".0%").series["A"]
+    assert [dot.label for dot in dots] == ["2025-02-01: 50%", "2025-03-01: 50%", "2025-04-01: 75%"]

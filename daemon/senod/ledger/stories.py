@@ -15,7 +15,8 @@ UNION ALL
 SELECT id, accession, 'study', '{Reason.TWO_PATIENTS}', NULL, last_received_at, NULL FROM cases
 WHERE expired_at IS NULL AND hold = 'conflict' AND has_two_patients
 UNION ALL
-SELECT case_id, accession, count(*) || ' to ' || destination, deliveries.reason, max(comment), min(queued_at), NULL
+SELECT case_id, accession, count(*) || iif(count(*) = 1, ' result to ', ' results to ') || destination,
+    deliveries.reason, max(comment), min(queued_at), NULL
 FROM deliveries INDEXED BY deliveries_waiting
 CROSS JOIN results ON results.id = result_id CROSS JOIN cases ON cases.id = case_id
 WHERE deliveries.state = 'waiting' AND deliveries.reason != 'awaiting_commitment'

@@ -117,12 +117,13 @@ def _plot(months: list[Figure], plotted: list[str], title: str, name: str, form:
     series = {device: list[Value]() for device in plotted}
     days = {row["month"]: date.fromisoformat(f"{row['month']}-01") for row in months}
     so_far = {device: Counter[str]() for device in plotted}
-    for row in (row for row in months if row["device"] in series and row[name] is not None):
+    for row in (row for row in months if row["device"] in series):
         value, sums = row[name], so_far[row["device"]]
         if parts := _RUNNING.get(name):
             sums.update({part: row[part] for part in parts})
-            value = sums[parts[0]] / sums[parts[1]]
-        series[row["device"]].append(Value(days[row["month"]], value, False, format(value, form)))
+            value = sums[parts[0]] / sums[parts[1]] if sums[parts[1]] else None
+        if value is not None:
+            series[row["device"]].append(Value(days[row["month"]], value, False, format(value, form)))
     if not (values := [each.value for line in series.values() for each in line]):
         return None
     top = 1.0 if form.endswith("%") else _round_up(max(*values, 0.1 if form == ".2f" else 2))
