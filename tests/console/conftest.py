@@ -3,8 +3,9 @@ import hashlib
 import pytest
 from argon2 import PasswordHasher
 
-from senod.console import passwords
+from senod.console import passwords, uploads
 from senod_workers.aesthetics import graded
+from senod_workers.images.upload import write_as_dicom
 from support.console import add_user, chromium, window
 
 _found = {}
@@ -27,6 +28,16 @@ def each_picture_searched_once(monkeypatch):
         return _found[key]
 
     monkeypatch.setattr(graded, "find_landmarks", remembered)
+
+
+@pytest.fixture
+def quick_uploads(monkeypatch):
+    """Convert in this process. A child takes a second to start, and test_console_upload.py tries real ones."""
+
+    def convert(original, converted, _name):
+        write_as_dicom(original, converted.upload, converted.dicom, converted.preview)
+
+    monkeypatch.setattr(uploads, "_convert", convert)
 
 
 @pytest.fixture(scope="module")

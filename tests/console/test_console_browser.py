@@ -67,6 +67,7 @@ def test_a_surgeon_finds_a_case_drags_a_nipple_and_signs_into_orthanc(coordinate
     moved = np.array(rotated(position(page, "left nipple"), (383.5, 511.5), -levelled_by))
     click(page, "Sign and send")
     expect(page.get_by_role("heading", name="Signed grades")).to_be_visible()
+    expect(page.get_by_role("cell", name="It gives the grade")).to_contain_text(f"Automatic grade: {automatic}")
     daemon.deliver()
     look_again(page)
     expect(page.get_by_role("cell", name="Revision 2")).to_be_visible()
@@ -78,6 +79,7 @@ def test_a_surgeon_finds_a_case_drags_a_nipple_and_signs_into_orthanc(coordinate
     assert signed.dataset.VerifyingObserverSequence[0].VerifyingObserverName == "Surgeon^Test"
 
 
+@pytest.mark.usefixtures("quick_uploads")
 def test_an_upload_that_lies_on_its_side_is_turned_and_graded_from_the_template(coordinate, pacs, open_console):
     daemon, drawn = coordinate(destinations=[pacs.destination]), torso()
     page = open_console(daemon)

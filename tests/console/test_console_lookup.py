@@ -43,6 +43,7 @@ def find(client, patient_id):
     return page.text, "".join(re.findall(r'name="lookup" value="(\w+)"', page.text))
 
 
+@pytest.mark.usefixtures("quick_uploads")
 def test_the_photograph_joins_the_chosen_order_under_the_worklists_details(
     coordinate, hospital, pacs, log_in, tmp_path
 ):

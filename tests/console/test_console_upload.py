@@ -44,6 +44,7 @@ def test_an_upload_goes_nowhere_until_confirmed_and_then_the_same_way_once(daemo
     assert daemon.deliver().status()["totals"]["cases"] == 1 and len(pacs.of("XC")) == 2
 
 
+@pytest.mark.usefixtures("quick_uploads")
 def test_after_a_withdrawal_the_file_can_go_to_the_right_patient_under_new_uids(daemon, pacs, log_in):
     client, stream = log_in(daemon), jpeg(torso().rgb)
     client.submit(offer(client, stream).url.path)
@@ -75,12 +76,14 @@ def test_a_bad_upload_names_its_cause_and_leaves_nothing(daemon, log_in):
 
 
 @pytest.mark.parametrize(("draw", "words"), [(form, "shows no torso"), (lambda: pictures.round_objects(2), "Doubtful")])
+@pytest.mark.usefixtures("quick_uploads")
 def test_an_upload_that_may_show_no_torso_waits_for_review_unsent(daemon, pacs, log_in, draw, words):
     client = log_in(daemon)
     client.submit(offer(client, jpeg(draw())).url.path)
     assert words in (daemon.deliver() and client.page("/review")) and pacs.stored == []
 
 
+@pytest.mark.usefixtures("quick_uploads")
 def test_a_signed_upload_whose_report_failed_outlives_a_dismissal_and_can_still_be_sent(
     daemon, pacs, log_in, monkeypatch
 ):

@@ -193,6 +193,7 @@ def offer(page, shade, patient_id="H1", born=""):
     click(page, "Check before sending")
 
 
+@pytest.mark.usefixtures("quick_uploads")
 def test_uploads_of_one_visit_stay_together_and_wrong_details_are_flagged(daemon, open_console):
     page = open_console(daemon)
     tab = page.context.new_page()

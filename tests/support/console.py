@@ -146,7 +146,7 @@ def drag(page, name, right, down):
     x, y = centre(handle(page, name).locator(".ring"))
     page.mouse.move(x, y)
     page.mouse.down()
-    page.mouse.move(x + right, y + down, steps=4)
+    page.mouse.move(x + right, y + down, steps=2)
     page.mouse.up()
 
 
