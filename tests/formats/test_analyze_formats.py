@@ -19,7 +19,7 @@ FINDINGS = {
     "findings.clusters": "centre outline long_axis_mm certainty members score depth from_nipple_mm paired_with region",
     "findings.clusters.members": CALCIFICATION,
     "findings.calcifications": CALCIFICATION,
-    "aesthetics": "grade probabilities measures landmarks model statement",
+    "aesthetics": "grade probabilities measures landmarks model statement tilt_degrees",
     "aesthetics.probabilities": "EXCELLENT GOOD FAIR POOR",
     "outputs": "overlay preview presentation_state landmarks",
 }

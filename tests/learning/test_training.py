@@ -47,7 +47,7 @@ def readings():
         drawn = draw_phantom("L", "CC", seed=number, singles=specks, cluster=specks, spacing_mm=SPACING_MM)
         points = np.vstack([drawn.singles, drawn.cluster]).tolist()
         labels = [{"shape": "speck", "box": 2 * point, "kind": "fine"} for point in points]
-        if number == 1:
+        if specks:
             labels.append(cluster(np.ravel([drawn.cluster.min(axis=0), drawn.cluster.max(axis=0)]).tolist()))
         image = changed(phantom_dataset(drawn, study_uid=generate_uid()), PatientID=f"P{number // 2}")
         yield image, labels, {"is_fully_read": True, "has_every_speck": True}
