@@ -91,7 +91,7 @@ def _erase(case_id: str, ledger: Ledger, spool: Spool, now: float) -> list[str]:
     with ledger.transaction() as db:
         remains = withdrawals.remains_of(db, case_id)
     if remains is None:
-        return ["Everything about the patient is erased from the data directory."]
+        return ["All that this case held about the patient is erased from the data directory. Any other case stays."]
     return [
         "The erasure is not finished. The daemon finishes it by itself, and `senod status` shows when. What remains:",
         *(f"  {what.sentence}" for what in remains or [Remains.FILES, Remains.LEDGER]),

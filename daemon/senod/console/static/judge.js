@@ -189,7 +189,8 @@ film.overlay = (pen) => {
     pen.setLineDash(place.needs_attention === false ? [6, 5] : []);
     const [a, b, gap] = [film.toCanvas(place.box), film.toCanvas(place.box.slice(2)), place.centre ? 8 : 0];
     frame(a, b, gap);
-    if (kind) caption(pen, kind === "fine" ? "Needs attention" : `Rejected: ${kind.replace("_", " ")}`, Math.min(a.x, b.x) - gap, Math.min(a.y, b.y) - gap);
+    // Only the chosen box has words, which would hide tissue in the search for a missed cluster.
+    if (kind && place === current) caption(pen, kind === "fine" ? "Needs attention" : `Rejected: ${kind.replace("_", " ")}`, Math.min(a.x, b.x) - gap, Math.min(a.y, b.y) - gap);
   }
   pen.setLineDash([]);
   Object.assign(pen, { strokeStyle: COLOURS.speck, lineWidth: 1.5 });
