@@ -10,7 +10,7 @@ from senod_workers.aesthetics.finding.prior import CONTOURS, NIPPLES, as_landmar
 from senod_workers.aesthetics.graded import find_gradable
 from senod_workers.aesthetics.model import shipped_model
 from senod_workers.learning.landmarks.shape_prior import read_cases, split_cases
-from senod_workers.learning.landmarks.trials import Phantom
+from senod_workers.learning.landmarks.trials import Phantom, held_out_phantoms
 from senod_workers.phantoms.torso import draw_torso
 from senod_workers.reasons import AWAITS_LANDMARKS, DECLINED_TORSO, NotSearchedError, Reason
 from support import pictures
@@ -99,6 +99,11 @@ def test_the_pit_of_an_armpit_does_not_pass_for_a_missing_nipple():
     cases = split_cases(read_cases(shared("data/bcct")), seed=0)
     phantom = Phantom.random("", (cases.tuning + cases.prior)[31], "dark", "shaded", np.random.default_rng([80, 112]))
     assert reason(phantom.changed(defect="no nipple").draw().rgb) is Reason.NO_NIPPLE
+
+
+def test_two_moles_above_a_bra_do_not_pass_for_breasts():
+    phantom = held_out_phantoms(shared("data/bcct"), count=316, seed=2, name="bra")[-1]
+    assert reason(phantom.changed(defect="bra").draw().rgb) is Reason.COVERED
 
 
 def test_a_grade_that_the_cameras_height_could_decide_waits_for_a_person():

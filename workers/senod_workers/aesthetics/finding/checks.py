@@ -67,6 +67,8 @@ _MAX_LOPSIDED = 0.14
 """In armpit widths. Patients reach 0.13, and a contour that has taken in an arm has more."""
 _MAX_COVERED = 0.2
 """The share of a breast or of the upper chest that may be unlike skin. A necklace or a scar covers less."""
+_MAX_CLOTH_BELOW = 0.65
+"""The share just under both contours that may be unlike skin. The breasts' own shadows reach 0.47."""
 
 
 def reason_to_decline(fit: TorsoFit) -> Reason | None:
@@ -86,7 +88,7 @@ def reason_to_decline(fit: TorsoFit) -> Reason | None:
         return Reason.NOT_FRONTAL
     if lopsidedness(fit) > _MAX_LOPSIDED:
         return Reason.NO_CONTOUR
-    if covered_share(fit) > _MAX_COVERED:
+    if covered_share(fit) > _MAX_COVERED or cloth_below(fit) > _MAX_CLOTH_BELOW:
         return Reason.COVERED
     if abs(fit.tilt_degrees) > MAX_TILT_DEGREES:
         return Reason.TILTED
@@ -262,6 +264,12 @@ def covered_share(fit: TorsoFit) -> float:
         inside = cv2.erode(region, np.ones((7, 7), np.uint8)) > 0
         shares.append(float((chest.unlike_skin[inside] > 1.2).mean()) if inside.any() else 1.0)
     return max(shares)
+
+
+def cloth_below(fit: TorsoFit) -> float:
+    """Return the lesser share of a band under each contour that is unlike skin. A bra's top can pass for two folds."""
+    bands = (path.points[LOWER][:, None] + np.array([(5, 0), (8, 0), (11, 0)]) for path in fit.traces)
+    return min(float((sample(fit.chest.unlike_skin, band) > 1.2).mean()) for band in bands)
 
 
 def _is_in_view(fit: TorsoFit) -> bool:
