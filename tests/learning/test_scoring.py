@@ -22,7 +22,7 @@ from support.datasets import marked
 
 
 def marks(specks=(), clusters=()):
-    return Marks(np.array(specks), np.array(clusters))
+    return Marks(np.array(specks), None if clusters is None else np.array(clusters))
 
 
 IMAGES = [
@@ -43,7 +43,7 @@ OURS = Sweep(
 )
 THEIRS = Sweep(
     "theirs",
-    {image.row.image_id: [marks([(10, 10)])] for image in IMAGES},
+    {image.row.image_id: [marks([(10, 10)], None)] for image in IMAGES},
     {"default": 0},
     published={"default": Published(0.603, 108)},
     note="A note.",

@@ -25,7 +25,8 @@ class Marks:
     """One image's marks: (n, 2) rows and columns, in mm from the stored corner. `specks_mm` includes members."""
 
     specks_mm: Points
-    clusters_mm: Points = field(default_factory=lambda: np.empty((0, 2)))
+    clusters_mm: Points | None = None
+    """None if the method marks no clusters at all."""
 
 
 @dataclass(frozen=True)
@@ -60,11 +61,6 @@ class Sweep:
         """Return how many settings the sweep has."""
         return len(next(iter(self.marks.values())))
 
-    @property
-    def marks_clusters(self) -> bool:
-        """Tell whether the method marks clusters at all."""
-        return any(len(marks.clusters_mm) for settings in self.marks.values() for marks in settings)
-
 
 class Measure(Enum):
     """A figure that is a ratio of two sums over images. The value is its column in the CSV."""
@@ -96,13 +92,12 @@ def is_reserved(patient_id: str) -> bool:
 def tally(images: Sequence[MarkedImage], sweep: Sweep, setting: int) -> Tally:
     """Score one setting of a sweep on `images`, which may be any of those that it covers."""
     counts = {measure: np.zeros((len(images), 2), dtype=np.int64) for measure in Measure}
-    marks_clusters = sweep.marks_clusters
     for index, image in enumerate(images):
         if image.row.image_id not in sweep.marks:
             raise ValueError(f"{sweep.name} was not run on {image.source}")
         marks = sweep.marks[image.row.image_id][setting]
         found = _speck_counts(image, np.reshape(marks.specks_mm, (-1, 2)))
-        if marks_clusters:
+        if marks.clusters_mm is not None:
             found |= _cluster_counts(image, np.reshape(marks.clusters_mm, (-1, 2)))
         for measure, pair in found.items():
             counts[measure][index] = pair
