@@ -1,9 +1,12 @@
 """The storage SCP, over real sockets."""
 
 import os
+import random
+import struct
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from copy import deepcopy
+from itertools import pairwise
 
 import pytest
 from pydicom import dcmread, uid
@@ -107,6 +110,25 @@ def test_a_transfer_is_under_way_until_it_breaks_off_and_then_leaves_nothing(coo
     association.abort()
     until(lambda: daemon.events("transfer_broken"), 10)
     assert daemon.files("incoming") == [] and daemon.status()["totals"]["cases"] == 0
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_data_set_is_kept_byte_for_byte_however_it_is_cut_into_fragments_and_pdus(seed, coordinate):
+    daemon, image, rng = coordinate(), stamp(), random.Random(seed)
+    association, data = associate(daemon.port, [image]), rng.randbytes(400_000)
+    ((context_id, command),) = store_pdus(association, image.SOPClassUID, data)[0].presentation_data_value_list
+    cuts = [0, *sorted(rng.choices(range(len(data)), k=300)), len(data)]
+    pieces = [data[start:end] for start, end in pairwise(cuts)]
+    fragments = [command, *(b"\0" + piece for piece in pieces[:-1]), b"\2" + pieces[-1]]
+    items, pdus = [struct.pack(">IB", 1 + len(each), context_id) + each for each in fragments], []
+    while items:
+        count = rng.choice([1, 1, 1, 1, 2, 3])
+        body, items = b"".join(items[:count]), items[count:]
+        pdus.append(struct.pack(">BxI", 4, len(body)) + body)
+    association.dul.socket.socket.sendall(b"".join(pdus))
+    until(lambda: daemon.events("image_received"), 10)
+    association.abort()
+    assert daemon.files("inputs")[0].read_bytes().endswith(data)
 
 
 def test_bytes_that_are_no_data_set_are_kept_for_a_job_to_fail_on(coordinate):

@@ -11,10 +11,11 @@ from typing import Any
 
 from pynetdicom.association import Association
 from pynetdicom.pdu import A_ASSOCIATE_RQ
-from pynetdicom.transport import AssociationSocket, RequestHandler, ThreadedAssociationServer
+from pynetdicom.transport import RequestHandler, ThreadedAssociationServer
 
 from senod.dimse._internals.padding import pad_with_spaces
 from senod.dimse._internals.sockets import MAX_PDU_BYTES, read
+from senod.dimse._internals.wire import Wire
 from senod.intake.receipts import log_rejection
 
 MOST_SILENT = 128
@@ -103,7 +104,7 @@ class _Handler(RequestHandler):
     def _associate(self, request: bytearray) -> None:
         association = self._create_association()
         association.dul.event_queue.get_nowait()  # "connected", which the new socket says again
-        association.dul.socket = _Wire(association, self.request, request)
+        association.dul.socket = Wire(association, self.request, request)
         with self.server.attend(association):
             association.start()
             association.join()
@@ -119,21 +120,3 @@ def _is_valid(request: bytearray) -> bool:
         return False
     is_whole = len(request) == 6 + int.from_bytes(request[2:6])
     return is_whole and pdu.protocol_version == 1 and all(context.transfer_syntax for context in contexts)
-
-
-class _Wire(AssociationSocket):
-    """Replays the request, reads in large pieces, and believes no absurd length."""
-
-    def __init__(self, association: Association, connection: socket.socket, request: bytearray) -> None:
-        super().__init__(association, client_socket=connection)
-        self._unread = request
-
-    @property
-    def ready(self) -> bool:
-        return bool(self._unread) or super().ready
-
-    def recv(self, nr_bytes: int) -> bytearray:
-        if self._unread:
-            data, self._unread = self._unread[:nr_bytes], self._unread[nr_bytes:]
-            return data
-        return read(self.socket, nr_bytes) if self.socket else bytearray()

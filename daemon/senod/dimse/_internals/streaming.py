@@ -10,6 +10,7 @@ from pynetdicom.dimse_primitives import C_STORE
 from pynetdicom.pdu_primitives import P_DATA
 
 from senod.context import Context
+from senod.dimse._internals.wire import Wire
 from senod.dimse.statuses import status_of
 from senod.intake.incoming import Incoming
 from senod.intake.receipts import Receipt, refused
@@ -38,7 +39,10 @@ class Streaming(DIMSEServiceProvider):
                 if self._arriving is None:
                     self._take_command(context_id, fragment)
                 else:
-                    self._take_data(self._arriving, context_id, fragment)
+                    self._take_data(self._arriving, context_id, fragment[0], memoryview(fragment)[1:])
+            if self._arriving and isinstance(wire := self.dul.socket, Wire):
+                for data in wire.middle_fragments(context_id):
+                    self._take_data(self._arriving, context_id, 0, memoryview(data))
         except Exception as error:  # noqa: BLE001 - a broken message raises anything, and ends only its association
             self.error = error
             self.dul.event_queue.put(_INVALID_PDU)
@@ -65,24 +69,24 @@ class Streaming(DIMSEServiceProvider):
             self._arriving = Incoming(self._context, *uids, syntax)
             self._activity.transfer_began(self.assoc, self._arriving.started_at)
 
-    def _take_data(self, incoming: Incoming, context_id: int, fragment: bytes) -> None:
+    def _take_data(self, incoming: Incoming, context_id: int, control: int, data: memoryview) -> None:
         message = self.message
-        if message is None or fragment[0] & _IS_COMMAND:
+        if message is None or control & _IS_COMMAND:
             raise ValueError("a command inside a data set")
         if incoming.refusal:
-            self._tolerate(len(fragment), self._context.settings.limits.object_mb * 1e6)
+            self._tolerate(1 + len(data), self._context.settings.limits.object_mb * 1e6)
         else:
-            incoming.write(memoryview(fragment)[1:])
+            incoming.write(data)
             if incoming.refusal:
                 self._answer_early(message, incoming, refused(incoming.refusal), context_id)
-        if fragment[0] & _IS_LAST:
+        if control & _IS_LAST:
             incoming.close()
             self._arriving, self._bytes_not_stored = None, 0
             if incoming.refusal:
                 self.message = None
             else:
                 self._whole[message.data_set] = incoming
-                self._pass_on(context_id, fragment[:1])
+                self._pass_on(context_id, bytes([control]))
 
     def _answer_early(self, message: DIMSEMessage, incoming: Incoming, receipt: Receipt, context_id: int) -> None:
         response, command = C_STORE(), message.command_set
