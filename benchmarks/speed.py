@@ -12,12 +12,13 @@ from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from measures import analysis, commands, images, ledger, receiving, soak
+from measures import analysis, commands, images, ledger, receiving, soak, stages
 from measures.bench import Bench
 from measures.inputs import Inputs
 
 MEASURES = {
     "warm": images.warm,
+    "stages": stages.stages,
     "syntaxes": images.syntaxes,
     "api": images.api,
     "commands": commands.cold,

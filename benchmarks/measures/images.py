@@ -78,7 +78,7 @@ def write_results(analyses, folder, **options):
         pipeline.write_result(result, folder / "result.dcm")
 
 
-def _file_to_results(file, folder):
+def file_to_results(file, folder):
     analyse(file, folder / "analysis")
     write_results([folder / "analysis"], folder)
 
@@ -88,30 +88,30 @@ def _in_own_process(function, *arguments):
         return pool.submit(function, *arguments).result()
 
 
-def _own_seconds(function, *arguments):
+def own_seconds(function, *arguments, **options):
     started = time.process_time()
-    function(*arguments)
+    function(*arguments, **options)
     return time.process_time() - started
 
 
 def _against_a_blur(file, folder):
     frame = dcmread(file).pixel_array.astype(np.float32)
-    whole, blur = partial(_file_to_results, file, folder), partial(cv2.GaussianBlur, frame, (0, 0), 2)
-    return interleaved(ROUNDS, {"all": partial(_own_seconds, whole), "blur": partial(_own_seconds, blur)})
+    whole, blur = partial(file_to_results, file, folder), partial(cv2.GaussianBlur, frame, (0, 0), 2)
+    return interleaved(ROUNDS, {"all": partial(own_seconds, whole), "blur": partial(own_seconds, blur)})
 
 
 def _against_the_decode(plain, files, folder):
     contenders = {
-        name: partial(family_seconds, _file_to_results, file, folder)
+        name: partial(family_seconds, file_to_results, file, folder)
         for name, file in ({"plain": plain} | files).items()
     }
     for syntax, file in files.items():
-        contenders[syntax, "bare"] = partial(_own_seconds, _BARE_DECODERS[syntax], compressed_stream(dcmread(file)))
+        contenders[syntax, "bare"] = partial(own_seconds, _BARE_DECODERS[syntax], compressed_stream(dcmread(file)))
     return interleaved(5, contenders)
 
 
 def _against_the_pipeline(file, folder):
-    calls = {"api": partial(senod.analyze_image, file), "pipeline": partial(_file_to_results, file, folder)}
+    calls = {"api": partial(senod.analyze_image, file), "pipeline": partial(file_to_results, file, folder)}
     return interleaved(5, {name: partial(family_seconds, call) for name, call in calls.items()})
 
 
@@ -120,6 +120,4 @@ def _each(files, folder):
     for key, file in files.items():
         analyse(file, folder / "analysis")
         found[key] = len(load_analysis(folder / "analysis").answers["calcifications"].findings.specks)
-    return interleaved(
-        3, {k: partial(_own_seconds, _file_to_results, file, folder) for k, file in files.items()}
-    ), found
+    return interleaved(3, {k: partial(own_seconds, file_to_results, file, folder) for k, file in files.items()}), found
