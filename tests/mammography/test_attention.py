@@ -65,8 +65,8 @@ def test_a_cluster_is_marked_beside_an_artery_and_the_artery_is_reported_as_one(
     draw_group(canvas, middle_mm, noise)
     canvas.artery(line_through(middle_mm + np.array([-2.7, 3.6]), 70, 2), 1.5 * noise)
     findings = search(canvas.pixels, NORMAL_MM)
-    mark = findings.attention_marks[0]
-    assert nearest_mm([mark], middle_mm / NORMAL_MM, NORMAL_MM) < 2 and mark.long_axis_mm < 30
+    (mark,) = (m for m in findings.attention_marks if nearest_mm([m], middle_mm / NORMAL_MM, NORMAL_MM) < 2)
+    assert mark.long_axis_mm < 30 and len(findings.attention_marks) <= 2  # rods at the artery's end may get one too
     assert Kind.VASCULAR in {group.kind for group in findings.clusters if not group.needs_attention}
 
 

@@ -15,7 +15,7 @@ from scipy.special import expit, logit, softmax
 
 from senod_workers.arrays import Mask, Points, Values
 from senod_workers.contract import OperatingPoint
-from senod_workers.learning.calcifications.fit_scorer import BUDGETS
+from senod_workers.learning.calcifications.fit_scorer import BUDGETS, SAFETY, keeping_limit
 from senod_workers.learning.calcifications.scoring import CLUSTER_TOLERANCE_MM
 from senod_workers.learning.datasets.marked import MarkedImage, distances_to_boxes
 from senod_workers.mammography.calcifications.attention import (
@@ -38,8 +38,6 @@ _PRIOR_PATIENTS = 12
 """With this many fully read patients, a limit falls half of the way that their false marks allow."""
 _MOST_FALL = 3.0
 """In log odds. However clean a site's images are, a mark needs some score."""
-_SAFETY = 1.0
-"""The log odds by which a limit stays below the faintest known cluster that it keeps."""
 _BEYOND_CHANCE = 3.0
 """Poisson standard deviations by which false marks must exceed their budget. They come in bunches, hence three."""
 _CLEAR_MM = 8.0
@@ -148,8 +146,8 @@ def _limit(old: float, found: Values, strays: Sequence[Values], budget: tuple[fl
     def letting_through(marks: float) -> float:
         return float(max(falling[int(marks) :][:1], default=old - _MOST_FALL)) + 1e-3
 
-    if (flooded := letting_through(most + _BEYOND_CHANCE * most**0.5)) > old:
-        return max(old, float(np.min(found[found >= old] - _SAFETY, initial=flooded)))
     lowest = letting_through(most)
-    wanted = np.min(np.maximum(found[found > lowest] - _SAFETY, lowest), initial=min(old, letting_through(usual)))
+    if letting_through(most + _BEYOND_CHANCE * most**0.5) > old:
+        return max(old, float(np.min(found[found >= old] - SAFETY, initial=lowest)))
+    wanted = keeping_limit(found, usual=min(old, letting_through(usual)), lowest=lowest)
     return float(old - trust * min(old - wanted, _MOST_FALL))

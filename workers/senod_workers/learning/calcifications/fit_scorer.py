@@ -28,8 +28,8 @@ BUDGETS = {
 """Attention marks that a benign image gets on average: as a rule, and at most, if the extra ones keep a cluster."""
 _STRICTEST = {OperatingPoint.SPECIFIC: 3.0, OperatingPoint.BALANCED: 1.5, OperatingPoint.SENSITIVE: 0.0}
 """Log odds. A site whose benign images are few and clean must not get a limit that only a glaring cluster passes."""
-_SAFETY = 0.1
-"""The log odds by which a limit stays below the cluster that it keeps."""
+SAFETY = 1.0
+"""The log odds by which a limit stays below the faintest known cluster, if it can. Unseen ones are often fainter."""
 _MARKED_WEIGHT, _PATTERN_WEIGHTS = 3.0, {Pattern.LINEAR: 2.0, Pattern.SEGMENTAL: 2.0}
 """Of a cluster, against 1 for other inserted ones. Linear and segmental ones are the worst to miss."""
 _COPY_WEIGHT = 0.5
@@ -108,5 +108,11 @@ def _least_odds(real: Sequence[Search], point: OperatingPoint) -> float:
     benign = [search for search in real if search.image.is_benign]
     falling = np.sort(logit(np.concatenate([search.scores for search in benign])))[::-1]
     usual, lowest = (max(falling[int(marks * len(benign)) :][:1], default=-np.inf) + 1e-3 for marks in BUDGETS[point])
-    found = logit(np.concatenate([search.best_scores(search.image.clusters) for search in real])) - _SAFETY
-    return float(np.clip(found[found > lowest].min(initial=usual), _STRICTEST[point] - 3, _STRICTEST[point]))
+    found = logit(np.concatenate([search.best_scores(search.image.clusters) for search in real]))
+    limit = keeping_limit(found, usual=usual, lowest=lowest)
+    return float(np.clip(limit, _STRICTEST[point] - 3, _STRICTEST[point]))
+
+
+def keeping_limit(found: Values, *, usual: float, lowest: float) -> float:
+    """Return the usual limit, or a lower one that is safely under each cluster in reach. All are log odds."""
+    return float(np.maximum(found[found > lowest] - SAFETY, lowest).min(initial=usual))

@@ -16,13 +16,13 @@ from senod_workers.mammography.calcifications.kinds import COARSE, FINE, FOREIGN
 from senod_workers.mammography.calcifications.model import Scorer
 from senod_workers.mammography.calcifications.rating import Specks
 
-SIGNS = (1,) * 4 + (-1,) * 2
+SIGNS = (1,) * 5 + (-1,) * 2
 """Whether each of `neighbourhood_features` may raise a score or lower it."""
 
-_REACHES_MM = (2.0, 4.0, 8.0)
+_REACHES_MM = (2.0, 4.0, 8.0, 16.0)
 """Standard deviations of the neighbourhoods in which specks are counted."""
 _ELSEWHERE_MM = 15.0
-_MOST_SCATTER = 9.0
+_MOST_SCATTER, _LEAST_CONCENTRATION = 3.0, 0.4
 """Scatter counts against a group only this far, so that no amount of it hides a plain cluster."""
 _ROD_MM = (0.55, 0.85)
 """Between these lengths a speck turns from a dot into a rod, such as casts a duct."""
@@ -84,16 +84,17 @@ def may_be_member(specks: Specks) -> Mask:
 def neighbourhood_features(specks: Specks) -> Values:
     """Return `CLUSTER_FEATURE_COUNT` numbers for each speck. The forms were chosen on the design half of INbreast."""
     apart_mm = distances(specks.points_mm)
-    close, near, wide = (np.exp(-0.5 * (apart_mm / reach_mm) ** 2) for reach_mm in _REACHES_MM)
+    close, near, wide, widest = (np.exp(-0.5 * (apart_mm / reach_mm) ** 2) for reach_mm in _REACHES_MM)
     # Roots of the certainty let faint specks count: many of them together are what a subtle cluster is.
     real, elsewhere = np.sqrt(specks.alone), apart_mm > _ELSEWHERE_MM
     vascular, solid = (real * specks.kinds[:, of].sum(axis=1) for of in ([VASCULAR], [COARSE, FOREIGN]))
     # A speck counts for less where it lies on an artery or a body. One beside them counts in full.
     is_fine = specks.kinds[:, FINE] / (1 + (close @ (vascular + solid) - vascular - solid) ** 2)
-    clustered = real * is_fine * expit(specks.clustered)
+    fine = real * is_fine
+    clustered = fine * expit(specks.clustered)
     faint = clustered / np.sqrt(real)
     # Each crowd counts about as one speck, so that a second cluster or an artery does not pass for scatter.
-    lone = real * is_fine / np.maximum(1, near @ (real * (1 - specks.kinds[:, FOREIGN])))
+    lone = fine / np.maximum(1, near @ (real * (1 - specks.kinds[:, FOREIGN])))
     scatter = np.minimum((elsewhere & (apart_mm < 2 * _ELSEWHERE_MM)) @ lone, _MOST_SCATTER)
     third_best = -np.sort(-np.pad(wide * clustered, ((0, 0), (0, MIN_MEMBERS))), axis=1)[:, MIN_MEMBERS - 1]
     raising = [
@@ -101,5 +102,6 @@ def neighbourhood_features(specks: Specks) -> Values:
         np.log(0.03 + third_best),
         np.log(1 + near @ (faint * np.interp(specks.long_axis_mm, _ROD_MM, (0, 1)))),
         np.log(1 + np.minimum(specks.skin_mm, 8)),
+        np.maximum((wide @ fine) / (0.5 + widest @ fine), _LEAST_CONCENTRATION),
     ]
     return np.column_stack([*raising, np.log(3 + scatter), np.log(0.2 + wide @ solid)])
