@@ -1,6 +1,5 @@
 """One object on its way from the wire to a file. Limits apply while it arrives, not afterwards."""
 
-import hashlib
 import os
 import secrets
 import zlib
@@ -13,6 +12,7 @@ from pydicom.filereader import read_file_meta_info
 from pynetdicom.dsutils import create_file_meta, encode_file_meta
 
 from senod.context import Context
+from senod.intake.hashing import BackgroundHash
 from senod.reasons import Refusal
 from senod.storage.spool import is_disk_full
 from senod_workers.analyses import input_classes
@@ -58,7 +58,7 @@ class Incoming:
         self.size = 0
         self.refusal: Refusal | None = None
         self._context = context
-        self._hash = hashlib.sha256()
+        self._hash = BackgroundHash()
         self._is_deflated = syntax == uid.DeflatedExplicitVRLittleEndian
         self._syntax = uid.ExplicitVRLittleEndian if self._is_deflated else syntax
         self._inflater = zlib.decompressobj(-zlib.MAX_WBITS)
