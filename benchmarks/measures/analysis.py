@@ -4,6 +4,7 @@ import multiprocessing
 import re
 import time
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
@@ -79,12 +80,24 @@ def scaling(bench):
         await_finished(daemon, before + EXAMS)
         return (moment(daemon.events("case_finished")[-1]) - started) / EXAMS
 
+    yield Figure(f"the floor, two bare processes that only search: {_bare_gain(bench, files):.2f} times one")
     for name, exam_seconds in (("on a backlog", waiting), ("while exams arrive", arriving)):
         took = interleaved(3, {processes: partial(exam_seconds, daemon) for processes, daemon in daemons.items()})
         ratio = took[1] / took[2]
         yield Figure(f"{name}: an exam every {took[1]:.2f} s with one worker process, and {took[2]:.2f} s with two")
         text = f"{ratio:.2f} times the throughput"
         yield Figure(text, "at least 1.9", ratio >= 1.9) if exam_seconds is waiting else Figure(text)
+
+
+def _bare_gain(bench, files):
+    """Return what a second core gains on this machine with no daemon. Virtual cores often share a real one."""
+    targets, runs = [bench.folder / f"{number}.zip" for number in range(2 * len(files))], {}
+    with ExitStack() as stack:
+        for count in (1, 2):
+            pool = stack.enter_context(ProcessPoolExecutor(count, multiprocessing.get_context("spawn")))
+            runs[count] = partial(seconds, lambda pool=pool: list(pool.map(analyse, 2 * files, targets)))
+        took = interleaved(3, runs)
+    return took[1] / took[2]
 
 
 def costs(bench):

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from senod_workers.images.hot_pixels import without_hot_pixels
+from senod_workers.images.hot_pixels import fill_hot_pixels
 from senod_workers.images.pixels import mammogram_from_pixels
 from senod_workers.learning.calcifications.drawing import Canvas
 from senod_workers.learning.calcifications.processing import FOR_MEASURING, Exposure
@@ -152,7 +152,8 @@ def test_a_films_edge_and_the_dust_on_it_get_no_mark():
 
 def test_hot_pixels_are_filled_and_specks_are_not():
     pixels = phantom().pixels.astype(np.float32)
-    assert without_hot_pixels(pixels, SPACING_MM) is pixels
+    fill_hot_pixels(pixels, SPACING_MM)
+    assert np.array_equal(pixels, phantom().pixels)
     hot = pixels.copy()
     for row, column in np.random.default_rng(0).choice(np.argwhere(phantom().breast[::4, ::4]), 800) * 4:
         hot[row : row + 1 + row % 3 // 2, column : column + 1 + column % 3 // 2] = 4095

@@ -27,8 +27,8 @@ from senod_workers.topics.analyser import Analyser
 from senod_workers.topics.answer import Answer, ImageFacts
 from senod_workers.topics.study import Member, Result, Study
 
-_TRIM_THRESHOLD, _MOST_MAPPINGS = -1, -4
-"""M_TRIM_THRESHOLD and M_MMAP_MAX of <malloc.h>."""
+_TRIM_THRESHOLD, _MOST_MAPPINGS, _MOST_ARENAS = -1, -4, -8
+"""M_TRIM_THRESHOLD, M_MMAP_MAX and M_ARENA_MAX of <malloc.h>."""
 _KEPT_BYTES = 256 << 20
 """More than a full-size mammogram needs. What a larger image has needed goes back to the system."""
 
@@ -45,6 +45,7 @@ def _keep_freed_memory() -> None:
     """Have glibc reuse freed memory. Fresh pages from the system for each large array cost a third of an analysis."""
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
         mallopt(_MOST_MAPPINGS, 0)
+        mallopt(_MOST_ARENAS, 1)  # or each thread would keep memory of its own
         mallopt(_TRIM_THRESHOLD, _KEPT_BYTES)
 
 

@@ -20,16 +20,13 @@ _WINDOW = np.mgrid[-2:3, -2:3].reshape(2, -1)
 _CENTRE, _NEAR = 12, np.abs(_WINDOW).max(axis=0) <= 1
 
 
-def without_hot_pixels(density: Image, spacing_mm: float) -> Image:
-    """Return `density` with each bright defect up to two pixels wide filled from around it.
-
-    The input is left as it is, and is itself returned if it has no defect.
-    """
+def fill_hot_pixels(density: Image, spacing_mm: float) -> None:
+    """Fill each bright defect up to two pixels wide from around it, in place."""
     glimpse = density[::_GLIMPSE_PX, ::_GLIMPSE_PX]
     air, white = np.percentile(glimpse, [3, 99])
     is_tissue = glimpse > air + 0.15 * (white - air)
     if not is_tissue.any():
-        return density
+        return
     reachable = _CONTRAST_A_MM * spacing_mm * float(np.ptp(np.percentile(glimpse[is_tissue], [5, 99])))
     places, rises, glimpsed_rise = _rises(density, reachable)
     noise = 1.25 * float(np.abs(glimpsed_rise[is_tissue]).mean())
@@ -46,11 +43,7 @@ def without_hot_pixels(density: Image, spacing_mm: float) -> Image:
     is_saturated = (window[:, _CENTRE] >= max(glimpse.max(), window.max(initial=0))) & (area_px == 1)
     is_sharp = halo < np.where(is_saturated, _MOST_SATURATED_HALO, _MOST_HALO) * height
     is_defect = is_sharp & (area_px <= 4) & (height > reachable * np.sqrt(area_px))
-    if not is_defect.any():
-        return density
-    filled = density.copy()
-    filled[rows[is_defect], columns[is_defect]] = np.median(window[is_defect][:, _NEAR], axis=1)
-    return filled
+    density[rows[is_defect], columns[is_defect]] = np.median(window[is_defect][:, _NEAR], axis=1)
 
 
 def _rises(density: Image, least: float) -> tuple[Values, Values, Image]:

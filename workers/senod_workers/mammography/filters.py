@@ -15,12 +15,13 @@ def resized(image: Image, shape: tuple[int, ...]) -> Image:
     return cv2.resize(image, (shape[1], shape[0]), interpolation=method)
 
 
-def resampled(image: Image, shape: tuple[int, ...]) -> Image:
+def resampled(image: Image, shape: tuple[int, ...], *, may_overwrite: bool = False) -> Image:
     """Resample through a Lanczos filter. Unlike `resized`, it leaves the same grain everywhere, at any ratio."""
     if image.shape == shape:
         return image
     across, down = (_lanczos(max(1.0, image.shape[axis] / shape[axis])) for axis in (1, 0))
-    return cv2.resize(cv2.sepFilter2D(image, -1, across, down), (shape[1], shape[0]), interpolation=cv2.INTER_CUBIC)
+    filtered = cv2.sepFilter2D(image, -1, across, down, image if may_overwrite else None)
+    return cv2.resize(filtered, (shape[1], shape[0]), interpolation=cv2.INTER_CUBIC)
 
 
 def _lanczos(width_px: float) -> Values:

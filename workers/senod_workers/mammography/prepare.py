@@ -49,12 +49,13 @@ def prepare(
     working_mm: float,
     may_show_muscle: bool,
     head: tuple[int, int] | None = None,
+    may_overwrite: bool = False,
 ) -> Prepared:
     """Turn stored pixels, tissue bright, into the working image. `spacing_mm` is (row, column)."""
     rows, columns = pixels.shape
     height_mm, width_mm = rows * spacing_mm[0], columns * spacing_mm[1]
     scaled_shape = round(height_mm / working_mm), round(width_mm / working_mm)
-    scaled = resampled(pixels.astype(np.float32, copy=False), scaled_shape)
+    scaled = resampled(pixels.astype(np.float32, copy=False), scaled_shape, may_overwrite=may_overwrite)
     coarse = resized(scaled, _coarse_shape(scaled_shape, working_mm))
     coarse_breast, skin_level = segment_breast(coarse, spacing_mm=OUTLINE_SPACING_MM)
     unit = np.float32(np.median(coarse[coarse_breast]) - skin_level)

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from senod_workers.images.hot_pixels import without_hot_pixels
+from senod_workers.images.hot_pixels import fill_hot_pixels
 from senod_workers.images.pixels import Mammogram
 from senod_workers.images.views import VIEWS_WITHOUT_MUSCLE
 from senod_workers.mammography.prepare import Prepared, prepare
@@ -15,12 +15,15 @@ def working_image(
 
     The result's frame leads back to the pixels of the whole stored image. `head` is the (row, column) step toward
     the patient's head, if the header tells it. Raises `NotSearchedError` if there is no breast to search.
+    The mammogram's density is overwritten, which saves a copy of the whole frame.
     """
+    fill_hot_pixels(mammogram.density, min(mammogram.spacing_mm))
     prepared = prepare(
-        without_hot_pixels(mammogram.density, min(mammogram.spacing_mm))[:, mammogram.columns],
+        mammogram.density[:, mammogram.columns],
         spacing_mm=mammogram.spacing_mm,
         working_mm=working_mm,
         may_show_muscle=view not in VIEWS_WITHOUT_MUSCLE,
         head=head,
+        may_overwrite=True,
     )
     return replace(prepared, frame=replace(prepared.frame, first_column=mammogram.columns.start))
