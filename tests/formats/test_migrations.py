@@ -103,11 +103,11 @@ def test_old_cases_are_corrected_resolved_and_withdrawn_like_new_ones(released, 
 
 
 def test_an_old_result_that_was_cut_short_is_not_sent(released, coordinate, pacs):
-    for path in released.results("waiting").values():
+    for path in (cut_short := released.results("waiting").values()):
         path.write_bytes(path.read_bytes()[:-100])
     daemon = coordinate(**released.settings, destinations=[pacs.destination])
     until(lambda: daemon.work() and not any(q["waiting"] for q in daemon.status()["destinations"] if not q["paused"]))
-    assert len(daemon.events("result_damaged")) == len(released.results("waiting")) == 3
+    assert len(daemon.events("result_damaged")) == len(cut_short) == 3
     assert len([result for result in pacs.stored if result.AccessionNumber == "waiting"]) >= 3
 
 

@@ -53,7 +53,7 @@ def test_rejections_alone_cost_no_sensitivity():
 
 
 def test_a_site_whose_clusters_score_too_low_gets_them_back():
-    site = [judged(n, 5 if n < 6 else 3, is_cluster=n < 6, certainty=0.02 if n < 6 else 0.005) for n in range(36)]
+    site = [judged(n, 4 if n < 6 else 3, is_cluster=n < 6, certainty=0.014 if n < 6 else 0.005) for n in range(36)]
     comparison = compare(shipped_model().triage_in_use, site, POINT, seed=0)
     assert comparison.old.sum(axis=0).tolist() == [6, 0, 0, 36] and comparison.new.sum(axis=0).tolist() == [6, 6, 0, 36]
     assert comparison.verdict.startswith("The new model is better: it finds more")
