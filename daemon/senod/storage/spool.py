@@ -22,7 +22,7 @@ INPUTS, ANALYSES, RESULTS = "inputs", "analyses", "results"
 PREVIEWS, ORPHANS = "previews", "orphans"
 
 BYTES_AN_IMAGE = 8_000_000
-"""The room that an image's analysis file and results will take. They measure about 6 MB."""
+"""The room that an image's analysis file and results will take. They measure under 2 MB, and more for a photograph."""
 
 _unentered: set[object] = set()
 
