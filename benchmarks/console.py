@@ -12,7 +12,8 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from measures.bench import Bench, interleaved, seconds, store
+from measures.bench import interleaved, seconds, store
+from measures.inputs import Inputs
 from measures.ledger import LARGE, SMALL, clone
 from senod.ledger import terms
 from support.console import Client, add_user, chromium, handle, window
@@ -134,7 +135,7 @@ def main():
             page.locator("#grade").wait_for()
             took_ms = [handle(page, "left nipple").evaluate(NUDGE) for _ in range(40)]
             print(f"\nKey press to new grade: median {statistics.median(took_ms):.0f} ms, most {max(took_ms):.0f} ms")
-            time_mammograms(page, daemon, Bench(stack, Path(folder), Path(folder), with_redis=False).exam())
+            time_mammograms(page, daemon, Inputs(Path(folder)).exam())
 
 
 if __name__ == "__main__":
