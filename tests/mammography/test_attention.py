@@ -133,7 +133,7 @@ def test_a_real_biopsy_clip_is_a_foreign_body():
     assert nearest_mm(findings.specks, clip.centre, 0.1) > 2
 
 
-def test_a_real_pellet_on_film_is_a_foreign_body_and_only_the_cluster_at_the_mass_gets_attention():
+def test_a_real_pellet_on_film_is_a_foreign_body_and_the_cluster_at_the_mass_ranks_first():
     mammogram, _ = read_pixels(shared("data/dicom/nema-film-jpeg2000.dcm"), "film", spacing_mm=0.05)
     findings = search_mammogram(mammogram, shipped_model())
     (pellet,) = (artefact for artefact in findings.artefacts if 2 < artefact.long_axis_mm < 3)
