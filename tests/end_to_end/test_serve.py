@@ -4,6 +4,7 @@ import json
 import socket
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import psutil
@@ -145,6 +146,20 @@ def test_a_worker_goes_on_after_it_loses_redis_while_acknowledging_a_message(ser
     daemon = serve(broker={"url": f"redis://{HOST}:{cable.port}/0"}, workers={"processes": 1})
     until(lambda: any("Couldn't ack" in event["message"] for event in daemon.events("library_message")))
     cable.hang_up_at = None
+    assert send(daemon.port, miniature()) == [0]
+    daemon.wait_for("case_finished")
+    assert daemon.status()["totals"]["images"] == {"analysed": 1}
+
+
+def test_work_goes_on_after_each_idle_worker_process_is_killed(serve):
+    """With the embedded broker, one of the two holds the lock on their queue."""
+    daemon = serve(workers={"processes": 2})
+    daemon.wait_for("worker_started")
+    idle = daemon.child("worker").children()
+    until(lambda: all(process.children() and process.status() == "sleeping" for process in idle))
+    time.sleep(0.3)
+    for process in idle:
+        process.kill()
     assert send(daemon.port, miniature()) == [0]
     daemon.wait_for("case_finished")
     assert daemon.status()["totals"]["images"] == {"analysed": 1}

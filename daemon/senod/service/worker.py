@@ -18,6 +18,7 @@ from senod.storage.spool import Spool, remove_older
 from senod_workers import analyses, tasks
 from senod_workers.constants.limits import TASK_TIME_LIMIT_SECONDS
 from senod_workers.images.helper_process import fork_helper
+from senod_workers.jobs.pool import SturdyPool
 
 log = structlog.get_logger()
 
@@ -50,7 +51,7 @@ def run_worker(settings: Settings, scratch: Path, *, is_local: bool = False) -> 
     tasks.register(app, partial(daemon_client, settings), spool.root if is_local else None)
     worker = app.Worker(
         concurrency=processes,
-        pool="prefork",
+        pool=SturdyPool,
         quiet=True,
         without_mingle=True,
         without_gossip=True,
