@@ -49,6 +49,7 @@ def growth(bench):
         text = f"{name}: {large_ms:.2f} ms against {small_ms:.2f} ms, {large_ms / small_ms:.2f} times"
         yield Figure(text, "at most 1.5", large_ms <= 1.5 * small_ms)
     for size, daemon in daemons.items():
+        store(daemon.port, [file], "--invent-series", "1", "--invent-study", "1")
         yield Figure(
             f"a withdrawal among {size:,} studies, with the ledger's rewrite: {seconds(_withdraw, daemon):.2f} s"
         )
@@ -89,7 +90,8 @@ def _make_files(data_dir):
 
 
 def _withdraw(daemon):
-    (case,) = read_cases(daemon.settings, "A1")["cases"]
+    """The newest case has sent nothing, so no rejection note waits for a worker."""
+    case = daemon.status()["cases"][0]
     with control(daemon.settings) as give:
         give(Order(action="withdraw", case_id=case["id"]))
     until(lambda: not daemon.status()["erasures"])
