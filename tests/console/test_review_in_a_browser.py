@@ -99,6 +99,7 @@ def test_a_blind_grade_outlasts_the_session_and_no_export_ends_blindness_unsaid(
 
     eva.goto("/panel")
     click(eva, "Review blind", "link")
+    await_editor(daemon, eva)
     give_blind(eva, "Fair")
     eva.goto("/panel/agreement")
     expect(eva.get_by_role("row", name="Ana, Test and Eva, Test")).to_contain_text("1.00")

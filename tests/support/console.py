@@ -160,6 +160,7 @@ def await_editor(daemon, page):
     expect(page.locator("#canvas, main[data-awaited]")).to_be_visible()
     daemon.work()
     expect(page.locator("#canvas")).to_be_visible()
+    page.wait_for_load_state()  # the script, which fills in the form, has run
 
 
 def swipe(page, start, *moves):
