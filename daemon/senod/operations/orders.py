@@ -31,7 +31,7 @@ from senod_workers.words import counted
 
 log = structlog.get_logger()
 
-Action = Literal[
+CaseAction = Literal[
     "retry",
     "reanalyze",
     "resend",
@@ -42,10 +42,8 @@ Action = Literal[
     "withdraw_for_good",
     "lift_withdrawal",
     "tick_off",
-    "pause",
-    "resume",
-    "reroute",
 ]
+Action = Literal[CaseAction, "pause", "resume", "reroute"]
 
 
 class Order(BaseModel, frozen=True, extra="forbid"):

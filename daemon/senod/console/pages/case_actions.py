@@ -1,31 +1,18 @@
 """What an operator can do to a case from its page. What cannot be undone is asked about first."""
 
 from dataclasses import dataclass, replace
-from typing import Annotated, Literal
+from typing import Annotated
 
 from fastapi import APIRouter, Form, Response
 
 from senod.console.rendering import words
 from senod.console.user_request import Operator, find_case
 from senod.errors import SetupError
-from senod.operations.orders import Order, carry_out
+from senod.operations.orders import CaseAction, Order, carry_out
 from senod.operations.status import Report, case_story
 from senod.reasons import Hold
 
 router = APIRouter()
-
-CaseAction = Literal[
-    "retry",
-    "resend",
-    "reanalyze",
-    "dismiss",
-    "keep_old",
-    "keep_new",
-    "withdraw",
-    "withdraw_for_good",
-    "lift_withdrawal",
-    "tick_off",
-]
 
 
 @dataclass(frozen=True)
