@@ -11,13 +11,13 @@ import pytest
 
 from senod.commands.analyze import host
 from senod.settings.loading import load_settings
-from senod_workers.batch.run import Processes
+from senod_workers.batch.run import StepPool
 from senod_workers.reasons import Reason
 
 
 def answers(*calls, **options):
     async def run():
-        with Processes(replace(host(load_settings(None)), processes=1), **options) as processes:
+        with StepPool(replace(host(load_settings(None)), processes=1), **options) as processes:
             return await processes.each(processes.attempt, calls)
 
     return asyncio.run(run())

@@ -8,8 +8,8 @@ import pytest
 from pydicom import dcmread, uid
 from pydicom.fileset import FileSet
 
-from senod_workers.batch.discovery import look_at, walk
-from senod_workers.batch.grouping import gather
+from senod_workers.batch.discovery import classify, walk
+from senod_workers.batch.grouping import group_into_studies
 from support.images import save, stamp
 
 
@@ -19,7 +19,7 @@ def listed(root, *paths, leave_out=()):
 
 
 def sorted_out(root):
-    studies, others = gather(look_at([file.path for file in walk([root])]))
+    studies, others = group_into_studies(classify([file.path for file in walk([root])]))
     names = [[Path(file.path).name for file in study.images] for study in studies]
     return names, {Path(file.path).name: file.reason for file in others}
 

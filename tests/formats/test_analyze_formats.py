@@ -6,7 +6,7 @@ from dataclasses import asdict
 import PIL.Image
 import pytest
 
-from senod_workers.batch.describing import describe_findings
+from senod_workers.batch.outcome import describe_findings
 from senod_workers.batch.store import open_store
 from senod_workers.mammography.calcifications.findings import Appearance, Artefact, Calcification, Cluster, Findings
 from support.folders import analyze

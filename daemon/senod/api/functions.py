@@ -1,12 +1,9 @@
-"""The two functions of the Python API, and the checks of their arguments."""
+"""The two functions of the Python API."""
 
 import os
-import sys
 import threading
 from collections.abc import Iterable
 from contextlib import suppress
-from copy import copy
-from numbers import Real
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -14,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from senod.api.errors import InputError, NotAnalysedError
-from senod.api.request import Request
+from senod.api.request import Request, is_dataset
 from senod.api.results import MammogramResult, NotAnalysed, PhotographResult, StudyResult
 from senod_workers.arrays import Image
 from senod_workers.contract.landmarks import Landmarks
@@ -61,21 +58,21 @@ def analyze_image(
         InputError: An argument cannot be used.
         NotAnalysedError: The image was neither searched nor graded. Its `reason` says why.
     """
-    source = _sendable(source)
+    request = Request(
+        [source],
+        spacing_mm=spacing_mm,
+        operating_point=operating_point,
+        calcification_model=calcification_model,
+        grade_model=grade_model,
+        landmarks=landmarks,
+        side=side,
+        view=view,
+    )
+    (source,) = request.sources
     if isinstance(source, Path) and source.is_dir():
         raise InputError(f"{source} is a folder: use analyze_study")
     if (side or view) and not (isinstance(source, np.ndarray) and source.ndim == 2):
         raise InputError("side and view are only for a mammogram that is given as an array")
-    request = Request(
-        sources=[source],
-        spacing_mm=_spacing(spacing_mm),
-        operating_point=operating_point,
-        calcification_model=_path(calcification_model),
-        grade_model=_path(grade_model),
-        landmarks=landmarks if isinstance(landmarks, Landmarks) else _path(landmarks),
-        side=side,
-        view=view,
-    )
     results = _run(request)
     if len(results) != 1:
         raise InputError(f"{source} stands for {len(results)} images: use analyze_study")
@@ -108,15 +105,15 @@ def analyze_study(
         InputError: An argument cannot be used, or the images belong to more than one study.
         NotAnalysedError: The analysis itself was stopped, as when memory runs out.
     """
-    is_single = isinstance(sources, str | os.PathLike | np.ndarray) or _is_dataset(sources)
+    is_single = isinstance(sources, str | os.PathLike | np.ndarray) or is_dataset(sources)
     given: Any = [sources] if is_single or not isinstance(sources, Iterable) else sources
     request = Request(
-        sources=[_sendable(source) for source in given],
-        spacing_mm=_spacing(spacing_mm),
+        given,
+        spacing_mm=spacing_mm,
         operating_point=operating_point,
-        calcification_model=_path(calcification_model),
-        grade_model=_path(grade_model),
-        landmarks=landmarks if isinstance(landmarks, Landmarks) else _path(landmarks),
+        calcification_model=calcification_model,
+        grade_model=grade_model,
+        landmarks=landmarks,
     )
     return _run(request)
 
@@ -136,37 +133,6 @@ def _run(request: Request) -> StudyResult:
         except (HelperLostError, MemoryError) as error:
             raise NotAnalysedError(Reason.WORKER_LOST) from error
     return result
-
-
-def _sendable(source: Any) -> "Path | Dataset | Image":
-    """Return the source in a form that pickles, without touching what the caller holds."""
-    if isinstance(source, str | os.PathLike):
-        return Path(source).expanduser()
-    if isinstance(source, np.ndarray):
-        return np.asarray(source)
-    if not _is_dataset(source):
-        raise InputError(f"an image must be a path, a pydicom data set or an array, not {type(source).__name__}")
-    dataset: Dataset = copy(source)
-    if getattr(dataset, "buffer", None) is not None:  # the stream that it was read from
-        dataset.buffer = None
-    return dataset
-
-
-def _is_dataset(source: object) -> bool:
-    """Whoever has a data set has imported pydicom. Importing it here would set up its logger."""
-    return "pydicom" in sys.modules and isinstance(source, sys.modules["pydicom"].Dataset)
-
-
-def _spacing(spacing_mm: object) -> float | None:
-    if spacing_mm is not None and not isinstance(spacing_mm, Real):
-        raise InputError("spacing_mm must be one number, the side of a square pixel in millimetres")
-    return None if spacing_mm is None else float(spacing_mm)
-
-
-def _path(path: object) -> Path | None:
-    if path is not None and not isinstance(path, str | os.PathLike):
-        raise InputError(f"a model or a landmark file must be given by its path, not as {type(path).__name__}")
-    return None if path is None else Path(path).expanduser()
 
 
 def _reset_turns() -> None:

@@ -19,17 +19,17 @@ from senod_workers.batch import (
     STRAYS,
     BatchError,
     Entries,
-    File,
+    InputFile,
     InputRecord,
     Options,
-    Runner,
     Store,
-    StudyFiles,
     StudyInputs,
+    StudyOutcome,
+    StudyRunner,
     check_landmarks_fit,
+    classify,
     digests_of,
-    gather,
-    look_at,
+    group_into_studies,
     walk,
 )
 from senod_workers.constants.limits import SPACING_RANGE_MM
@@ -42,7 +42,7 @@ from senod_workers.reasons import Reason
 Answer = TypeVar("Answer")
 
 
-class _Here:
+class _InThisProcess:
     """Runs the steps in this process, which is already apart from the caller's."""
 
     async def attempt(self, function: Callable[[], Answer]) -> Answer:
@@ -58,15 +58,15 @@ def analyse(request: Request, working_folder: Path | None, scratch: Path) -> Stu
     pipeline.use_one_core()
     os.chdir(working_folder or scratch)
     options, files = _options(request), _files(request, scratch)
-    studies, others = gather(files)
+    studies, others = group_into_studies(files)
     _check(studies, others, options)
     store = Store(out=scratch, records=scratch, scratch=scratch, tables_only=False)
-    runner = Runner(options, store, _Here())
+    runner = StudyRunner(options, store, _InThisProcess())
     done = [asyncio.run(runner.run(study, digests_of(study))) for study in studies]
     entries, order = Entries(store, done, others), {file.path: place for place, file in enumerate(files)}
     images = [entry for entry in entries if entry.outcome.reason not in (*STRAYS, Reason.DICOMDIR)]
     images.sort(key=lambda entry: order.get(entry.path, len(order)))
-    made = next((study.files for study in entries.studies()), StudyFiles(()))
+    made = next((study.outcome for study in entries.studies()), StudyOutcome(()))
     return StudyResult(
         tuple(_result(entry, options, scratch) for entry in images),
         {name: (scratch / name).read_bytes() for name in made.file_names if name.endswith(".dcm")},
@@ -84,31 +84,32 @@ def _options(request: Request) -> Options:
     try:
         landmarks = read_landmarks(request.landmarks) if isinstance(request.landmarks, Path) else request.landmarks
         grader = Grader(AestheticSettings(model=request.grade_model).load_model(), landmarks)
-        return Options(
-            Detector(load_model(request.calcification_model), OperatingPoint(point)), grader, request.spacing_mm
-        )
+        detector = Detector(load_model(request.calcification_model), OperatingPoint(point))
+        return Options(detector, grader, request.spacing_mm)
     except (ModelError, LandmarkError) as error:
         raise InputError(str(error)) from error
 
 
-def _files(request: Request, scratch: Path) -> list[File]:
+def _files(request: Request, scratch: Path) -> list[InputFile]:
     """Say what each file is. Data sets and arrays become files in `scratch`."""
     paths = []
     for place, source in enumerate(request.sources):
-        paths.append(source if isinstance(source, Path) else scratch / f"input-{place}")
-        if not isinstance(source, Path):
+        if isinstance(source, Path):
+            if request.spacing_mm is None and source.is_file() and is_grey_picture(source):
+                raise InputError(f"{source} is no colour photograph. To search it as a mammogram, give spacing_mm")
+            paths.append(source)
+        else:
+            paths.append(scratch / f"input-{place}")
             write_source(source, request, paths[-1])
-        elif request.spacing_mm is None and source.is_file() and is_grey_picture(source):
-            raise InputError(f"{source} is no colour photograph. To search it as a mammogram, give spacing_mm")
     try:
         found = list(walk(paths, leave_out=[scratch]))
     except BatchError as error:
         raise InputError(str(error)) from error
     named, takes_tiff = set(map(str, paths)), request.spacing_mm is not None
-    return [file if file.reason else look_at([file.path], named=named, takes_tiff=takes_tiff)[0] for file in found]
+    return [file if file.reason else classify([file.path], named=named, takes_tiff=takes_tiff)[0] for file in found]
 
 
-def _check(studies: Sequence[StudyInputs], others: Sequence[File], options: Options) -> None:
+def _check(studies: Sequence[StudyInputs], others: Sequence[InputFile], options: Options) -> None:
     if len(studies) > 1:
         raise InputError(
             f"the images belong to {len(studies)} studies: give one at a time."

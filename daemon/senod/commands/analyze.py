@@ -19,7 +19,7 @@ from senod_workers.aesthetics.analyser import AestheticAnalyser
 from senod_workers.aesthetics.landmark_file import read_landmarks
 from senod_workers.aesthetics.plausibility import LandmarkError
 from senod_workers.aesthetics.spec import AESTHETICS
-from senod_workers.batch import SUMMARY, BatchError, Host, Options, analysed
+from senod_workers.batch import SUMMARY, BatchError, Host, Options, analyse_paths
 from senod_workers.contract.landmarks import Landmarks
 from senod_workers.mammography.calcifications.analyser import CalcificationAnalyser
 from senod_workers.mammography.calcifications.spec import CALCIFICATIONS
@@ -43,7 +43,7 @@ def analyze(
     try:
         with (
             progress_bars(refreshes_itself=False) as progress,
-            analysed(paths, out, options, host(settings), progress, tables_only=tables_only) as entries,
+            analyse_paths(paths, out, options, host(settings), progress, tables_only=tables_only) as entries,
         ):
             progress.stop()
             for entry in entries:

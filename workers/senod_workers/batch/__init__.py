@@ -1,45 +1,46 @@
 """Analyse folders with no daemon, and write the tables. `senod analyze` and the Python API run this.
 
-`run` drives it: `discovery` finds the files, `grouping` makes studies of them, and `study` takes each through its
-`steps` into the `store`. `describing` turns an analysis into an `outcome`, from which `tables` and `summary` are
-written. `from_ledger` gives the same outcomes for a daemon's cases.
+`run` drives it, with the models in `options`. `discovery` finds the files, and `grouping` makes studies of them.
+`study` takes each through the `steps` that read pixels, and keeps its `outcome` in the `store`, which is the output
+folder. `tables` writes the outcomes of a whole run. `from_ledger` gives the same outcomes for a daemon's cases.
 """
 
-from senod_workers.batch.discovery import STRAYS, File, look_at, walk
+from senod_workers.batch.discovery import STRAYS, InputFile, classify, walk
 from senod_workers.batch.from_ledger import LedgerCase, LedgerImage, entries_of
-from senod_workers.batch.grouping import StudyInputs, gather
-from senod_workers.batch.options import BatchError, Host, Options
-from senod_workers.batch.outcome import InputRecord, StudyFiles, StudyNames, Versions
-from senod_workers.batch.run import analysed
+from senod_workers.batch.grouping import StudyInputs, group_into_studies
+from senod_workers.batch.options import BatchError, Options
+from senod_workers.batch.outcome import InputRecord, StudyNames, StudyOutcome, Versions
+from senod_workers.batch.run import Host, analyse_paths
 from senod_workers.batch.steps import check_landmarks_fit, write_preview
-from senod_workers.batch.store import SUMMARY, Store, check_out, close_to_others, open_store
-from senod_workers.batch.study import Entries, Runner, digests_of
+from senod_workers.batch.store import Store, check_out, close_to_others, open_store
+from senod_workers.batch.study import Entries, StudyRunner, digests_of
+from senod_workers.batch.tables import SUMMARY
 
 __all__ = [
     "STRAYS",
     "SUMMARY",
     "BatchError",
     "Entries",
-    "File",
     "Host",
+    "InputFile",
     "InputRecord",
     "LedgerCase",
     "LedgerImage",
     "Options",
-    "Runner",
     "Store",
-    "StudyFiles",
     "StudyInputs",
     "StudyNames",
+    "StudyOutcome",
+    "StudyRunner",
     "Versions",
-    "analysed",
+    "analyse_paths",
     "check_landmarks_fit",
     "check_out",
+    "classify",
     "close_to_others",
     "digests_of",
     "entries_of",
-    "gather",
-    "look_at",
+    "group_into_studies",
     "open_store",
     "walk",
     "write_preview",

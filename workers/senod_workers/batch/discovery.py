@@ -42,26 +42,26 @@ _APPLE_DOUBLE = b"\0\x05\x16\x07"
 
 
 @dataclass(frozen=True, slots=True)
-class File:
-    """An image of a study, or else a path with the reason why it is none."""
+class InputFile:
+    """One file that a run has found: an image, or else a path with the reason why it is none."""
 
     path: str
     reason: Reason | None = None
     sop_instance_uid: str = ""
     identity: Identity | None = None
-    """Of an image. It is never written."""
     filing: Filing | None = None
-    listed: tuple["File", ...] = ()
+    """Only an image has these two. They name the patient, and are never written to a record."""
+    listed: tuple["InputFile", ...] = ()
     """The images that a DICOMDIR lists."""
 
 
-def look_at(paths: Sequence[str], *, named: Set[str] = frozenset(), takes_tiff: bool = False) -> list[File]:
+def classify(paths: Sequence[str], *, named: Set[str] = frozenset(), takes_tiff: bool = False) -> list[InputFile]:
     """Say what each file is. A grey TIFF is an image only if the run `takes_tiff`.
 
     A file in another format is a failure only if the user `named` it, or its name says that it is an image.
     """
     classes = analyses.input_classes()
-    return [_look_at(path, classes, is_named=path in named, takes_tiff=takes_tiff) for path in paths]
+    return [_classify(path, classes, is_named=path in named, takes_tiff=takes_tiff) for path in paths]
 
 
 def read_start(file: Path, until: int = AFTER_IDENTITY) -> Dataset:
@@ -71,12 +71,12 @@ def read_start(file: Path, until: int = AFTER_IDENTITY) -> Dataset:
     return read_until(file, until)
 
 
-def has_image_name(path: str) -> bool:
+def _has_image_name(path: str) -> bool:
     """Return whether the name ends as that of a DICOM or picture file does."""
     return path.lower().endswith(_DICOM_SUFFIXES + _PICTURE_SUFFIXES)
 
 
-def _look_at(path: str, classes: Sequence[str], *, is_named: bool, takes_tiff: bool) -> File:
+def _classify(path: str, classes: Sequence[str], *, is_named: bool, takes_tiff: bool) -> InputFile:
     try:
         with open(path, "rb", buffering=0) as file:  # noqa: PTH123 - making a Path takes as long as the read
             start = file.read(132)
@@ -85,32 +85,32 @@ def _look_at(path: str, classes: Sequence[str], *, is_named: bool, takes_tiff: b
         if start.startswith(_BARE_STARTS) and (found := _from_header(path, classes)).reason is not Reason.UNREADABLE:
             return found
     except OSError:
-        return File(path, Reason.CANNOT_OPEN)
-    if start.startswith(_APPLE_DOUBLE) or not (is_named or has_image_name(path)):
-        return File(path, Reason.NOT_DICOM)
-    return File(path, Reason.UNDECODABLE if path.lower().endswith(_PICTURE_SUFFIXES) else Reason.UNREADABLE)
+        return InputFile(path, Reason.CANNOT_OPEN)
+    if start.startswith(_APPLE_DOUBLE) or not (is_named or _has_image_name(path)):
+        return InputFile(path, Reason.NOT_DICOM)
+    return InputFile(path, Reason.UNDECODABLE if path.lower().endswith(_PICTURE_SUFFIXES) else Reason.UNREADABLE)
 
 
-def _from_header(path: str, classes: Sequence[str]) -> File:
+def _from_header(path: str, classes: Sequence[str]) -> InputFile:
     try:
         dataset = read_start(Path(path))
         stated = sop_class(dataset)
         if stated == MediaStorageDirectoryStorage:
-            return File(path, Reason.DICOMDIR, listed=_listed(dataset, Path(path).parent, classes))
+            return InputFile(path, Reason.DICOMDIR, listed=_listed(dataset, Path(path).parent, classes))
         if text(dataset, "Manufacturer") == MANUFACTURER:
-            return File(path, Reason.OWN_RESULT)
+            return InputFile(path, Reason.OWN_RESULT)
         is_other_class = stated and not any(kept.startswith(stated) for kept in classes)  # it may be cut short
         if is_other_class or (stated in GENERAL_X_RAY_CLASSES and not is_kept(Path(path), stated)):
-            return File(path, Reason.NOT_A_MAMMOGRAM)
+            return InputFile(path, Reason.NOT_A_MAMMOGRAM)
         identity = identify(dataset)
     except NotSearchedError as error:
-        return File(path, error.reason)
-    return File(path, None, identity.sop_instance_uid, identity, read_filing(dataset))
+        return InputFile(path, error.reason)
+    return InputFile(path, None, identity.sop_instance_uid, identity, read_filing(dataset))
 
 
-def _listed(dicomdir: Dataset, folder: Path, classes: Sequence[str]) -> tuple[File, ...]:
+def _listed(dicomdir: Dataset, folder: Path, classes: Sequence[str]) -> tuple[InputFile, ...]:
     return tuple(
-        File(
+        InputFile(
             os.sep.join([str(folder), *map(str, values(record, "ReferencedFileID"))]),  # noqa: PTH118 - stays below
             Reason.MISSING,
             text(record, "ReferencedSOPInstanceUIDInFile"),
@@ -120,7 +120,7 @@ def _listed(dicomdir: Dataset, folder: Path, classes: Sequence[str]) -> tuple[Fi
     )
 
 
-def walk(paths: Sequence[Path], *, leave_out: Sequence[Path] = ()) -> Iterator[File]:
+def walk(paths: Sequence[Path], *, leave_out: Sequence[Path] = ()) -> Iterator[InputFile]:
     """Yield each file once, in a fixed order. A folder to leave out is read only if it is one of `paths`."""
     for path in paths:
         if not path.exists():
@@ -135,10 +135,10 @@ def walk(paths: Sequence[Path], *, leave_out: Sequence[Path] = ()) -> Iterator[F
         if path.is_dir():
             yield from _below(str(path), str(real), seen)
         else:
-            yield File(str(path), None if path.is_file() else Reason.NOT_A_FILE)
+            yield InputFile(str(path), None if path.is_file() else Reason.NOT_A_FILE)
 
 
-def _below(top: str, real_top: str, seen: set[str]) -> Iterator[File]:
+def _below(top: str, real_top: str, seen: set[str]) -> Iterator[InputFile]:
     """Yield the files below `top`, then those behind its links. `seen` holds real paths.
 
     A link that leads up is not followed: it would bring in all that lies beside `top`.
@@ -149,19 +149,19 @@ def _below(top: str, real_top: str, seen: set[str]) -> Iterator[File]:
         link = Path(links.popleft())
         real = link.resolve()
         if str(real) in seen or any(place.is_relative_to(real) for place in (link.parent.resolve(), Path(real_top))):
-            yield File(str(link), Reason.REPEATED_FOLDER)
+            yield InputFile(str(link), Reason.REPEATED_FOLDER)
         else:
             seen.add(str(real))
             yield from _tree(str(link), str(real), seen, links)
 
 
-def _tree(folder: str, real: str, seen: set[str], links: deque[str]) -> Iterator[File]:
+def _tree(folder: str, real: str, seen: set[str], links: deque[str]) -> Iterator[InputFile]:
     """Yield the files below `folder`, and add its links to folders to `links`. A file costs no system call."""
     try:
         with os.scandir(folder) as found:
             entries = sorted(found, key=attrgetter("name"))
     except OSError:
-        yield File(folder, Reason.CANNOT_OPEN)
+        yield InputFile(folder, Reason.CANNOT_OPEN)
         return
     for entry in entries:
         place = os.path.join(real, entry.name)  # noqa: PTH118 - a Path for each file would take most of the time
@@ -170,10 +170,10 @@ def _tree(folder: str, real: str, seen: set[str], links: deque[str]) -> Iterator
         try:
             is_file, is_folder = entry.is_file(), entry.is_dir()
         except OSError as error:
-            yield _unreachable(entry.path) if error.errno == errno.ELOOP else File(entry.path, Reason.CANNOT_OPEN)
+            yield _unreachable(entry.path) if error.errno == errno.ELOOP else InputFile(entry.path, Reason.CANNOT_OPEN)
             continue
         if not is_folder:
-            yield File(entry.path) if is_file else _unreachable(entry.path)
+            yield InputFile(entry.path) if is_file else _unreachable(entry.path)
         elif entry.is_symlink():
             links.append(entry.path)
         else:
@@ -181,5 +181,5 @@ def _tree(folder: str, real: str, seen: set[str], links: deque[str]) -> Iterator
             yield from _tree(entry.path, place, seen, links)
 
 
-def _unreachable(path: str) -> File:
-    return File(path, Reason.CANNOT_OPEN if has_image_name(path) else Reason.NOT_A_FILE)
+def _unreachable(path: str) -> InputFile:
+    return InputFile(path, Reason.CANNOT_OPEN if _has_image_name(path) else Reason.NOT_A_FILE)

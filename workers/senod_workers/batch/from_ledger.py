@@ -7,8 +7,7 @@ from pathlib import Path
 from zipfile import BadZipFile
 
 from senod_workers.analysis import Analysis, load_analysis
-from senod_workers.batch.describing import describe, exam_state
-from senod_workers.batch.outcome import FileOutcome, InputRecord, NumberedStudy, StudyFiles, StudyNames, Versions
+from senod_workers.batch.outcome import FileOutcome, InputRecord, NumberedStudy, StudyNames, Versions, describe_study
 from senod_workers.contract import OperatingPoint, Unsearched
 from senod_workers.pipeline import set_aside
 from senod_workers.reasons import Reason
@@ -45,14 +44,15 @@ def entries_of(cases: Iterable[LedgerCase]) -> Iterator[InputRecord]:
     for number, case in enumerate(cases, start=1):
         members = dict(_members(case.images))
         chosen = set_aside([*members.values()])
-        outcomes = dict(zip(members, describe(chosen, {}), strict=True))
         lost = [Unsearched(reason=_why_lost(image), view=image.view) for image in case.images if image not in members]
+        described = describe_study(chosen, lost, {})
+        outcomes = dict(zip(members, described.images, strict=True))
         patient = case.names.patient_id, case.issuer
         study = NumberedStudy(
             id="",
             number=number,
             patient_number=patients.setdefault(patient, len(patients) + 1) if case.names.patient_id else None,
-            files=StudyFiles((), state=exam_state(chosen, lost)),
+            outcome=described,
             names=case.names._replace(study_uid=case.names.study_uid or _study_uid(chosen)),
         )
         for image in case.images:
@@ -85,7 +85,7 @@ def _study_uid(members: Sequence[Member[Analysis]]) -> str:
 
 
 def _versions(analysis: Analysis) -> Versions | None:
-    """Read them from the answer's `algorithm`, such as `0.1.0, model 2-1a2b3c balanced`."""
+    """Return what analysed an image. Its answer's `algorithm` says that, such as `0.1.0, model 2-1a2b3c balanced`."""
     if analysis.topic is None:
         return None
     senod, _, model = analysis.answers[analysis.topic].algorithm.partition(", model ")

@@ -1,4 +1,8 @@
-"""Gather files into studies, by the daemon's rules of identity."""
+"""Group files into studies.
+
+The case key and the test for one person are the daemon's own functions. A folder has no senders and no order of
+arrival, so nothing in it counts as a correction.
+"""
 
 import os
 from collections import defaultdict
@@ -6,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import combinations
 
-from senod_workers.batch.discovery import File
+from senod_workers.batch.discovery import InputFile
 from senod_workers.images.same_person import is_same_person
 from senod_workers.reasons import Reason
 
@@ -19,10 +23,10 @@ class StudyInputs:
     """The case key, with `issuer` in it."""
     issuer: str
     """The Issuer of Patient ID, which only some of the files may name."""
-    images: list[File] = field(default_factory=list)
+    images: list[InputFile] = field(default_factory=list)
     """Copies of one image are among them, for the study's analysis to tell apart."""
-    unsearched: list[File] = field(default_factory=list)
-    """What its report must own up to: the images whose UID another study has."""
+    unsearched: list[InputFile] = field(default_factory=list)
+    """The images that its report must list as left out, since another study has their UID."""
 
     @property
     def has_two_patients(self) -> bool:
@@ -31,7 +35,7 @@ class StudyInputs:
         return not all(is_same_person(*pair) for pair in combinations(filings, 2))
 
 
-def gather(files: Sequence[File]) -> tuple[list[StudyInputs], list[File]]:
+def group_into_studies(files: Sequence[InputFile]) -> tuple[list[StudyInputs], list[InputFile]]:
     """Return each study that has an image to analyse, and all files that are no such image.
 
     A file that names no issuer belongs with those that do, unless they name more than one.
@@ -56,16 +60,17 @@ def gather(files: Sequence[File]) -> tuple[list[StudyInputs], list[File]]:
         else:
             others.append(replace(file, reason=Reason.CONFLICT))
             study.unsearched.append(others[-1])
-    unseen = [image for index in others for image in index.listed if image.sop_instance_uid not in study_of]
+    unseen = [image for dicomdir in others for image in dicomdir.listed if image.sop_instance_uid not in study_of]
     with_images = [study for study in studies.values() if study.images]
-    return with_images, _with_missing(others, unseen, files) if unseen else others
+    if unseen:
+        others = _with_missing(others, unseen, files)
+    return with_images, others
 
 
-def _with_missing(others: list[File], unseen: list[File], files: Iterable[File]) -> list[File]:
-    """Add the images that a DICOMDIR names and that were not found.
+def _with_missing(others: list[InputFile], unseen: list[InputFile], files: Iterable[InputFile]) -> list[InputFile]:
+    """Return `others` with the images that a DICOMDIR lists and that were not found.
 
-    A DICOMDIR shows that an image was lost, or that a file which looks like a stray is a ruined image.
-
+    A listed file that is no DICOM counts as a ruined image, and not as a stray.
     An image at the listed path counts whatever its UID, since anonymisers leave the index as it was.
     """
     missing = {_on_disc(image.path): image for image in unseen}
@@ -73,9 +78,9 @@ def _with_missing(others: list[File], unseen: list[File], files: Iterable[File])
     for file in files:
         if missing.pop(_on_disc(file.path), None) and file.reason is Reason.NOT_DICOM:
             ruined.add(file.path)
-    return [*(File(f.path, Reason.UNREADABLE) if f.path in ruined else f for f in others), *missing.values()]
+    return [*(InputFile(f.path, Reason.UNREADABLE) if f.path in ruined else f for f in others), *missing.values()]
 
 
 def _on_disc(path: str) -> str:
-    """Systems show a disc's names in either letter case, and some with the version that ISO 9660 appends."""
+    """Return a path without its letter case or ISO 9660 version, in which systems differ when they show a disc."""
     return os.path.normpath(path).casefold().removesuffix(";1").removesuffix(".")

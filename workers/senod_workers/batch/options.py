@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -21,7 +20,7 @@ from senod_workers.topics.spec import Configuration
 
 @dataclass(frozen=True)
 class Options:
-    """How a run analyses."""
+    """The models and settings with which a run analyses."""
 
     detector: Detector
     grader: Grader
@@ -39,7 +38,7 @@ class Options:
 
     @property
     def versions(self) -> Versions:
-        """What searches the mammograms."""
+        """The versions of senod and of the calcification model, and the operating point."""
         return Versions(__version__, self.detector.model.version, self.detector.point)
 
     @cached_property
@@ -57,13 +56,3 @@ class Options:
 
 class BatchError(Exception):
     """The run cannot start or go on, for a cause that the user can mend. The message names it."""
-
-
-@dataclass(frozen=True)
-class Host:
-    """The plumbing that a run shares with the daemon, which this package may not import."""
-
-    processes: int
-    set_up_logging: Callable[[], None]
-    """Runs first in each new process."""
-    is_disk_full: Callable[[BaseException], bool]

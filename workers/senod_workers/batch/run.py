@@ -4,6 +4,7 @@ import asyncio
 import signal
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -13,12 +14,11 @@ import structlog
 from rich.progress import Progress
 
 from senod_workers.batch import store
-from senod_workers.batch.discovery import STRAYS, File, look_at, walk
-from senod_workers.batch.grouping import StudyInputs, gather
-from senod_workers.batch.options import BatchError, Host, Options
+from senod_workers.batch.discovery import STRAYS, InputFile, classify, walk
+from senod_workers.batch.grouping import StudyInputs, group_into_studies
+from senod_workers.batch.options import BatchError, Options
 from senod_workers.batch.steps import check_landmarks_fit
-from senod_workers.batch.study import Done, Entries, Runner, digests_of
-from senod_workers.batch.summary import write_summary
+from senod_workers.batch.study import Entries, RecordedStudy, StudyRunner, digests_of
 from senod_workers.constants.limits import TASK_TIME_LIMIT_SECONDS
 from senod_workers.processes import HelperLostError, HelperPool
 from senod_workers.reasons import Reason
@@ -37,7 +37,17 @@ FILES_A_CALL = 256
 """Enough that passing a call to a process costs little beside reading the files."""
 
 
-class Processes(HelperPool):
+@dataclass(frozen=True)
+class Host:
+    """What the command line lends to a run, since this package may not import `senod`."""
+
+    processes: int
+    set_up_logging: Callable[[], None]
+    """Runs first in each new process."""
+    is_disk_full: Callable[[BaseException], bool]
+
+
+class StepPool(HelperPool):
     """The processes of a run, in which a file that crashes or hangs its decoder costs only its own result."""
 
     def __init__(self, host: Host, held: object = None, *, cpu_seconds_a_call: float = TASK_TIME_LIMIT_SECONDS) -> None:
@@ -70,7 +80,7 @@ class Processes(HelperPool):
 
 
 @contextmanager
-def analysed(
+def analyse_paths(
     paths: Sequence[Path], out: Path, options: Options, host: Host, progress: Progress, *, tables_only: bool
 ) -> Iterator[Entries]:
     """Analyse all at or below `paths` into `out`, and yield what became of each file while `out` is still held.
@@ -86,14 +96,18 @@ def analysed(
             assert task is not None
             asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
             _keep_refreshing(progress)
-            with Processes(host, held=options) as pool:
+            with StepPool(host, held=options) as pool:
                 studies, others = await _usable_inputs(paths, out, options, pool, progress)
                 # `out` is made only now, and is held until after the processes have ended.
                 opened = held.enter_context(store.open_store(out, tables_only=tables_only))
-                return Entries(opened, await _run_all(Runner(options, opened, pool), pool, studies, progress), others)
+                return Entries(
+                    opened, await _analyse_studies(StudyRunner(options, opened, pool), pool, studies, progress), others
+                )
 
         entries = asyncio.run(work())
-        _write_tables_and_summary(entries, options)
+        entries.store.write_tables(entries, options.versions, options.grader.model.version)
+        if not tables_only:
+            entries.store.write_summary(entries.studies(), entries, options.versions)
         yield entries
 
 
@@ -104,11 +118,11 @@ def _keep_refreshing(progress: Progress) -> None:
 
 
 async def _usable_inputs(
-    paths: Sequence[Path], out: Path, options: Options, pool: Processes, progress: Progress
-) -> tuple[list[StudyInputs], list[File]]:
+    paths: Sequence[Path], out: Path, options: Options, pool: StepPool, progress: Progress
+) -> tuple[list[StudyInputs], list[InputFile]]:
     """Return each study and all other files, or raise `BatchError` if there is nothing to run on."""
     leave_out = out, out / store.RECORDS, out / store.TABLE_RECORDS
-    studies, others = await _sorted_files(
+    studies, others = await _find_studies(
         paths, pool, progress, leave_out=leave_out, takes_tiff=options.spacing_mm is not None
     )
     if not studies and all(file.reason in STRAYS for file in others):
@@ -118,33 +132,30 @@ async def _usable_inputs(
         images = [image for study in studies for image in study.images]
         answer = await pool.attempt(partial(check_landmarks_fit, options, images))
         if answer is not None:
-            raise BatchError(f"the landmarks cannot be used: {getattr(answer, 'sentence', answer)}")
+            why = answer.sentence if isinstance(answer, Reason) else answer
+            raise BatchError(f"the landmarks cannot be used: {why}")
     return studies, others
 
 
-async def _run_all(runner: Runner, pool: Processes, studies: list[StudyInputs], progress: Progress) -> list[Done]:
+async def _analyse_studies(
+    runner: StudyRunner, pool: StepPool, studies: list[StudyInputs], progress: Progress
+) -> list[RecordedStudy]:
     bar = progress.add_task("Images", total=sum(len(study.images) for study in studies))
 
-    async def run(study: StudyInputs) -> Done:
+    async def run(study: StudyInputs) -> RecordedStudy:
         digests = await pool.attempt(partial(digests_of, study))
-        done = await runner.run(study, digests_of(study) if isinstance(digests, Reason) else digests)
+        if isinstance(digests, Reason):
+            digests = digests_of(study)
+        done = await runner.run(study, digests)
         progress.advance(bar, len(study.images))
         return done
 
     return await pool.each(run, studies)
 
 
-def _write_tables_and_summary(entries: Entries, options: Options) -> None:
-    kept = entries.store
-    kept.write_tables(entries, options.versions, options.grader.model.version)
-    if not kept.tables_only:
-        with kept.writing(store.SUMMARY) as summary:
-            write_summary(summary, entries.studies(), entries, options)
-
-
-async def _sorted_files(
-    paths: Sequence[Path], processes: Processes, progress: Progress, *, leave_out: Sequence[Path], takes_tiff: bool
-) -> tuple[list[StudyInputs], list[File]]:
+async def _find_studies(
+    paths: Sequence[Path], pool: StepPool, progress: Progress, *, leave_out: Sequence[Path], takes_tiff: bool
+) -> tuple[list[StudyInputs], list[InputFile]]:
     """Read the start of every file, on every core. Return each study, and everything else with its reason."""
     unread, unreachable = [], []
     for file in walk(paths, leave_out=leave_out):
@@ -154,13 +165,13 @@ async def _sorted_files(
             unread.append(file.path)
     named, bar = set(map(str, paths)), progress.add_task("Files ", total=len(unread))
 
-    async def look(some: list[str]) -> list[File]:
-        """If the call dies, its files are tried one by one."""
-        answer = await processes.attempt(partial(look_at, some, named=named.intersection(some), takes_tiff=takes_tiff))
+    async def look(some: list[str]) -> list[InputFile]:
+        """Classify some files in one call. If the call dies, they are tried one by one."""
+        answer = await pool.attempt(partial(classify, some, named=named.intersection(some), takes_tiff=takes_tiff))
         if isinstance(answer, Reason) and len(some) > 1:
             return [file for path in some for file in await look([path])]
         progress.advance(bar, len(some))
-        return [File(some[0], answer)] if isinstance(answer, Reason) else answer
+        return [InputFile(some[0], answer)] if isinstance(answer, Reason) else answer
 
     batches = (unread[start : start + FILES_A_CALL] for start in range(0, len(unread), FILES_A_CALL))
-    return gather([*chain.from_iterable(await processes.each(look, batches)), *unreachable])
+    return group_into_studies([*chain.from_iterable(await pool.each(look, batches)), *unreachable])

@@ -1,4 +1,4 @@
-"""The calls that `senod analyze` runs in other processes. They write to a scratch folder only."""
+"""The steps of a study that read pixels. `senod analyze` runs them in other processes, in a scratch folder."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -17,11 +17,10 @@ from senod_workers.aesthetics.graded import facing
 from senod_workers.aesthetics.plausibility import LandmarkError
 from senod_workers.aesthetics.spec import AESTHETICS
 from senod_workers.analysis import Analysis, load_analysis
-from senod_workers.batch.describing import describe, exam_state
-from senod_workers.batch.discovery import File, read_start
+from senod_workers.batch.discovery import InputFile, read_start
 from senod_workers.batch.grouping import StudyInputs
 from senod_workers.batch.options import Options
-from senod_workers.batch.outcome import StudyFiles
+from senod_workers.batch.outcome import StudyOutcome, describe_study
 from senod_workers.contract import Kind, Unsearched
 from senod_workers.images.fingerprint import likeness
 from senod_workers.images.headers import BEFORE_PIXELS, file_digest, side_and_view, tidy_header
@@ -35,8 +34,8 @@ from senod_workers.topics.study import Member, Result
 
 
 @dataclass(frozen=True)
-class Source:
-    """One image to analyse, and where its working files lie."""
+class ImageFiles:
+    """The file of one image, and the working files of its analysis."""
 
     file: Path
     analysis_file: Path
@@ -54,7 +53,7 @@ class Source:
         return self.stand_in if self.stand_in.exists() else self.file
 
 
-def judge_copies(files: Mapping[str, File]) -> dict[str, Reason]:
+def judge_copies(files: Mapping[str, InputFile]) -> dict[str, Reason]:
     """Return why each of these files with one UID is left out, by its digest. The first that decodes stands for all."""
     contents = {digest: (likeness(Path(file.path)), file.filing) for digest, file in files.items()}
     decoded = {digest: content for digest, content in contents.items() if content[0] and content[0].pixels}
@@ -66,7 +65,7 @@ def judge_copies(files: Mapping[str, File]) -> dict[str, Reason]:
     }
 
 
-def analyse(source: Source, options: Options) -> Reason | None:
+def analyse_image(source: ImageFiles, options: Options) -> Reason | None:
     """Write the image's analysis file, or return why there is none."""
     pipeline.use_one_core()
     if options.spacing_mm and is_grey_picture(source.file):
@@ -81,39 +80,43 @@ def analyse(source: Source, options: Options) -> Reason | None:
     return None
 
 
-def conclude(study: StudyInputs, sources: Sequence[Source], options: Options) -> StudyFiles:
-    """Say what became of each image, and write nothing."""
+def outcome_only(study: StudyInputs, sources: Sequence[ImageFiles], options: Options) -> StudyOutcome:
+    """Return what became of a study for the tables without identifiers, and write nothing."""
     members = pipeline.set_aside([_member(source, options) for source in sources])
-    images = tuple(replace(image, device=None, month=None) for image in describe(members, {}))
-    return StudyFiles(images, state=exam_state(members, [*_unsearched(study)]))
+    outcome = describe_study(members, [*_unsearched(study)], {})
+    return replace(outcome, images=tuple(replace(image, device=None, month=None) for image in outcome.images))
 
 
-def report(study: StudyInputs, sources: Sequence[Source], options: Options, name: str, folder: Path) -> StudyFiles:
+def write_results(
+    study: StudyInputs, sources: Sequence[ImageFiles], options: Options, name: str, folder: Path
+) -> StudyOutcome:
     """Write a study's results, previews and landmarks. Their names hold hashes, sides and views only."""
     members = [_member(source, options) for source in sources]
     precedence = sorted(range(len(members)), key=lambda index: members[index].analysis.digest)  # not by their paths
     members = filed_together(members, precedence, case_key=study.key, issuer=study.issuer)
+    unsearched = [*_unsearched(study)]
     reports: dict[str, str] = {}
     outputs: dict[Path, dict[str, str]] = defaultdict(dict)
-    for result in pipeline.study_results(members, revision=1, predecessors={}, unsearched=[*_unsearched(study)]):
+    for result in pipeline.study_results(members, revision=1, predecessors={}, unsearched=unsearched):
         written = _write(result, name, folder)
         if result.member is None or result.topic not in (CALCIFICATIONS, AESTHETICS):
             written = {f"{result.topic}_{kind}": file for kind, file in written.items()}
         (outputs[result.member.file] if result.member else reports).update(written)
-    for member in pipeline.set_aside(members):  # an exam with no mark has one overlay, which stands for each view's
+    members = pipeline.set_aside(members)
+    for member in members:  # an exam with no mark has one overlay, which stands for each view's
         search = member.analysis.answer(MammogramAnswer)
         if search and search.findings and Kind.OVERLAY not in outputs[member.file]:
             outputs[member.file] |= {kind: reports[f"{CALCIFICATIONS}_{kind}"] for kind in ("overlay", "preview")}
-    return StudyFiles(
-        images=describe(pipeline.set_aside(members), outputs),
+    return replace(
+        describe_study(members, unsearched, outputs),
         report=reports.pop(f"{CALCIFICATIONS}_{Kind.REPORT}", None),
         aesthetic_report=reports.pop(f"{AESTHETICS}_{Kind.REPORT}", None),
         other_reports=reports,
-        state=exam_state(pipeline.set_aside(members), [*_unsearched(study)]),
     )
 
 
-def _member(source: Source, options: Options) -> Member[Analysis]:
+def _member(source: ImageFiles, options: Options) -> Member[Analysis]:
+    """Return the image as a member of its study, with its analysis or with one that says why it has none."""
     if source.lost:
         analysis = pipeline.unsearched(source.readable, source.lost, options.analysers)
     else:
@@ -142,10 +145,13 @@ def _unsearched(study: StudyInputs) -> Iterator[Unsearched]:
 
 def _write(result: Result, study_name: str, folder: Path) -> dict[str, str]:
     """Write a result with any preview and landmarks, and return the names of the files by their kinds."""
-    answer, word = result.member and result.member.analysis, analyses.specs()[result.topic].file_word
-    words: list[str | None] = [study_name, result.topic if word is None else word]
+    answer = result.member.analysis if result.member else None
+    topic_word = analyses.specs()[result.topic].file_word
+    words: list[str | None] = [study_name, result.topic if topic_word is None else topic_word]
+    if answer and answer.header:
+        words += [answer.header.side, answer.header.view]
     if answer:
-        words += [*((answer.header.side, answer.header.view) if answer.header else ()), answer.digest[:8]]
+        words.append(answer.digest[:8])
     stem = "-".join(filter(None, words))
     path = folder / f"{stem}-{result.kind}.dcm"
     written = {result.kind.value: path.name}
@@ -166,8 +172,8 @@ def write_preview(overlay: Dataset, beside: Path) -> Path:
     return path
 
 
-def check_landmarks_fit(options: Options, images: Iterable[File]) -> str | None:
-    """Return why the options' landmarks cannot be used. Damage is for the photograph's analysis to tell."""
+def check_landmarks_fit(options: Options, images: Iterable[InputFile]) -> str | None:
+    """Return why the options' landmarks cannot be used, if so. A damaged photograph is left to fail in its analysis."""
     landmarks, photographs = options.grader.landmarks, dict[str, list[Path]]()
     assert landmarks is not None
     for image in images:

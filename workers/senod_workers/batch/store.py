@@ -16,15 +16,12 @@ from pydantic import TypeAdapter
 
 from senod_workers.aesthetics import landmark_file
 from senod_workers.batch.options import BatchError
-from senod_workers.batch.outcome import InputRecord, StudyFiles, Versions
-from senod_workers.batch.summary import SUMMARY_MARKER
-from senod_workers.batch.tables import TABLE_MARKERS, write_tables
+from senod_workers.batch.outcome import InputRecord, NumberedStudy, StudyOutcome, Versions
+from senod_workers.batch.tables import MARKERS, SUMMARY, TABLES, write_summary, write_tables
 
-SUMMARY = "summary.json"
 RECORDS, TABLE_RECORDS = ".senod", ".senod-tables"
+"""The folders of the records, for a full run and for one that writes only tables."""
 
-_MARKERS = {SUMMARY: SUMMARY_MARKER, **TABLE_MARKERS}
-"""How each file that describes a whole run starts, if it is senod's."""
 _MARKED_CHARACTERS = 1000
 """How much of a file is read to find its marker, which takes under 200."""
 
@@ -37,7 +34,7 @@ class FinishedStudy:
 
     key: str | None
     """A hash of the options and of the study's files. None if the study is worth another try."""
-    outcome: StudyFiles
+    outcome: StudyOutcome
     sizes: dict[str, int]
     """Of each result, in bytes, by its name."""
     format: Literal[3] = 3
@@ -58,11 +55,13 @@ class Store:
     def is_finished(self, name: str, key: str) -> bool:
         """Return whether an earlier run analysed this study under the same key, and its results are still there."""
         record = self._record(name)
-        return record is not None and record.key == key and all(map(self._is_intact, record.sizes.items()))
+        if record is None or record.key != key:
+            return False
+        return all(self._is_intact(file, size) for file, size in record.sizes.items())
 
-    def keep(self, name: str, key: str | None, outcome: StudyFiles, made_in: Path) -> None:
-        """Replace all that an earlier run made of this study."""
-        path = self.records / f"{name}.json"
+    def keep(self, name: str, key: str | None, outcome: StudyOutcome, made_in: Path) -> None:
+        """Move a study's results from `made_in` to `out` and record them, in place of those of an earlier run."""
+        path = self._record_file(name)
         sizes = {file: (made_in / file).stat().st_size for file in outcome.file_names}
         self.forget(name)
         for file in sizes:
@@ -74,9 +73,9 @@ class Store:
         """Delete all that an earlier run made of this study. The record goes last, since it lists the rest."""
         for file in self._results_of(name):
             (self.out / Path(file).name).unlink(missing_ok=True)
-        (self.records / f"{name}.json").unlink(missing_ok=True)
+        self._record_file(name).unlink(missing_ok=True)
 
-    def outcome(self, name: str) -> StudyFiles:
+    def outcome(self, name: str) -> StudyOutcome:
         """Return what became of a study that is finished."""
         if (record := self._record(name)) is None:
             raise BatchError(f"{self.records} was changed during the run")
@@ -96,8 +95,15 @@ class Store:
     def write_tables(self, entries: Iterable[InputRecord], versions: Versions, grade_model: str = "") -> None:
         """Write `exams.csv`, `images.csv` and `findings.csv`. The versions are for entries that have none."""
         with ExitStack() as stack:
-            files = {name: stack.enter_context(self.writing(name)) for name in TABLE_MARKERS}
+            files = {name: stack.enter_context(self.writing(name)) for name in TABLES}
             write_tables(files, entries, versions, grade_model, identifying=not self.tables_only)
+
+    def write_summary(
+        self, studies: Iterable[NumberedStudy], entries: Iterable[InputRecord], versions: Versions
+    ) -> None:
+        """Write `summary.json`."""
+        with self.writing(SUMMARY) as file:
+            write_summary(file, studies, entries, versions)
 
     def close_earlier_files(self) -> None:
         """Make private all that earlier runs wrote, since release 0.1.0 let every user read it."""
@@ -111,31 +117,34 @@ class Store:
         make_private(draft)
         draft.replace(self.out / draft.name)
 
+    def _record_file(self, name: str) -> Path:
+        return self.records / f"{name}.json"
+
     def _record(self, name: str) -> FinishedStudy | None:
         """Return None if there is no record, or if it is cut short or in another format."""
         try:
-            return _RECORD_JSON.validate_json((self.records / f"{name}.json").read_bytes())
+            return _RECORD_JSON.validate_json(self._record_file(name).read_bytes())
         except (FileNotFoundError, ValueError):
             return None
 
     def _results_of(self, name: str) -> list[str]:
         """Return the names of the files that a record lists, whichever release wrote it."""
         try:
-            return list(json.loads((self.records / f"{name}.json").read_bytes())["sizes"])
+            return list(json.loads(self._record_file(name).read_bytes())["sizes"])
         except (FileNotFoundError, ValueError, KeyError, TypeError):
             return []
 
-    def _is_intact(self, result: tuple[str, int]) -> bool:
+    def _is_intact(self, file: str, size: int) -> bool:
         """Return whether a result still has its size. A landmark file is there to be edited, so any size will do."""
-        path = self.out / result[0]
-        return path.is_file() and (path.name.endswith(landmark_file.SUFFIX) or path.stat().st_size == result[1])
+        path = self.out / file
+        return path.is_file() and (path.name.endswith(landmark_file.SUFFIX) or path.stat().st_size == size)
 
 
 def check_out(out: Path, *, tables_only: bool) -> None:
     """Refuse a folder in which the run would destroy something, or leave identifiers beside tables that have none."""
     if out.exists() and not out.is_dir():
         raise BatchError(f"--out {out} is not a folder")
-    for name, marker in _MARKERS.items():
+    for name, marker in MARKERS.items():
         with suppress(FileNotFoundError), (out / name).open(encoding="utf-8-sig", errors="replace") as file:
             if not marker.match(file.read(_MARKED_CHARACTERS)):
                 raise BatchError(f"{out / name} was not written by senod, and would be lost: choose another --out")
@@ -151,9 +160,9 @@ def open_store(out: Path, *, tables_only: bool) -> Iterator[Store]:
     """
     records = out / (TABLE_RECORDS if tables_only else RECORDS)
     out.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
-    with _held(out):
+    with _locked(out):
         records.mkdir(PRIVATE_FOLDER, exist_ok=True)
-        for name in _MARKERS:
+        for name in MARKERS:
             (out / name).unlink(missing_ok=True)
         for left_over in records.glob("scratch-*"):
             shutil.rmtree(left_over)
@@ -167,7 +176,7 @@ def open_store(out: Path, *, tables_only: bool) -> Iterator[Store]:
 
 
 @contextmanager
-def _held(out: Path) -> Iterator[None]:
+def _locked(out: Path) -> Iterator[None]:
     descriptor = os.open(out, os.O_RDONLY)
     try:
         try:

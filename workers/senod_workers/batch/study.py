@@ -5,7 +5,7 @@ import hashlib
 import re
 import shutil
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import partial
@@ -14,11 +14,11 @@ from tempfile import mkdtemp
 from typing import Protocol, TypeVar
 
 from senod_workers.batch import steps
-from senod_workers.batch.discovery import File
+from senod_workers.batch.discovery import InputFile
 from senod_workers.batch.grouping import StudyInputs
 from senod_workers.batch.options import Options
-from senod_workers.batch.outcome import FileOutcome, InputRecord, NumberedStudy, StudyFiles, StudyNames
-from senod_workers.batch.steps import Source
+from senod_workers.batch.outcome import FileOutcome, InputRecord, NumberedStudy, StudyNames, StudyOutcome
+from senod_workers.batch.steps import ImageFiles
 from senod_workers.batch.store import Store
 from senod_workers.images.headers import file_digest
 from senod_workers.reasons import Reason
@@ -31,29 +31,30 @@ Answer = TypeVar("Answer")
 
 
 class StepRunner(Protocol):
-    """Where the steps run."""
+    """Runs the steps: in a pool of processes for `senod analyze`, and in the helper itself for the Python API."""
 
     async def attempt(self, function: Callable[[], Answer]) -> Answer | Reason:
         """Return the function's answer, or why there is none."""
 
 
 @dataclass(frozen=True)
-class Done:
-    """The little that stays in memory of a study."""
+class RecordedStudy:
+    """What stays in memory of a study once it has a record: enough to read that back."""
 
     name: str
-    """Of its record."""
+    """The name of its record."""
     inputs: StudyInputs
     digests: Sequence[str | None]
     was_finished: bool
+    """Whether an earlier run had analysed it already."""
 
 
 def digests_of(study: StudyInputs) -> list[str | None]:
     """Return the SHA-256 of each of the study's images, or None for one that cannot be read."""
-    return [digest_of(file) for file in study.images]
+    return [_digest_of(file) for file in study.images]
 
 
-def digest_of(file: File) -> str | None:
+def _digest_of(file: InputFile) -> str | None:
     """Return the file's SHA-256, or None if it cannot be read."""
     if file.reason in (Reason.MISSING, Reason.CANNOT_OPEN):
         return None
@@ -64,30 +65,23 @@ def digest_of(file: File) -> str | None:
 
 
 @dataclass(frozen=True)
-class Runner:
+class StudyRunner:
     """Analyses studies into one output folder."""
 
     options: Options
     store: Store
-    caller: StepRunner
+    step_runner: StepRunner
 
-    async def run(self, study: StudyInputs, digests: Sequence[str | None]) -> Done:
+    async def run(self, study: StudyInputs, digests: Sequence[str | None]) -> RecordedStudy:
         """Analyse a study, whose images have these digests, unless it is finished.
 
         A study is known by what its files hold, since names and dates can stay the same when that does not.
         """
-        distinct: dict[str, File] = {}
+        distinct: dict[str, InputFile] = {}
         for digest, file in zip(digests, study.images, strict=True):
             if digest:
                 distinct.setdefault(digest, file)
-        left_out = {f"{file.sop_instance_uid} {file.reason}" for file in study.unsearched}
-        parts = [
-            self.options.key,
-            *sorted(distinct),
-            *sorted(left_out),
-            *[Reason.TWO_PATIENTS] * study.has_two_patients,
-        ]
-        key = hashlib.sha256(" ".join(parts).encode()).hexdigest()
+        key = self._key(study, distinct)
         name = key if self.store.tables_only else study.key[:_NAME_LENGTH]
         if not (was_finished := self.store.is_finished(name, key)):
             folder = Path(mkdtemp(dir=self.store.scratch))
@@ -98,36 +92,51 @@ class Runner:
                 self.store.forget(part[:_NAME_LENGTH])
             self.store.keep(name, key if is_final else None, outcome, folder)
             shutil.rmtree(folder)
-        return Done(name, study, digests, was_finished)
+        return RecordedStudy(name, study, digests, was_finished)
 
-    async def _analyse(self, study: StudyInputs, files: dict[str, File], name: str, folder: Path) -> StudyFiles:
+    def _key(self, study: StudyInputs, digests: Iterable[str]) -> str:
+        """Return a hash of all that decides the study's results."""
+        left_out = {f"{file.sop_instance_uid} {file.reason}" for file in study.unsearched}
+        parts = [self.options.key, *sorted(digests), *sorted(left_out)]
         if study.has_two_patients:
-            return StudyFiles(tuple(FileOutcome(digest, Reason.TWO_PATIENTS) for digest in files))
+            parts.append(Reason.TWO_PATIENTS)
+        return hashlib.sha256(" ".join(parts).encode()).hexdigest()
+
+    async def _analyse(self, study: StudyInputs, files: dict[str, InputFile], name: str, folder: Path) -> StudyOutcome:
+        """Run the steps on the study's distinct files, which are given by their digests, and write to `folder`."""
+        if study.has_two_patients:
+            return StudyOutcome(tuple(FileOutcome(digest, Reason.TWO_PATIENTS) for digest in files))
         copies = await self._copies(files)
         lost = [replace(files[digest], reason=why) for digest, why in copies.items() if why is not Reason.DUPLICATE]
         study = replace(study, unsearched=study.unsearched + lost)
-        wanted = {digest: Source(Path(f.path), folder / digest) for digest, f in files.items() if digest not in copies}
+        wanted = {
+            digest: ImageFiles(Path(f.path), folder / digest) for digest, f in files.items() if digest not in copies
+        }
         sources = await asyncio.gather(*map(self._analyse_image, wanted.values()))
         if self.store.tables_only:
-            outcome = await self.caller.attempt(partial(steps.conclude, study, sources, self.options))
+            outcome = await self.step_runner.attempt(partial(steps.outcome_only, study, sources, self.options))
         else:
-            outcome = await self.caller.attempt(partial(steps.report, study, sources, self.options, name, folder))
+            outcome = await self.step_runner.attempt(
+                partial(steps.write_results, study, sources, self.options, name, folder)
+            )
         if not isinstance(outcome, Reason) and [image.digest for image in outcome.images] != list(wanted):
             outcome = Reason.INTERNAL_ERROR  # a file changed while it was read
         if isinstance(outcome, Reason):
-            outcome = StudyFiles(tuple(FileOutcome(digest, outcome) for digest in wanted))
+            outcome = StudyOutcome(tuple(FileOutcome(digest, outcome) for digest in wanted))
         return replace(outcome, images=(*outcome.images, *(FileOutcome(*copy) for copy in copies.items())))
 
-    async def _analyse_image(self, source: Source) -> Source:
-        return replace(source, lost=await self.caller.attempt(partial(steps.analyse, source, self.options)))
+    async def _analyse_image(self, source: ImageFiles) -> ImageFiles:
+        return replace(source, lost=await self.step_runner.attempt(partial(steps.analyse_image, source, self.options)))
 
-    async def _copies(self, files: dict[str, File]) -> dict[str, Reason]:
+    async def _copies(self, files: dict[str, InputFile]) -> dict[str, Reason]:
         """Return a reason, by its digest, for each file that another with its SOP Instance UID stands for."""
-        by_uid: dict[str, dict[str, File]] = defaultdict(dict)
+        by_uid: dict[str, dict[str, InputFile]] = defaultdict(dict)
         for digest, file in files.items():
             by_uid[file.sop_instance_uid][digest] = file
         groups = [group for group in by_uid.values() if len(group) > 1]
-        answers = await asyncio.gather(*(self.caller.attempt(partial(steps.judge_copies, group)) for group in groups))
+        answers = await asyncio.gather(
+            *(self.step_runner.attempt(partial(steps.judge_copies, group)) for group in groups)
+        )
         copies: dict[str, Reason] = {}
         for group, answer in zip(groups, answers, strict=True):
             copies |= dict.fromkeys(list(group)[1:], answer) if isinstance(answer, Reason) else answer
@@ -142,35 +151,35 @@ class Entries:
     """
 
     store: Store
-    done: Sequence[Done]
-    others: Sequence[File]
+    done: Sequence[RecordedStudy]
+    others: Sequence[InputFile]
 
     def __iter__(self) -> Iterator[InputRecord]:
         for done, study in self._studies():
-            unclaimed = {image.digest: image for image in study.files.images}
+            unclaimed = {image.digest: image for image in study.outcome.images}
             for file, digest in zip(done.inputs.images, done.digests, strict=True):
                 other = FileOutcome(digest, Reason.DUPLICATE if digest else Reason.CANNOT_OPEN)
                 yield InputRecord(file.path, unclaimed.pop(digest, other), study, file.sop_instance_uid)
         for file in self.others:
-            digest = digest_of(file) if file.reason and file.reason.is_failure else None
+            digest = _digest_of(file) if file.reason and file.reason.is_failure else None
             yield InputRecord(file.path, FileOutcome(digest, file.reason), None, file.sop_instance_uid or None)
 
     def studies(self) -> Iterator[NumberedStudy]:
         """Yield each study, in the order of the paths."""
         return (study for _, study in self._studies())
 
-    def _studies(self) -> Iterator[tuple[Done, NumberedStudy]]:
+    def _studies(self) -> Iterator[tuple[RecordedStudy, NumberedStudy]]:
         """Yield each study with running numbers. A hash of an ID would give it away to anyone who tries all IDs."""
         patients: dict[tuple[str, str], int] = {}
         for number, done in enumerate(self.done, start=1):
             identity = done.inputs.images[0].identity
-            name = identity and (identity.patient_id or identity.patient_name)
-            patient_number = patients.setdefault((name, done.inputs.issuer), len(patients) + 1) if name else None
+            patient = identity and (identity.patient_id or identity.patient_name)
+            patient_number = patients.setdefault((patient, done.inputs.issuer), len(patients) + 1) if patient else None
             yield done, NumberedStudy(done.name, number, patient_number, self.store.outcome(done.name), _names(done))
 
 
-def _names(done: Done) -> StudyNames:
-    """Take each from the first image that has it, in the order in which the study's report does."""
+def _names(done: RecordedStudy) -> StudyNames:
+    """Return what identifies a study. Each value is that of the first image that has one, in the report's order."""
     in_order = sorted(zip(done.digests, done.inputs.images, strict=True), key=lambda pair: pair[0] or "")
     identities = [file.identity for _, file in in_order if file.identity]
     stated = [

@@ -1,8 +1,13 @@
-"""The columns and rows of `exams.csv`, `images.csv` and `findings.csv`. What was not measured is blank, never zero."""
+"""The files that describe a whole run: `exams.csv`, `images.csv`, `findings.csv` and `summary.json`.
+
+Each is written an entry at a time. What was not measured is blank or null, never zero.
+"""
 
 import csv
+import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict
 from itertools import count, groupby
 from typing import Any, TextIO
 
@@ -10,19 +15,24 @@ from senod_workers.batch.outcome import FileOutcome, InputRecord, NumberedStudy,
 from senod_workers.contract.grade import Grade
 from senod_workers.contract.measures import ALL
 from senod_workers.contract.reported import ReportedCalcification, ReportedCluster, ReportedFindings, ReportedGrade
+from senod_workers.mammography.calcifications.reports.wording import NOTICE
 from senod_workers.reports.common import graphic_data
 from senod_workers.words import as_cell
 
-FORMAT = 1
+TABLE_FORMAT = 1
+SUMMARY_FORMAT = 1
 
-EXAMS, IMAGES, FINDINGS = "exams.csv", "images.csv", "findings.csv"
-TABLE_MARKERS = {
+EXAMS, IMAGES, FINDINGS, SUMMARY = "exams.csv", "images.csv", "findings.csv", "summary.json"
+TABLES = (EXAMS, IMAGES, FINDINGS)
+
+MARKERS = {
+    SUMMARY: re.compile(r'\{\s*"format": \d+,\s*"notice": "[^"]*",\s*"senod": "'),
     EXAMS: re.compile("study,(accession,patient_id,study_uid,study_date,)?state,score,marks,strong_marks,model"),
     **dict.fromkeys((IMAGES, FINDINGS), re.compile("format,image,patient,study,file_sha256,side,view,senod,")),
 }
-"""The first columns of each table, by which senod knows it as its own. Every release must write them in this order."""
+"""How each file starts, by which senod knows it as its own. Every release must keep these keys and columns first."""
 
-_CHANCES = tuple(f"probability_{grade.lower()}" for grade in Grade)
+_PROBABILITIES = tuple(f"probability_{grade.lower()}" for grade in Grade)
 _SHARED = ("format", "image", "patient", "study", "file_sha256", "side", "view", "senod", "model", "operating_point")
 _ORIGIN = ("device", "month")
 """The columns that narrow down whose an image is. Only an identifying table has them."""
@@ -30,7 +40,7 @@ IMAGE_COLUMNS = (
     *_SHARED,
     *("kind", "status", "reason", "caveats"),
     *("clusters", "clustered_calcifications", "single_calcifications", "highest_cluster_certainty"),
-    *("grade", *_CHANCES, "landmarks", *ALL),
+    *("grade", *_PROBABILITIES, "landmarks", *ALL),
     *("score", "breast_score", "exam_score"),
     *("tilt_degrees", "strong_clusters"),
 )
@@ -91,7 +101,7 @@ def _exam(study: NumberedStudy, mammograms: Sequence[Cells]) -> Cells:
     searched = [row for row in mammograms if "clusters" in row]
     return {
         "study": study.number,
-        "state": study.files.state,
+        "state": study.outcome.state,
         "score": searched[0]["exam_score"] if searched else None,
         "marks": sum(row["clusters"] for row in searched) if searched else None,
         "strong_marks": sum(row["strong_clusters"] for row in searched) if searched else None,
@@ -100,16 +110,20 @@ def _exam(study: NumberedStudy, mammograms: Sequence[Cells]) -> Cells:
 
 
 def _cells(row: Cells) -> Cells:
-    return {
-        column: as_cell(value) if isinstance(value, str) else f"{value:.6g}" if isinstance(value, float) else value
-        for column, value in row.items()
-    }
+    return {column: _cell(value) for column, value in row.items()}
+
+
+def _cell(value: object) -> object:
+    """Round a number to six digits, and keep a spreadsheet from running text as a formula."""
+    if isinstance(value, str):
+        return as_cell(value)
+    return f"{value:.6g}" if isinstance(value, float) else value
 
 
 def _shared(number: int, entry: InputRecord, versions: Versions) -> Cells:
     outcome, study = entry.outcome, entry.study
     return {
-        "format": FORMAT,
+        "format": TABLE_FORMAT,
         "image": number,
         "patient": study.patient_number if study else None,
         "study": study.number if study else None,
@@ -146,14 +160,14 @@ def _counts(findings: ReportedFindings) -> Cells:
 
 
 def _grade(graded: ReportedGrade) -> Cells:
-    chances = {column: graded.probabilities[grade] for column, grade in zip(_CHANCES, Grade, strict=True)}
+    probabilities = {column: graded.probabilities[grade] for column, grade in zip(_PROBABILITIES, Grade, strict=True)}
     placed: Cells = {"landmarks": graded.landmarks, "tilt_degrees": graded.tilt_degrees}
-    return {"grade": graded.grade, **chances, **placed, **graded.measures}
+    return {"grade": graded.grade, **probabilities, **placed, **graded.measures}
 
 
 def _identifying(entry: InputRecord) -> Cells:
     study, outcome = entry.study, entry.outcome
-    report = (study.files.aesthetic_report if outcome.is_photograph else study.files.report) if study else None
+    report = (study.outcome.aesthetic_report if outcome.is_photograph else study.outcome.report) if study else None
     return {
         "path": entry.path,
         "sop_instance_uid": entry.sop_instance_uid,
@@ -180,3 +194,51 @@ def _findings(findings: ReportedFindings) -> Iterator[Cells]:
             yield row | {"kind": "cluster", "calcifications": len(finding.members), "score": finding.score}
         else:
             yield row | {"kind": "calcification", "calcifications": 1, "type": finding.kind}
+
+
+def write_summary(
+    file: TextIO, studies: Iterable[NumberedStudy], entries: Iterable[InputRecord], versions: Versions
+) -> None:
+    """Write `summary.json`: every study, and what became of every input."""
+    head = {
+        "format": SUMMARY_FORMAT,
+        "notice": NOTICE,
+        **versions._asdict(),
+    }
+    file.write("{\n" + "".join(f'  "{key}": {json.dumps(value)},\n' for key, value in head.items()))
+    _write_list(file, "studies", map(_study_as_json, studies))
+    file.write(",\n")
+    _write_list(file, "images", map(_input_as_json, entries))
+    file.write("\n}\n")
+
+
+def _write_list(file: TextIO, key: str, items: Iterable[dict[str, Any]]) -> None:
+    file.write(f'  "{key}": [')
+    for index, item in enumerate(items):
+        file.write(f"{',' if index else ''}\n    {json.dumps(item)}")
+    file.write("\n  ]")
+
+
+def _study_as_json(study: NumberedStudy) -> dict[str, Any]:
+    made = study.outcome
+    return {"id": study.id, "report": made.report, "aesthetic_report": made.aesthetic_report, **made.other_reports}
+
+
+def _input_as_json(entry: InputRecord) -> dict[str, Any]:
+    """Describe one input. An image that was not searched has null findings, never empty ones."""
+    outcome = entry.outcome
+    return {
+        "path": entry.path,
+        "sha256": outcome.digest,
+        "study": entry.study and entry.study.id,
+        "sop_instance_uid": entry.sop_instance_uid,
+        "side": outcome.side,
+        "view": outcome.view,
+        "status": outcome.status,
+        "reason": outcome.reason,
+        "explanation": outcome.reason and outcome.reason.sentence,
+        "findings": outcome.findings and asdict(outcome.findings),
+        "aesthetics": outcome.aesthetics and asdict(outcome.aesthetics),
+        "other_topics": {topic: asdict(answer) for topic, answer in outcome.other_topics.items()},
+        "outputs": outcome.outputs,
+    }
