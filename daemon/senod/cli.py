@@ -6,21 +6,18 @@ from typing import Annotated
 
 import typer
 
-from senod.commands import fetch, operate, reading, users
+from senod.commands import learn, measure, operate, users
 from senod.commands.common import Config, Out, command
 from senod.commands.help_page import CommandsByHeading
-from senod.commands.learn import evaluate, train
 from senod.start_up import start_lightly
 from senod_workers import __version__
 from senod_workers.constants.limits import SPACING_RANGE_MM
 
 app = typer.Typer(cls=CommandsByHeading, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.add_typer(operate.app)
-app.add_typer(fetch.app)
-app.add_typer(reading.app)
+app.add_typer(measure.app)
+app.add_typer(learn.app)
 app.add_typer(users.app, name="user")
-app.add_typer(train, name="train")
-app.add_typer(evaluate, name="evaluate")
 
 
 def _print_version(asked: bool) -> None:

@@ -1,6 +1,7 @@
 """What `senod --help` shows."""
 
 import pytest
+from typer.main import get_command
 from typer.testing import CliRunner
 
 from senod.cli import app
@@ -21,3 +22,15 @@ def test_every_command_stands_under_a_heading():
 )
 def test_a_flag_is_shown_with_no_value(words, flag):
     assert flag in helped(*words) and "<bool>" not in helped(*words)
+
+
+def commands_in(group, words=()):
+    for name, command in getattr(group, "commands", {}).items():
+        yield (*words, name)
+        yield from commands_in(command, (*words, name))
+
+
+def test_no_command_shows_a_flag_with_a_value():
+    pages = {words: helped(*words) for words in commands_in(get_command(app))}
+    assert ("user", "add") in pages and all("Usage:" in page for page in pages.values())
+    assert [words for words, page in pages.items() if "<bool" in page.lower()] == []

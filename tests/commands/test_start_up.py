@@ -15,7 +15,7 @@ from support.images import miniature, save
     ("module", "spared"),
     [
         ("senod.cli", {"numpy", "pydicom", "structlog"}),
-        ("senod.commands.status_output", {"pydicom", "cv2", "cryptography"}),
+        ("senod.commands.status", {"pydicom", "cv2", "cryptography"}),
         ("senod.commands.analyze", {"celery", "fastapi", "sklearn"}),
     ],
 )

@@ -10,7 +10,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from rich.console import Console
 
 from senod import reasons
-from senod.commands.status_output import print_status
+from senod.commands.status import print_status
 from senod_workers.jobs.client import claim_next
 from support.daemon import get
 from support.images import miniature, stamp

@@ -22,7 +22,7 @@ from pydicom.uid import generate_uid
 from pynetdicom import StoragePresentationContexts, _config, build_context, evt
 from rich.console import Console
 
-from senod.commands.status_output import print_status
+from senod.commands.status import print_status
 from senod.console.auth.passwords import hash_password
 from senod.dimse._internals.sockets import application_entity
 from senod.errors import SetupError
@@ -46,6 +46,8 @@ PATIENCE_SECONDS = 180
 
 _KINDS = {"SR": Kind.REPORT, "OT": Kind.OVERLAY, "PR": Kind.PRESENTATION_STATE, "XC": Kind.PHOTOGRAPH}
 _OWN_FILE = re.compile(r"daemon\.log|[0-9a-f]{10}-[a-z_-]+-\d+\.(dcm|png)")
+_PHOTOGRAPH_SIZE = (1200, 1600)
+_DEVICES = ("DEMO ROOM 1", "DEMO ROOM 2")
 
 
 def run_demo(paths: Sequence[Path], out: Path, *, keeps_running: bool = False) -> bool:
@@ -62,8 +64,8 @@ def run_demo(paths: Sequence[Path], out: Path, *, keeps_running: bool = False) -
         with _daemon(config, out / "daemon.log") as daemon:
             if not paths:
                 typer.echo("Drawing a simulated four-view exam, with a cluster in the left breast, and a photograph")
-                for_console = [*earlier_exams(), *further_visits()] if keeps_running else []
-                files = _save([*first_study(), *for_console], Path(folder))
+                for_console = [*_earlier_exams(), *_further_visits()] if keeps_running else []
+                files = _save([*_first_study(), *for_console], Path(folder))
             status = _send_and_wait(files, daemon, settings, out)
             print_status(status, Console(highlight=False))
             typer.echo(f"\nWhat the PACS received, and the daemon's log, are in {out.resolve()}")
@@ -186,7 +188,7 @@ def _is_idle(status: Report) -> bool:
 
 
 def _wait(daemon: subprocess.Popen[bytes], out: Path, look: Callable[[], tuple[object, bool]]) -> None:
-    """`look` returns the state of things, and whether the wait is over."""
+    """Wait for as long as anything changes. `look` returns the state of things, and whether the wait is over."""
     last, changed_at = None, time.monotonic()
     while daemon.poll() is None and time.monotonic() - changed_at < PATIENCE_SECONDS:
         state, is_over = look()
@@ -215,37 +217,33 @@ def _send(file: Path, port: int) -> bool:
     return bool(is_stored)
 
 
-_SIZE = (1200, 1600)
-_DEVICES = ("DEMO ROOM 1", "DEMO ROOM 2")
-
-
-def first_study() -> Iterator[Dataset]:
-    """Four views, with a cluster in the left breast, and a photograph."""
+def _first_study() -> Iterator[Dataset]:
+    """Yield four views, with a cluster in the left breast, and a photograph."""
     study_uid = generate_uid(None)
     views = ("R", "CC", 0, 0), ("L", "CC", 2, 9), ("R", "MLO", 1, 0), ("L", "MLO", 2, 9)
     for seed, (side, view, singles, cluster) in enumerate(views):
         phantom = draw_phantom(side, view, seed=seed, singles=singles, cluster=cluster)
         yield _filed(phantom_dataset(phantom, study_uid=study_uid), "DEMO1", device=_DEVICES[0])
-    torso = draw_torso(3, look=Look(scar=True), size=_SIZE)
+    torso = draw_torso(3, look=Look(scar=True), size=_PHOTOGRAPH_SIZE)
     yield _filed(photograph_dataset(torso.rgb, study_uid=study_uid), "DEMO1")
 
 
-def further_visits() -> Iterator[Dataset]:
-    """For the console: two earlier visits of that patient, and another patient whose photograph is declined."""
+def _further_visits() -> Iterator[Dataset]:
+    """Yield two earlier visits of that patient, and another patient whose photograph is declined."""
     visits = (
         ("PHANTOM", 730, 5, Look(scar=True)),
         ("PHANTOM", 365, 8, Look(scar=True, background="grey")),
         ("MANNEQUIN", 0, 4, Look(skin="dark", defect="no nipple")),
     )
     for number, (patient_id, days_ago, seed, look) in enumerate(visits, start=2):
-        rgb = draw_torso(seed, look=look, size=_SIZE).rgb
+        rgb = draw_torso(seed, look=look, size=_PHOTOGRAPH_SIZE).rgb
         dataset = photograph_dataset(rgb, study_uid=generate_uid(None), patient_id=patient_id)
         dataset.StudyDate = dataset.ContentDate = f"{datetime.now(UTC) - timedelta(days_ago):%Y%m%d}"
         yield _filed(dataset, f"DEMO{number}")
 
 
-def earlier_exams() -> Iterator[Dataset]:
-    """For the figures: one view from each of two devices, in each of the three months before this one."""
+def _earlier_exams() -> Iterator[Dataset]:
+    """Yield exams for the figures: one view from each of two devices, in each of the last three months."""
     for number, cluster in enumerate((8, 0, 0, 0, 0, 6)):
         phantom = draw_phantom("L", "CC", seed=10 + number, singles=1, cluster=cluster, spacing_mm=0.14)
         dataset = phantom_dataset(phantom, study_uid=generate_uid(None))

@@ -1,4 +1,4 @@
-"""`senod train` and `senod evaluate`."""
+"""The commands that make and judge models: `senod dataset`, `adapt`, `train` and `evaluate`."""
 
 import re
 from collections.abc import Iterator
@@ -8,15 +8,18 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from senod.commands.common import Out, command
+from senod.commands.common import Config, Out, command, progress_bars
 from senod.errors import SetupError
 from senod_workers.constants.limits import MODEL_NAME, WORKING_RANGE_MM
 
 if TYPE_CHECKING:
     from rich.progress import Progress
 
+app = typer.Typer()
 train = typer.Typer(no_args_is_help=True, help="Fit a model.")
 evaluate = typer.Typer(no_args_is_help=True, help="Measure a method or a model on labelled data.")
+app.add_typer(train, name="train")
+app.add_typer(evaluate, name="evaluate")
 
 
 def _checked_model_name(name: str) -> str:
@@ -47,9 +50,8 @@ WorkingMm = Annotated[
 
 
 @contextmanager
-def learning_command() -> Iterator["Progress"]:
+def _learning_command() -> Iterator["Progress"]:
     """Start a training or evaluation command, and yield its progress bars. A bad data set or model ends it."""
-    from senod.commands.progress_bars import progress_bars
     from senod_workers.learning.datasets.marked import DatasetError
     from senod_workers.model_files import ModelError
 
@@ -58,6 +60,44 @@ def learning_command() -> Iterator["Progress"]:
             yield progress
         except (DatasetError, ModelError) as error:
             raise SetupError(str(error)) from error
+
+
+@app.command()
+def dataset(out: Out, config: Config = None) -> None:
+    """Turn readers' verdicts into a data set for `senod adapt`, `train` and `evaluate`."""
+    from senod.ledger.database import read_only
+    from senod.ledger.reading.verdicts import labelled_images
+    from senod.site_figures.dataset import write_dataset
+    from senod.storage.spool import Spool
+
+    with command(config) as settings:
+        with read_only(Spool(settings.data_dir).ledger) as db:
+            images = labelled_images(db)
+        counts = write_dataset(images, out)
+    for name in ("patients", "images", "fully_read", "clusters"):
+        typer.echo(f"{name.replace('_', ' ').capitalize()}: {counts[name]:,}")
+    if counts["left_out"]:
+        typer.echo(f"Left out, since they have expired or their pixels are not square: {counts['left_out']:,}")
+    typer.echo(f"The data set is in {out}. Its DICOM files name patients, and a withdrawal does not reach them.")
+
+
+@app.command()
+def adapt(
+    data: Annotated[list[Path], typer.Argument(help="Data sets, or with --outcomes, folders of DICOM files.")],
+    out: Out,
+    outcomes: Annotated[Path | None, typer.Option(metavar="FILE", help="A table of the exams' outcomes.")] = None,
+    name: Name = "site",
+    seed: Seed = 0,
+    config: Config = None,
+) -> None:
+    """Fine-tune the calcification model on verdicts or outcomes, and say whether that makes it better."""
+    from senod_workers.learning.calcifications.adaptation.command import adapt_calcifications
+    from senod_workers.mammography.calcifications.model import Detector
+
+    with command(config) as settings, _learning_command() as progress:
+        old = Detector(settings.calcifications.load_model(), settings.calcifications.operating_point)
+        card = adapt_calcifications(data, out, old, outcomes=outcomes, name=name, seed=seed, progress=progress)
+    typer.echo(f"{card}\nThe model and its card are in {out}")
 
 
 @train.command("calcifications")
@@ -76,7 +116,7 @@ def train_calcifications(
     """Fit a model, measure it on patients that it has not seen, and write it with its card and plots."""
     from senod_workers.learning.calcifications import training
 
-    with learning_command() as progress:
+    with _learning_command() as progress:
         card = training.train_calcifications(
             data,
             out,
@@ -113,7 +153,7 @@ def evaluate_calcifications(
     from senod_workers.learning.calcifications import training
     from senod_workers.mammography.calcifications.model import load_model
 
-    with learning_command() as progress:
+    with _learning_command() as progress:
         if model and working_mm:
             raise SetupError("a model has its own working resolution: give --model or --working-mm, not both")
         fitted, other = (
@@ -150,7 +190,7 @@ def evaluate_exams(
     from senod_workers.learning.exams import evaluation
 
     folders = [tables, other_tables] if other_tables else [tables]
-    with learning_command():
+    with _learning_command():
         summary = evaluation.evaluate_exams(
             folders, outcomes, out, sensitivity=sensitivity, unlisted_are_normal=unlisted_are_normal
         )
@@ -162,7 +202,7 @@ def evaluate_outlines(data: Annotated[Path, typer.Argument(help="A folder with i
     """Compare the outlines of the breast and the muscle with masks."""
     from senod_workers.learning.anatomy import outlines
 
-    with learning_command():
+    with _learning_command():
         table = outlines.evaluate_outlines(data)
     typer.echo(table)
 
@@ -172,7 +212,7 @@ def evaluate_nipples(points: Annotated[Path, typer.Argument(help="A CSV table of
     """Compare the nipples that are found on mammograms with known ones."""
     from senod_workers.learning.anatomy import outlines
 
-    with learning_command():
+    with _learning_command():
         table = outlines.evaluate_nipples(points)
     typer.echo(table)
 
@@ -184,7 +224,7 @@ def evaluate_pairing(
     """Measure how well marks are paired between the CC and the MLO view."""
     from senod_workers.learning.anatomy import pairs
 
-    with learning_command():
+    with _learning_command():
         table = pairs.evaluate_pairing(*sources)
     typer.echo(table)
 
@@ -200,7 +240,7 @@ def train_aesthetics(
     """Fit a grade model, and measure it by nested cross-validation."""
     from senod_workers.learning.grade import commands, photographs
 
-    with learning_command() as progress:
+    with _learning_command() as progress:
         figures = commands.train_aesthetics(
             data, out, name=name, seed=seed, progress=progress, find=photographs.found_landmarks, svm=svm
         )
@@ -218,7 +258,7 @@ def evaluate_aesthetics(
     from senod_workers.aesthetics import model as grade_model
     from senod_workers.learning.grade import commands, photographs
 
-    with learning_command() as progress:
+    with _learning_command() as progress:
         fitted = None if model == "shipped" else grade_model.load_model(Path(model))
         report = commands.evaluate_aesthetics(
             data, out, seed=seed, progress=progress, find=photographs.found_landmarks, model=fitted
@@ -233,7 +273,7 @@ def train_landmarks(
     """Rebuild the shape prior that senod ships."""
     from senod_workers.learning.landmarks import shape_prior
 
-    with learning_command():
+    with _learning_command():
         line = shape_prior.train_shape_prior(data, out, seed=seed)
     typer.echo(line)
 
@@ -258,7 +298,7 @@ def evaluate_landmarks(
     """Compare automatic landmarks, and the grades that they give, with known ones."""
     from senod_workers.learning.landmarks import evaluation
 
-    with learning_command() as progress:
+    with _learning_command() as progress:
         report = evaluation.evaluate_landmarks(
             data, out, seed=seed, progress=progress, phantoms=phantoms, defects=defects, not_torsos=not_torsos
         )

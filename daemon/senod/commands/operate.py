@@ -1,4 +1,4 @@
-"""The commands with which an operator looks at cases and mends them."""
+"""The commands with which an operator looks at the daemon and its cases, and mends them."""
 
 import json
 import sys
@@ -6,11 +6,11 @@ import time
 from collections.abc import Sequence
 from datetime import date, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from senod.commands.common import Config, command, day_option, printable
+from senod.commands.common import Config, command, day_of, day_option, printable
 from senod.errors import SetupError
 
 if TYPE_CHECKING:
@@ -39,14 +39,15 @@ def status(
     """Show alerts, queues, cases and failures; or all that happened to one case."""
     from rich.console import Console
 
-    from senod.commands.status_output import print_cases, print_status
+    from senod.commands.status import print_cases, print_status
     from senod.operations.status import read_cases, read_status
 
     asked = accession if case is None else case
     with command(config) as settings:
-        report = (
-            read_status(settings, time.time(), limit=limit) if asked is None else read_cases(settings, _read(asked))
-        )
+        if asked is None:
+            report = read_status(settings, time.time(), limit=limit)
+        else:
+            report = read_cases(settings, _typed_or_piped(asked))
     if as_json:
         typer.echo(json.dumps(report, indent=2))
     else:
@@ -74,9 +75,11 @@ def retry(
 ) -> None:
     """Analyse failed images again, and try waiting deliveries now. Also lifts a withdrawal."""
     with command(config) as settings:
-        chosen = _chosen(settings, cases, every, ("failed", "undelivered"))
+        chosen = _chosen_cases(settings, cases, every, ("failed", "undelivered"))
         withdrawn = [case for case in chosen if _is_withdrawn(settings, case)]
-        _order(settings, "retry", [case for case in chosen if not (every and case in withdrawn)], lifted=withdrawn)
+        if every:  # only naming a case lifts its withdrawal
+            chosen = [case for case in chosen if case not in withdrawn]
+        _give_orders(settings, "retry", chosen, lifted=withdrawn)
 
 
 @app.command()
@@ -90,8 +93,8 @@ def reanalyze(
     with command(config) as settings:
         if bool(cases) == bool(first or last):
             raise SetupError("give either cases, or --from and --to")
-        chosen = [_one(settings, case) for case in cases] if cases else _kept_exams(settings, first, last)
-        _order(settings, "reanalyze", chosen)
+        chosen = [_one_case(settings, case) for case in cases] if cases else _kept_exams(settings, first, last)
+        _give_orders(settings, "reanalyze", chosen)
 
 
 @app.command()
@@ -103,7 +106,7 @@ def resend(
 ) -> None:
     """Send a case's results again, unchanged."""
     with command(config) as settings:
-        _order(settings, "resend", _chosen(settings, cases, every, ("unsent",)), to)
+        _give_orders(settings, "resend", _chosen_cases(settings, cases, every, ("unsent",)), to)
 
 
 @app.command()
@@ -123,12 +126,13 @@ def resolve(
     from senod.operations.status import read_to_confirm
 
     with command(config) as settings:
-        story, seen = read_to_confirm(settings, _one(settings, case), "keep")
-        kept = _candidate(story["candidates"], keep := _read(keep))
+        found, seen = read_to_confirm(settings, _one_case(settings, case), "keep")
+        keep = _typed_or_piped(keep)
+        kept = _patient_to_keep(found["candidates"], keep)
         if kept and not yes and sys.stdin.isatty():
             typer.confirm(printable(f"{kept['outcome']} Keep {kept['patient']}?"), abort=True)
         action: Action = "keep_old" if keep == "old" else "keep_new" if keep == "new" else "keep"
-        _order(settings, action, [story["id"]], choice=kept["number"] if kept else None, seen=seen)
+        _give_orders(settings, action, [found["id"]], choice=kept["number"] if kept else None, seen=seen)
 
 
 @app.command()
@@ -145,10 +149,10 @@ def dismiss(
     from senod_workers.words import counted
 
     with command(config) as settings:
-        chosen = _chosen(settings, cases, every, NEEDS_A_PERSON)
+        chosen = _chosen_cases(settings, cases, every, NEEDS_A_PERSON)
         if every and chosen and not yes:
             typer.confirm(f"Stop the deliveries of {counted(len(chosen), 'case')}, and let them expire?", abort=True)
-        _order(settings, "dismiss", chosen)
+        _give_orders(settings, "dismiss", chosen)
 
 
 @app.command()
@@ -165,13 +169,13 @@ def withdraw(
 
     with command(config) as settings:
         action: Action = "withdraw_for_good" if for_good else "withdraw"
-        story, seen = read_to_confirm(settings, _one(settings, case), action)
+        found, seen = read_to_confirm(settings, _one_case(settings, case), action)
         if not yes:
-            others = "".join(f", and of case {other}, which has had them too" for other in story["shares_images_with"])
+            others = "".join(f", and of case {other}, which has had them too" for other in found["shares_images_with"])
             typer.confirm(
-                f"Erase the images and results of case {story['id']}{others}? This cannot be undone.", abort=True
+                f"Erase the images and results of case {found['id']}{others}? This cannot be undone.", abort=True
             )
-        _order(settings, action, [story["id"]], seen=seen)
+        _give_orders(settings, action, [found["id"]], seen=seen)
 
 
 @app.command()
@@ -184,11 +188,8 @@ def deleted(
     from senod.operations.status import cases_to_delete
 
     with command(config) as settings:
-        _order(
-            settings,
-            "tick_off",
-            cases_to_delete(settings) if every and not cases else _chosen(settings, cases, every, ()),
-        )
+        chosen = cases_to_delete(settings) if every and not cases else _chosen_cases(settings, cases, every, ())
+        _give_orders(settings, "tick_off", chosen)
 
 
 @app.command()
@@ -199,21 +200,21 @@ def reroute(
 ) -> None:
     """Give the results that wait for a removed or renamed destination to one that the settings have."""
     with command(config) as settings:
-        _order(settings, "reroute", [None], destination, earlier_name=old)
+        _give_orders(settings, "reroute", [None], destination, earlier_name=old)
 
 
 @app.command()
 def pause(destination: Name, config: Config = None) -> None:
     """Hold a destination's results, as while its PACS is serviced."""
     with command(config) as settings:
-        _order(settings, "pause", [None], destination)
+        _give_orders(settings, "pause", [None], destination)
 
 
 @app.command()
 def resume(destination: Name, config: Config = None) -> None:
     """Send to a paused destination again, starting with all that waits."""
     with command(config) as settings:
-        _order(settings, "resume", [None], destination)
+        _give_orders(settings, "resume", [None], destination)
 
 
 @app.command()
@@ -228,22 +229,22 @@ def backup(
         typer.echo(back_up(settings.data_dir, folder.absolute()))
 
 
-def _read(asked: str) -> str:
+def _typed_or_piped(asked: str) -> str:
     return (sys.stdin.readline() if asked == "-" else asked).strip()
 
 
-def _one(settings: "Settings", asked: str) -> str:
+def _one_case(settings: "Settings", asked: str) -> str:
     """Return the one case with this ID or accession number. No error repeats it, since that may reach a log."""
     from senod.operations.status import read_cases
 
-    found = [case["id"] for case in read_cases(settings, _read(asked))["cases"]]
+    found = [case["id"] for case in read_cases(settings, _typed_or_piped(asked))["cases"]]
     if len(found) != 1:
         several = f"several cases have that accession number, so give one of {', '.join(found)}"
         raise SetupError(several if found else "no case has that ID or accession number")
     return str(found[0])
 
 
-def _candidate(candidates: Sequence["Report"], keep: str) -> "Report | None":
+def _patient_to_keep(candidates: Sequence["Report"], keep: str) -> "Report | None":
     """Return the patient of a conflict whom `--keep` names, or None if there is no conflict."""
     if not candidates:
         return None
@@ -258,7 +259,6 @@ def _candidate(candidates: Sequence["Report"], keep: str) -> "Report | None":
 
 
 def _is_withdrawn(settings: "Settings", case_id: str) -> bool:
-    """Return whether a retry would lift a withdrawal, which only naming the case may do."""
     from senod.operations.status import read_cases
 
     return any(case["state"] == "withdrawn" for case in read_cases(settings, case_id)["cases"])
@@ -271,12 +271,12 @@ def _kept_exams(settings: "Settings", first: datetime | None, last: datetime | N
     from senod.storage.spool import Spool
     from senod_workers.words import counted
 
-    days = first.date() if first else date.min, last.date() if last else date.max
-    if days[0] > days[1]:
+    first_day, last_day = day_of(first) or date.min, day_of(last) or date.max
+    if first_day > last_day:
         raise SetupError("--from is later than --to")
     kept, expired = list[str](), list[str]()
     with read_only(Spool(settings.data_dir).ledger) as db:
-        for case in case_queries.exams_between(db, *days):
+        for case in case_queries.exams_between(db, first_day, last_day):
             if images := case_lists.study_images(db, case.id):
                 (kept if all(image.file for image in images) else expired).append(case.id)
     if expired:
@@ -286,28 +286,27 @@ def _kept_exams(settings: "Settings", first: datetime | None, last: datetime | N
     return kept
 
 
-def _chosen(settings: "Settings", cases: list[str] | None, every: bool, holds: Sequence[str]) -> list[str]:
+def _chosen_cases(settings: "Settings", cases: list[str] | None, every: bool, holds: Sequence[str]) -> list[str]:
+    """Return the IDs of the cases that were named, or for `--all`, of those that are kept for one of the `holds`."""
     from senod.operations.status import held_cases
 
     if bool(cases) == every:
         raise SetupError("give either cases or --all")
-    return held_cases(settings, holds, time.time()) if every else [_one(settings, case) for case in cases or ()]
+    return held_cases(settings, holds, time.time()) if every else [_one_case(settings, case) for case in cases or ()]
 
 
-def _order(
+def _give_orders(
     settings: "Settings",
     action: "Action",
     cases: Sequence[str | None],
     destination: str | None = None,
     *,
-    earlier_name: str | None = None,
     lifted: Sequence[str] = (),
-    choice: int | None = None,
-    seen: str | None = None,
+    **details: Any,
 ) -> None:
     """Give the order for each case. One that fails holds up no other, and makes the exit status 1.
 
-    The cases in `lifted` have their withdrawal lifted instead.
+    The cases in `lifted` have their withdrawal lifted instead. `details` are further fields of the `Order`.
     """
     from senod.operations.control import control
     from senod.operations.orders import Order
@@ -317,16 +316,7 @@ def _order(
         for case_id in cases:
             own: Action = "lift_withdrawal" if case_id in lifted else action
             try:
-                answer = give(
-                    Order(
-                        action=own,
-                        case_id=case_id,
-                        destination=destination,
-                        earlier_name=earlier_name,
-                        choice=choice,
-                        seen=seen,
-                    )
-                )
+                answer = give(Order(action=own, case_id=case_id, destination=destination, **details))
                 typer.echo(f"{case_id or destination}: " + "\n".join(map(printable, answer.splitlines())))
             except SetupError as error:
                 typer.echo(f"senod: {case_id or destination}: {error}", err=True)

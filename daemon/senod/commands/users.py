@@ -26,16 +26,15 @@ def add(name: Name, roles: Annotated[list[Role], _ROLE], full_name: FullName = N
     with command(config) as settings:
         name = _login_name(name)
         full_name = _full_name(full_name or name)
-        _carry_out(
-            settings, "add_user", name=name, full_name=full_name, roles=roles, password_hash=_new_password_hash()
-        )
+        password_hash = _new_password_hash()
+        _give_order(settings, "add_user", name=name, full_name=full_name, roles=roles, password_hash=password_hash)
 
 
 @app.command()
 def password(name: Name, config: Config = None) -> None:
     """Set a new password, which ends the account's sessions."""
     with command(config) as settings:
-        _carry_out(settings, "change_user", name=_login_name(name), password_hash=_new_password_hash())
+        _give_order(settings, "change_user", name=_login_name(name), password_hash=_new_password_hash())
 
 
 @app.command()
@@ -47,14 +46,14 @@ def change(
         if not (roles or full_name):
             raise SetupError("give --role or --full-name")
         full_name = _full_name(full_name) if full_name else None
-        _carry_out(settings, "change_user", name=_login_name(name), full_name=full_name, roles=roles)
+        _give_order(settings, "change_user", name=_login_name(name), full_name=full_name, roles=roles)
 
 
 @app.command()
 def remove(name: Name, config: Config = None) -> None:
     """Remove an account and end its sessions. What it signed stays."""
     with command(config) as settings:
-        _carry_out(settings, "remove_user", name=_login_name(name))
+        _give_order(settings, "remove_user", name=_login_name(name))
 
 
 @app.command(name="list")
@@ -89,7 +88,7 @@ def _new_password_hash() -> str:
     return hash_password(sys.stdin.readline().rstrip("\r\n"))
 
 
-def _carry_out(settings: "Settings", action: str, **fields: object) -> None:
+def _give_order(settings: "Settings", action: str, **fields: object) -> None:
     from senod.ledger.access.accounts import AccountOrder
     from senod.operations.control import control
 

@@ -13,11 +13,9 @@ import typer
 from senod.archives.archive import check_literal
 from senod.archives.fetcher import MOST_UNFINISHED
 from senod.archives.handover import Handover
-from senod.commands.analyze import INTERRUPTED
-from senod.commands.common import printable
+from senod.commands.common import INTERRUPTED, printable, progress_bars
 from senod.commands.fetch.report import report
 from senod.commands.fetch.saved_images import SavedImages
-from senod.commands.progress_bars import progress_bars
 from senod.delivery.transport import PeerError
 from senod.errors import SetupError
 from senod.ledger.database import read_only
@@ -43,18 +41,18 @@ _LONGEST_ACCESSION = 64
 _EARLIEST = date(1900, 1, 1)
 
 
-def listed_in(file: Path) -> list[str]:
-    """Return the accession numbers of a plain list or of a table of outcomes."""
-    try:
-        return read_accessions(file)
-    except DatasetError as error:
-        raise SetupError(str(error)) from error
-
-
 def order_of(
-    archive: str, first: date | None, last: date | None, accessions: Sequence[str], *, send: bool, hours: str | None
+    archive: str,
+    first: date | None,
+    last: date | None,
+    typed: Sequence[str],
+    listed_in: Path | None,
+    *,
+    send: bool,
+    hours: str | None,
 ) -> FetchOrder:
-    """Return the order for these arguments, or raise `SetupError`."""
+    """Return the order for these days, or for the accession numbers typed and listed, or raise `SetupError`."""
+    accessions = [*typed, *(_listed_in(listed_in) if listed_in else [])]
     if bool(accessions) == bool(first or last):
         raise SetupError("give either --from and --to, or accession numbers")
     if last and not first:
@@ -74,24 +72,25 @@ def order_of(
     )
 
 
-def stop(settings: Settings, order: FetchOrder) -> str:
+def stop_fetch(settings: Settings, order: FetchOrder) -> str:
     """Stop the fetch of an order, and return words that say so."""
     with control(settings) as give:
         return give(order.model_copy(update={"action": "stop_fetch"}))
 
 
-def detach(settings: Settings, order: FetchOrder) -> str:
+def hand_to_daemon(settings: Settings, order: FetchOrder) -> str:
     """Leave an order to the daemon, and return words that say so."""
     _check_archive(settings, order)
     if not is_locked(settings.data_dir):
         raise SetupError("--detach needs a running daemon")
     with control(settings) as give:
-        return (
-            f"{give(order)}. `senod status` shows how far it is, and this command without --detach writes the tables."
-        )
+        answer = give(order)
+    return f"{answer}. `senod status` shows how far it is, and this command without --detach writes the tables."
 
 
-def fetch(settings: Settings, order: FetchOrder, out: Path, *, tables_only: bool, save_images: Path | None) -> bool:
+def fetch_to_end(
+    settings: Settings, order: FetchOrder, out: Path, *, tables_only: bool, save_images: Path | None
+) -> bool:
     """Carry out an order to its end, write the tables, and return whether nothing failed."""
     try:
         check_out(out, tables_only=tables_only)
@@ -107,6 +106,14 @@ def fetch(settings: Settings, order: FetchOrder, out: Path, *, tables_only: bool
     return report(settings, order, progress, out, saved, tables_only=tables_only)
 
 
+def _listed_in(file: Path) -> list[str]:
+    """Return the accession numbers of a plain list or of a table of outcomes."""
+    try:
+        return read_accessions(file)
+    except DatasetError as error:
+        raise SetupError(str(error)) from error
+
+
 @contextmanager
 def _collecting(settings: Settings, order: FetchOrder, saved: SavedImages | None) -> Iterator[Callable[[], None]]:
     """Yield a function that takes over the images that have arrived, if they are to be saved."""
@@ -120,6 +127,7 @@ def _collecting(settings: Settings, order: FetchOrder, saved: SavedImages | None
 
 @contextmanager
 def _naming(subject: str) -> Iterator[None]:
+    """Turn a `ValueError`, whose message is the rest of a sentence, into a `SetupError` that starts with `subject`."""
     try:
         yield
     except ValueError as error:
@@ -141,12 +149,9 @@ def _daemon(settings: Settings) -> Iterator[Callable[[], None]]:
         yield lambda: None
         return
     typer.echo("No daemon is running, so one runs until this fetch has ended.", err=True)
-    quiet = (
-        settings.log.model_copy(update={"level": "error"})
-        if "level" not in settings.log.model_fields_set
-        else settings.log
-    )
-    with supervising(settings.model_copy(update={"log": quiet}), is_hurried=True) as supervisor:
+    if "level" not in settings.log.model_fields_set:
+        settings = settings.model_copy(update={"log": settings.log.model_copy(update={"level": "error"})})
+    with supervising(settings, is_hurried=True) as supervisor:
         yield supervisor.keep_alive
 
 
@@ -173,12 +178,14 @@ def _follow(settings: Settings, order: FetchOrder, chores: Sequence[Callable[[],
                     raise SetupError(f"the fetch has stopped{why}. The same command goes on with it.")
                 if row.state == "done" and not is_busy:
                     return progress
-                if (words := _waiting_words(settings, progress)) != said and (said := words):
+                words = _waiting_words(settings, progress)
+                if words and words != said:
                     bars.console.print(f"Waiting: {words}.", markup=False, highlight=False)
+                said = words
                 time.sleep(_LOOK_SECONDS)
     except KeyboardInterrupt:
         with suppress(SetupError):  # it has ended just now
-            stop(settings, order)
+            stop_fetch(settings, order)
         typer.echo("senod: interrupted. The same command goes on from the studies that are fetched.", err=True)
         raise typer.Exit(INTERRUPTED) from None
     finally:

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import typer
 
+from senod.commands.analyze import LINES_A_KIND, OutcomePrinter
 from senod.commands.common import printable
 from senod.commands.fetch.saved_images import SavedImages
-from senod.commands.outcome_output import LINES_A_KIND, OutcomePrinter
 from senod.ledger.database import Db, read_only
 from senod.ledger.fetching import fetched_cases
 from senod.ledger.fetching.fetched_cases import Progress
@@ -50,7 +50,8 @@ def report(
         may_have_more = any(query["state"] == "failed" for query in fetched_cases.unanswered(db, fetch_id))
     if saved:
         saved.finish()
-        lacks += [f"not saved: {counted(saved.missing, 'image')} that the archive did not send"] * bool(saved.missing)
+        if saved.missing:
+            lacks.append(f"not saved: {counted(saved.missing, 'image')} that the archive did not send")
     if progress.delivering:
         lacks += [f"The results of {progress.delivering:,} studies still wait for a destination: see `senod status`"]
     differences = [f"case {each}: senod has this study otherwise, and nothing was changed" for each in differing]
