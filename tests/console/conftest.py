@@ -4,7 +4,7 @@ import pytest
 from argon2 import PasswordHasher
 
 from senod.console.auth import passwords
-from senod.console.upload import uploads
+from senod.console.upload import pending
 from senod_workers.aesthetics import graded
 from senod_workers.images.photographs.upload import write_as_dicom
 from support.console import add_user, chromium, window
@@ -38,7 +38,7 @@ def quick_uploads(monkeypatch):
     def convert(original, converted, _name):
         assert write_as_dicom(original, converted.upload, converted.dicom, converted.preview) is None
 
-    monkeypatch.setattr(uploads, "_convert", convert)
+    monkeypatch.setattr(pending, "_convert", convert)
 
 
 @pytest.fixture(scope="module")

@@ -8,7 +8,7 @@ from zipfile import ZipFile
 import numpy as np
 from pydicom import uid
 
-from senod.console.pages import export
+from senod.console.pages import figures
 from support.folders import table
 from support.images import changed, miniature, stamp, truncated, with_pixels
 from support.peers import send
@@ -29,8 +29,8 @@ def test_the_download_has_the_sites_settings_and_a_time_limit(coordinate, log_in
     assert [row["operating_point"] for row in downloaded(reader, "images.csv")] == ["sensitive"] * 2
     assert sorted(row["accession"] for row in downloaded(reader, "exams.csv")) == ["007", "008"]
 
-    monkeypatch.setattr(export, "by_name", lambda *_: signal.pause)
-    monkeypatch.setattr(export, "EXPORT_SECONDS", 1)
+    monkeypatch.setattr(figures, "by_name", lambda *_: signal.pause)
+    monkeypatch.setattr(figures, "EXPORT_SECONDS", 1)
     late = reader.get("/figures/findings.zip")
     assert late.status_code == 504 and "took too long" in late.text
 

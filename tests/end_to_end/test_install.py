@@ -38,8 +38,8 @@ def test_an_installed_copy_finds_a_cluster(source, tmp_path):
     assert {path.name for path in site.iterdir() if path.suffix != ".dist-info"} == {"bin", "senod", "senod_workers"}
     for name in (
         "ledger/migrations/001_cases_jobs_and_results.sql",
-        "console/templates/editor.html",
-        "console/static/editor.js",
+        "console/templates/grading/editor.html",
+        "console/static/editor/editor.js",
     ):
         assert (site / "senod" / name).exists()
 

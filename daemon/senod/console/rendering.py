@@ -18,6 +18,28 @@ STATIC = f"/static/{secrets.token_hex(4)}"
 """Where the scripts and styles are. It changes at each start, so a browser can cache them and yet sees an upgrade."""
 _STAMP_KEY = secrets.token_bytes(16)
 
+_ACTIONS = {
+    "retry": "Retried",
+    "resend": "Sent the results again",
+    "reanalyze": "Reanalysed",
+    "dismiss": "Dismissed",
+    "withdraw": "Withdrew the case",
+    "withdraw_for_good": "Withdrew the case for good",
+    "keep": "Kept one patient of a conflict",
+    "lift_withdrawal": "Lifted the withdrawal",
+    "pause": "Paused",
+    "resume": "Resumed",
+    "reroute": "Rerouted results",
+    "add_user": "Added an account",
+    "change_user": "Changed an account",
+    "remove_user": "Removed an account",
+    "keep_old": "Kept the old patient or header",
+    "keep_new": "Kept the new patient or picture",
+    "tick_off": "Ticked off wrong results",
+    "closed_review": "Took it off the review list",
+}
+"""The words for the audit trail's codes. Any other code reads well enough as it is."""
+
 
 def patient_stamp(case_id: str, patient_name: str, state: str) -> str:
     """Return the case's ID with a code that changes when its patient is withdrawn or renamed, and reveals no name."""
@@ -61,27 +83,6 @@ def action_name(code: str) -> str:
     """Return the words for an entry of the audit trail."""
     return _ACTIONS.get(code) or words(code)
 
-
-_ACTIONS = {
-    "retry": "Retried",
-    "resend": "Sent the results again",
-    "reanalyze": "Reanalysed",
-    "dismiss": "Dismissed",
-    "withdraw": "Withdrew the case",
-    "withdraw_for_good": "Withdrew the case for good",
-    "keep": "Kept one patient of a conflict",
-    "lift_withdrawal": "Lifted the withdrawal",
-    "pause": "Paused",
-    "resume": "Resumed",
-    "reroute": "Rerouted results",
-    "add_user": "Added an account",
-    "change_user": "Changed an account",
-    "remove_user": "Removed an account",
-    "keep_old": "Kept the old patient or header",
-    "keep_new": "Kept the new patient or picture",
-    "tick_off": "Ticked off wrong results",
-    "closed_review": "Took it off the review list",
-}
 
 _TEMPLATES = Environment(
     loader=PackageLoader("senod.console"),

@@ -5,6 +5,7 @@ import secrets
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
+from datetime import UTC, date, datetime
 from http import HTTPStatus
 from typing import Annotated
 
@@ -12,8 +13,6 @@ from fastapi import Depends, HTTPException, Path, Request
 from fastapi.responses import HTMLResponse, RedirectResponse
 
 from senod.console.auth.sessions import Session, cookie_name
-from senod.console.grading import photographs
-from senod.console.grading.photographs import VisitPhotograph
 from senod.console.rendering import render
 from senod.console.sent_forms import SentForm, once_only
 from senod.context import Context
@@ -32,7 +31,8 @@ PAGE_SIZE = 50
 _SILENT_SECONDS = 3 * ROLL_CALL_SECONDS
 """Workers count as silent once they have missed three roll calls."""
 
-ImageId = Annotated[int, Path(ge=0, le=LAST_ID)]
+RowId = Annotated[int, Path(ge=0, le=LAST_ID)]
+"""A part of an address that is the ID of an image, or of anything else in the ledger."""
 
 
 @dataclass(frozen=True)
@@ -68,6 +68,11 @@ class UserRequest:
         """Whether a worker has been heard from lately."""
         last = max(self.context.workers_seen.copy().values(), default=-math.inf)
         return self.context.clock() - last < _SILENT_SECONDS
+
+    @property
+    def today(self) -> date:
+        """The day in the daemon's time zone."""
+        return datetime.fromtimestamp(self.context.clock(), UTC).astimezone().date()
 
     def read(self) -> AbstractContextManager[Db]:
         """Open the ledger for reading, on a connection of its own so that no page holds up the receiver."""
@@ -117,14 +122,6 @@ def find_image(db: Db, case_id: str, image_id: int) -> ImageEntry:
     return image
 
 
-def find_photograph(db: Db, case_id: str, image_id: int) -> VisitPhotograph:
-    """Return the case's photograph, or answer 404."""
-    for photograph in photographs.of_case(db, case_id):
-        if photograph.image.id == image_id:
-            return photograph
-    raise HTTPException(HTTPStatus.NOT_FOUND, "The case has no such photograph. It may have been withdrawn.")
-
-
 def _is_logout_from_own_page(request: Request) -> bool:
     """Return whether this is a logout sent from one of the console's own pages.
 
@@ -168,6 +165,7 @@ def current_user(
 
 
 Anyone = Annotated[UserRequest, Depends(current_user)]
+"""The parameter of a page that every account may open. `Clinician` and `Operator` ask for that role too."""
 
 
 def _only(role: Role) -> Callable[[UserRequest], UserRequest]:

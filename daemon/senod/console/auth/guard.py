@@ -13,7 +13,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from senod.console.auth.sessions import Session, Sessions, cookie_name
 from senod.console.error_pages import error_response, page_of_form, wants_page
 from senod.console.rendering import STATIC
-from senod.console.upload.uploads import MOST_FILE_MB, MOST_FILES
+from senod.console.upload import MOST_FILE_MB, MOST_FILES
 from senod.context import Context
 from senod.ledger.access import audit
 
@@ -83,9 +83,8 @@ def _refusal(request: Request, context: Context) -> Response | None:
     if request.state.session is None and path != "/login" and not path.startswith("/static/"):
         return to_login(request)
     if "Transfer-Encoding" in request.headers:
-        return error_response(
-            request, context, HTTPException(HTTPStatus.LENGTH_REQUIRED, "The request must state its length.")
-        )
+        words = "The request must state its length."
+        return error_response(request, context, HTTPException(HTTPStatus.LENGTH_REQUIRED, words))
     limit = _MOST_BYTES.get(path, _MOST_OTHER_BYTES)
     if int(request.headers.get("Content-Length", 0)) > limit:
         words = f"Nothing was kept: senod takes up to {limit / 10**6:g} MB at a time here."

@@ -27,6 +27,7 @@ Field = Annotated[str, Form()]
 
 _OWN_PAGE = re.compile(r"(/[\w-]+)+(\?[\w=&.-]*)?")
 _hashing = threading.Semaphore(2)
+"""At most two passwords are hashed at once, since each takes 19 MB."""
 
 
 @router.get("/login")
@@ -76,10 +77,10 @@ def session_state(request: Request, user: Anyone) -> dict[str, object]:
     token, stamps = request.headers.get("X-CSRF-Token", ""), set(request.headers.get("X-Patients", "").split())
     with user.read() as db:
         cases = [case_lists.find_case(db, stamp.partition(":")[0]) for stamp in stamps]
+    present_stamps = {patient_stamp(case.id, case.patient_name, case.state) for case in cases if case}
     return {
         "is_same": secrets.compare_digest(token.encode(), user.session.csrf.encode()),
-        "is_current": stamps
-        == {patient_stamp(case["id"], case["patient_name"], case["state"]) for case in cases if case},
+        "is_current": stamps == present_stamps,
         "seconds_left": request.app.state.sessions.seconds_left(user.session, user.context.clock()),
     }
 

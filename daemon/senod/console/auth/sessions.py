@@ -3,14 +3,16 @@
 import secrets
 import threading
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from senod.console.sent_forms import SentForm
-from senod.console.upload.form import UploadForm
-from senod.console.upload.uploads import PendingUpload
 from senod.console.work_list import ALL_CASES, WorkList
 from senod.context import Context
 from senod.ledger.access.accounts import Account
+
+if TYPE_CHECKING:
+    from senod.console.upload.form import UploadForm
+    from senod.console.upload.pending import PendingUpload
 
 LONGEST_SECONDS = 12 * 3600
 """A session ends after this however busy it is: a long shift."""
@@ -39,16 +41,17 @@ class Session:
     """For the next page: its tone and its words."""
     sent_forms: dict[bytes, SentForm] = field(default_factory=dict)
     searches: dict[str, str] = field(default_factory=dict)
+    """The words that were searched for, by the key that `remember_search` gave."""
     last_list: WorkList = ALL_CASES
     """The list that was seen last, which "Next exam" follows unless its address names another."""
     case_list: WorkList = ALL_CASES
     """The days, filters and order that were last chosen under Cases."""
-    batches: dict[str, PendingUpload] = field(default_factory=dict)
+    pending_uploads: dict[str, "PendingUpload"] = field(default_factory=dict)
     """The uploads that wait for confirmation, by key. Each tab may have one."""
-    sent_batches: set[str] = field(default_factory=set)
-    upload_forms: dict[str, UploadForm] = field(default_factory=dict)
+    confirmed_uploads: set[str] = field(default_factory=set)
+    upload_forms: dict[str, "UploadForm"] = field(default_factory=dict)
 
-    def remember(self, search: str) -> str:
+    def remember_search(self, search: str) -> str:
         """Keep a search, and return a key for it.
 
         The key goes in the address, so no name reaches a browser's history.
@@ -91,6 +94,6 @@ class Sessions:
         """End a session, and delete its unconfirmed uploads. Return whether it was still open."""
         with self._lock:
             was_open = self._open.pop(session.token, None) is not None
-        for batch in list(session.batches.values()):
-            batch.discard()
+        for pending in list(session.pending_uploads.values()):
+            pending.discard()
         return was_open

@@ -6,10 +6,17 @@ from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
+from fastapi import APIRouter, Response
 
+from senod.console.grading import photographs
 from senod.console.grading.photographs import consensus
+from senod.console.user_request import Clinician
+from senod.ledger.queries import case_lists
+from senod.ledger.review import reviews
 from senod_workers.contract.grade import Grade
 from senod_workers.learning.stats import figure_cells, figures
+
+router = APIRouter()
 
 FEWEST_PATIENTS_FOR_INTERVALS = 10
 """Resampling fewer patients gives intervals that are far too narrow."""
@@ -51,7 +58,7 @@ class Agreement:
 
 @dataclass(frozen=True)
 class Panel:
-    """All that the panel's page reports."""
+    """All that the page of agreement reports."""
 
     shared: int
     """Photographs with two or more reviewers."""
@@ -67,22 +74,46 @@ _Pair = tuple[Hashable, Grade | None, Grade | None]
 """A patient, and what two graders gave one photograph of her."""
 
 
-def summarise(photographs: Sequence[Votes]) -> Panel:
+@router.get("/panel/agreement")
+def agreement_page(user: Clinician, blind: bool = False) -> Response:
+    """Show consensus and agreement, of all own grades or of the blind ones. No visit is named, so blindness lasts."""
+    votes: list[Votes] = []
+    names: dict[str, str] = {}
+    with user.read() as db:
+        for case in reviews.with_own_grades(db):
+            for photograph in photographs.of_case(db, case.id):
+                names |= {own.account: own.reviewer for own in photograph.own_grades}
+                given = {own.account: own.blind_grade if blind else own.grade for own in photograph.own_grades}
+                if grades := {account: grade for account, grade in given.items() if grade}:
+                    machine = photograph.measured.grade if photograph.measured else None
+                    votes.append(Votes(case_lists.patient_key(case), machine, grades))
+    return user.page(
+        "grading/agreement",
+        panel=summarise(votes),
+        graded=len(votes),
+        names=names,
+        blind=blind,
+        fewest_patients=FEWEST_PATIENTS_FOR_INTERVALS,
+    )
+
+
+def summarise(votes: Sequence[Votes]) -> Panel:
     """Return the consensus and every agreement that the photographs allow."""
-    accounts = sorted({account for each in photographs for account in each.reviewers})
-    grades = [{MACHINE: each.machine, _CONSENSUS: each.consensus, **each.reviewers} for each in photographs]
+    accounts = sorted({account for each in votes for account in each.reviewers})
+    grades = [{MACHINE: each.machine, _CONSENSUS: each.consensus, **each.reviewers} for each in votes]
 
     def compare(graders: Iterable[Graders], *against: str) -> dict[Graders, Agreement]:
+        """Compare the two graders of each pair, or each single grader with the one in `against`."""
         found = {}
         for who in graders:
             first, second = *who, *against
-            pairs = zip(photographs, grades, strict=True)
+            pairs = zip(votes, grades, strict=True)
             if agreement := _agreement((each.patient, given.get(first), given.get(second)) for each, given in pairs):
                 found[who] = agreement
         return found
 
     return Panel(
-        shared=sum(len(each.reviewers) > 1 for each in photographs),
+        shared=sum(len(each.reviewers) > 1 for each in votes),
         agreed=sum(given[_CONSENSUS] is not None for given in grades),
         between_reviewers=compare(combinations(accounts, 2)),
         with_consensus=compare(combinations([MACHINE, *accounts], 1), _CONSENSUS),

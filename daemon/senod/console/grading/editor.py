@@ -10,7 +10,7 @@ from senod.console.grading import blindness, photographs
 from senod.console.grading.landmark_template import template
 from senod.console.grading.photographs import VisitPhotograph
 from senod.console.rendering import person
-from senod.console.user_request import Clinician, ImageId, find_case
+from senod.console.user_request import Clinician, RowId, find_case
 from senod.ledger.access import audit
 from senod.ledger.database import Db
 from senod.ledger.entries import CaseEntry
@@ -40,7 +40,7 @@ def first_photograph(user: Clinician, case_id: str, blind: bool = False) -> Resp
 
 
 @router.get("/cases/{case_id}/review/{image_id}")
-def editor(user: Clinician, case_id: str, image_id: ImageId, blind: bool = False) -> Response:
+def editor(user: Clinician, case_id: str, image_id: RowId, blind: bool = False) -> Response:
     """Show the editor for one photograph, and have a worker draw the visit's pictures."""
     now = user.context.clock()
     with user.context.ledger.transaction() as db:
@@ -52,8 +52,8 @@ def editor(user: Clinician, case_id: str, image_id: ImageId, blind: bool = False
         for other in views:
             previews.ask_for(db, other.image, now)
         signatures = reviews.history(db, case_id)
-        carried_from = None if signatures else _treated_at(db, case)
-        last = reviews.latest(db, (carried_from or case)["id"])
+        carried_from = None if signatures else _last_signed_visit(db, case)
+        last = reviews.latest(db, (carried_from or case).id)
         why_not_blind = blindness.why_not_blind(db, user.account.name, case)
         others = audit.recent_accounts(db, case_id, "viewed_photographs", now) - {user.account.name}
     user.record_view("viewed_blind" if blind else "viewed", case_id)
@@ -70,7 +70,7 @@ def editor(user: Clinician, case_id: str, image_id: ImageId, blind: bool = False
         "most_tilt": MAX_TILT_DEGREES,
     }
     return user.page(
-        "editor",
+        "grading/editor",
         case=case,
         photograph=photograph,
         views=views,
@@ -91,8 +91,8 @@ def editor(user: Clinician, case_id: str, image_id: ImageId, blind: bool = False
 
 def _measured_view(views: Sequence[VisitPhotograph], photograph: VisitPhotograph) -> int | None:
     """Return the number of the other view whose landmarks give the visit's grade, if this one is signed without any."""
-    speaker = photographs.representative([each for each in views if each is not photograph])
-    return views.index(speaker) + 1 if speaker and speaker.signed and speaker.signed.review.landmarks else None
+    main_view = photographs.representative([each for each in views if each is not photograph])
+    return views.index(main_view) + 1 if main_view and main_view.signed and main_view.signed.review.landmarks else None
 
 
 def _geometry(photograph: VisitPhotograph, preview: PreviewOutcome | None) -> dict[str, object]:
@@ -114,14 +114,11 @@ def _geometry(photograph: VisitPhotograph, preview: PreviewOutcome | None) -> di
 
 
 def _points(landmarks: Landmarks | None) -> dict[str, object] | None:
-    """Return the landmarks for the editor, without their tilt.
-
-    In the editor the pose holds the tilt, and the landmarks have none.
-    """
+    """Return the landmarks without their tilt, which the editor keeps in the pose."""
     return {name: value for name, value in asdict(landmarks).items() if name != "tilt_degrees"} if landmarks else None
 
 
-def _treated_at(db: Db, case: CaseEntry) -> CaseEntry | None:
+def _last_signed_visit(db: Db, case: CaseEntry) -> CaseEntry | None:
     """Return the patient's last signed visit before this one. An ID alone could be a slip, so the name must agree."""
     earlier = [
         other

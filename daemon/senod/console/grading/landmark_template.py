@@ -12,7 +12,7 @@ _SCALE_MARK_DOWN = 0.78
 
 
 def template(shape: tuple[int, int]) -> Landmarks:
-    """Return whole pixels, for a picture of (rows, columns)."""
+    """Return the template for a picture of (rows, columns), in whole pixels."""
     rows, columns = shape
     size = min(0.65 * columns, 0.8 * rows)
 

@@ -29,7 +29,7 @@ _COLOUR_TITLES = {"cEMDLab": "Skin colour", "sEMDLab": "Scar"}
 
 @dataclass(frozen=True, eq=False)
 class Visit:
-    """One of the patient's cases, with the photograph that speaks for it."""
+    """One of the patient's cases, with the photograph that gives its grade."""
 
     case: CaseEntry
     views: Sequence[VisitPhotograph]
@@ -74,13 +74,13 @@ def patient_page(user: Clinician, case_id: str) -> Response:
     with user.read() as db:
         case = find_case(db, case_id)
         found = [(other, photographs.of_case(db, other.id)) for other in patients.visits(db, case)]
-    visits = [Visit(other, views, speaker) for other, views in found if (speaker := photographs.representative(views))]
+    visits = [Visit(other, views, main) for other, views in found if (main := photographs.representative(views))]
     visits.sort(key=lambda each: each.day)
     user.record_view("viewed", *{case_id, *(each.case.id for each in visits)})
     names = [name for name in ALL if any(name in each.measures for each in visits)]
     changes = [_change(*pair) for pair in pairwise(each for each in visits if each.photograph.measured)]
     return user.page(
-        "patient",
+        "grading/patient",
         case=case,
         visits=visits,
         changes=changes,
@@ -93,24 +93,20 @@ def patient_page(user: Clinician, case_id: str) -> Response:
 def _change(before: Visit, after: Visit) -> VisitChange:
     old, new = before.photograph.measured, after.photograph.measured
     assert old and new
-    is_worse = (
-        sum(
-            step * (now - then)
-            for step, (then, now) in enumerate(zip(old.probabilities, new.probabilities, strict=True))
-        )
-        > 0
-    )
+    probabilities = zip(old.probabilities, new.probabilities, strict=True)
+    mean_grade_rise = sum(step * (now - then) for step, (then, now) in enumerate(probabilities))
+    direction: Literal["better", "worse"] = "worse" if mean_grade_rise > 0 else "better"
     pairs = {name: (old.measures[name], new.measures[name]) for name in DIMENSIONLESS}
     return VisitChange(
         before,
         after,
-        ("worse" if is_worse else "better") if grade_has_changed(old.probabilities, new.probabilities) else None,
+        direction if grade_has_changed(old.probabilities, new.probabilities) else None,
         {name: pair for name, pair in pairs.items() if exceeds_noise(name, *pair)},
     )
 
 
 def _height(measured: Measured) -> float:
-    """Draw a grade as it reads: "fair to poor" lies halfway between the two, whichever is the more probable."""
+    """Return a grade's height on the chart. One that reads "fair to poor" lies halfway between the two."""
     return fmean(grade.number for grade in named_grades(measured.probabilities, measured.grade))
 
 

@@ -5,6 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
+from http import HTTPStatus
+
+from fastapi import HTTPException
 
 from senod.ledger.database import Db
 from senod.ledger.entries import ImageEntry
@@ -77,7 +80,8 @@ class VisitPhotograph:
         Signing with no grade takes an earlier one back, but never a blind one: they have seen the answer by then.
         """
         grades = {own.account: own for own in self._blind_votes}
-        for account, signed in {each.review.account: each for each in reversed(self.signatures)}.items():
+        last_signatures = {each.review.account: each for each in reversed(self.signatures)}
+        for account, signed in last_signatures.items():
             if signed.review.opinion.own_grade:
                 grades[account] = _as_signed(signed, self.blind_grade_of(account))
         return sorted(grades.values(), key=lambda each: (each.reviewer, each.account))
@@ -88,17 +92,7 @@ class VisitPhotograph:
         signed_blind = [each for each in reversed(self.signatures) if each.review.opinion.was_blind]
         return [
             *(_as_signed(each, each.review.opinion.own_grade) for each in signed_blind),
-            *(
-                OwnGrade(
-                    each.account,
-                    each.reviewer,
-                    each.grade,
-                    datetime.fromtimestamp(each.given_at, UTC),
-                    each.grade,
-                    None,
-                )
-                for each in self.given_blind
-            ),
+            *map(_as_given_blind, self.given_blind),
         ]
 
     @property
@@ -126,8 +120,10 @@ class VisitPhotograph:
         A signature that was overtaken at once never had colour and scar measured, so it borrows the photograph's.
         """
         signed = own.signed or self.signed
-        if signed is None or signed.measured:
-            return signed.measured if signed else None
+        if signed is None:
+            return None
+        if signed.measured:
+            return signed.measured
         shape, coloured = _measured(signed), self.last_coloured
         if shape is None or coloured is None:
             return None
@@ -148,8 +144,16 @@ def of_case(db: Db, case_id: str) -> list[VisitPhotograph]:
     ]
 
 
+def find_photograph(db: Db, case_id: str, image_id: int) -> VisitPhotograph:
+    """Return the case's photograph, or answer 404."""
+    for photograph in of_case(db, case_id):
+        if photograph.image.id == image_id:
+            return photograph
+    raise HTTPException(HTTPStatus.NOT_FOUND, "The case has no such photograph. It may have been withdrawn.")
+
+
 def representative(views: Sequence[VisitPhotograph]) -> VisitPhotograph | None:
-    """Return the photograph that speaks for its case: a signed one, else the graded one, else one to review."""
+    """Return the photograph that gives its visit's grade: a signed one, else the graded one, else one to review."""
     if in_force := reviews.in_force([each.signed for each in views if each.signed]):
         return next(each for each in views if each.signed is in_force[0])
     return min(views, key=lambda each: (each.image.state != "analysed", not each.image.needs_review), default=None)
@@ -168,6 +172,11 @@ def consensus(grades: Sequence[Grade]) -> Grade | None:
     return grade if 2 * votes > len(grades) else None
 
 
+def _as_given_blind(blind: BlindGrade) -> OwnGrade:
+    given_at = datetime.fromtimestamp(blind.given_at, UTC)
+    return OwnGrade(blind.account, blind.reviewer, blind.grade, given_at, blind_grade=blind.grade, signed=None)
+
+
 def _as_signed(signed: Signed, blind_grade: Grade | None) -> OwnGrade:
     review = signed.review
     assert review.opinion.own_grade is not None
@@ -175,6 +184,7 @@ def _as_signed(signed: Signed, blind_grade: Grade | None) -> OwnGrade:
 
 
 def _measured(signed: Signed) -> Measured | None:
+    """Return what a worker has measured for a signature, or until then what its landmarks alone give."""
     landmarks, grading = signed.review.landmarks, signed.review.grading
     if signed.measured or landmarks is None or grading is None:
         return signed.measured

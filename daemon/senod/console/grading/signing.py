@@ -1,4 +1,4 @@
-"""Measure the editor's landmarks, and sign them. Grading is by the pipeline's own functions."""
+"""Answer the editor's script: measure its landmarks, store a blind grade, and sign. The pipeline's functions grade."""
 
 import re
 from datetime import UTC, date, datetime
@@ -11,9 +11,9 @@ from pydantic import BaseModel, Field
 
 from senod.console.grading import blindness, landmark_template
 from senod.console.grading.editor import starting_opinion
-from senod.console.grading.photographs import VisitPhotograph
+from senod.console.grading.photographs import VisitPhotograph, find_photograph
 from senod.console.rendering import moment, words
-from senod.console.user_request import LAST_ID, Clinician, ImageId, UserRequest, find_case, find_image, find_photograph
+from senod.console.user_request import LAST_ID, Clinician, RowId, UserRequest, find_case, find_image
 from senod.ledger.access import audit
 from senod.ledger.database import Db
 from senod.ledger.review import blind_grades, reviews
@@ -51,7 +51,7 @@ class Signature(BaseModel, extra="forbid"):
     """All that the editor sends when the reviewer signs."""
 
     version: int = Field(ge=0, le=LAST_ID)
-    """The latest that the reviewer knows of."""
+    """The latest signed version that the reviewer knows of."""
     last_image_id: int = Field(ge=0, le=LAST_ID)
     pose: Pose
     landmarks: Landmarks | None
@@ -66,7 +66,7 @@ class Signature(BaseModel, extra="forbid"):
 
 @router.post("/measure")
 def measure(
-    user: Clinician, case_id: str, image_id: ImageId, placement: PlacedLandmarks, blind: bool = False
+    user: Clinician, case_id: str, image_id: RowId, placement: PlacedLandmarks, blind: bool = False
 ) -> Response:
     """Return the landmarks' grade and measures, or what is wrong with them. A blind review gets only the latter."""
     model = user.context.grade_model
@@ -85,7 +85,7 @@ def measure(
 
 
 @router.post("/reveal")
-def reveal(user: Clinician, case_id: str, image_id: ImageId, given: GivenGrade) -> None:
+def reveal(user: Clinician, case_id: str, image_id: RowId, given: GivenGrade) -> None:
     """Store a blind grade. If the machine's grade has reached this account, have the next page say that it is not."""
     now, account = user.context.clock(), user.account.name
     with user.context.ledger.transaction() as db:
@@ -101,7 +101,7 @@ def reveal(user: Clinician, case_id: str, image_id: ImageId, given: GivenGrade) 
 
 
 @router.post("/sign")
-def sign(user: Clinician, case_id: str, image_id: ImageId, signature: Signature) -> Response:
+def sign(user: Clinician, case_id: str, image_id: RowId, signature: Signature) -> Response:
     """Store the review as the case's next version, unless someone else has signed meanwhile.
 
     A signature that comes again, because its answer was lost, gets that answer again.
@@ -113,9 +113,9 @@ def sign(user: Clinician, case_id: str, image_id: ImageId, signature: Signature)
         history, photograph = reviews.history(db, case_id), find_photograph(db, case_id, image_id)
         for signed in photograph.signatures:
             if signature.is_stored_as(signed.review, user.account.name):
-                return _signed(user, signature, signed.review)
+                return _answer_signed(user, signature, signed.review)
         if (version := history[0].review.version if history else 0) != signature.version:
-            return _overtaken(user, photograph, history[0] if history else None)
+            return _answer_overtaken(user, photograph, history[0] if history else None)
         shape = _posed_shape(db, case_id, image_id, signature.pose)
         try:
             if landmarks:
@@ -138,10 +138,10 @@ def sign(user: Clinician, case_id: str, image_id: ImageId, signature: Signature)
         reviews.sign(db, photograph.image, review, now, last_seen_image_id=signature.last_image_id)
         audit.record(db, user.account.name, "signed", now, case_id=case_id)
     log.info("grade_signed", case_id=case_id, image_id=image_id, version=review.version)
-    return _signed(user, signature, review)
+    return _answer_signed(user, signature, review)
 
 
-def _signed(user: UserRequest, signature: Signature, review: Review) -> Response:
+def _answer_signed(user: UserRequest, signature: Signature, review: Review) -> Response:
     user.session.notice = "good", f"Signed as version {review.version}."
     if signature.opinion.was_blind and not review.opinion.was_blind:
         lapse = "Your grade does not count as blind: the machine's grade had reached you before."
@@ -150,6 +150,7 @@ def _signed(user: UserRequest, signature: Signature, review: Review) -> Response
 
 
 def _posed_shape(db: Db, case_id: str, image_id: int, pose: Pose) -> tuple[int, int]:
+    """Return the rows and columns of the editor's picture as it is turned, or answer 410 if it has none."""
     image, preview = find_image(db, case_id, image_id), previews.find(db, image_id)
     if image.topic != AESTHETICS or not previews.can_be_drawn(image):
         raise HTTPException(HTTPStatus.GONE, "The photograph has been replaced or deleted.")
@@ -174,16 +175,16 @@ def _check_opinion(signature: Signature, today: date) -> None:
         raise HTTPException(HTTPStatus.UNPROCESSABLE_ENTITY, "The date of surgery must lie between 1930 and today.")
 
 
-def _overtaken(user: UserRequest, photograph: VisitPhotograph, last: Signed | None) -> Response:
-    """Refuse a signature that knows of too few versions. The answer holds what the form would start with now."""
-    account, words = user.account.name, "The case has changed since you opened it. Nothing of yours is signed yet."
+def _answer_overtaken(user: UserRequest, photograph: VisitPhotograph, last: Signed | None) -> Response:
+    """Refuse a signature that was begun before the latest one. The answer holds what the form would start with now."""
+    account, detail = user.account.name, "The case has changed since you opened it. Nothing of yours is signed yet."
     if last:
         version = f"version {last.review.version} at {moment(last.review.signed_at)}"
-        words = f"{last.review.reviewer} signed {version}, after you opened it. What you see here is not signed yet."
+        detail = f"{last.review.reviewer} signed {version}, after you opened it. What you see here is not signed yet."
         if last.review.account == account:
-            words = f"You signed {version}. What you see here differs from that, and is not signed yet."
+            detail = f"You signed {version}. What you see here differs from that, and is not signed yet."
     opinion = starting_opinion(last, photograph.own_grade_of(account)).model_dump(mode="json")
-    answer = {"detail": words, "version": last.review.version if last else 0, "opinion": opinion}
+    answer = {"detail": detail, "version": last.review.version if last else 0, "opinion": opinion}
     return JSONResponse(answer, HTTPStatus.CONFLICT)
 
 
@@ -192,4 +193,5 @@ def _in_words(error: LandmarkError) -> str:
     text = re.sub(r"(right|left)\.contour\[\d+\]", r"a point of the \1 contour", str(error))
     text = re.sub(r"(right|left)\.(nipple|contour)", r"the \1 \2", text)
     text = re.sub(r"^(notch|scale_mark)", lambda found: _NAMES[found[0]], text)
-    return f"{words(re.sub(r' starts a stretch that crosses.*', ' makes it cross itself', text))}."
+    text = re.sub(r" starts a stretch that crosses.*", " makes it cross itself", text)
+    return f"{words(text)}."

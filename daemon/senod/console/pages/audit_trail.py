@@ -18,18 +18,18 @@ _Day = Annotated[
 ]
 
 
-class _Choices(BaseModel):
+class _AuditChoices(BaseModel):
     account: str = Field("", max_length=100)
     since: _Day = None
     until: _Day = None
     """The last day that is included."""
 
 
-class _Form(_Choices):
+class _AuditForm(_AuditChoices):
     words: str = Field("", max_length=300)
 
 
-class _Address(_Choices):
+class _AuditAddress(_AuditChoices):
     case: str = ""
     """A case's ID."""
     search: str = ""
@@ -38,14 +38,14 @@ class _Address(_Choices):
 
 
 @router.post("/audit")
-def search(user: Operator, form: Annotated[_Form, Form()]) -> Response:
+def search(user: Operator, form: Annotated[_AuditForm, Form()]) -> Response:
     """Take the search form, and lead to its results under an address that names no patient."""
-    key = user.session.remember(form.words) if form.words.strip() else ""
-    return user.redirect(_link(_Address(**form.model_dump(exclude={"words"}), search=key)))
+    key = user.session.remember_search(form.words) if form.words.strip() else ""
+    return user.redirect(_link(_AuditAddress(**form.model_dump(exclude={"words"}), search=key)))
 
 
 @router.get("/audit")
-def audit_trail(user: Operator, asked: Annotated[_Address, Query()]) -> Response:
+def audit_trail(user: Operator, asked: Annotated[_AuditAddress, Query()]) -> Response:
     """List who did what, the latest first."""
     words = user.session.searches.get(asked.search, asked.case)
     has_lapsed = bool(asked.search and not words)
@@ -59,16 +59,16 @@ def audit_trail(user: Operator, asked: Annotated[_Address, Query()]) -> Response
         rows = [] if has_lapsed else audit.latest(db, wanted, before_id=asked.before, limit=PAGE_SIZE + 1)
     first = _link(asked, before=LAST_ID)
     return user.page(
-        "audit_trail",
+        "pages/audit_trail",
         rows=rows[:PAGE_SIZE],
         asked=asked,
         words=words,
         has_lapsed=has_lapsed,
-        is_filtered=first != _link(_Address()),
+        is_filtered=first != _link(_AuditAddress()),
         first=first if asked.before < LAST_ID else None,
-        more=_link(asked, before=rows[-2]["id"]) if len(rows) > PAGE_SIZE else None,
+        more=_link(asked, before=rows[-2].id) if len(rows) > PAGE_SIZE else None,
     )
 
 
-def _link(address: _Address, **changes: int) -> str:
+def _link(address: _AuditAddress, **changes: int) -> str:
     return f"/audit?{urlencode(address.model_copy(update=changes).model_dump(exclude_defaults=True))}"

@@ -32,15 +32,15 @@ def case_page(user: Anyone, case_id: str) -> Response:
         with user.context.ledger.transaction() as db:
             previews.ask_ahead(db, case_id, user.context.clock())
     return user.page(
-        "case",
+        "pages/case",
         case=case,
         story=story,
         hold=Hold(story["hold"]) if story["hold"] else None,
         can_be_dismissed=story["hold"] in retention.NEEDS_A_PERSON,
         note_kind=notes.NOTE,
         signatures=signatures,
-        automatic={view.image["id"]: view.automatic for view in views},
-        view_numbers={view.image["id"]: number for number, view in enumerate(views, start=1)},
+        automatic={view.image.id: view.automatic for view in views},
+        view_numbers={view.image.id: number for number, view in enumerate(views, start=1)},
         photograph=photographs.representative(views),
         timeline=sorted(_events(story, signatures), key=lambda event: event[0]),
     )
@@ -62,15 +62,14 @@ def _events(story: Report, signatures: Sequence[Signed]) -> Iterator[tuple[str, 
     for action in story["actions"]:
         if action["action"] != "signed":
             subject = f" ({action['subject']})" if action["subject"] else ""
-            yield (
-                action["time"],
-                f"{action_name(action['action'])}{subject}, by {action['account'] or 'the command line'}",
-            )
+            who = action["account"] or "the command line"
+            yield action["time"], f"{action_name(action['action'])}{subject}, by {who}"
     if story["expired"] and story["images"]:
         yield story["expired"], "Pixels deleted" + (", but for the signed photograph" if story["is_signed"] else "")
 
 
 def _counted(events: Sequence[tuple[str, str]], noun: str) -> Iterator[tuple[str, str]]:
+    """Yield the events with the same words and minute as one, with their number and the time of the last."""
     last = {(time[:16], what): time for time, what in sorted(events)}
     for key, number in Counter((time[:16], what) for time, what in events).items():
         yield last[key], f"{counted(number, noun)} {key[1]}"

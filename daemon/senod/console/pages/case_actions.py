@@ -89,11 +89,11 @@ def ask_about_action(user: Operator, case_id: str, action: CaseAction, choice: i
         case = find_case(db, case_id)
         story, seen = story_to_confirm(db, case, user.context.settings, action)
         others = [find_case(db, other) for other in story["shares_images_with"]]
-    kept = _candidate(action, choice, story)
+    kept = _patient_to_keep(action, choice, story)
     if (question := _confirmation(action, story, kept, is_for_good=bool(case.refuses_all))) is None:
         return user.redirect(f"/cases/{case.id}")
     shown = {"case": case, "story": story, "others": others, "kept": kept}
-    return user.page("case_question", **shown, action=action, question=question, seen=seen)
+    return user.page("pages/case_question", **shown, action=action, question=question, seen=seen)
 
 
 @router.post("/cases/{case_id}/{action}")
@@ -107,7 +107,7 @@ def act_on_case(
 ) -> Response:
     """Carry out an action and say what came of it, or first lead to its question."""
     with user.read() as db:
-        page = f"/cases/{find_case(db, case_id)['id']}"
+        page = f"/cases/{find_case(db, case_id).id}"
     question = f"{page}/confirm/{action}" + (f"?choice={choice}" if choice else "")
     is_asked_about = action in _QUESTIONS or action in _DECISIONS
     if is_asked_about and not (is_confirmed and (seen or action not in _NEVER_UNSEEN)):
@@ -126,7 +126,7 @@ def act_on_case(
     return user.redirect(page, "\n".join([f"{words(summary)}.", *details]))
 
 
-def _candidate(action: CaseAction, choice: int, story: Report) -> Report | None:
+def _patient_to_keep(action: CaseAction, choice: int, story: Report) -> Report | None:
     """Return the patient whom a decision would keep, if she is still one of the conflict's."""
     candidates: list[Report] = story["candidates"]
     if action in ("keep_old", "keep_new") and candidates:

@@ -1,7 +1,6 @@
 """Find a case, or make a list of cases to work down."""
 
 from dataclasses import replace
-from datetime import UTC, datetime
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Form, Query, Request, Response
@@ -51,7 +50,7 @@ def search(
     order: Annotated[Order, Form()] = "newest",
 ) -> Response:
     """Take the search form, and lead to its results under an address that names no patient."""
-    key = user.session.remember(words) if words.strip() else ""
+    key = user.session.remember_search(words) if words.strip() else ""
     return user.redirect(WorkList("cases", key, state, content, read_by, first, last, order).address)
 
 
@@ -75,9 +74,8 @@ def case_list(
         ]
         readers_at = work_lists.readers_at(db, now)
     user.record_view("listed_cases", None)
-    today = datetime.fromtimestamp(now, UTC).astimezone().date()
     return user.page(
-        "case_list",
+        "pages/case_list",
         cases=cases,
         listed=listed,
         readers_at=readers_at,
@@ -85,8 +83,8 @@ def case_list(
         choices={"state": _STATES, "content": _CONTENTS, "read_by": _READ_BY, "order": _ORDERS},
         fault=fault_in_days(listed.first, listed.last),
         has_lapsed=sought is None,
-        today=replace(listed, first=today, last=today).address,
+        today=replace(listed, first=user.today, last=user.today).address,
         cleared=ALL_CASES.address if listed != ALL_CASES else None,
         first=listed.address if before is not None else None,
-        more=f"{listed.address}&before={rows[-2]['place']}" if len(rows) > PAGE_SIZE else None,
+        more=f"{listed.address}&before={rows[-2].place}" if len(rows) > PAGE_SIZE else None,
     )

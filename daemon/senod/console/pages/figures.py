@@ -1,24 +1,34 @@
-"""The figures by device and month, as a page and as CSV."""
+"""The figures by device and month, as a page and as CSV, and the download of the findings behind them."""
 
 import math
 from collections import Counter
 from datetime import date
 from http import HTTPStatus
+from io import BytesIO
+from itertools import islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from zipfile import ZIP_DEFLATED, ZipFile
 
 from fastapi import APIRouter, HTTPException, Response
 
 from senod.console.chart import Chart, Value, chart
-from senod.console.user_request import Anyone, ImageId, Operator, UserRequest
+from senod.console.user_request import Anyone, Clinician, Operator, RowId, UserRequest
 from senod.console.work_list import First, Last, fault_in_days
 from senod.ledger.access import audit
+from senod.ledger.queries import case_queries
 from senod.ledger.reading import devices
 from senod.site_figures import wording
 from senod.site_figures.figures import COLUMNS, Figure, Figures, sum_figures, table_rows
 from senod.storage.csv_text import as_csv
+from senod_workers.mammography.calcifications.spec import CALCIFICATIONS
+from senod_workers.processes import CallFailedError, CallTimedOutError, HelperLostError, by_name, in_new_process
 
 router = APIRouter()
 
-
+MOST_EXPORTED_EXAMS = 5000
+EXPORT_SECONDS = 240
+"""These two limit one download of findings, which must end before the browser gives up."""
 _MOST_DRIFTS = 10
 _MOST_PLOTTED = 8
 """How many devices are plotted, the busiest first. More colours cannot be told apart."""
@@ -30,6 +40,7 @@ _PLOTS = (
     ("Sensitivity in the sample, up to each month", "sensitivity", ".0%"),
     ("False marks an image, up to each month", "false_marks_an_image", ".2f"),
 )
+"""Each plot's title, figure and number format."""
 _RUNNING = {"sensitivity": ("clusters_found", "clusters"), "false_marks_an_image": ("false_marks", "read_images")}
 """One month's sample is too small to plot, so these are ratios of running sums."""
 
@@ -42,9 +53,10 @@ def figures_page(user: Anyone, first: First = None, last: Last = None) -> Respon
     with user.read() as db:
         drifts = devices.latest_drifts(db, limit=_MOST_DRIFTS)
         alerting = {drift.id for drift in devices.alerting(db, user.context.clock())}
-    plotted = sorted(row["device"] for row in sorted(figures.devices, key=lambda row: -row["exams"])[:_MOST_PLOTTED])
+    busiest = sorted(figures.devices, key=lambda row: -row["exams"])[:_MOST_PLOTTED]
+    plotted = sorted(row["device"] for row in busiest)
     return user.page(
-        "figures",
+        "pages/figures",
         figures=figures,
         wording=wording,
         first=first,
@@ -65,8 +77,38 @@ def figures_table(user: Anyone, first: First = None, last: Last = None) -> Respo
     return Response(text, media_type="text/csv", headers=headers)
 
 
+@router.get("/figures/findings.zip")
+def findings_tables(user: Clinician, first: First = None, last: Last = None) -> Response:
+    """Return the tables of `senod findings`. Another process writes them, since the daemon loads no image code."""
+    advice = "Choose fewer days, or run `senod findings`."
+    _check_days(first, last)
+    with user.read() as db:
+        exams = case_queries.exams_between(db, first or date.min, last or date.max)
+        if any(islice(exams, MOST_EXPORTED_EXAMS, None)):
+            words = f"These days have over {MOST_EXPORTED_EXAMS:,} exams. {advice}"
+            raise HTTPException(HTTPStatus.UNPROCESSABLE_ENTITY, words)
+    user.record("exported_findings")
+    spool, search = user.context.spool, user.context.topics[CALCIFICATIONS].settings
+    with TemporaryDirectory(prefix="findings-", dir=spool.scratch) as out:
+        write = by_name(
+            "senod.operations.tables:write_days", spool.root.absolute(), search, first, last, Path(out).absolute()
+        )
+        try:
+            in_new_process(write, seconds=EXPORT_SECONDS)
+        except CallTimedOutError as error:
+            raise HTTPException(HTTPStatus.GATEWAY_TIMEOUT, f"The tables took too long to write. {advice}") from error
+        except (CallFailedError, HelperLostError) as error:
+            words = "The tables could not be written. `senod findings` names the cause."
+            raise HTTPException(HTTPStatus.INTERNAL_SERVER_ERROR, words) from error
+        with ZipFile(zipped := BytesIO(), "w", ZIP_DEFLATED) as bundle:
+            for table in sorted(Path(out).glob("*.csv")):
+                bundle.write(table, table.name)
+    headers = {"Content-Disposition": 'attachment; filename="senod-findings.zip"'}
+    return Response(zipped.getvalue(), media_type="application/zip", headers=headers)
+
+
 @router.post("/figures/drifts/{drift_id}/acknowledge")
-def acknowledge(user: Operator, drift_id: ImageId) -> Response:
+def acknowledge(user: Operator, drift_id: RowId) -> Response:
     """End the alert about one drift."""
     with user.context.ledger.transaction() as db:
         if not devices.acknowledge(db, drift_id):
@@ -75,9 +117,13 @@ def acknowledge(user: Operator, drift_id: ImageId) -> Response:
     return user.redirect("/figures", "Acknowledged. The device is now compared with its exams since the change.")
 
 
-def _read(user: UserRequest, first: date | None, last: date | None) -> Figures:
+def _check_days(first: date | None, last: date | None) -> None:
     if fault := fault_in_days(first, last):
         raise HTTPException(HTTPStatus.UNPROCESSABLE_ENTITY, fault)
+
+
+def _read(user: UserRequest, first: date | None, last: date | None) -> Figures:
+    _check_days(first, last)
     with user.read() as db:
         return devices.read_figures(db, first, last)
 

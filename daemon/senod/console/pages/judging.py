@@ -5,10 +5,10 @@ from http import HTTPStatus
 from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import FileResponse
 
-from senod.console import mammograms
-from senod.console.mammograms import NamedMammogram
+from senod.console.pages import mammograms
+from senod.console.pages.mammograms import NamedMammogram
 from senod.console.pages.reading_list import Followed
-from senod.console.user_request import Clinician, ImageId, UserRequest, find_case, find_image
+from senod.console.user_request import Clinician, RowId, UserRequest, find_case, find_image
 from senod.console.work_list import WorkList
 from senod.ledger.access import audit
 from senod.ledger.database import Db
@@ -46,7 +46,7 @@ def judge(user: Clinician, request: Request, case_id: str, listed: Followed, aga
         is_asked_for = again or listed.holds_read_exams or "list" not in request.query_params
         if any(colleagues.values()) and not (is_own or is_asked_for):
             audit.record_view(db, reader, "listed_cases", now, case_id=None)
-            return user.page("exam_taken", case=case, listed=listed, **colleagues)
+            return user.page("pages/exam_taken", case=case, listed=listed, **colleagues)
         work_lists.go_to(db, reader, case_id, now)
         named = mammograms.of_case(db, case_id)
         drawn = [
@@ -66,7 +66,7 @@ def judge(user: Clinician, request: Request, case_id: str, listed: Followed, aga
     user.record_view("viewed_mammograms", case_id)
     uncertain = listed.source == "uncertain"
     return user.page(
-        "judge",
+        "pages/judge",
         case=case,
         listed=listed,
         headline=mammograms.headline(named),
@@ -79,7 +79,7 @@ def judge(user: Clinician, request: Request, case_id: str, listed: Followed, aga
 
 
 @router.get("/cases/{case_id}/images/{image_id}/levels")
-def levels(user: Clinician, case_id: str, image_id: ImageId) -> Response:
+def levels(user: Clinician, case_id: str, image_id: RowId) -> Response:
     """Return a mammogram's picture as 16-bit levels, and record that it was seen."""
     with user.read() as db:
         find_image(db, case_id, image_id)
@@ -92,7 +92,7 @@ def levels(user: Clinician, case_id: str, image_id: ImageId) -> Response:
 
 
 @router.post("/cases/{case_id}/images/{image_id}/judgement")
-def save(user: Clinician, case_id: str, image_id: ImageId, change: VerdictChange) -> dict[str, int]:
+def save(user: Clinician, case_id: str, image_id: RowId, change: VerdictChange) -> dict[str, int]:
     """Replace this reader's judgement of an image, and return its new version."""
     context, reader, now = user.context, user.account.name, user.context.clock()
     with context.ledger.transaction() as db:

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Form, Request, Response
 
-from senod.console.reachability import Contact
+from senod.console.pages.reachability import Contact
 from senod.console.user_request import Anyone, Operator
 from senod.errors import SetupError
 from senod.ledger.database import Db
@@ -26,7 +26,7 @@ _FORGOTTEN_SECONDS = 86_400
 
 
 @dataclass(frozen=True)
-class Health:
+class DestinationHealth:
     """How a destination is doing."""
 
     last_delivered_at: float | None
@@ -61,14 +61,14 @@ def overview(request: Request, user: Anyone) -> Response:
         latest = case_queries.latest_cases(db, 1)
         health = {each.name: _health(db, each.name, contacts.get(each.name)) for each in context.settings.destinations}
     return user.page(
-        "overview",
+        "pages/overview",
         status=read_status(context.settings, now, limit=10),
         alerts=alert_lines,
         workers={address: silence for address, silence in silences.items() if silence < _FORGOTTEN_SECONDS},
         to_review=to_review,
         troubled=troubled,
         health=health,
-        last_received_at=latest[0]["last_received_at"] if latest else None,
+        last_received_at=latest[0].last_received_at if latest else None,
         free_gb=shutil.disk_usage(context.spool.root).free / 1e9,
         settings=context.settings,
     )
@@ -85,9 +85,11 @@ def pause_or_resume(user: Operator, action: Literal["pause", "resume"], name: An
     return user.redirect("/overview", f"{name} is {answer}.")
 
 
-def _health(db: Db, name: str, contact: Contact | None) -> Health:
+def _health(db: Db, name: str, contact: Contact | None) -> DestinationHealth:
     delivered_at, failure = deliveries.last_delivered_at(db, name), deliveries.failure(db, name)
     if contact and delivered_at and delivered_at >= contact.time:
         contact = Contact(delivered_at, None)
-    problem = explain(failure) if failure else contact.problem if contact else None
-    return Health(delivered_at, contact is not None, problem)
+    problem = contact.problem if contact else None
+    if failure:
+        problem = explain(failure)
+    return DestinationHealth(delivered_at, contact is not None, problem)

@@ -39,7 +39,7 @@ def reading_list(user: Clinician) -> Response:
     user.session.last_list = WorkList("sample")
     user.record_view("listed_cases", None)
     return user.page(
-        "reading_list",
+        "pages/reading_list",
         sample=sample,
         uncertain=uncertain,
         exams=listed_exams,

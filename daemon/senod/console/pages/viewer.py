@@ -9,10 +9,10 @@ from zipfile import ZipFile
 from fastapi import APIRouter, HTTPException, Response
 from fastapi.responses import FileResponse
 
-from senod.console import mammograms
-from senod.console.mammograms import NamedMammogram
+from senod.console.pages import mammograms
+from senod.console.pages.mammograms import NamedMammogram
 from senod.console.pages.reading_list import Followed
-from senod.console.user_request import Clinician, ImageId, UserRequest, find_case, find_image
+from senod.console.user_request import Clinician, RowId, UserRequest, find_case, find_image
 from senod.ledger.database import Db
 from senod.ledger.entries import ImageEntry
 from senod.ledger.queries import case_lists
@@ -50,7 +50,7 @@ class ViewerPane:
 
     @property
     def image(self) -> ImageEntry:
-        """The ledger's row."""
+        """The image as the ledger has it."""
         return self.mammogram.image
 
     @property
@@ -95,7 +95,7 @@ class ViewerPane:
 
 
 @dataclass(frozen=True)
-class Pair:
+class HungPair:
     """The right and the left image of one view, back to back. A repeated view makes a further pair."""
 
     title: str
@@ -114,7 +114,7 @@ def viewer(user: Clinician, case_id: str, listed: Followed) -> Response:
     user.record_view("viewed_mammograms", case_id)
     sizes = [pane.size_mm for pane in panes if pane.size_mm]
     return user.page(
-        "viewer",
+        "pages/viewer",
         case=case,
         listed=listed,
         headline=mammograms.headline([pane.mammogram for pane in panes]),
@@ -139,7 +139,7 @@ def drawn(user: Clinician, case_id: str) -> dict[str, object]:
 
 
 @router.get("/cases/{case_id}/images/{image_id}/sketch")
-def sketch(user: Clinician, case_id: str, image_id: ImageId) -> Response:
+def sketch(user: Clinician, case_id: str, image_id: RowId) -> Response:
     """Return the reduced picture that a mammogram's analysis kept, as it is stored, and record that it was seen."""
     with user.read() as db:
         image, has_sketch = find_image(db, case_id, image_id), image_id in previews.sketches(db, case_id)
@@ -153,7 +153,7 @@ def sketch(user: Clinician, case_id: str, image_id: ImageId) -> Response:
 
 
 @router.get("/cases/{case_id}/images/{image_id}/picture")
-def picture(user: Clinician, case_id: str, image_id: ImageId) -> Response:
+def picture(user: Clinician, case_id: str, image_id: RowId) -> Response:
     """Return the picture of a mammogram or photograph, and record that it was seen."""
     with user.read() as db:
         image, preview = find_image(db, case_id, image_id), previews.find(db, image_id)
@@ -176,7 +176,7 @@ def _panes(db: Db, case_id: str, user: UserRequest) -> list[ViewerPane]:
     return panes
 
 
-def _hang(panes: list[ViewerPane]) -> list[Pair]:
+def _hang(panes: list[ViewerPane]) -> list[HungPair]:
     """Return each view's right and left image. Any other hangs alone."""
     sides: dict[str, dict[str, list[ViewerPane]]] = {}
     alone: list[ViewerPane] = []
@@ -185,8 +185,8 @@ def _hang(panes: list[ViewerPane]) -> list[Pair]:
         (sides.setdefault(view, {"R": [], "L": []})[side] if side in ("R", "L") else alone).append(pane)
     order = sorted(sides, key=lambda view: ([*_FIRST_VIEWS, view].index(view), view))
     pairs = [
-        Pair(f"{view} {number}" if number > 1 else view, both, has_both_sides=all(sides[view].values()))
+        HungPair(f"{view} {number}" if number > 1 else view, both, has_both_sides=all(sides[view].values()))
         for view in order
         for number, both in enumerate(zip_longest(sides[view]["R"], sides[view]["L"]), start=1)
     ]
-    return pairs + [Pair("Other", (pane,), has_both_sides=False) for pane in alone]
+    return pairs + [HungPair("Other", (pane,), has_both_sides=False) for pane in alone]

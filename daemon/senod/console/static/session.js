@@ -55,7 +55,7 @@ async function check() {
 
 logout.addEventListener("submit", (event) => {
   event.preventDefault();
-  if (hasDrafts() && !confirm("You have work that is not signed or saved. Log out, and discard them?")) return;
+  if (hasDrafts() && !confirm("You have work that is not signed or saved. Log out, and discard it?")) return;
   document.cookie = `${LOGGED_OUT}; path=/; samesite=lax`;
   onward = "/login";
   tabs.postMessage("logged out");

@@ -29,7 +29,8 @@ def same_visit(typed: Upload, earlier: Sequence[Upload]) -> Upload | None:
     studies: dict[str, list[Upload]] = {}
     for each in earlier:
         studies.setdefault(each.study_instance_uid, []).append(each)
-    visits = [visit for uploads in studies.values() if _is_same_visit(typed, visit := reduce(_filled_in, uploads))]
+    fullest_details = (reduce(_filled_in, uploads) for uploads in studies.values())
+    visits = [visit for visit in fullest_details if _is_same_visit(typed, visit)]
     if not visits:
         return None
     closest = max(visits, key=lambda visit: sum(getattr(visit, name) == getattr(typed, name) for name in _OPTIONAL))
@@ -53,10 +54,12 @@ def birth_date(typed: Upload, known: Iterable[KnownPatient]) -> date | None:
 
 
 def remarks(typed: Upload, known: Iterable[KnownPatient]) -> list[Remark]:
-    """Say how the details compare with those of earlier cases under the same ID. Any doubt silences agreement."""
+    """Say how the details compare with those of earlier cases under the same ID. A doubt hides all that agrees."""
     found = list(dict.fromkeys(remark for each in known for remark in _compare(typed, each)))
-    unknown = Remark("", "senod has no earlier case with this ID.")
-    return [each for each in found if each.tone != "good"] or found[:1] or [unknown]
+    if not found:
+        return [Remark("", "senod has no earlier case with this ID.")]
+    doubts = [each for each in found if each.tone != "good"]
+    return doubts or found[:1]
 
 
 def _compare(typed: Upload, known: KnownPatient) -> Iterator[Remark]:

@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import date
+from typing import Literal
 
 from pydicom.uid import generate_uid
 
 from senod.archives.lookup import Lookup
-from senod.console.upload.uploads import UploadError
+from senod.console.upload.pending import UploadError
 from senod_workers.contract import Upload
 
 _TEXTS = {
@@ -17,6 +18,8 @@ _TEXTS = {
     "given_names": ("The given names", 64),
     "accession": ("The accession number", 16),
 }
+"""Each text field's title in a message, and its greatest length."""
+_SEXES: dict[str, Literal["F", "M", "O", ""]] = {"F": "F", "M": "M", "O": "O"}
 FIELDS = (*_TEXTS, "birth_date", "study_date", "sex", "match")
 
 
@@ -50,7 +53,7 @@ def _chosen(lookup: Lookup | None, typed: Mapping[str, str], today: date) -> Upl
         patient_name=match.patient_name,
         issuer=match.issuer,
         birth_date=match.birth_date,
-        sex=match.sex if match.sex in ("F", "M", "O") else "",
+        sex=_SEXES.get(match.sex, ""),
         study_date=_date(typed["study_date"], "The date of the photographs", today),
         accession=order.accession if order else "",
         is_ordered=order is not None,
@@ -69,11 +72,17 @@ def _typed_in(typed: Mapping[str, str], today: date) -> Upload:
     if len(name := f"{typed['family_name']}^{typed['given_names']}") > 64:
         raise UploadError("The whole name may have up to 63 characters.")
     taken = _date(typed["study_date"], "The date of the photographs", today)
-    return Upload.model_validate(
-        {key: typed[key] for key in ("patient_id", "issuer", "accession")}
-        | {key: generate_uid(None) for key in ("study_instance_uid", "series_instance_uid", "sop_instance_uid")}
-        | {"patient_name": name, "study_date": taken, "sex": typed["sex"] if typed["sex"] in ("F", "M", "O") else ""}
-        | {"birth_date": _date(typed["birth_date"], "The date of birth", today) if typed["birth_date"] else None}
+    return Upload(
+        study_instance_uid=generate_uid(None),
+        series_instance_uid=generate_uid(None),
+        sop_instance_uid=generate_uid(None),
+        patient_id=typed["patient_id"],
+        patient_name=name,
+        issuer=typed["issuer"],
+        birth_date=_date(typed["birth_date"], "The date of birth", today) if typed["birth_date"] else None,
+        sex=_SEXES.get(typed["sex"], ""),
+        study_date=taken,
+        accession=typed["accession"],
     )
 
 

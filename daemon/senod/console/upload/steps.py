@@ -5,7 +5,6 @@ Each step leads to a page with an address of its own, so that Back and a reload 
 
 import secrets
 from dataclasses import replace
-from datetime import UTC, date, datetime
 from http import HTTPStatus
 from typing import Annotated
 from urllib.parse import quote
@@ -17,10 +16,17 @@ from starlette.datastructures import FormData, UploadFile
 
 from senod.archives.lookup import look_up
 from senod.console.rendering import person
-from senod.console.upload import uploads
 from senod.console.upload.details import remarks
 from senod.console.upload.form import FIELDS, UploadForm
-from senod.console.upload.uploads import MOST_FILE_MB, MOST_FILES, PendingUpload, UploadError
+from senod.console.upload.pending import (
+    MOST_FILE_MB,
+    MOST_FILES,
+    PendingUpload,
+    UploadError,
+    convert_files,
+    enter_files,
+    other_owner,
+)
 from senod.console.user_request import Clinician, UserRequest
 from senod.errors import SetupError
 from senod.ledger.studies.uploads import known_patients
@@ -48,12 +54,12 @@ def upload_form(user: Clinician, by_hand: bool = False, key: Annotated[str, Quer
     if form.problem:
         user.session.notice = "bad", form.problem
     return user.page(
-        "upload" if form.is_by_hand else "upload_lookup",
+        "upload/by_hand" if form.is_by_hand else "upload/lookup",
         HTTPStatus.UNPROCESSABLE_ENTITY if form.problem else HTTPStatus.OK,
         key=key,
         typed=form.typed,
         lookup=form.lookup,
-        today=_today(user),
+        today=user.today,
         most_files=MOST_FILES,
         most_mb=MOST_FILE_MB,
     )
@@ -66,9 +72,9 @@ def find(user: Clinician, sent: Annotated[FormData, Depends(_form)]) -> Response
     try:
         lookup = look_up(lookup_sources(user.context.settings), str(sent.get("patient_id", "")).strip())
     except (ValueError, SetupError) as error:
-        return user.redirect(_keep(user, replace(form, problem=str(error))))
+        return user.redirect(_remember_form(user, replace(form, problem=str(error))))
     user.record("looked_up")
-    return user.redirect(_keep(user, replace(form, lookup=lookup)))
+    return user.redirect(_remember_form(user, replace(form, lookup=lookup)))
 
 
 @router.post("")
@@ -77,46 +83,47 @@ def prepare(user: Clinician, sent: Annotated[FormData, Depends(_form)]) -> Respo
     earlier = user.session.upload_forms.get(str(sent.get("lookup")))
     form = UploadForm(is_by_hand="lookup" not in sent, typed=_typed(sent), lookup=earlier.lookup if earlier else None)
     files = [each.file for each in sent.getlist("files") if isinstance(each, UploadFile) and each.filename]
-    batches = user.session.batches
+    pending_uploads = user.session.pending_uploads
     try:
         if not 1 <= len(files) <= MOST_FILES:
             raise UploadError(f"Choose from 1 to {MOST_FILES} photographs.")
-        batch = uploads.prepare(user.context, form.header(_today(user)), files, list(batches.values()))
+        pending = convert_files(user.context, form.header(user.today), files, list(pending_uploads.values()))
     except UploadError as error:
-        return user.redirect(_keep(user, replace(form, problem=str(error))))
-    if not batch.photographs:
-        return _to_earlier_case(user, batch)
-    batches[batch.key], batch.form_address = batch, _keep(user, form)
-    for oldest in list(batches)[:-_MOST_UNCONFIRMED]:
-        batches.pop(oldest).discard()
-    return user.redirect(f"/upload/{batch.key}")
+        return user.redirect(_remember_form(user, replace(form, problem=str(error))))
+    if not pending.photographs:
+        return _to_earlier_case(user, pending)
+    pending.form_address = _remember_form(user, form)
+    pending_uploads[pending.key] = pending
+    for oldest in list(pending_uploads)[:-_MOST_UNCONFIRMED]:
+        pending_uploads.pop(oldest).discard()
+    return user.redirect(f"/upload/{pending.key}")
 
 
 @router.get("/{key}")
 def confirmation(user: Clinician, key: str) -> Response:
     """Show the photographs with the patient's details, or say what has become of them."""
-    batch = user.session.batches.get(key)
-    if batch is None:
-        return user.page("upload_finished", was_sent=key in user.session.sent_batches)
+    pending = user.session.pending_uploads.get(key)
+    if pending is None:
+        return user.page("upload/finished", was_sent=key in user.session.confirmed_uploads)
     with user.read() as db:
-        found = remarks(batch.header, known_patients(db, batch.header.patient_id))
-    return user.page("upload_confirmation", batch=batch, remarks=found, left_out=_left_out(user, batch))
+        found = remarks(pending.header, known_patients(db, pending.header.patient_id))
+    return user.page("upload/confirmation", pending=pending, remarks=found, left_out=_left_out(user, pending))
 
 
 @router.post("/{key}/cancel")
 def cancel(user: Clinician, key: str) -> Response:
     """Delete the photographs, and show the form again with what was typed."""
-    batch = user.session.batches.pop(key, None)
-    if batch is None:
+    pending = user.session.pending_uploads.pop(key, None)
+    if pending is None:
         return user.redirect(f"/upload/{quote(key)}")
-    batch.discard()
-    return user.redirect(batch.form_address)
+    pending.discard()
+    return user.redirect(pending.form_address)
 
 
 @router.get("/{key}/{number}")
 def preview(user: Clinician, key: str, number: int) -> Response:
     """Return the small picture of a photograph that waits for confirmation."""
-    photographs = batch.photographs if (batch := user.session.batches.get(key)) else []
+    photographs = pending.photographs if (pending := user.session.pending_uploads.get(key)) else []
     files = {index: each.preview for index, each in enumerate(photographs) if each.preview.exists()}
     if number not in files:
         raise HTTPException(HTTPStatus.NOT_FOUND, "The upload has no such photograph.")
@@ -126,49 +133,45 @@ def preview(user: Clinician, key: str, number: int) -> Response:
 @router.post("/{key}")
 def confirm(user: Clinician, key: str) -> Response:
     """Enter the confirmed photographs, to be graded and sent."""
-    batch = user.session.batches.pop(key, None)
-    if batch is None:
+    pending = user.session.pending_uploads.pop(key, None)
+    if pending is None:
         return user.redirect(f"/upload/{quote(key)}")
     try:
-        case_id = uploads.confirm(user.context, batch)
+        case_id = enter_files(user.context, pending)
     except UploadError as error:
-        return user.redirect(batch.form_address, str(error), tone="bad")
-    user.session.sent_batches.add(key)
+        return user.redirect(pending.form_address, str(error), tone="bad")
+    user.session.confirmed_uploads.add(key)
     user.record("uploaded", case_id)
-    log.info("photographs_uploaded", case_id=case_id, count=len(batch.photographs))
+    log.info("photographs_uploaded", case_id=case_id, count=len(pending.photographs))
     return user.redirect("/review", "Uploaded. The visit appears here as soon as its photographs are analysed.")
-
-
-def _today(user: UserRequest) -> date:
-    return datetime.fromtimestamp(user.context.clock(), UTC).astimezone().date()
 
 
 def _typed(sent: FormData) -> dict[str, str]:
     return {name: " ".join(str(sent.get(name, "")).split()) for name in FIELDS}
 
 
-def _keep(user: UserRequest, form: UploadForm) -> str:
+def _remember_form(user: UserRequest, form: UploadForm) -> str:
     """Remember a filled-in form, and return the address of its page."""
     key = secrets.token_hex(8)
     user.session.upload_forms = dict([*user.session.upload_forms.items(), (key, form)][-_MOST_FORMS:])
     return f"/upload?form={key}"
 
 
-def _left_out(user: UserRequest, batch: PendingUpload) -> list[tuple[str, str | None]]:
+def _left_out(user: UserRequest, pending: PendingUpload) -> list[tuple[str, str | None]]:
     """Return the case of each file that was uploaded before, and its patient if she is another."""
     with user.read() as db:
-        return [(case_id, uploads.other_owner(db, batch.header, case_id)) for case_id in batch.earlier_cases]
+        return [(case_id, other_owner(db, pending.header, case_id)) for case_id in pending.earlier_cases]
 
 
-def _to_earlier_case(user: UserRequest, batch: PendingUpload) -> Response:
-    case_id, owner = max(_left_out(user, batch), key=lambda each: each[1] is not None)
+def _to_earlier_case(user: UserRequest, pending: PendingUpload) -> Response:
+    """Lead to the case of a file that was uploaded before: one of another patient, if there is such a file."""
+    case_id, owner = max(_left_out(user, pending), key=lambda each: each[1] is not None)
     if owner is None:
-        words, tone = "This file was uploaded before, as this case, so nothing new was made.", "warn"
-    else:
-        typed = f"{person(batch.typed.patient_name)}, ID {batch.typed.patient_id}"
-        words, tone = (
-            f"This file was uploaded before for another patient: {owner}. Nothing was made for {typed}. "
-            "If this case has the wrong patient, have an operator withdraw it, and upload the file again.",
-            "bad",
-        )
-    return user.redirect(f"/cases/{case_id}", words, tone=tone)
+        words = "This file was uploaded before, as this case, so nothing new was made."
+        return user.redirect(f"/cases/{case_id}", words, tone="warn")
+    typed = f"{person(pending.typed.patient_name)}, ID {pending.typed.patient_id}"
+    words = (
+        f"This file was uploaded before for another patient: {owner}. Nothing was made for {typed}. "
+        "If this case has the wrong patient, have an operator withdraw it, and upload the file again."
+    )
+    return user.redirect(f"/cases/{case_id}", words, tone="bad")

@@ -1,7 +1,7 @@
 // Draw the photograph and its landmarks, and let a pointer or the keyboard move them.
 
 import { SIDES, fromParts, parts, pictureTransform, posedShape, spline } from "./geometry.js";
-import { Zoom, toPicture } from "./zoom.js";
+import { Zoom, toPicture } from "../zoom.js";
 
 const STEPS = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] };
 const REACH_PX = matchMedia("(pointer: coarse)").matches ? 20 : 11;

@@ -53,7 +53,7 @@ class Headline:
 
 
 def of_case(db: Db, case_id: str) -> list[NamedMammogram]:
-    """Return the case's mammograms in the order of arrival, but for those for which another image stands."""
+    """Return the case's mammograms in the order of arrival, without those that another image stands for."""
     judged = {each.image.id: each.judged for each in stored_mammograms.of_case(db, case_id)}
     mammograms, seen = [], Counter[str]()
     for image in case_lists.study_images(db, case_id):

@@ -79,7 +79,7 @@ class PendingUpload:
             photograph.preview.unlink(missing_ok=True)
 
 
-def prepare(
+def convert_files(
     context: Context, typed: Upload, files: Sequence[BinaryIO], unconfirmed: Sequence[PendingUpload]
 ) -> PendingUpload:
     """Convert the files for confirmation. Raise `UploadError`, and keep nothing, unless every one is a photograph.
@@ -96,26 +96,26 @@ def prepare(
     if born and typed.study_date < born:
         raise UploadError(f"The date of the photographs, {typed.study_date}, is before her date of birth, {born}.")
     joined = None if typed.is_ordered else same_visit(typed, [*earlier, *(each.header for each in unconfirmed)])
-    batch = PendingUpload(typed, joined or typed)
+    pending = PendingUpload(typed, joined or typed)
     try:
         for number, file in enumerate(files, start=1):
-            _add(context, batch, file, f"Photograph {number}" if len(files) > 1 else "The photograph")
+            _add(context, pending, file, f"Photograph {number}" if len(files) > 1 else "The photograph")
     except UploadError:
-        batch.discard()
+        pending.discard()
         raise
-    return batch
+    return pending
 
 
-def confirm(context: Context, batch: PendingUpload) -> str:
+def enter_files(context: Context, pending: PendingUpload) -> str:
     """Enter the photographs, and return their case once every one is safe on disk."""
     try:
         with _entering:
-            _check_owners(context, batch)
-            return [_enter(context, photograph) for photograph in batch.photographs][-1]
+            _check_owners(context, pending)
+            return [_enter(context, photograph) for photograph in pending.photographs][-1]
     except FileNotFoundError as error:
         raise UploadError("The upload has waited too long for confirmation. Choose the files again.") from error
     finally:
-        batch.discard()
+        pending.discard()
 
 
 def other_owner(db: Db, typed: Upload, case_id: str) -> str | None:
@@ -125,11 +125,11 @@ def other_owner(db: Db, typed: Upload, case_id: str) -> str | None:
     return None if is_same_patient(typed, known) else f"{person(known.name)}, ID {known.patient_id}{born}"
 
 
-def _check_owners(context: Context, batch: PendingUpload) -> None:
-    """Another tab may have given one of the files to another patient since this batch was prepared."""
+def _check_owners(context: Context, pending: PendingUpload) -> None:
+    """Refuse the upload if, while it waited, another tab has given one of its files to another patient."""
     with context.ledger.transaction() as db:
-        for case_id in filter(None, (uploads.case_of_file(db, each.digest) for each in batch.photographs)):
-            if owner := other_owner(db, batch.header, case_id):
+        for case_id in filter(None, (uploads.case_of_file(db, each.digest) for each in pending.photographs)):
+            if owner := other_owner(db, pending.header, case_id):
                 raise UploadError(f"Nothing was sent: a file has just been uploaded for another patient, {owner}.")
 
 
@@ -138,7 +138,8 @@ def _earlier_case(context: Context, digest: str) -> str | None:
         return uploads.case_of_file(db, digest)
 
 
-def _add(context: Context, batch: PendingUpload, file: BinaryIO, name: str) -> None:
+def _add(context: Context, pending: PendingUpload, file: BinaryIO, name: str) -> None:
+    """Convert one file and add it to the upload, unless it has come before. Errors call it `name`."""
     original, dicom, preview = (context.spool.incoming / secrets.token_hex(16) for _ in range(3))
     try:
         with original.open("wb") as copy:
@@ -147,11 +148,11 @@ def _add(context: Context, batch: PendingUpload, file: BinaryIO, name: str) -> N
             raise UploadError(f"{name} is larger than {MOST_FILE_MB} MB.")
         digest = file_digest(original)
         if earlier := _earlier_case(context, digest):
-            batch.earlier_cases.append(earlier)
-        elif all(digest != each.digest for each in batch.photographs):
-            upload = batch.header.model_copy(update={"sop_instance_uid": generate_uid(None)})
-            batch.photographs.append(ConvertedFile(upload, digest, dicom, preview))
-            _convert(original, batch.photographs[-1], name)
+            pending.earlier_cases.append(earlier)
+        elif all(digest != each.digest for each in pending.photographs):
+            upload = pending.header.model_copy(update={"sop_instance_uid": generate_uid(None)})
+            pending.photographs.append(ConvertedFile(upload, digest, dicom, preview))
+            _convert(original, pending.photographs[-1], name)
     finally:
         original.unlink(missing_ok=True)
 

@@ -1,6 +1,6 @@
 // Verdicts on their way to the daemon. Each waits in this tab until it is saved, so it outlives a restart and a login.
 
-import { readDraft, writeDraft } from "./drafts.js";
+import { readDraft, writeDraft } from "../drafts.js";
 
 const RETRY_MS = 3000, PATIENCE_MS = 15_000; // for a save that got no answer
 const NEEDS_LOGIN = [401, 403];

@@ -1,7 +1,7 @@
 // The landmark editor: its state, undo, and its talk with the daemon, which does all the measuring.
 
 import { Canvas, title } from "./canvas.js";
-import { dropDrafts, hasDrafts, readDraft, writeDraft } from "./drafts.js";
+import { dropDrafts, hasDrafts, readDraft, writeDraft } from "../drafts.js";
 import { SIDES, UPRIGHT, mirrored, posedShape, spline, tilted, turned, unplaced } from "./geometry.js";
 import { form, readOpinion, showAnswer, showError, showSummary, writeOpinion } from "./panel.js";
 

@@ -2,7 +2,7 @@
 // and the sharp pictures in place of the reduced ones.
 
 import { showScale } from "./scale_bar.js";
-import { Zoom } from "./zoom.js";
+import { Zoom } from "../zoom.js";
 
 const ASK_MS = 200, ASK_IDLY_MS = 2000;
 
