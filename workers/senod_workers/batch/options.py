@@ -44,14 +44,15 @@ class Options:
     @cached_property
     def key(self) -> str:
         """A hash of senod's version and of every field, down to the coefficients. Stored records hold it."""
-        text = b'%b{"detector":%b,"grader":%b,"spacing_mm":%b}%b' % (
-            __version__.encode(),
-            f"{self.detector.model.digest} {self.detector.version}".encode(),
-            TypeAdapter(Grader).dump_json(self.grader),
-            json.dumps(self.spacing_mm).encode(),
-            "".join(f"{each.spec.topic} {each.setup.model_dump_json()}" for each in self.other_topics).encode(),
-        )
-        return hashlib.sha256(text + b"rings" * self.has_rings).hexdigest()
+        detector = f"{self.detector.model.digest} {self.detector.version}"
+        grader = TypeAdapter(Grader).dump_json(self.grader).decode()
+        parts = [
+            __version__,
+            f'{{"detector":{detector},"grader":{grader},"spacing_mm":{json.dumps(self.spacing_mm)}}}',
+            *(f"{each.spec.topic} {each.setup.model_dump_json()}" for each in self.other_topics),
+            "rings" if self.has_rings else "",
+        ]
+        return hashlib.sha256("".join(parts).encode()).hexdigest()
 
 
 class BatchError(Exception):

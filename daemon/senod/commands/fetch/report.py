@@ -31,7 +31,7 @@ def report(
     tables_only: bool,
 ) -> bool:
     """Write the tables of a finished fetch, and return whether they hold all that was asked for."""
-    fetch_id, search = progress.fetch["id"], settings.calcifications
+    fetch_id, search = progress.fetch.id, settings.calcifications
     printer, models = OutcomePrinter(with_paths=not tables_only, has_spacing=True), Counter[str]()
 
     def watch(entry: InputRecord) -> None:
@@ -47,7 +47,7 @@ def report(
         has_no_failure = printer.finish()
         differing = fetched_cases.differing(db, fetch_id)
         lacks = [*_not_fetched(db, order, fetch_id), *_other_models(models, search.version(search.load_model()))]
-        may_have_more = any(query["state"] == "failed" for query in fetched_cases.unanswered(db, fetch_id))
+        may_have_more = any(query.state == "failed" for query in fetched_cases.unanswered(db, fetch_id))
     if saved:
         saved.finish()
         if saved.missing:
@@ -68,9 +68,9 @@ def _not_fetched(db: Db, order: FetchOrder, fetch_id: int) -> Iterator[str]:
         yield f"not fetched: {count:,} of the studies: {fetch_words(reason)}"
     unlisted = []
     for query in fetched_cases.unanswered(db, fetch_id):
-        days = query["first_day"] and f"{query['first_day']} to {query['last_day']}"
-        why = fetch_words(query["reason"]) if query["state"] == "failed" else "the archive has no such study"
-        unlisted.append(f"{printable(days or order.accessions[query['number']])}: {why}")
+        asked = f"{query.first_day} to {query.last_day}" if query.first_day else order.accessions[query.number]
+        why = fetch_words(query.reason or "") if query.state == "failed" else "the archive has no such study"
+        unlisted.append(f"{printable(asked)}: {why}")
     yield from _first_few("not listed", unlisted)
 
 
