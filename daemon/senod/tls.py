@@ -6,7 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from senod.errors import SetupError
-from senod.settings.tls import ClientTls, ReceiverTls, ServerTls
+from senod.settings.fields import ClientTls, ReceiverTls, ServerTls
+from senod.settings.peers import Peer
 
 
 def server_context(tls: ServerTls, key: str) -> ssl.SSLContext:
@@ -37,7 +38,7 @@ class SwitchableContext:
 
 
 def client_context(tls: ClientTls, key: str) -> ssl.SSLContext:
-    """Return the context for calling a peer. With no `ca`, the system's authorities are trusted."""
+    """Return the context for calling a server. With no `ca`, the system's authorities are trusted."""
     with _loading(key, tls.ca):
         context = ssl.create_default_context(cafile=tls.ca)
     if tls.certificate and tls.key:
@@ -45,8 +46,13 @@ def client_context(tls: ClientTls, key: str) -> ssl.SSLContext:
     return context
 
 
+def peer_context(peer: Peer) -> ssl.SSLContext:
+    """Return the context for calling a destination, an archive or a modality worklist."""
+    return client_context(peer.tls or ClientTls(), f"{peer.section}.tls of {peer.name}")
+
+
 def pinned_context(tls: ServerTls | None) -> ssl.SSLContext:
-    """Return a context for the daemon's own machine, which trusts its very certificate under any name."""
+    """Return the context for calling the daemon from its own machine. It trusts only that certificate, by any name."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     if tls is not None:
         context.check_hostname = False
@@ -72,6 +78,7 @@ def _present(context: ssl.SSLContext, certificate: Path, private_key: Path, key:
 
 @contextmanager
 def _loading(key: str, *files: Path | None) -> Iterator[None]:
+    """Turn a failure to load these files into a `SetupError` that names their setting."""
     try:
         yield
     except (OSError, ValueError) as error:

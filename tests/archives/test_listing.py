@@ -13,7 +13,7 @@ from senod.archives.archive import ArchiveClient, Query, TooManyMatchesError
 from senod.archives.listing import IncompleteListError, Lister
 from senod.delivery.transport import PeerError, Setback
 from senod.dicomweb.archive import WebArchive
-from senod.http_client.link import WebLink
+from senod.http_client import WebLink
 from senod.operations.links import archive_for
 from senod.settings import archives
 from senod.settings.loading import Settings
@@ -55,7 +55,7 @@ class Unpaged(ArchiveClient):
 
 def by_web(stand_in):
     with patch.object(WebLink, "connect", lambda _: httpx.Client(transport=stand_in.transport)):
-        return WebArchive(WebLink(archives.Archive(name="old", url=f"http://{HOST}"), "archives"), ["MG"])
+        return WebArchive(WebLink(archives.Archive(name="old", url=f"http://{HOST}")), ["MG"])
 
 
 def listed(archive, query=DAYS):

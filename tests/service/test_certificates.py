@@ -8,7 +8,7 @@ from unittest.mock import patch
 
 import pytest
 
-from senod.settings.tls import ClientTls, ServerTls
+from senod.settings.fields import ClientTls, ServerTls
 from senod.tls import client_context, pinned_context, server_context
 from support.daemon import get, operate, write_settings
 from support.needs import ROOT, program

@@ -17,7 +17,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from senod.delivery.transport import PeerError, Setback
-from senod.http_client.link import WebLink
+from senod.http_client import WebLink
 from senod.ledger.database import read_only
 from senod.ledger.results.worklists import finding_numbers
 from senod.settings.destinations import Destination
@@ -69,7 +69,7 @@ class Ris:
 def test_the_manual_shows_the_messages_that_are_sent(stack):
     manual, hook = (ROOT / "docs/connecting.md").read_text(), stack.enter_context(WebPeer(lambda request: (204, b"")))
     assert oru(NOTICE, "SENOD", "RIS", "").replace("\r", "\n") in manual
-    WebhookMessenger(WebLink(Destination(name="hook", protocol="webhook", url=hook.url), "destinations")).send(NOTICE)
+    WebhookMessenger(WebLink(Destination(name="hook", protocol="webhook", url=hook.url))).send(NOTICE)
     assert json.loads(hook.requests[0].body) == json.loads(manual.partition("```json")[2].partition("```")[0])
 
 

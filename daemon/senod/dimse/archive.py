@@ -14,7 +14,7 @@ from senod.dimse._internals.getting import arrived, streamed
 from senod.dimse._internals.waiting import count_as_progress
 from senod.dimse.expected import Moves
 from senod.dimse.query import PENDING, STUDY_ROOT_FIND, find, identifier, refusal, status_of
-from senod.dimse.scu import PLAIN_SYNTAXES, Link
+from senod.dimse.scu import PLAIN_SYNTAXES, DimseLink
 from senod.reasons import FetchTrouble
 from senod.settings import archives
 from senod_workers import analyses
@@ -28,7 +28,7 @@ _OUT_OF_RESOURCES, _UNKNOWN_DESTINATION, _SOME_FAILED = 0xA700, 0xA801, 0xB000
 class DimseArchive(ArchiveClient):
     """The `ArchiveClient` of a peer with an AE title. It prefers C-GET, which needs no call back."""
 
-    def __init__(self, link: Link, settings: archives.Archive, moves: Moves) -> None:
+    def __init__(self, link: DimseLink, settings: archives.Archive, moves: Moves) -> None:
         super().__init__(settings.modalities)
         self._link, self._moves = link, moves
         self._ways: list[str] = [settings.retrieve] if settings.retrieve else list(_MODELS)

@@ -10,7 +10,7 @@ from pynetdicom.association import Association
 from senod.archives.archive import Keys, TooManyMatchesError
 from senod.delivery.transport import PeerError, Setback
 from senod.dimse._internals.waiting import has_timed_out
-from senod.dimse.scu import PLAIN_SYNTAXES, Link
+from senod.dimse.scu import PLAIN_SYNTAXES, DimseLink
 from senod.reasons import DeliveryFailure, FetchTrouble
 from senod_workers.images.headers import decode_text
 
@@ -31,7 +31,7 @@ def identifier(keys: Keys) -> Dataset:
     return dataset
 
 
-def find(link: Link, model: UID, query: Dataset) -> Iterator[Dataset]:
+def find(link: DimseLink, model: UID, query: Dataset) -> Iterator[Dataset]:
     """Yield the matches, each decoded by its own character set. Raise `TooManyMatchesError` if they were cut short."""
     with link.session([build_context(model, PLAIN_SYNTAXES)]) as association:
         if not association.is_established:

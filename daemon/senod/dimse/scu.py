@@ -15,20 +15,20 @@ from senod.dimse._internals.sockets import application_entity, tune_socket
 from senod.dimse._internals.waiting import hang_up, wait_on_progress
 from senod.reasons import DeliveryFailure
 from senod.settings.peers import Peer
-from senod.tls import client_context
+from senod.tls import peer_context
 
 PLAIN_SYNTAXES: list[str] = [ExplicitVRLittleEndian, ImplicitVRLittleEndian]
 
 
-class Link:
+class DimseLink:
     """The way to one DIMSE peer. Several threads may associate at once."""
 
-    def __init__(self, own_title: str, peer: Peer, key: str) -> None:
-        """`key` names the peer's section in the settings, for the error if a certificate cannot be loaded."""
+    def __init__(self, own_title: str, peer: Peer) -> None:
+        """Raise `SetupError` if a certificate cannot be loaded."""
         self._peer, self._entity = peer, application_entity(own_title, peer.timeout_seconds)
         self._tls = None
         if tls := peer.tls:
-            self._tls = client_context(tls, f"{key}.tls of {peer.name}"), tls.server_name or peer.socket_address[0]
+            self._tls = peer_context(peer), tls.server_name or peer.socket_address[0]
 
     @contextmanager
     def session(self, contexts: list[PresentationContext], roles: Sequence[Any] = ()) -> Iterator[Association]:

@@ -21,7 +21,7 @@ from senod.delivery.transport import ClassesRefusedError, PeerError, ResultFile,
 from senod.dimse._internals.waiting import has_timed_out
 from senod.dimse.commitment import PUSH_MODEL, Commitments
 from senod.dimse.query import STUDY_ROOT_FIND, find, identifier
-from senod.dimse.scu import PLAIN_SYNTAXES, Link
+from senod.dimse.scu import PLAIN_SYNTAXES, DimseLink
 from senod.reasons import DeliveryFailure, FetchTrouble
 from senod_workers.reports import compression
 
@@ -32,7 +32,7 @@ VERDICT_SECONDS = 3
 class DimseTransport(AskableTransport):
     """The `Transport` for a destination with an AE title. Each call has an association of its own."""
 
-    def __init__(self, link: Link, *, compresses: bool = True) -> None:
+    def __init__(self, link: DimseLink, *, compresses: bool = True) -> None:
         self._link, self._compression = link, Compression(is_allowed=compresses)
 
     def store(self, files: Sequence[ResultFile]) -> Iterator[Stored | Undelivered]:
@@ -84,7 +84,7 @@ class DimseTransport(AskableTransport):
 class CommittingTransport(DimseTransport):
     """The `Transport` for `commitment = true`. A file is `Stored` only once the destination has committed it."""
 
-    def __init__(self, link: Link, name: str, commitments: Commitments, *, compresses: bool = True) -> None:
+    def __init__(self, link: DimseLink, name: str, commitments: Commitments, *, compresses: bool = True) -> None:
         super().__init__(link, compresses=compresses)
         self._name, self._commitments = name, commitments
 

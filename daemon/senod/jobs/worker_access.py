@@ -3,8 +3,8 @@
 import httpx
 
 from senod.errors import SetupError
+from senod.settings.fields import ClientTls
 from senod.settings.loading import Settings
-from senod.settings.tls import ClientTls
 from senod.storage.spool import JOB_TOKEN, Spool
 from senod.tls import client_context, pinned_context
 from senod_workers.jobs.client import connect

@@ -65,15 +65,12 @@ def _model(settings: Settings) -> str:
 
 
 def _certificates(settings: Settings) -> str:
-    served = {
-        key: tls for key, tls in (("receiver.tls", settings.receiver.tls), ("http.tls", settings.http.tls)) if tls
-    }
     times, now = expiries(settings), time.time()
     if past := expired(times, now):
         raise SetupError("; ".join(past))
     if soon := expiring(times, now):
         return CheckWarning("; ".join(soon))
-    return f"{' and '.join(served or times)} loaded" if times else "none set"
+    return f"{' and '.join(settings.served_tls or times)} loaded" if times else "none set"
 
 
 def _disk(settings: Settings) -> str:

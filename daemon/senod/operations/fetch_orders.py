@@ -11,15 +11,12 @@ from senod.ledger.fetching.fetches import FetchOrder
 from senod.reasons import FetchTrouble, explain
 from senod.settings.archives import Archive
 from senod.settings.loading import Settings
+from senod.settings.peers import peer_named
 
 
 def archive_named(name: str, settings: Settings) -> Archive:
     """Return the archive with this name, or raise `SetupError`."""
-    for archive in settings.archives:
-        if archive.name == name:
-            return archive
-    names = ", ".join(archive.name for archive in settings.archives) or "none"
-    raise SetupError(f"no archive has that name; the settings have {names}")
+    return peer_named(name, settings.archives, "archive")
 
 
 def running_archive(name: str, settings: Settings) -> Archive:

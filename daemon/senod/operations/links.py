@@ -13,7 +13,7 @@ from senod.dicomweb.transport import StowTransport
 from senod.dimse.archive import DimseArchive
 from senod.dimse.expected import Expected
 from senod.dimse.modality_worklist import orders_of
-from senod.dimse.scu import Link
+from senod.dimse.scu import DimseLink
 from senod.dimse.transport import CommittingTransport, DimseTransport
 from senod.http_client import WebLink
 from senod.ledger.database import Ledger
@@ -30,10 +30,10 @@ def transport_for(
     if destination.protocol == "hl7":
         return WorklistTransport(destination, Hl7Messenger(settings.receiver.ae_title, destination), ledger)
     if destination.protocol == "webhook":
-        return WorklistTransport(destination, WebhookMessenger(WebLink(destination, "destinations")), ledger)
+        return WorklistTransport(destination, WebhookMessenger(WebLink(destination)), ledger)
     if destination.url:
-        return StowTransport(WebLink(destination, "destinations"), compresses=destination.compresses)
-    link = Link(settings.receiver.ae_title, destination, "destinations")
+        return StowTransport(WebLink(destination), compresses=destination.compresses)
+    link = DimseLink(settings.receiver.ae_title, destination)
     if destination.commitment:
         commitments = (expected or Expected()).commitments
         return CommittingTransport(link, destination.name, commitments, compresses=destination.compresses)
@@ -43,13 +43,13 @@ def transport_for(
 def archive_for(settings: Settings, archive: archives.Archive, expected: Expected | None = None) -> ArchiveClient:
     """Return the code that searches an archive. `expected` is the running daemon's; a search needs none."""
     if archive.url:
-        return WebArchive(WebLink(archive, "archives"), archive.modalities)
-    return DimseArchive(Link(settings.receiver.ae_title, archive, "archives"), archive, (expected or Expected()).moves)
+        return WebArchive(WebLink(archive), archive.modalities)
+    return DimseArchive(DimseLink(settings.receiver.ae_title, archive), archive, (expected or Expected()).moves)
 
 
 def orders_in(settings: Settings, worklist: archives.ModalityWorklist) -> PatientSource:
     """Return the function that asks a modality worklist for a patient's orders."""
-    return partial(orders_of, Link(settings.receiver.ae_title, worklist, "modality_worklists"))
+    return partial(orders_of, DimseLink(settings.receiver.ae_title, worklist))
 
 
 def lookup_sources(settings: Settings) -> dict[str, PatientSource]:

@@ -21,6 +21,7 @@ from senod.operations.fetch_orders import carry_out_fetch
 from senod.reasons import Remains
 from senod.settings.destinations import Destination
 from senod.settings.loading import Settings
+from senod.settings.peers import peer_named
 from senod.storage.backup import hold_if_restored
 from senod.storage.erasure import finish_erasures
 from senod.storage.spool import Spool
@@ -107,7 +108,7 @@ def _erase(case_id: str, ledger: Ledger, spool: Spool, now: float) -> list[str]:
 
 
 def _on_destination(db: Db, order: Order, settings: Settings, now: float) -> str:
-    name = _named(order.destination, settings).name
+    name = _destination_named(order.destination, settings).name
     if order.action == "reroute":
         if order.earlier_name not in (stranded := destinations.stranded(db, settings.destinations)):
             raise SetupError(f"no result is stranded under that name; some are under: {', '.join(stranded) or 'none'}")
@@ -155,7 +156,7 @@ def _act(db: Db, case: CaseEntry, order: Order, settings: Settings, now: float) 
         case "reanalyze":
             return case_actions.reanalyze(db, case, now)
         case "resend" if order.destination:
-            return case_actions.resend(db, case, [_named(order.destination, settings)], now)
+            return case_actions.resend(db, case, [_destination_named(order.destination, settings)], now)
         case "resend":
             return case_actions.resend(db, case, deliveries.routes(db, case.id, settings.destinations), now)
         case "dismiss":
@@ -167,9 +168,5 @@ def _act(db: Db, case: CaseEntry, order: Order, settings: Settings, now: float) 
     return case_actions.resolve(db, case, now, _kept_by(order))
 
 
-def _named(name: str | None, settings: Settings) -> Destination:
-    for destination in settings.destinations:
-        if destination.name == name:
-            return destination
-    names = ", ".join(destination.name for destination in settings.destinations) or "none"
-    raise SetupError(f"no destination has that name; the settings have {names}")
+def _destination_named(name: str | None, settings: Settings) -> Destination:
+    return peer_named(name, settings.destinations, "destination")

@@ -2,7 +2,7 @@
 
 import re
 from datetime import time
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
 
@@ -16,14 +16,16 @@ def parse_hours(hours: str) -> tuple[time, time]:
     """Return the start and end of a span such as `20:00-06:00` or `20-6`, or raise `ValueError`."""
     if not (match := re.fullmatch(f"{_CLOCK}[-\N{EN DASH}]{_CLOCK}", hours)):
         raise ValueError("must look like 20:00-06:00")
-    numbers = [int(group or 0) for group in match.groups()]
-    return time(numbers[0] % 24, numbers[1]), time(numbers[2] % 24, numbers[3])
+    start_hour, start_minute, end_hour, end_minute = (int(group or 0) for group in match.groups())
+    return time(start_hour % 24, start_minute), time(end_hour % 24, end_minute)
 
 
 def is_within(hours: str | None, now: time) -> bool:
     """Return whether a time of day lies in the span, which may cross midnight. With no span, every time does."""
     start, end = parse_hours(hours or "0-0")
-    return start <= now < end if start < end else not end <= now < start
+    if start < end:
+        return start <= now < end
+    return now >= start or now < end
 
 
 def _hours(hours: str) -> str:
@@ -36,6 +38,8 @@ Modality = Annotated[str, BeforeValidator(lambda word: str(word).strip().upper()
 
 class Archive(Peer):
     """A PACS that senod may query."""
+
+    section: ClassVar[str] = "archives"
 
     retrieve: Annotated[Literal["get", "move"], AnyCase] | None = None
     modalities: list[Modality] = Field(["MG"], min_length=1)
@@ -53,6 +57,8 @@ class Archive(Peer):
 
 class ModalityWorklist(Peer):
     """A server of scheduled orders, in which the console looks up patients."""
+
+    section: ClassVar[str] = "modality_worklists"
 
     @model_validator(mode="after")
     def _is_dimse(self) -> Self:

@@ -1,24 +1,39 @@
 """`[[destinations]]`: who gets results, and which."""
 
 from collections.abc import Set
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from senod.settings.fields import AeTitle, AnyCase
 from senod.settings.peers import Peer
-from senod.settings.topics import TopicName, default_topics
 from senod_workers import analyses
 from senod_workers.contract import Kind
 from senod_workers.mammography.calcifications.spec import CALCIFICATIONS
 
 
+def _registered(topic: str) -> str:
+    if topic not in analyses.specs():
+        raise ValueError(f"Input should be {' or '.join(map(repr, analyses.specs()))}")
+    return topic
+
+
+TopicName = Annotated[str, AnyCase, AfterValidator(_registered)]
+
+
+def _default_topics() -> list[str]:
+    """Return the topics that a destination gets if it names none."""
+    return [topic for topic, spec in analyses.specs().items() if spec.is_sent_by_default]
+
+
 class Destination(Peer):
     """A PACS, a viewer or a reading worklist."""
 
+    section: ClassVar[str] = "destinations"
+
     protocol: Annotated[Literal["dicom", "hl7", "webhook"], AnyCase] = "dicom"
     results: list[Annotated[Kind, AnyCase]] = Field([Kind.REPORT, Kind.OVERLAY, Kind.PHOTOGRAPH], min_length=1)
-    topics: list[TopicName] = Field(default_factory=default_topics, min_length=1)
+    topics: list[TopicName] = Field(default_factory=_default_topics, min_length=1)
     signed_grades_only: bool = False
     senders: Annotated[list[AeTitle], Field(min_length=1)] | None = None
     rejection_notes: bool = True
@@ -30,8 +45,10 @@ class Destination(Peer):
 
     @property
     def address(self) -> str:
-        """Where it is, by which the ledger knows it under a new name. A URL's query may hold a secret."""
-        return self.url.partition("?")[0] if self.url else f"{self.ae_title or self.protocol}@{self.host}:{self.port}"
+        """Where it is. The ledger recognises a renamed destination by this."""
+        if self.url:
+            return self.url.partition("?")[0]  # the query may hold a secret
+        return f"{self.ae_title or self.protocol}@{self.host}:{self.port}"
 
     @property
     def is_dimse(self) -> bool:

@@ -12,13 +12,10 @@ from senod.errors import SetupError
 from senod.settings import CONFIG_VARIABLE
 from senod.settings.archives import Archive, ModalityWorklist
 from senod.settings.destinations import Destination
-from senod.settings.fields import bad_setting
-from senod.settings.http import Console, Http
-from senod.settings.operating import Alerts, Log, Retention
+from senod.settings.fields import ServerTls, bad_setting
+from senod.settings.operating import Alerts, Broker, Console, Http, Log, Reading, Retention, Workers
 from senod.settings.peers import Peer
-from senod.settings.reading import Reading
 from senod.settings.receiver import Limits, Receiver
-from senod.settings.workers import Broker, Workers
 from senod_workers import analyses
 from senod_workers.aesthetics.spec import AestheticSettings
 from senod_workers.mammography.calcifications.spec import CalcificationSettings
@@ -71,6 +68,17 @@ class Settings(BaseSettings):
     ) -> tuple[PydanticBaseSettingsSource, ...]:
         """Let variables override the file."""
         return env_settings, init_settings
+
+    @property
+    def peers(self) -> list[Peer]:
+        """Every system that senod calls."""
+        return [*self.destinations, *self.archives, *self.modality_worklists]
+
+    @property
+    def served_tls(self) -> dict[str, ServerTls]:
+        """The `tls` table of each listening port that has one, by its key."""
+        tables = {"receiver.tls": self.receiver.tls, "http.tls": self.http.tls}
+        return {key: tls for key, tls in tables.items() if tls}
 
     def load_topics(self) -> dict[str, Configuration]:
         """Return each topic's settings with its model. Raise `SetupError` if a model cannot be used."""
@@ -128,6 +136,7 @@ def _read(file: Path) -> dict[str, Any]:
 
 
 def _anchor_files(value: object, folder: Path) -> None:
+    """Make each relative path in the tables of a settings file start from `folder`."""
     if isinstance(value, list):
         for item in value:
             _anchor_files(item, folder)

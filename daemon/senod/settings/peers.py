@@ -1,13 +1,14 @@
 """What destinations, archives and modality worklists share: where a peer is, and how senod proves itself to it."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, ClassVar, Self, TypeVar
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, StringConstraints, ValidationInfo, field_validator, model_validator
 
-from senod.settings.fields import AeTitle, Host, Port, Section, is_loopback, split_url
-from senod.settings.tls import ClientTls
+from senod.errors import SetupError
+from senod.settings.fields import AeTitle, ClientTls, Host, Port, Section, is_loopback, split_url
 
 
 def _web_address(url: str) -> str:
@@ -20,6 +21,7 @@ def _web_address(url: str) -> str:
 
 
 def _is_private(url: str) -> bool:
+    """Return whether nobody on the network can read what is sent to a URL."""
     parts = urlsplit(url)
     return parts.scheme == "https" or is_loopback(parts.hostname or "")
 
@@ -39,6 +41,9 @@ class OAuth2(Section):
 
 class Peer(Section):
     """A system that senod calls: at a `url`, or at a `host` and `port`."""
+
+    section: ClassVar[str]
+    """The list of the settings file in which it stands."""
 
     name: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=64)]
     url: Url | None = Field(None, repr=False)
@@ -88,6 +93,20 @@ class Peer(Section):
                 raise ValueError("username, token, token_file, oauth2 and proxy need a url")
         elif self.tls and urlsplit(self.url).scheme != "https":
             raise ValueError("tls needs a url that starts with https://")
-        elif credentials and not all(map(_is_private, [self.url, *([self.oauth2.token_url] if self.oauth2 else [])])):
-            raise ValueError("credentials may cross the network only to a url that starts with https://")
+        elif credentials:
+            urls = [self.url, self.oauth2.token_url] if self.oauth2 else [self.url]
+            if not all(map(_is_private, urls)):
+                raise ValueError("credentials may cross the network only to a url that starts with https://")
         return self
+
+
+SomePeer = TypeVar("SomePeer", bound=Peer)
+
+
+def peer_named(name: str | None, peers: Sequence[SomePeer], kind: str) -> SomePeer:
+    """Return the peer with this name, or raise `SetupError` with the names that this kind of peer has."""
+    for peer in peers:
+        if peer.name == name:
+            return peer
+    names = ", ".join(peer.name for peer in peers) or "none"
+    raise SetupError(f"no {kind} has that name; the settings have {names}")

@@ -3,14 +3,9 @@
 from ipaddress import ip_address, ip_network
 from typing import Self
 
-from pydantic import (
-    Field,
-    IPvAnyNetwork,
-    model_validator,
-)
+from pydantic import Field, IPvAnyNetwork, model_validator
 
-from senod.settings.fields import AeTitle, Host, OwnToken, Port, Section, is_loopback
-from senod.settings.tls import ReceiverTls
+from senod.settings.fields import AeTitle, Host, OwnToken, Port, ReceiverTls, Section, is_loopback
 from senod_workers.contract import MAX_OBJECT_MB
 
 

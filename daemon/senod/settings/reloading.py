@@ -32,9 +32,8 @@ def merge(running: Settings, written: Settings) -> tuple[Settings, list[str]]:
     try:
         sections = {name: type(getattr(running, name)).model_validate(merged[name]) for name in _RELOADED_KEYS}
     except ValidationError as error:
-        raise SetupError(
-            f"this change needs a restart: {error.errors()[0]['msg'].removeprefix('Value error, ')}"
-        ) from None
+        problem = error.errors()[0]["msg"].removeprefix("Value error, ")
+        raise SetupError(f"this change needs a restart: {problem}") from None
     peers = {section: getattr(written, section) for section in PEER_SECTIONS}
     return running.model_copy(update=sections | peers), _differences(merged, new)
 

@@ -13,7 +13,7 @@ from starlette.types import ASGIApp
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from senod.errors import SetupError
-from senod.settings.http import Http
+from senod.settings.operating import Http
 
 STOP_SECONDS = 3
 """How long a request may go on after the daemon is asked to stop."""

@@ -11,7 +11,7 @@ import hl7
 from senod.delivery.transport import PeerError, Setback
 from senod.reasons import DeliveryFailure
 from senod.settings.destinations import Destination
-from senod.tls import client_context
+from senod.tls import peer_context
 from senod.worklists.notice import Notice, NoticeChange
 
 _START, _END = b"\x0b", b"\x1c\r"
@@ -30,7 +30,7 @@ class Hl7Messenger:
 
     def __init__(self, own_title: str, destination: Destination) -> None:
         self._own_title, self._destination = own_title, destination
-        self._tls = destination.tls and client_context(destination.tls, f"destinations.tls of {destination.name}")
+        self._tls = peer_context(destination) if destination.tls else None
 
     def send(self, notice: Notice) -> None:
         """Return when an acknowledgement has accepted this very message."""

@@ -4,9 +4,8 @@ from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 
-from senod.settings.loading import PEER_SECTIONS, Settings
-from senod.settings.peers import Peer
-from senod.tls import client_context, expiry_times, server_context
+from senod.settings.loading import Settings
+from senod.tls import expiry_times, peer_context, server_context
 
 WARNING_DAYS = 30
 """Time enough to order and install a certificate. Let's Encrypt renews its 90-day ones with as many left."""
@@ -17,15 +16,17 @@ def expiries(settings: Settings) -> dict[str, float]:
 
     A chain ends with its first certificate to expire. A file of authorities may keep old ones, and ends with its last.
     """
-    for key, tls in (("receiver.tls", settings.receiver.tls), ("http.tls", settings.http.tls)):
-        if tls:
-            server_context(tls, key)
-    for section, peer in _peers(settings):
+    for key, tls in settings.served_tls.items():
+        server_context(tls, key)
+    for peer in settings.peers:
         if peer.tls:
-            client_context(peer.tls, f"{section}.tls of {peer.name}")
-    return {
-        key: (max if key.endswith("ca") else min)(expiry_times(file, key)) for key, file in _files(settings) if file
-    }
+            peer_context(peer)
+    times = {}
+    for key, file in _files(settings):
+        if file:
+            in_file = expiry_times(file, key)
+            times[key] = max(in_file) if key.endswith("ca") else min(in_file)
+    return times
 
 
 def expired(times: Mapping[str, float], now: float) -> list[str]:
@@ -38,18 +39,14 @@ def expiring(times: Mapping[str, float], now: float) -> list[str]:
     return [f"{key} expires on {_day(time)}" for key, time in times.items() if 0 < time - now < WARNING_DAYS * 86_400]
 
 
-def _peers(settings: Settings) -> Iterator[tuple[str, Peer]]:
-    return ((section, peer) for section in PEER_SECTIONS for peer in getattr(settings, section))
-
-
 def _files(settings: Settings) -> Iterator[tuple[str, Path | None]]:
+    """Yield each key that can name a file of certificates, with its file if it is set."""
     yield "broker.ca", settings.broker.ca
     yield "workers.daemon_ca", settings.workers.daemon_ca
-    tables: dict[str, object] = {"receiver": settings.receiver.tls, "http": settings.http.tls}
-    tables |= {f"{section}.{peer.name}": peer.tls for section, peer in _peers(settings)}
-    for section, tls in tables.items():
+    of_peers = {f"{peer.section}.{peer.name}.tls": peer.tls for peer in settings.peers}
+    for table, tls in (settings.served_tls | of_peers).items():
         for key in ("certificate", "ca", "client_ca"):
-            yield f"{section}.tls.{key}", getattr(tls, key, None)
+            yield f"{table}.{key}", getattr(tls, key, None)
 
 
 def _day(time: float) -> str:

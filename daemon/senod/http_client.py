@@ -18,8 +18,7 @@ import httpx
 from senod.delivery.transport import PeerError, Setback
 from senod.reasons import DeliveryFailure
 from senod.settings.peers import OAuth2, Peer
-from senod.settings.tls import ClientTls
-from senod.tls import client_context
+from senod.tls import peer_context
 from senod_workers import __version__
 
 MOST_ANSWER_BYTES = 16 << 20
@@ -37,12 +36,12 @@ _COMMENT_CHARACTERS = 200
 class WebLink:
     """The way to one HTTP peer. Several threads may use it at once."""
 
-    def __init__(self, peer: Peer, key: str) -> None:
-        """`key` names the peer's section in the settings, for the error if a certificate cannot be loaded."""
+    def __init__(self, peer: Peer) -> None:
+        """Raise `SetupError` if a certificate cannot be loaded."""
         assert peer.url is not None
         self._peer, self._url = peer, httpx.URL(peer.url)
         is_encrypted = urlsplit(peer.url).scheme == "https" or peer.oauth2
-        self._tls = client_context(peer.tls or ClientTls(), f"{key}.tls of {peer.name}") if is_encrypted else None
+        self._tls = peer_context(peer) if is_encrypted else None
         self._token, self._token_expires_at, self._token_lock = "", 0.0, threading.Lock()
         self._busy_until = 0.0
 
@@ -59,7 +58,7 @@ class WebLink:
 
     @contextmanager
     def request(self, http: httpx.Client, method: str, path: str = "", **options: Any) -> Iterator[httpx.Response]:
-        """Yield the answer, with its body unread. Raise `PeerError` if there is none, or the peer serves nobody now.
+        """Yield the answer, with its body unread. Raise `PeerError` if none comes, or it tells of an outage.
 
         The `content` among the options must be able to be read twice, since an expired token is renewed at once.
         """
@@ -174,9 +173,8 @@ def _as_peer_errors() -> Iterator[None]:
         raise PeerError(DeliveryFailure.TIMED_OUT, Setback.TIMED_OUT) from None
     except httpx.HTTPError as error:  # in TLS 1.3, a refused client certificate shows only after the handshake
         is_refused = _is_from_tls(error) and "ALERT" in str(error)
-        raise PeerError(
-            DeliveryFailure.TLS_FAILED if is_refused else DeliveryFailure.ABORTED, is_outage=is_refused
-        ) from None
+        reason = DeliveryFailure.TLS_FAILED if is_refused else DeliveryFailure.ABORTED
+        raise PeerError(reason, is_outage=is_refused) from None
 
 
 def _is_from_tls(error: BaseException | None) -> bool:
