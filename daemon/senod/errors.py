@@ -1,4 +1,4 @@
-"""What a person can mend."""
+"""The faults that a person can mend, which senod reports in one line."""
 
 
 class SetupError(Exception):

@@ -18,8 +18,7 @@ from senod.ledger.studies import retention, withdrawals
 from senod.operations import case_actions, conflicts
 from senod.operations.conflicts import Conflict
 from senod.operations.fetch_orders import fetch_reports
-from senod.operations.health.alert_reports import alert_reports
-from senod.operations.health.alerts import overdue_reviews, stored_alerts
+from senod.operations.health.alerts import alert_reports, overdue_reviews, stored_checkup
 from senod.reasons import Hold, explain
 from senod.settings.loading import Settings
 from senod.storage.lock import is_locked
@@ -37,7 +36,7 @@ def read_status(settings: Settings, now: float, *, limit: int) -> Report:
         latest = case_queries.latest_cases(db, limit)
         return {
             "daemon_running": is_locked(settings.data_dir),
-            "alerts": alert_reports(db, stored_alerts(db, settings, now), settings, now),
+            "alerts": alert_reports(db, stored_checkup(db, settings, now), settings, now),
             "totals": {
                 "cases": sum(states.values()),
                 "unfinished_cases": holds.get(Hold.IN_PROGRESS, 0),

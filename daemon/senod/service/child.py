@@ -25,6 +25,7 @@ from senod.storage.spool import Spool
 
 READY = "ready"
 ORPHAN_SECONDS = 10
+"""How long a child may take to stop once its supervisor is gone."""
 
 
 def main(role: str) -> int:
@@ -46,7 +47,7 @@ def main(role: str) -> int:
 def _coordinate(settings: Settings, reloads: SimpleQueue[Settings]) -> int:
     from senod.service.coordinator import running
 
-    stop = StopRequest(hang_up_reloads=True)  # which the supervisor alone acts on
+    stop = StopRequest(hang_up_reloads=True)  # SIGHUP must not stop it: only the supervisor acts on that
     with running(settings, reloads=reloads):
         gc.freeze()  # pynetdicom collects after every 60 connections, and would walk all that was imported
         _answer(READY)
@@ -68,12 +69,13 @@ def _work(settings: Settings) -> int:
 
 
 def _answer(line: str) -> None:
-    """After this one line, whatever libraries print goes nowhere."""
+    """Send the supervisor its one line. Whatever libraries print after that goes nowhere."""
     os.write(1, f"{line}\n".encode())
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
 
 
 def _follow_supervisor(descriptor: int, reloads: SimpleQueue[Settings]) -> None:
+    """Pass on the settings that the supervisor sends. Once it is gone, end this process and its children."""
     for line in os.fdopen(descriptor, "rb", buffering=0):
         with suppress(ValueError):  # the supervisor was killed in the middle of it
             reloads.put(settings_type().model_validate_json(line))

@@ -9,7 +9,9 @@ from queue import SimpleQueue
 
 import structlog
 
+from senod.archives.fetcher import Fetcher
 from senod.context import Context
+from senod.delivery.queue import DeliveryQueue
 from senod.dimse.expected import Expected
 from senod.dimse.scp import StorageServer
 from senod.errors import SetupError
@@ -19,12 +21,12 @@ from senod.ledger.database import Ledger
 from senod.ledger.results import deliveries, destinations
 from senod.ledger.studies import cases
 from senod.ledger.work import jobs, previews
-from senod.operations.health.alerts import current_alerts
+from senod.operations.health.alerts import current_checkup
 from senod.operations.health.certificates import expiries
+from senod.operations.links import archive_for, transport_for
 from senod.reasons import Alert
 from senod.service import housekeeping
-from senod.service.pacing import TICK_SECONDS, on_change
-from senod.service.peers import Peers
+from senod.service.pacing import TICK_SECONDS, PacedSteps, Steps
 from senod.settings.loading import Settings
 from senod.storage import ballast
 from senod.storage.backup import hold_if_restored
@@ -50,42 +52,34 @@ def running(
     """Start everything, or raise `SetupError`. Leaving the block stops it all. New settings come through `reloads`."""
     with ExitStack() as stack:
         with ballast.room_to_write(settings.data_dir):
-            context, opened_at = _open(stack, settings, clock), time.time() - FILE_CLOCK_LAG_SECONDS
+            context = _open(stack, settings, clock)
+            opened_at = time.time() - FILE_CLOCK_LAG_SECONDS
+        expected = Expected()
         threads: list[threading.Thread] = []
-        peers = Peers(context, expected := Expected(), threads)
-        context.certificate_expiries, peer_steps = expiries(settings), peers.steps_for(settings)
+
+        # A certificate that cannot be loaded ends the start here, before any port is open.
+        context.certificate_expiries = expiries(settings)
+        peer_steps = _peer_steps(context, settings, expected)
         https = SwitchableContext(settings.http.tls, "http.tls") if settings.http.tls else None
-        listener, tls = stack.enter_context(listen(settings.http)), https.listening if https else None
-        app = web_app(context, expected)
+
+        listener = stack.enter_context(listen(settings.http))
+        app, tls = web_app(context, expected), https.listening if https else None
         threads.append(serve(app, listener, tls, settings.http.timeout_seconds, context.stopping))
         stack.callback(_finish, context, threads)
         receiver = StorageServer(context, expected)
         stack.callback(receiver.stop)
+
+        peers = PacedSteps(context, threads)
         peers.run(peer_steps)
+        PacedSteps(context, threads).run({"timers": Timers(context).run, "publish": Publisher(context).wake_workers})
+        threads += _start_housekeeping(context, opened_at)
 
         def reload() -> None:
             while reloads and not reloads.empty():
-                _reload(context, reloads.get(), peers, receiver, https)
+                _reload(context, reloads.get(), expected, peers, receiver, https)
 
-        steps = {"timers": Timers(context).run, "publish": Publisher(context).wake_workers}
-        sort_files = partial(set_aside_orphans, context.ledger, context.spool, opened_at, context.stopping)
-        orphans = threading.Thread(target=sort_files, daemon=True)
-        orphans.start()
-        threads += [
-            orphans,
-            *(
-                context.repeat(name, on_change(context.ledger, step, or_after_seconds=TICK_SECONDS), every_seconds=0)
-                for name, step in steps.items()
-            ),
-            context.repeat("reload", reload, every_seconds=TICK_SECONDS),
-            context.repeat("alerts", Announcer(context).announce_changes, every_seconds=WATCH_SECONDS),
-            context.repeat("expire", partial(housekeeping.expire_cases, context), every_seconds=WATCH_SECONDS),
-            context.repeat("recount", partial(housekeeping.recount_exams, context), every_seconds=TIDY_SECONDS),
-            context.repeat("erase", partial(housekeeping.erase, context), every_seconds=WATCH_SECONDS),
-            context.repeat("clock", partial(housekeeping.mend_timers, context), every_seconds=WATCH_SECONDS),
-            context.repeat("ballast", partial(ballast.restore, settings.data_dir), every_seconds=TIDY_SECONDS),
-            context.repeat("tidy", partial(housekeeping.remove_abandoned_files, context), every_seconds=TIDY_SECONDS),
-        ]
+        threads.append(context.repeat("reload", reload, every_seconds=TICK_SECONDS))
+        threads.append(context.repeat("alerts", _Announcer(context).announce_changes, every_seconds=WATCH_SECONDS))
         log.info(
             "daemon_started",
             version=__version__,
@@ -99,28 +93,65 @@ def running(
         yield context
 
 
+def _peer_steps(context: Context, settings: Settings, expected: Expected) -> Steps:
+    """Return the steps that serve the destinations and archives of these settings, or raise `SetupError`."""
+    steps: Steps = {}
+    for destination in settings.destinations:
+        transport = transport_for(settings, destination, expected, context.ledger)
+        for word, is_isolated in (("deliver", False), ("redeliver", True)):
+            queue = DeliveryQueue(context, destination, transport, is_isolated=is_isolated)
+            steps[f"{word} {destination.name}"] = queue.send_due
+    for archive in settings.archives:
+        fetcher = Fetcher(context, archive, archive_for(settings, archive, expected))
+        steps[f"fetch {archive.name}"] = fetcher.work
+    return steps
+
+
+def _start_housekeeping(context: Context, opened_at: float) -> list[threading.Thread]:
+    """Start the threads that delete and tidy. One sets aside the files from before `opened_at` that no case has."""
+    sort_files = partial(set_aside_orphans, context.ledger, context.spool, opened_at, context.stopping)
+    orphans = threading.Thread(target=sort_files, daemon=True)
+    orphans.start()
+    return [
+        orphans,
+        context.repeat("expire", partial(housekeeping.expire_cases, context), every_seconds=WATCH_SECONDS),
+        context.repeat("erase", partial(housekeeping.erase, context), every_seconds=WATCH_SECONDS),
+        context.repeat("clock", partial(housekeeping.mend_timers, context), every_seconds=WATCH_SECONDS),
+        context.repeat("recount", partial(housekeeping.recount_exams, context), every_seconds=TIDY_SECONDS),
+        context.repeat("ballast", partial(ballast.restore, context.settings.data_dir), every_seconds=TIDY_SECONDS),
+        context.repeat("tidy", partial(housekeeping.remove_abandoned_files, context), every_seconds=TIDY_SECONDS),
+    ]
+
+
 def _reload(
-    context: Context, settings: Settings, peers: Peers, receiver: StorageServer, https: SwitchableContext | None
+    context: Context,
+    settings: Settings,
+    expected: Expected,
+    peers: PacedSteps,
+    receiver: StorageServer,
+    https: SwitchableContext | None,
 ) -> None:
     """Go on under these settings, or under the old ones if a file that they name cannot be used."""
     try:
-        times, steps = expiries(settings), peers.steps_for(settings)
-        tls = server_context(settings.receiver.tls, "receiver.tls") if settings.receiver.tls else None
+        certificate_expiries = expiries(settings)
+        peer_steps = _peer_steps(context, settings, expected)
+        receiver_tls = server_context(settings.receiver.tls, "receiver.tls") if settings.receiver.tls else None
         if https and settings.http.tls:
             https.load(settings.http.tls)
     except SetupError as error:
         log.error("reload_failed", cause=str(error))
         return
-    receiver.use(tls)
+    receiver.use(receiver_tls)
     with context.ledger.transaction() as db:
         destinations.register(db, settings.destinations, context.clock())
         deliveries.resume(db, context.clock())
-        context.settings, context.certificate_expiries = settings, times
-    peers.run(steps)
+        context.settings, context.certificate_expiries = settings, certificate_expiries
+    peers.run(peer_steps)
     log.info("settings_reloaded", destinations=[destination.name for destination in settings.destinations])
 
 
 def _open(stack: ExitStack, settings: Settings, clock: Callable[[], float]) -> Context:
+    """Lock the data directory, open its ledger, and take up the work that the last run left."""
     spool, topics = Spool(settings.data_dir), settings.load_topics()
     try:
         spool.make_private()
@@ -150,7 +181,7 @@ def _finish(context: Context, threads: list[threading.Thread]) -> None:
         thread.join(max(0, deadline - time.monotonic()))
 
 
-class Announcer:
+class _Announcer:
     """Logs each alert when it begins and when it ends."""
 
     def __init__(self, context: Context) -> None:
@@ -159,7 +190,7 @@ class Announcer:
 
     def announce_changes(self) -> None:
         """Log the alerts that have begun or ended since the last call."""
-        raised = set(current_alerts(self._context))
+        raised = set(current_checkup(self._context).alerts)
         for alert in sorted(raised - self._raised):
             log.error("alert_raised", reason=alert)
         for alert in sorted(self._raised - raised):

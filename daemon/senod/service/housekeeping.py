@@ -1,4 +1,4 @@
-"""Delete what the ledger has given up, and tidy what crashes leave."""
+"""The coordinator's recurring chores: delete what has expired or was withdrawn, and tidy what a crash left."""
 
 import time
 
@@ -23,7 +23,8 @@ FETCHED_CASES_KEPT = 100
 
 def expire_cases(context: Context) -> None:
     """Delete the pixels of cases that are due, in small batches so that the receiver never waits long."""
-    count, keep = BATCH, FETCHED_CASES_KEPT if context.has_room_to_fetch() else 0
+    keep = FETCHED_CASES_KEPT if context.has_room_to_fetch() else 0
+    count = BATCH
     while count == BATCH and not context.stopping.is_set():
         with context.ledger.transaction() as db:
             verdicts.keep_to_quota(db, context.clock(), quota_bytes=context.settings.reading.quota_bytes)

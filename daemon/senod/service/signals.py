@@ -1,4 +1,4 @@
-"""Wait for a request to stop."""
+"""Learn from signals that a process is to stop, or to reload its settings."""
 
 import signal
 import time
@@ -6,7 +6,10 @@ from math import inf
 
 
 class StopRequest:
-    """Notes SIGTERM and SIGINT, and what SIGHUP is to mean. It takes no lock, so its handler is safe at any moment."""
+    """Notes SIGTERM and SIGINT, and SIGHUP too unless that means a reload.
+
+    It sets plain flags and takes no lock, so that its handlers are safe at any moment.
+    """
 
     def __init__(self, *, hang_up_reloads: bool = False) -> None:
         self.is_made = self.wants_reload = False

@@ -1,4 +1,8 @@
-"""`senod serve`: start the coordinator and the worker, restart whichever exits, and leave no orphans."""
+"""`senod serve`: start the coordinator and the worker, restart whichever exits, and leave no orphans.
+
+These are not the helpers of `senod_workers.processes`, which answer calls and are killed at will: each is a program
+that runs for months, logs for itself, and gets SIGTERM and some seconds to finish its work.
+"""
 
 import os
 import signal
@@ -22,8 +26,10 @@ from senod.settings.reloading import merge
 log = structlog.get_logger()
 
 STOP_SECONDS = 8
-LONGEST_PAUSE_SECONDS = 8
+"""How long a child may take to stop, before it is killed."""
+FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 0.5, 8
 HEALTHY_SECONDS = 10
+"""The pause before a restart doubles each time that a child has run for less than this."""
 
 
 class Child:
@@ -33,12 +39,7 @@ class Child:
         self.role, self._settings = role, settings
         self._process: subprocess.Popen[str] | None = None
         self._started_at = self._restart_at = 0.0
-        self._pause = 0.5
-
-    def start(self) -> None:
-        """Return once the child is ready, or raise `SetupError`."""
-        self.launch()
-        self.await_ready()
+        self._pause = FIRST_PAUSE_SECONDS
 
     def launch(self) -> None:
         """Start the process, and do not wait for it."""
@@ -75,7 +76,8 @@ class Child:
         now = time.monotonic()
         if self._process is None and now >= self._restart_at:
             try:
-                self.start()
+                self.launch()
+                self.await_ready()
             except (SetupError, OSError) as error:
                 log.error("process_not_started", role=self.role, cause=str(error))
                 self._plan_restart()
@@ -99,7 +101,7 @@ class Child:
     def _plan_restart(self) -> None:
         now = time.monotonic()
         was_healthy = now - self._started_at > HEALTHY_SECONDS
-        self._pause = 0.5 if was_healthy else min(2 * self._pause, LONGEST_PAUSE_SECONDS)
+        self._pause = FIRST_PAUSE_SECONDS if was_healthy else min(2 * self._pause, LONGEST_PAUSE_SECONDS)
         self._restart_at = now + self._pause
 
 
@@ -123,34 +125,41 @@ class Supervisor:
             written = load_settings(file)
             if file and not file.read_bytes().strip():
                 raise SetupError(f"{file} is empty")
-            settings, unchanged = merge(self._settings, written)
-            expiries(settings)
+            settings, need_restart = merge(self._settings, written)
+            expiries(settings)  # which loads every certificate
         except (SetupError, OSError) as error:
             log.error("reload_failed", cause=str(error))
             return
-        unchanged += [key for key, stamp in _model_stamps(settings).items() if stamp != self._model_stamps[key]]
-        if unchanged:
-            log.warning("restart_needed", settings=list(dict.fromkeys(unchanged)))
+        need_restart += [key for key, stamp in _model_stamps(settings).items() if stamp != self._model_stamps[key]]
+        if need_restart:
+            log.warning("restart_needed", settings=list(dict.fromkeys(need_restart)))
         coordinator, *workers = self.children
         coordinator.reload(settings)
-        for worker in workers if settings.http.tls != self._settings.http.tls else ():
-            worker.stop()  # it trusts the daemon by the certificate's path
-            worker.reload(settings)
+        if settings.http.tls != self._settings.http.tls:  # a worker trusts the daemon by its certificate's path
+            for worker in workers:
+                worker.stop()
+                worker.reload(settings)
         self._settings = settings
 
 
 def _model_stamps(settings: Settings) -> dict[str, list[float]]:
     """Return when the files of each model in the settings were written. A model is loaded only at the start."""
-    paths = {
-        f"{name}.{key}": path for name, section in settings if isinstance(section, Section) for key, path in section
+    sections = {name: section for name, section in settings if isinstance(section, Section)}
+    return {
+        f"{name}.{key}": _written_at(path)
+        for name, section in sections.items()
+        for key, path in section
+        if key.endswith("model") and isinstance(path, Path)
     }
-    stamps: dict[str, list[float]] = {}
-    for key, path in paths.items():
-        if key.endswith("model") and isinstance(path, Path):
-            stamps[key] = []
-            with suppress(OSError):
-                stamps[key] = [each.stat().st_mtime for each in (sorted(path.iterdir()) if path.is_dir() else [path])]
-    return stamps
+
+
+def _written_at(model: Path) -> list[float]:
+    """Return when a model's file, or each file in its folder, was written. One that cannot be read has no times."""
+    try:
+        files = sorted(model.iterdir()) if model.is_dir() else [model]
+        return [file.stat().st_mtime for file in files]
+    except OSError:
+        return []
 
 
 @contextmanager
@@ -163,9 +172,10 @@ def supervising(settings: Settings, *, is_hurried: bool = False) -> Iterator[Sup
     try:
         coordinator, *workers = supervisor.children
         coordinator.launch()
-        for worker in workers if is_hurried else ():
-            worker.keep_alive()
-        coordinator.await_ready()  # only it must start: images are received whatever befalls the worker
+        if is_hurried:
+            for worker in workers:
+                worker.keep_alive()
+        coordinator.await_ready()  # images are received even if the worker cannot start
         yield supervisor
     finally:
         for child in reversed(supervisor.children):

@@ -65,13 +65,14 @@ def _on_error(_request: Request, error: Exception) -> Response:
 def _guarded(app: ASGIApp, console: ASGIApp, tokens: dict[str, str]) -> ASGIApp:
     """Wrap the application in the check of each request's token or login.
 
-    The check comes before any body is read. A path that nobody has listed is the console's, and needs a login.
+    `tokens` gives the token for the first part of a path. Any other path is the console's, and needs a login.
+    The check comes before any body is read.
     """
 
     async def guard(scope: Scope, receive: Receive, send: Send) -> None:
         root = scope["path"].removeprefix("/").partition("/")[0]
-        token, is_open = tokens.get(root), scope["path"] in OPEN_PATHS or root == stow.ROOT  # it has tokens of its own
-        given = Headers(scope=scope).get("Authorization", "")
+        is_open = scope["path"] in OPEN_PATHS or root == stow.ROOT  # STOW-RS checks its senders' tokens itself
+        token, given = tokens.get(root), Headers(scope=scope).get("Authorization", "")
         if is_open or (token and secrets.compare_digest(given.encode(), f"Bearer {token}".encode())):
             await app(scope, receive, send)
         elif token is None:

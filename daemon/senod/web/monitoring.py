@@ -15,10 +15,8 @@ from senod.ledger.fetching import fetches
 from senod.ledger.queries import queues
 from senod.ledger.reading import devices
 from senod.ledger.results import retractions
-from senod.operations.health.alert_reports import alert_reports
-from senod.operations.health.alerts import current_alerts, overdue_cases
+from senod.operations.health.alerts import Checkup, alert_reports, current_checkup
 from senod.operations.health.certificates import expiring
-from senod.operations.health.silence import silences
 from senod.reasons import Alert, DeliveryFailure, Hold
 from senod.settings.loading import Settings
 from senod.site_figures.drift import Drift
@@ -27,30 +25,37 @@ from senod_workers import __version__
 
 def monitoring_routes(context: Context) -> APIRouter:
     """Return the routes of `/health` and `/metrics`."""
-    router, state = APIRouter(), _State(context)
+    router, gauges = APIRouter(), _Gauges(context)
 
     @router.api_route("/health", methods=["GET", "HEAD"])
     def health() -> Response:
-        alerts = current_alerts(context)
+        checkup = current_checkup(context)
         with context.ledger.transaction() as db:
-            reasons = alert_reports(db, alerts, context.settings, context.clock())
-            quiet = [each for each in silences(db, context.settings, context.clock()) if not each.is_alarming]
-        status = HTTPStatus.SERVICE_UNAVAILABLE if reasons else HTTPStatus.OK
+            reasons = alert_reports(db, checkup, context.settings, context.clock())
         answer = {"healthy": not reasons, "reasons": reasons}
-        warnings = [
-            ("certificate_expiring", words) for words in expiring(context.certificate_expiries, context.clock())
-        ]
-        warnings += [("sender_quiet", f"{each.sender} is silent when it usually sends") for each in quiet]
-        if warnings:
-            answer["warnings"] = [{"reason": reason, "explanation": words} for reason, words in warnings]
-        return JSONResponse(answer, status)
+        if warnings := _warnings(context, checkup):
+            answer["warnings"] = warnings
+        return JSONResponse(answer, HTTPStatus.SERVICE_UNAVAILABLE if reasons else HTTPStatus.OK)
 
     @router.get("/metrics")
     def exposition() -> Response:
         _start_counters(context.settings)
-        return Response(generate_latest(REGISTRY) + generate_latest(state), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+        return Response(generate_latest(REGISTRY) + generate_latest(gauges), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     return router
+
+
+def _warnings(context: Context, checkup: Checkup) -> list[dict[str, str]]:
+    """Describe what may soon raise an alert."""
+    warnings = [
+        {"reason": "certificate_expiring", "explanation": words}
+        for words in expiring(context.certificate_expiries, context.clock())
+    ]
+    return warnings + [
+        {"reason": "sender_quiet", "explanation": f"{silence.sender} is silent when it usually sends"}
+        for silence in checkup.silences
+        if not silence.is_alarming
+    ]
 
 
 def _start_counters(settings: Settings) -> None:
@@ -63,51 +68,54 @@ def _start_counters(settings: Settings) -> None:
         metrics.FETCHED.labels(archive.name)
 
 
-class _State(Collector):
+class _Gauges(Collector):
     """The gauges, read from the ledger at each scrape."""
 
     def __init__(self, context: Context) -> None:
         self._context = context
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
-        settings, now = self._context.settings, self._context.clock()
-        alerts = current_alerts(self._context)
-        with self._context.ledger.transaction() as db:
+        context = self._context
+        settings, now, checkup = context.settings, context.clock(), current_checkup(context)
+        with context.ledger.transaction() as db:
             cases, images, holds = (queues.tallies(db, topic) for topic in ("cases", "images", "holds"))
             jobs = {"fresh": queues.of_jobs(db, now, is_bulk=False), "bulk": queues.of_jobs(db, now, is_bulk=True)}
             outgoing = queues.of_destinations(db, [destination.name for destination in settings.destinations], now)
             backlog, to_delete = queues.backlog(db), retractions.count_to_delete(db)
             to_fetch = dict.fromkeys((archive.name for archive in settings.archives), 0) | fetches.waiting(db)
-            running, overdue = queues.running_jobs(db), len(overdue_cases(db, settings, now))
+            running = queues.running_jobs(db)
             drifts = {(row.device, row.drift) for row in devices.alerting(db, now)}
-            silent = {each.sender: each.working_days for each in silences(db, settings, now)}
-        yield _gauge("sender_silent_days", "Its own working days for which a sender has been silent.", "sender", silent)
+        silent = {each.sender: each.working_days for each in checkup.silences}
         drifting = {drift: sum(kind == drift for _, kind in drifts) for drift in map(str, Drift)}
+        raised = {str(alert): alert in checkup.alerts for alert in Alert}
+        paused = {name: queue.is_paused for name, queue in outgoing.items()}
+        seconds_left = {key: time - now for key, time in context.certificate_expiries.items()}
+        overdue = len(checkup.overdue_cases)
+        room = max(0, context.spool.room_bytes(settings.limits.reserve_mb, backlog=backlog))
+
+        yield _gauge("sender_silent_days", "Its own working days for which a sender has been silent.", "sender", silent)
         yield _gauge("devices_drifting", "Devices that have left their own history.", "drift", drifting)
         yield _gauge("info", "The running version.", "version", {__version__: 1})
-        yield _gauge("alert", "1 while /health gives this reason.", "reason", {a: a in alerts for a in Alert})
+        yield _gauge("alert", "1 while /health gives this reason.", "reason", raised)
         yield _gauge("cases", "Cases in the ledger.", "state", cases)
         yield _gauge("images", "Images in the ledger.", "state", images)
         yield _gauge("cases_held", "Cases that may not expire.", "reason", dict.fromkeys(map(str, Hold), 0) | holds)
         for name, label, group in (("jobs", "priority", jobs), ("deliveries", "destination", outgoing)):
-            yield _gauge(f"{name}_waiting", "The depth of the queue.", label, {k: q.waiting for k, q in group.items()})
+            depths = {key: queue.waiting for key, queue in group.items()}
             ages = {key: queue.oldest_s or 0 for key, queue in group.items()}
+            yield _gauge(f"{name}_waiting", "The depth of the queue.", label, depths)
             yield _gauge(f"{name}_oldest_seconds", "How long the oldest in the queue has waited.", label, ages)
-        yield _gauge("paused", "1 while it is paused.", "destination", {k: q.is_paused for k, q in outgoing.items()})
+        yield _gauge("paused", "1 while it is paused.", "destination", paused)
         yield _gauge("fetch_waiting", "Studies that are listed and still to be fetched.", "archive", to_fetch)
-        seconds_left = {key: time - now for key, time in self._context.certificate_expiries.items()}
         yield _gauge("certificate_left_seconds", "How long a certificate stays valid.", "setting", seconds_left)
-        yield GaugeMetricFamily("senod_jobs_running", "Jobs that workers have.", running)
-        yield GaugeMetricFamily("senod_cases_overdue", "Cases that have waited too long for a person.", overdue)
-        yield GaugeMetricFamily(
-            "senod_results_to_delete", "Wrong results that a destination may still show.", to_delete
-        )
-        free = self._context.spool.room_bytes(settings.limits.reserve_mb, backlog=backlog)
-        yield GaugeMetricFamily(
-            "senod_disk_room_bytes",
-            "Free space above the reserve and the room for the backlog's results.",
-            max(0, free),
-        )
+        yield _total("jobs_running", "Jobs that workers have.", running)
+        yield _total("cases_overdue", "Cases that have waited too long for a person.", overdue)
+        yield _total("results_to_delete", "Wrong results that a destination may still show.", to_delete)
+        yield _total("disk_room_bytes", "Free space above the reserve and the room for the backlog's results.", room)
+
+
+def _total(name: str, meaning: str, value: float) -> GaugeMetricFamily:
+    return GaugeMetricFamily(f"senod_{name}", meaning, value)
 
 
 def _gauge(name: str, meaning: str, label: str, values: Mapping[str, float]) -> GaugeMetricFamily:

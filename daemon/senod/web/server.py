@@ -74,27 +74,27 @@ def serve(
 
 
 class _ImpatientProtocol(H11Protocol):
-    """Closes a connection that owes a request's whole head, or more of its body, for `patience_seconds`."""
+    """Closes a connection after waiting `patience_seconds` for a request's whole head, or for more of its body."""
 
     patience_seconds: float
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
-        self._owing_since = self.loop.time()
-        self._look()
+        self._waiting_since = self.loop.time()
+        self._close_if_silent()
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self._next_look.cancel()
+        self._next_check.cancel()
         super().connection_lost(exc)
 
     def data_received(self, data: bytes) -> None:
         super().data_received(data)
         if self.conn.their_state is not h11.IDLE:
-            self._owing_since = self.loop.time()
+            self._waiting_since = self.loop.time()
 
-    def _look(self) -> None:
-        self._next_look = self.loop.call_later(self.patience_seconds / 10, self._look)
+    def _close_if_silent(self) -> None:
+        self._next_check = self.loop.call_later(self.patience_seconds / 10, self._close_if_silent)
         if self.conn.their_state not in (h11.IDLE, h11.SEND_BODY) or self.flow.read_paused:
-            self._owing_since = self.loop.time()
-        elif self.loop.time() - self._owing_since > self.patience_seconds and not self.transport.is_closing():
+            self._waiting_since = self.loop.time()
+        elif self.loop.time() - self._waiting_since > self.patience_seconds and not self.transport.is_closing():
             self.transport.close()

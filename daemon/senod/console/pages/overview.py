@@ -13,8 +13,7 @@ from senod.ledger.database import Db
 from senod.ledger.queries import case_lists, case_queries
 from senod.ledger.results import deliveries
 from senod.ledger.review import reviews
-from senod.operations.health.alert_reports import alert_reports
-from senod.operations.health.alerts import current_alerts
+from senod.operations.health.alerts import alert_reports, current_checkup
 from senod.operations.orders import Order, carry_out
 from senod.operations.status import read_status
 from senod.reasons import explain
@@ -51,11 +50,11 @@ def overview(request: Request, user: Anyone) -> Response:
     with user.read() as db:
         active = [each for each in context.settings.destinations if not deliveries.is_paused(db, each.name)]
     contacts = request.app.state.reachability.contacts(active)
-    alerts = current_alerts(context)
+    checkup = current_checkup(context)
     with user.read() as db:
         alert_lines = [
             report | {"cases": [case for each in report["case_ids"] if (case := case_lists.find_case(db, each))]}
-            for report in alert_reports(db, alerts, context.settings, now)
+            for report in alert_reports(db, checkup, context.settings, now)
         ]
         to_review, troubled = reviews.count_awaited(db), case_lists.count_troubled(db)
         latest = case_queries.latest_cases(db, 1)

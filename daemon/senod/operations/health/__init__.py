@@ -1,1 +1,5 @@
-"""What needs an administrator: the alerts, their words, silent senders and expiring certificates."""
+"""What needs an administrator.
+
+`alerts` checks all of it and puts it into words. It asks `silence` which senders have stopped sending, and
+`certificates` which certificates have expired.
+"""
