@@ -3,14 +3,12 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 from itertools import islice
 from typing import Literal, Protocol
 
 from pydicom import Dataset
-from pydicom.multival import MultiValue
 from pydicom.uid import BreastTomosynthesisImageStorage
 
 from senod.context import Context
@@ -18,6 +16,7 @@ from senod.delivery.transport import PeerError, Setback
 from senod.intake.incoming import Incoming
 from senod.reasons import FetchTrouble
 from senod_workers import analyses
+from senod_workers.images import headers
 
 Level = Literal["STUDY", "SERIES", "IMAGE"]
 Keys = dict[str, str]
@@ -71,7 +70,7 @@ class StudyRecord:
 
     @property
     def details(self) -> str:
-        """What a correction of the study would change in this record."""
+        """Its accession number and patient as one text, which changes if the study is corrected."""
         return f"{self.accession}\\{_joined(self.patient or Dataset(), PATIENT_KEYWORDS)}"
 
 
@@ -85,7 +84,7 @@ class ImageRecord:
     sop_class_uid: str
     """Empty if the archive does not say."""
     details: str = ""
-    """What a correction of the image would change in its record, such as its side."""
+    """Its listed attributes, such as its side, as one text, which changes if the image is corrected."""
 
 
 class TooManyMatchesError(Exception):
@@ -126,16 +125,16 @@ class ArchiveClient(ABC):
         """Yield what one query gives. The archive may ignore a key or cut its answer: `listing` allows for both."""
         is_whole = True
         for match in self.search("STUDY", _study_keys(query)):
-            if uid := text(match, "StudyInstanceUID"):
+            if uid := text_of(match, "StudyInstanceUID"):
                 patient = Dataset()
                 patient.update({tag: element for tag, element in match.items() if tag.group == 0x0010})
                 yield StudyRecord(
                     uid,
                     day_of(match, "StudyDate"),
-                    text(match, "AccessionNumber"),
+                    text_of(match, "AccessionNumber"),
                     _count(match, "NumberOfStudyRelatedInstances"),
                     patient,
-                    tuple(re.findall(r"\w+", text(match, "ModalitiesInStudy"))),
+                    tuple(re.findall(r"\w+", text_of(match, "ModalitiesInStudy"))),
                 )
             else:
                 is_whole = False
@@ -152,24 +151,26 @@ class ArchiveClient(ABC):
 
     def breast_images(self, study: StudyRecord) -> tuple[list[ImageRecord], bool]:
         """Return the images of a study that senod may analyse, and whether the archive has listed them all."""
-        in_study, found = {"StudyInstanceUID": study.uid}, []
+        in_study = {"StudyInstanceUID": study.uid}
+        found = []
         all_series, is_whole = self._all("SERIES", in_study, (*_SERIES_KEYWORDS, _SERIES_COUNT))
         counts = [_count(series, _SERIES_COUNT) for series in all_series]
         if None not in counts:
             is_whole &= not _is_cut(all_series, sum(filter(None, counts)), study.instances)
         for series in filter(self._may_show_breasts, all_series):
-            series_uid = text(series, "SeriesInstanceUID")
+            series_uid = text_of(series, "SeriesInstanceUID")
             images, has_all = self._all("IMAGE", in_study | {"SeriesInstanceUID": series_uid}, _IMAGE_KEYWORDS)
             is_whole &= has_all and not _is_cut(images, len(images), _count(series, _SERIES_COUNT))
             for image in images:
-                if _is_analysed(sop_class := text(image, "SOPClassUID"), text(image, "NumberOfFrames")):
+                uid, sop_class = text_of(image, "SOPInstanceUID"), text_of(image, "SOPClassUID")
+                if _is_analysed(sop_class, text_of(image, "NumberOfFrames")):
                     details = f"{_joined(series, _SERIES_KEYWORDS)}\\{_joined(image, _IMAGE_KEYWORDS)}"
-                    found.append(ImageRecord(study.uid, series_uid, text(image, "SOPInstanceUID"), sop_class, details))
+                    found.append(ImageRecord(study.uid, series_uid, uid, sop_class, details))
         return found, is_whole
 
     def _may_show_breasts(self, series: Dataset) -> bool:
-        modality = text(series, "Modality")
-        is_breast = modality == "MG" or text(series, "BodyPartExamined").upper() in ("", "BREAST")
+        modality = text_of(series, "Modality")
+        is_breast = modality == "MG" or text_of(series, "BodyPartExamined").upper() in ("", "BREAST")
         return is_breast and modality in ("", *self._modalities)
 
     def _all(self, level: Level, within: Keys, keywords: Sequence[str]) -> tuple[list[Dataset], bool]:
@@ -180,7 +181,7 @@ class ArchiveClient(ABC):
             is_whole = len(matches) <= MOST_MATCHES_A_STUDY
         except TooManyMatchesError:
             is_whole = False
-        usable = [match for match in matches if text(match, keywords[0])]
+        usable = [match for match in matches if text_of(match, keywords[0])]
         return usable, is_whole and len(usable) == len(matches)
 
 
@@ -207,6 +208,17 @@ def is_refusal(error: PeerError) -> bool:
     return not error.is_outage and error.setback is not Setback.TIMED_OUT
 
 
+def is_refused(request: Callable[[], object]) -> bool:
+    """Make a request, and return whether it meets a refusal. An outage or a hang still raises `PeerError`."""
+    try:
+        request()
+    except PeerError as error:
+        if not is_refusal(error):
+            raise
+        return True
+    return False
+
+
 def check_literal(value: str, longest: int) -> str:
     """Return typed text without its outer spaces, or raise `ValueError` if a query would not take it literally."""
     value = value.strip()
@@ -215,36 +227,31 @@ def check_literal(value: str, longest: int) -> str:
     return value
 
 
-def text(dataset: Dataset, keyword: str) -> str:
-    """Return an attribute of a match as text, which is empty if it is absent or cannot be read."""
-    with suppress(Exception):  # a damaged value raises anything
-        value = dataset.get(keyword)
-        return (
-            "\\".join(map(str, value)) if isinstance(value, MultiValue) else "" if value is None else str(value).strip()
-        )
-    return ""
+def text_of(dataset: Dataset, keyword: str) -> str:
+    """Return an attribute of a match as text, or an empty one. In JSON it may come with line breaks around it."""
+    return headers.text(dataset, keyword).strip()
 
 
 def day_of(dataset: Dataset, keyword: str) -> date | None:
     """Return a date of a match, or None if it has no valid one."""
     try:
-        return date.fromisoformat(re.sub(r"\D", "", text(dataset, keyword)))
+        return date.fromisoformat(re.sub(r"\D", "", text_of(dataset, keyword)))
     except ValueError:
         return None
 
 
 def _count(dataset: Dataset, keyword: str) -> int | None:
-    count = text(dataset, keyword)
+    count = text_of(dataset, keyword)
     return int(count) if count.isdecimal() else None
 
 
 def _is_cut(matches: Sequence[Dataset], listed: int, stated: int | None) -> bool:
-    """Return whether an answer holds fewer objects than the archive counts. A short one is rather counted wrongly."""
+    """Return whether an answer holds fewer objects than the archive counts. With few matches, the count is wrong."""
     return len(matches) >= SMALLEST_SILENT_LIMIT and stated is not None and listed < stated
 
 
 def _joined(dataset: Dataset, keywords: Sequence[str]) -> str:
-    return "\\".join(text(dataset, keyword) for keyword in keywords)
+    return "\\".join(text_of(dataset, keyword) for keyword in keywords)
 
 
 def _is_analysed(sop_class: str, frames: str) -> bool:

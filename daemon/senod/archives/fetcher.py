@@ -37,7 +37,7 @@ class Fetcher:
 
     def __init__(self, context: Context, settings: archives.Archive, archive: ArchiveClient) -> None:
         self._context, self._settings, self._archive = context, settings, archive
-        self._lister, self._lister_is_for = Lister(archive), (0.0, 0.0)
+        self._lister, self._lister_period = Lister(archive), (0.0, 0.0)
         self._poll_at = self._retry_at = 0.0
         self._outages = self._failures = 0
 
@@ -67,15 +67,16 @@ class Fetcher:
         with context.ledger.transaction() as db:
             if fetches.finish_if_done(db, fetch.id):
                 if not fetch.is_poll:
-                    log.info("fetch_finished", **self._fields(fetch))
+                    log.info("fetch_finished", **self._log_fields(fetch))
                 return False
             query = fetches.next_query(db, fetch.id, context.clock())
             task = query or fetches.next_study(db, fetch.id, context.clock())
             unfinished = sum(fetched_cases.held(db, fetch.id, hold) for hold in (Hold.IN_PROGRESS, Hold.UNDELIVERED))
         obstacle = self._obstacle(fetch, needs_room=query is None)
         if obstacle or fetch.reason in (FetchTrouble.OUTSIDE_HOURS, FetchTrouble.NO_ROOM):
-            self._note(fetch, obstacle)
-        if obstacle or task is None or (unfinished >= MOST_UNFINISHED and not query and not fetch.is_poll):
+            self._note_trouble(fetch, obstacle)
+        is_too_far_ahead = unfinished >= MOST_UNFINISHED and not query and not fetch.is_poll
+        if obstacle or task is None or is_too_far_ahead:
             return False
         try:
             if isinstance(task, FetchQuery):
@@ -88,7 +89,7 @@ class Fetcher:
             self._fail(fetch, task, error)
         else:
             self._outages = 0
-            self._note(fetch, None)
+            self._note_trouble(fetch, None)
         return True
 
     def _obstacle(self, fetch: FetchEntry, *, needs_room: bool) -> FetchTrouble | None:
@@ -99,11 +100,13 @@ class Fetcher:
         return FetchTrouble.NO_ROOM if needs_room and not has_room() else None
 
     def _list(self, fetch: FetchEntry, row: FetchQuery) -> None:
+        """Enter the studies of one query. If the list may be cut, narrow the query to the days in doubt, and raise."""
         first, last = row.first_day, row.last_day
         days = (date.fromisoformat(first), date.fromisoformat(last)) if first and last else None
         # What is known of the archive's limits holds for one run and one hour, since they may be changed.
-        if self._lister_is_for != (period := (fetch.started_at, self._context.clock() // 3600)):
-            self._lister, self._lister_is_for = Lister(self._archive), period
+        period = fetch.started_at, self._context.clock() // 3600
+        if period != self._lister_period:
+            self._lister, self._lister_period = Lister(self._archive), period
         has_matches, in_doubt = False, []
         for modality in self._settings.modalities if days else [""]:
             query = Query(days, modality=modality, accession=row.accession or "")
@@ -150,7 +153,9 @@ class Fetcher:
             write()
 
     def _retrieve(self, fetch: FetchEntry, study: FetchStudy) -> None:
-        context, started, is_bulk = self._context, self._context.clock(), not fetch.is_poll
+        """Bring the images of one study that senod lacks."""
+        context, is_bulk = self._context, not fetch.is_poll
+        started = context.clock()
         sender = self._settings.ae_title or self._settings.name
         origin = Origin(sender, is_bulk=is_bulk, is_asked_for=is_bulk, sends_results=fetch.is_sent, connection=object())
         into = StudyIntake(context, origin, fetch, study)
@@ -167,16 +172,17 @@ class Fetcher:
                 fetched_cases.note_whole(db, study.id, context.clock())
         if count := len(into.case_ids):
             case_id, duration_s = into.case_ids[-1], context.clock() - started
-            log.info("study_fetched", **self._fields(fetch), case_id=case_id, images=count, duration_s=duration_s)
+            log.info("study_fetched", **self._log_fields(fetch), case_id=case_id, images=count, duration_s=duration_s)
             metrics.FETCHED.labels(self._settings.name).inc()
 
     def _fail(self, fetch: FetchEntry, task: FetchQuery | FetchStudy, error: PeerError) -> None:
         """Wait out an outage. Try anything else a few times, and stop a fetch that only a person can mend."""
-        self._failures += not error.is_outage and error.reason not in _OF_ONE_LIST
+        if not error.is_outage and error.reason not in _OF_ONE_LIST:
+            self._failures += 1
         is_hopeless = self._failures >= MOST_FAILURES_IN_A_ROW or (error.is_outage and error.setback is Setback.REFUSED)
         label = "refused" if error.reason.startswith("refused_") else error.reason
         metrics.FETCH_FAILURES.labels(self._settings.name, label).inc()
-        self._note(fetch, error.reason)
+        self._note_trouble(fetch, error.reason)
         with self._context.ledger.transaction() as db:
             is_last = not error.is_outage and fetches.postpone(db, task, error.reason, self._context.clock())
             is_stopped = is_hopeless and not fetch.is_poll and fetches.stop(db, fetch.key, error.reason)
@@ -185,10 +191,12 @@ class Fetcher:
         elif error.is_outage:
             self._retry_at = time.monotonic() + min(LONGEST_WAIT_SECONDS, 2 ** min(self._outages, 12))
             self._outages += 1
-        write, event = (log.error, "fetch_failed") if is_last or is_stopped else (log.warning, "fetch_postponed")
-        write(event, **self._fields(fetch), reason=error.reason)
+        if is_last or is_stopped:
+            log.error("fetch_failed", **self._log_fields(fetch), reason=error.reason)
+        else:
+            log.warning("fetch_postponed", **self._log_fields(fetch), reason=error.reason)
 
-    def _note(self, fetch: FetchEntry, reason: str | None) -> None:
+    def _note_trouble(self, fetch: FetchEntry, reason: str | None) -> None:
         if reason != fetch.reason:
             with self._context.ledger.transaction() as db:
                 fetches.note_trouble(db, fetch.id, reason, self._context.clock())
@@ -196,5 +204,5 @@ class Fetcher:
     def _now(self) -> datetime:
         return datetime.fromtimestamp(self._context.clock(), UTC).astimezone()
 
-    def _fields(self, fetch: FetchEntry) -> dict[str, object]:
+    def _log_fields(self, fetch: FetchEntry) -> dict[str, object]:
         return {"archive": self._settings.name, "fetch": "poll" if fetch.is_poll else fetch.id}

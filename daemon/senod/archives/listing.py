@@ -21,6 +21,7 @@ from senod.archives.archive import (
     StudyRecord,
     TooManyMatchesError,
     is_refusal,
+    is_refused,
 )
 from senod.delivery.transport import PeerError
 
@@ -46,9 +47,12 @@ class IncompleteListError(TooManyMatchesError):
 
 @dataclass
 class _Answer:
+    """What one query gave."""
+
     uids: set[str] = field(default_factory=set)
     """Of all that the archive gave, whether or not it was asked for."""
     count: int = 0
+    """The length at which the archive may have cut it."""
     has_more: bool = False
     """The archive has said that there is more, or has refused the query."""
 
@@ -102,9 +106,11 @@ class Lister:
     def __init__(self, archive: ArchiveClient) -> None:
         self._archive = archive
         self._longest = SMALLEST_SILENT_LIMIT
+        """The length of the longest answer so far. A shorter one has not been cut."""
         self._limit = 0
         """The length at which an answer has been seen to be cut."""
         self._takes_modality = True
+        """False once it has refused a query for naming a modality."""
         self._trusts_modality = False
         """It is known not to cut an answer silently before it applies the modality, as some Orthancs do."""
 
@@ -120,6 +126,7 @@ class Lister:
             raise IncompleteListError((first[0], last[1]) if first and last else None)
 
     def _by_days(self, query: Query, in_doubt: list[Query]) -> Iterator[StudyRecord]:
+        """Yield the matches, halving the days until each answer is whole. Add to `in_doubt` each day that is not."""
         answer = yield from self._ask(query)
         if self._is_whole(answer):
             return
@@ -140,14 +147,16 @@ class Lister:
 
     def _by_other_keys(self, query: Query, whole: _Answer) -> Generator[StudyRecord, None, bool]:
         """Ask by time and by one more key, since a study may lack either. Return whether one of them gave all."""
-        shown, fewest = set(whole.uids), max(1, len(whole.uids) + whole.has_more)
+        shown = set(whole.uids)
+        fewest = max(1, len(whole.uids) + whole.has_more)
 
         def holds_all(uids: set[str] | None) -> bool:
             return uids is not None and uids >= shown and len(uids) >= fewest
 
         by_time = yield from self._in_parts(query, _BY_TIME, shown)
         for split in _BY_PATIENT if query.accession else [*_BY_PATIENT, _BY_ACCESSION]:
-            if is_complete := holds_all((yield from self._in_parts(query, split, shown))):
+            by_key = yield from self._in_parts(query, split, shown)
+            if is_complete := holds_all(by_key):
                 break
         if len(shown) > len(whole.uids) and not whole.has_more:
             self._limit = whole.count
@@ -155,7 +164,8 @@ class Lister:
 
     def _in_parts(self, query: Query, split: _Split, shown: set[str]) -> Generator[StudyRecord, None, set[str] | None]:
         """Return the UIDs in all the parts of a query, or None if a part stays in doubt. Add each UID to `shown`."""
-        if not self._is_whole((yield from self._ask(split.unlikely(query)))):  # the key is refused or ignored
+        unlikely = yield from self._ask(split.unlikely(query))
+        if not self._is_whole(unlikely):  # the key is refused or ignored
             return None
         found: set[str] = set()
         too_long, asked = [query], 0
@@ -184,6 +194,7 @@ class Lister:
                     self._longest = max(self._longest, count)
 
     def _ask(self, query: Query) -> Generator[StudyRecord, None, _Answer]:
+        """Yield the matches of one query, and return what is known of its length. A refusal counts as too long."""
         answer = _Answer()
         try:
             for study in self._archive.find(query if self._takes_modality else replace(query, modality="")):
@@ -217,13 +228,7 @@ class Lister:
         return answer.count if self._trusts_modality else max(answer.count, len(uids))
 
     def _refuses(self, query: Query) -> bool:
-        try:
-            next(self._archive.find(query), None)
-        except PeerError as error:
-            if not is_refusal(error):
-                raise
-            return True
-        return False
+        return is_refused(lambda: next(self._archive.find(query), None))
 
     def _is_whole(self, answer: _Answer) -> bool:
         return not answer.has_more and answer.count < self._longest

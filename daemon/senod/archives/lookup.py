@@ -11,7 +11,7 @@ from typing import Protocol
 import structlog
 from pydicom import Dataset
 
-from senod.archives.archive import TooManyMatchesError, check_literal, day_of, text
+from senod.archives.archive import TooManyMatchesError, check_literal, day_of, text_of
 from senod.delivery.transport import PeerError
 
 log = structlog.get_logger()
@@ -72,20 +72,22 @@ def look_up(sources: Mapping[str, PatientSource], patient_id: str) -> Lookup:
     with ThreadPoolExecutor(max(1, len(sources))) as pool:
         answers = list(pool.map(lambda name: _ask(name, sources[name], patient_id), sources))
     found = [match for answer in answers for match in answer.matches]
-    matches = dict.fromkeys([*(match for match in found if match.order), *(replace(m, order=None) for m in found)])
+    orders = [match for match in found if match.order]
+    patients = [replace(match, order=None) for match in found]
+    matches = dict.fromkeys(orders + patients)
     problems = [problem for answer in answers for problem in answer.problems]
     return Lookup(patient_id, list(matches), problems)
 
 
 def _ask(name: str, source: PatientSource, patient_id: str) -> Lookup:
-    """Keep only exact matches: servers may fold case, or take `%` and `_` for wildcards."""
+    """Ask one source, and keep only exact matches: servers may fold case, or take `%` and `_` for wildcards."""
     found = Lookup(patient_id, [], [])
     try:
         for count, dataset in enumerate(source(patient_id)):
             if count == MOST_MATCHES:
                 found.problems.append(f"{name} gave more than {MOST_MATCHES} matches, and the rest were not read.")
                 break
-            if text(dataset, "PatientID") == patient_id:
+            if text_of(dataset, "PatientID") == patient_id:
                 found.matches.append(replace(_match(dataset), source=name))
         for patient_name in dict.fromkeys(match.patient_name for match in found.matches):
             if patient_name and not _is_intact(source, patient_id, patient_name):
@@ -113,15 +115,17 @@ def _is_intact(source: PatientSource, patient_id: str, patient_name: str) -> boo
 
 def _match(dataset: Dataset) -> Match:
     order = None
-    if re.fullmatch(r"[\d.]{1,64}", study_uid := text(dataset, "StudyInstanceUID")):
+    if re.fullmatch(r"[\d.]{1,64}", study_uid := text_of(dataset, "StudyInstanceUID")):
         step = (dataset.get("ScheduledProcedureStepSequence") or [Dataset()])[0]
         order = ScheduledOrder(
             study_uid=study_uid,
-            accession=text(dataset, "AccessionNumber"),
-            requested_procedure_id=text(dataset, "RequestedProcedureID"),
-            description=text(dataset, "RequestedProcedureDescription"),
-            modality=text(step, "Modality"),
+            accession=text_of(dataset, "AccessionNumber"),
+            requested_procedure_id=text_of(dataset, "RequestedProcedureID"),
+            description=text_of(dataset, "RequestedProcedureDescription"),
+            modality=text_of(step, "Modality"),
             day=day_of(step, "ScheduledProcedureStepStartDate"),
         )
-    patient_id, issuer, name = (text(dataset, keyword) for keyword in ("PatientID", "IssuerOfPatientID", "PatientName"))
-    return Match(patient_id, issuer, name, day_of(dataset, "PatientBirthDate"), text(dataset, "PatientSex"), order)
+    patient_id, issuer, name = (
+        text_of(dataset, keyword) for keyword in ("PatientID", "IssuerOfPatientID", "PatientName")
+    )
+    return Match(patient_id, issuer, name, day_of(dataset, "PatientBirthDate"), text_of(dataset, "PatientSex"), order)

@@ -23,6 +23,7 @@ from senod.archives.archive import (
     TooManyMatchesError,
     bring_each,
     is_refusal,
+    is_refused,
 )
 from senod.context import Context
 from senod.delivery.transport import PeerError
@@ -94,22 +95,18 @@ class WebArchive(ArchiveClient):
             try:
                 return self._page(path, params | {"offset": str(offset)})
             except PeerError as error:
-                nothing = {"StudyInstanceUID": NO_STUDY.study_uid}
-                if not is_refusal(error) or not self._refuses("/studies", nothing | {"offset": "1"}):
-                    raise
-                if self._refuses("/studies", nothing):
+                if not (is_refusal(error) and self._refuses_offsets()):
                     raise
                 self._takes_offset = False
         return self._page(path, params)
 
+    def _refuses_offsets(self) -> bool:
+        """Return whether the archive refuses a search with an offset, and answers the same search without."""
+        nothing = {"StudyInstanceUID": NO_STUDY.study_uid}
+        return self._refuses("/studies", nothing | {"offset": "1"}) and not self._refuses("/studies", nothing)
+
     def _refuses(self, path: str, params: dict[str, str]) -> bool:
-        try:
-            self._page(path, params)
-        except PeerError as error:
-            if not is_refusal(error):
-                raise
-            return True
-        return False
+        return is_refused(lambda: self._page(path, params))
 
     def _page(self, path: str, params: dict[str, str]) -> tuple[list[object], bool]:
         with self._link.request(self._http, "GET", path, params=params, headers={"Accept": DICOM_JSON}) as response:

@@ -67,7 +67,8 @@ class PartReader:
         """Raise `BadBodyError` unless the media type `is_dicom_body`."""
         self._context, self._on_part = context, on_part
         self._file: _File | None = None
-        self._unread, self._parts = b"\r\n", 0
+        self._unread = b"\r\n"  # so that a boundary at the very start looks like every other
+        self._parts = 0
         self._is_in_headers = self._has_ended = False
         self.is_one_file = _is_one_file(content_type)
         boundary = _boundary_of(content_type) or ""

@@ -71,6 +71,7 @@ class _Upload:
         self._refusals: set[Refusal | None] = set()
 
     async def read(self, request: Request, threads: anyio.CapacityLimiter) -> Response:
+        """Take the whole body, and return the answer."""
         context, parts = self._context, None
         context.activity.transfer_began(self._origin.connection, context.clock())
         try:
@@ -95,8 +96,10 @@ class _Upload:
         return self._answer(HTTPStatus.CONFLICT if self._failed else HTTPStatus.BAD_REQUEST)
 
     def _take(self, part: ArrivedFile | None) -> None:
-        context, receipt, item = self._context, self._receipt(part), Dataset()
+        """Enter one part, and list it in the answer as stored or failed."""
+        context, receipt = self._context, self._receipt(part)
         receipt.record(self._origin.sender, context.clock() - part.incoming.started_at if part else 0)
+        item = Dataset()
         item.ReferencedSOPClassUID = part and part.incoming.sop_class_uid
         item.ReferencedSOPInstanceUID = part and part.incoming.sop_instance_uid
         if status := status_of(receipt):

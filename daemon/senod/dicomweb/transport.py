@@ -14,6 +14,7 @@ import httpx
 from pydicom import Dataset, dcmread
 from pydicom.datadict import tag_for_keyword
 
+from senod.archives.archive import NO_STUDY
 from senod.delivery.asking import AskableTransport
 from senod.delivery.compression import Compression
 from senod.delivery.statuses import failure_of, outcome_of
@@ -36,7 +37,7 @@ _CHUNK_BYTES = 1 << 18
 class StowTransport(AskableTransport):
     """The `Transport` for a destination with a `url`. Each result is a request of its own, read from its file."""
 
-    def __init__(self, link: WebLink, *, compresses: bool = False) -> None:
+    def __init__(self, link: WebLink, *, compresses: bool) -> None:
         self._link, self._compression = link, Compression(is_allowed=compresses, repeats_unanswered=True)
 
     def store(self, files: Sequence[ResultFile]) -> Iterator[Stored | Undelivered]:
@@ -47,7 +48,7 @@ class StowTransport(AskableTransport):
     def check(self, classes: Sequence[str]) -> str:
         """Say whether it answers a search, or else a request that stores nothing. DICOMweb cannot ask about classes."""
         with self._link.connect() as http:
-            nothing = {"StudyInstanceUID": "2.25.1", "limit": 1}
+            nothing = {"StudyInstanceUID": NO_STUDY.study_uid, "limit": 1}
             with self._link.request(http, "GET", "/studies", params=nothing, headers={"Accept": DICOM_JSON}) as answer:
                 if answer.is_success and "html" not in answer.headers.get("Content-Type", ""):
                     return "answers a DICOMweb search"
@@ -75,14 +76,14 @@ class StowTransport(AskableTransport):
             raise failure(answer.status_code, body)
         tags = [f"{tag_for_keyword(keyword):08X}" for keyword in keys]
         try:
-            return [
-                Dataset.from_json({tag: each[tag] for tag in each.keys() & tags}) for each in json.loads(body or "[]")
-            ]
+            matches = json.loads(body or "[]")
+            return [Dataset.from_json({tag: match[tag] for tag in match.keys() & tags}) for match in matches]
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
             raise PeerError(DeliveryFailure.BAD_ANSWER, Setback.REFUSED) from None
 
     def _store(self, http: httpx.Client, file: ResultFile, expands: bool) -> Stored | Undelivered:
-        return _outcome(file, *self._post(http, _Multipart(_expanded(file.path) if expands else file.path)))
+        status, body = self._post(http, _Multipart(_expanded(file.path) if expands else file.path))
+        return _outcome(file, status, body)
 
     def _post(self, http: httpx.Client, content: "_Multipart") -> tuple[int, bytes]:
         headers = content.headers | {"Accept": DICOM_JSON}

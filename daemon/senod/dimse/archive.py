@@ -13,7 +13,7 @@ from senod.delivery.transport import PeerError, Setback
 from senod.dimse._internals.getting import arrived, streamed
 from senod.dimse._internals.waiting import count_as_progress
 from senod.dimse.expected import Moves
-from senod.dimse.query import PENDING, STUDY_ROOT_FIND, find, identifier, refusal, status_of
+from senod.dimse.query import PENDING, answered_status, find_in_archive, identifier, refusal
 from senod.dimse.scu import PLAIN_SYNTAXES, DimseLink
 from senod.reasons import FetchTrouble
 from senod.settings import archives
@@ -36,21 +36,18 @@ class DimseArchive(ArchiveClient):
 
     def search(self, level: Level, keys: Keys) -> Iterator[Dataset]:
         """Yield the matches of one C-FIND."""
-        return find(self._link, STUDY_ROOT_FIND, identifier(keys | {"QueryRetrieveLevel": level}))
+        return find_in_archive(self._link, level, keys)
 
     def download(self, images: Sequence[ImageRecord], into: FetchIntake) -> None:
         """Bring each image. An archive may accept C-GET and then refuse every request, and C-MOVE is then tried."""
-        if self._way_that_works or len(self._ways) == 1:
-            self._download([self._way_that_works] if self._way_that_works else self._ways, images, into)
-            return
         try:
-            self._download(self._ways, images, into)
+            self._download([self._way_that_works] if self._way_that_works else self._ways, images, into)
         except PeerError as error:
-            if self._way_that_works or not is_refusal(error):
+            if self._way_that_works or len(self._ways) == 1 or not is_refusal(error):
                 raise
             try:
                 self._download(["move"], images, into)
-            except PeerError as second:  # that it takes no C-MOVE either says little about the first failure
+            except PeerError as second:  # if C-MOVE is not set up at all, the first failure says more
                 is_unusable = second.reason in (FetchTrouble.MOVE_REFUSED, FetchTrouble.SERVICE_REFUSED)
                 raise error if is_unusable else second from None
 
@@ -122,7 +119,7 @@ def _finish(
 ) -> None:
     """Wait for the last answer to a retrieval, and raise `PeerError` if it says why the image has not come."""
     for answer, _ in answers:
-        status = status_of(association, answer)
+        status = answered_status(association, answer)
         if status == _UNKNOWN_DESTINATION:
             raise PeerError(FetchTrouble.MOVE_REFUSED, Setback.REFUSED, is_outage=True)
         if status not in (0, _SOME_FAILED, *PENDING) and not is_taken():

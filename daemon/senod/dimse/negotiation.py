@@ -18,8 +18,8 @@ def contexts_for(proposed: Iterable[PresentationContext]) -> list[PresentationCo
     """Return the contexts to support: echoes and any storage, each in the first syntax proposed that can be used.
 
     A class that is kept must be decodable. One that is dropped, or mostly so, may come in any syntax.
-    Each proposed context is
-    narrowed to its choice, because pynetdicom knows only one order of preference for all the contexts of a class.
+    Each proposed context is narrowed to its choice, because pynetdicom knows only one order of preference for all the
+    contexts of a class.
     """
     offered: dict[UID, list[UID]] = {}
     kept, mostly_dropped = input_classes(), (*GENERAL_X_RAY_CLASSES, *TOMOSYNTHESIS_CLASSES)
@@ -28,9 +28,8 @@ def contexts_for(proposed: Iterable[PresentationContext]) -> list[PresentationCo
         if sop_class is not None and (sop_class == Verification or _is_storage(sop_class)):
             usable = [s for s in context.transfer_syntax if sop_class not in kept or s in DECODABLE_SYNTAXES]
             context.transfer_syntax = [(usable or context.transfer_syntax)[0]]
-            offered.setdefault(sop_class, []).extend(
-                context.transfer_syntax if sop_class in mostly_dropped else usable[:1]
-            )
+            accepted = context.transfer_syntax if sop_class in mostly_dropped else usable[:1]
+            offered.setdefault(sop_class, []).extend(accepted)
     return [
         build_context(sop_class, list(dict.fromkeys(syntaxes or [ImplicitVRLittleEndian])))
         for sop_class, syntaxes in offered.items()

@@ -1,4 +1,4 @@
-"""C-FIND, for archives and modality worklists."""
+"""Search an archive (PS3.4 Annex C) or a modality worklist (Annex K) by C-FIND."""
 
 from collections.abc import Iterator
 
@@ -7,7 +7,7 @@ from pydicom.uid import UID
 from pynetdicom import build_context
 from pynetdicom.association import Association
 
-from senod.archives.archive import Keys, TooManyMatchesError
+from senod.archives.archive import PATIENT_KEYWORDS, Keys, Level, TooManyMatchesError
 from senod.delivery.transport import PeerError, Setback
 from senod.dimse._internals.waiting import has_timed_out
 from senod.dimse.scu import PLAIN_SYNTAXES, DimseLink
@@ -19,6 +19,21 @@ PENDING = (0xFF00, 0xFF01)
 
 _CUT_SHORT = (0xFE00, 0xB001)
 """Orthanc ends an answer at its limit with Cancel. B001 is "response limit reached" (PS3.4 Table C.4-1)."""
+_ORDER_KEYWORDS = ("StudyInstanceUID", "AccessionNumber", "RequestedProcedureID", "RequestedProcedureDescription")
+_STEP_KEYWORDS = ("Modality", "ScheduledProcedureStepStartDate")
+
+
+def find_in_archive(link: DimseLink, level: Level, keys: Keys) -> Iterator[Dataset]:
+    """Yield the matching studies, series or images. Raise `TooManyMatchesError` if they were cut short."""
+    return _find(link, STUDY_ROOT_FIND, identifier(keys | {"QueryRetrieveLevel": level}))
+
+
+def find_orders(link: DimseLink, patient_id: str, name: str = "") -> Iterator[Dataset]:
+    """Yield the steps that a modality worklist has scheduled for a patient, for any modality and day."""
+    patient = {"PatientID": patient_id, "PatientName": name}
+    query = identifier(dict.fromkeys((*PATIENT_KEYWORDS, *_ORDER_KEYWORDS), "") | patient)
+    query.ScheduledProcedureStepSequence = [identifier(dict.fromkeys(_STEP_KEYWORDS, ""))]
+    return _find(link, MODALITY_WORKLIST_FIND, query)
 
 
 def identifier(keys: Keys) -> Dataset:
@@ -31,14 +46,15 @@ def identifier(keys: Keys) -> Dataset:
     return dataset
 
 
-def find(link: DimseLink, model: UID, query: Dataset) -> Iterator[Dataset]:
+def _find(link: DimseLink, model: UID, query: Dataset) -> Iterator[Dataset]:
     """Yield the matches, each decoded by its own character set. Raise `TooManyMatchesError` if they were cut short."""
     with link.session([build_context(model, PLAIN_SYNTAXES)]) as association:
         if not association.is_established:
             raise PeerError(FetchTrouble.SERVICE_REFUSED, Setback.REFUSED, is_outage=True)
         has_matches = False
         for answer, match in association.send_c_find(query, model):
-            if (status := status_of(association, answer)) in PENDING:
+            status = answered_status(association, answer)
+            if status in PENDING:
                 if match is None:
                     raise PeerError(DeliveryFailure.BAD_ANSWER)
                 has_matches = True
@@ -49,7 +65,7 @@ def find(link: DimseLink, model: UID, query: Dataset) -> Iterator[Dataset]:
         raise refusal(answer)
 
 
-def status_of(association: Association, answer: Dataset) -> int:
+def answered_status(association: Association, answer: Dataset) -> int:
     """Return the status of an answer, or raise `PeerError` if none came."""
     if "Status" in answer:
         return int(answer.Status)

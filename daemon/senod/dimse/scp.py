@@ -1,4 +1,4 @@
-"""The listening end: who may associate, and the one place that turns exceptions into a status."""
+"""Listen for DICOM associations: decide who may associate, and hand each object that arrives to the intake."""
 
 import ssl
 import threading
@@ -35,12 +35,21 @@ log = structlog.get_logger()
 _REJECTED_PERMANENT, _BY_SERVICE_USER, _CALLING_AE_NOT_RECOGNISED = 1, 1, 3
 
 
+class Caller(NamedTuple):
+    """The other end of an association."""
+
+    ae_title: str
+    address: str
+    called_title: str
+
+
 class StorageServer:
     """The storage SCP. It listens from the moment that it is made."""
 
     def __init__(self, context: Context, expected: Expected) -> None:
         self._context, self._expected = context, expected
         self._guests: set[Association] = set()
+        """The associations of peers that are no allowed senders, and may bring only what senod has asked for."""
         settings = context.settings.receiver
         self._entity = application_entity(settings.ae_title, settings.timeout_seconds)
         self._entity.maximum_associations = context.settings.limits.associations
@@ -80,6 +89,7 @@ class StorageServer:
 
     @contextmanager
     def _attend(self, association: Association) -> Iterator[None]:
+        """Stream an association's objects to files while it lasts, and log how it ended if that was not well."""
         association.dimse = streaming = Streaming(association, self._context, partial(self._note, association))
         ending = Ending(association)
         try:
@@ -104,7 +114,8 @@ class StorageServer:
         A destination or an archive that is not among the allowed senders may still bring what senod has asked it for.
         """
         association, settings = event.assoc, self._context.settings
-        peer, request, allowed = _peer(association), association.requestor.primitive, settings.receiver.allowed_senders
+        peer, allowed = _caller(association), settings.receiver.allowed_senders
+        request = association.requestor.primitive
         assert request is not None
         is_allowed = not allowed or any(sender.matches(peer.ae_title, peer.address) for sender in allowed)
         may_store = is_allowed or (self._is_archive(peer) and self._expected.moves.is_any_open())
@@ -123,16 +134,19 @@ class StorageServer:
         association.acceptor.supported_contexts = verdicts + (negotiation.contexts_for(proposed) if may_store else [])
 
     def _on_store(self, event: evt.Event) -> Dataset:
-        association, request, settings = event.assoc, cast(C_STORE, event.request), self._context.settings.receiver
-        incoming, peer, answer = cast(Streaming, association.dimse).arrived(request), _peer(association), Dataset()
-        # What a fetch asked for before a restart must not pass for a fresh image, whose results would be sent.
-        is_moved = request.MoveOriginatorApplicationEntityTitle == settings.ae_title and self._is_archive(peer)
+        """Hand an object to the fetch that waits for it, or else to the intake, and return the status."""
+        association, request = event.assoc, cast(C_STORE, event.request)
+        peer, settings = _caller(association), self._context.settings.receiver
+        incoming = cast(Streaming, association.dimse).arrived(request)
+        answer = Dataset()
         move = self._expected.moves.of(incoming.sop_instance_uid)
         if move and (move.is_open or self._is_archive(peer)):
             move.is_taken = move.into.take(incoming)
             self._context.activity.transfer_ended(association)
             answer.Status = SUCCESS if move.is_taken else OUT_OF_RESOURCES
             return answer
+        # What a fetch asked for before a restart must not pass for a fresh image, whose results would be sent.
+        is_moved = request.MoveOriginatorApplicationEntityTitle == settings.ae_title and self._is_archive(peer)
         if is_moved or association in self._guests:
             incoming.discard()
             receipt = refused(Refusal.NOT_EXPECTED)
@@ -144,7 +158,7 @@ class StorageServer:
             answer.ErrorComment = str(receipt.refusal)
         return answer
 
-    def _is_archive(self, peer: "Caller") -> bool:
+    def _is_archive(self, peer: Caller) -> bool:
         return any(archive.ae_title == peer.ae_title for archive in self._context.settings.archives)
 
     def _note(self, association: Association, incoming: Incoming, receipt: Receipt) -> None:
@@ -152,15 +166,7 @@ class StorageServer:
         receipt.record(association.requestor.ae_title, self._context.clock() - incoming.started_at)
 
 
-class Caller(NamedTuple):
-    """The other end of an association."""
-
-    ae_title: str
-    address: str
-    called_title: str
-
-
-def _peer(association: Association) -> Caller:
+def _caller(association: Association) -> Caller:
     request = association.requestor.primitive
     assert request is not None
     return Caller(request.calling_ae_title, association.requestor.address, request.called_ae_title)
@@ -172,5 +178,5 @@ def _on_accepted(event: evt.Event) -> None:
 
 
 def _log_rejection(association: Association, reason: str) -> None:
-    peer = _peer(association)
+    peer = _caller(association)
     log_rejection(reason, sender=peer.ae_title, address=peer.address)

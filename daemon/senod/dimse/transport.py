@@ -20,7 +20,7 @@ from senod.delivery.statuses import outcome_of
 from senod.delivery.transport import ClassesRefusedError, PeerError, ResultFile, Setback, Stored, Undelivered
 from senod.dimse._internals.waiting import has_timed_out
 from senod.dimse.commitment import PUSH_MODEL, Commitments
-from senod.dimse.query import STUDY_ROOT_FIND, find, identifier
+from senod.dimse.query import find_in_archive
 from senod.dimse.scu import PLAIN_SYNTAXES, DimseLink
 from senod.reasons import DeliveryFailure, FetchTrouble
 from senod_workers.reports import compression
@@ -32,7 +32,7 @@ VERDICT_SECONDS = 3
 class DimseTransport(AskableTransport):
     """The `Transport` for a destination with an AE title. Each call has an association of its own."""
 
-    def __init__(self, link: DimseLink, *, compresses: bool = True) -> None:
+    def __init__(self, link: DimseLink, *, compresses: bool) -> None:
         self._link, self._compression = link, Compression(is_allowed=compresses)
 
     def store(self, files: Sequence[ResultFile]) -> Iterator[Stored | Undelivered]:
@@ -58,7 +58,7 @@ class DimseTransport(AskableTransport):
     def search(self, level: Literal["STUDY", "IMAGE"], keys: dict[str, str]) -> list[Dataset]:
         """Return the matches of a C-FIND."""
         try:
-            return list(find(self._link, STUDY_ROOT_FIND, identifier(keys | {"QueryRetrieveLevel": level})))
+            return list(find_in_archive(self._link, level, keys))
         except TooManyMatchesError:
             raise PeerError(FetchTrouble.TOO_MANY_MATCHES, Setback.REFUSED) from None
 
@@ -84,7 +84,7 @@ class DimseTransport(AskableTransport):
 class CommittingTransport(DimseTransport):
     """The `Transport` for `commitment = true`. A file is `Stored` only once the destination has committed it."""
 
-    def __init__(self, link: DimseLink, name: str, commitments: Commitments, *, compresses: bool = True) -> None:
+    def __init__(self, link: DimseLink, name: str, commitments: Commitments, *, compresses: bool) -> None:
         super().__init__(link, compresses=compresses)
         self._name, self._commitments = name, commitments
 
@@ -101,14 +101,18 @@ class CommittingTransport(DimseTransport):
                 if not _accepted_syntaxes(association, PUSH_MODEL):
                     raise PeerError(DeliveryFailure.COMMITMENT_REFUSED, Setback.REFUSED)
                 # First, since a new file on which the destination aborts must not keep these from ever being asked.
-                yield from self._commit(association, [Stored(file) for file in overdue]) if overdue else ()
+                if overdue:
+                    yield from self._commit(association, [Stored(file) for file in overdue])
+                if not association.is_established:
+                    return
                 stored = []
-                for outcome in self._store_all(association, new) if association.is_established else ():
+                for outcome in self._store_all(association, new):
                     if isinstance(outcome, Stored) and outcome.can_be_committed:
                         stored.append(outcome)
                     else:
                         yield outcome
-                yield from self._commit(association, stored) if stored else ()
+                if stored:
+                    yield from self._commit(association, stored)
         except PeerError as error:
             yield error.outcome(None)
 
@@ -117,7 +121,9 @@ class CommittingTransport(DimseTransport):
         return f"{super().check([PUSH_MODEL, *classes])}, offers storage commitment"
 
     def _commit(self, association: Association, stored: Sequence[Stored]) -> Iterator[Stored | Undelivered]:
-        files, reporters = [each.file for each in stored], []
+        """Ask the destination to commit these files, wait a little for its verdict, and return where each stands."""
+        files = [each.file for each in stored]
+        reporters = []
 
         def on_report(event: evt.Event) -> tuple[int, None]:
             reporters.append(threading.current_thread())

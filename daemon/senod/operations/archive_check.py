@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime, timedelta
-from http import HTTPStatus
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -21,7 +20,7 @@ from senod.dimse.scp import StorageServer
 from senod.errors import CheckWarning, SetupError
 from senod.intake.incoming import Incoming
 from senod.ledger.database import Ledger
-from senod.operations.control import operator_client
+from senod.operations.control import operator_client, raise_if_refused
 from senod.operations.links import archive_for
 from senod.settings.archives import Archive
 from senod.settings.loading import Settings
@@ -54,7 +53,8 @@ def check_archive(settings: Settings, archive: Archive) -> str:
         try:
             _retrieve(settings, archive, way, image)
         except SetupError as error:
-            failures.append(f"{name} fails: {error.words('the archive') if isinstance(error, PeerError) else error}")
+            why = error.words("the archive") if isinstance(error, PeerError) else error
+            failures.append(f"{name} fails: {why}")
             continue
         found = f"{answers}, and offers {name}, by which an image arrived"
         return CheckWarning(f'{found}; {failures[0]}, so set retrieve = "move"') if failures else found
@@ -69,7 +69,7 @@ def retrieve_and_discard(context: Context, expected: Expected, archive: Archive,
 
 @dataclass
 class _Discarding:
-    """The `FetchIntake` of a trial. It takes one object, so that a sender who brings the same one keeps it."""
+    """The `FetchIntake` of a trial. It discards the image and refuses a second copy, which may be a real sender's."""
 
     context: Context
     has_taken: bool = False
@@ -84,16 +84,18 @@ class _Discarding:
 
 
 def _some_image(settings: Settings, archive: Archive) -> ImageRecord | None:
-    link, today = archive_for(settings, archive), datetime.now(UTC).astimezone().date()
-    link.check()
-    lister = Lister(link)
+    """Return any breast image that the archive lists, looking at recent days first."""
+    client = archive_for(settings, archive)
+    client.check()
+    lister, today = Lister(client), datetime.now(UTC).astimezone().date()
     spans = [(today - timedelta(days=days), today - timedelta(days=_SETTLED_DAYS)) for days in _DAYS_BACK]
     for days in (*spans, None):
         studies: list[StudyRecord] = []
         with suppress(IncompleteListError):
             studies.extend(islice(lister.find_all(Query(days, modality=archive.modalities[0])), _MOST_STUDIES))
         for study in studies:
-            if images := link.breast_images(study)[0]:
+            images, _ = client.breast_images(study)
+            if images:
                 return images[0]
     return None
 
@@ -120,10 +122,7 @@ def _ask_daemon(settings: Settings, archive: Archive, image: ImageRecord) -> Non
             response = http.post("/operator/trial-moves", json=body, timeout=10 * archive.timeout_seconds)
         except httpx.HTTPError as error:
             raise SetupError("the daemon does not answer") from error
-    if response.status_code == HTTPStatus.CONFLICT:
-        raise SetupError(response.json())
-    if not response.is_success:
-        raise SetupError(f"the daemon answered {response.status_code} {response.reason_phrase}")
+    raise_if_refused(response)
 
 
 @contextmanager

@@ -20,7 +20,7 @@ from senod_workers.words import counted
 
 
 def fingerprint(db: Db, case: CaseEntry, action: str) -> str:
-    """Return a hash of what the question before an action shows, so that its confirmation acts on nothing else."""
+    """Return a hash of what an operator is shown before confirming an action, to tell if it then changes."""
     shown: list[object] = [case.state == "withdrawn"]
     if action.startswith("keep"):
         provenance = conflicts.of_case(db, case.id)
@@ -30,10 +30,14 @@ def fingerprint(db: Db, case: CaseEntry, action: str) -> str:
     elif action == "dismiss":
         shown += [case.hold, case.doubt_id]
     elif action.startswith("withdraw"):
-        erased = withdrawals.cases_to_withdraw(db, case.id, for_good=action == "withdraw_for_good")
-        history = [case_lists.case_of(db, each) for each in erased]
-        shown += [(each.id, each.patient_id, each.patient_name, each.accession) for each in history]
+        erased = [case_lists.case_of(db, case_id) for case_id in erased_by(db, case, action)]
+        shown += [(each.id, each.patient_id, each.patient_name, each.accession) for each in erased]
     return hashlib.sha256(repr(shown).encode()).hexdigest()[:32]
+
+
+def erased_by(db: Db, case: CaseEntry, action: str) -> list[str]:
+    """Return the cases that `withdraw` or `withdraw_for_good` would erase. This one is the first."""
+    return withdrawals.cases_to_withdraw(db, case.id, for_good=action == "withdraw_for_good")
 
 
 def retry(db: Db, case: CaseEntry, now: float) -> str:

@@ -34,34 +34,49 @@ Check = Callable[[Settings], str]
 
 
 def run_checks(settings: Settings, say: Callable[[str], None]) -> bool:
-    """Run the checks that apply here, and return whether all passed.
-
-    A worker's machine checks only the broker, the daemon and the certificates that it trusts them by.
-    """
-    checks: dict[str, Check] = {"broker": _broker, "job API": _job_api}
-    if settings.workers.daemon_ca or settings.broker.ca:
-        checks["certificates"] = _certificates
-    if settings.workers.daemon_url is None:
-        checks = {"model": _model, "certificates": _certificates, "disk": _disk, "broker": _broker, "daemon": _daemon}
-        checks["queues"] = _queues
-        checks |= {f"to {d.name}": partial(_destination, destination=d) for d in settings.destinations}
-        checks |= {f"from {a.name}": partial(check_archive, archive=a) for a in settings.archives}
-        checks |= {f"worklist {w.name}": partial(_modality_worklist, worklist=w) for w in settings.modality_worklists}
+    """Run the checks that apply here, and return whether all passed."""
     say("ok    settings: valid")
     has_passed = True
-    for name, check in checks.items():
+    for name, check in _checks_for(settings).items():
         try:
             found = check(settings)
-            say(f"{'warn' if isinstance(found, CheckWarning) else 'ok':6}{name}: {found}")
+            verdict = "warn" if isinstance(found, CheckWarning) else "ok"
+            say(f"{verdict:6}{name}: {found}")
         except (SetupError, OSError) as error:
             say(f"FAIL  {name}: {error}")
             has_passed = False
     return has_passed
 
 
+def _checks_for(settings: Settings) -> dict[str, Check]:
+    """Return the checks by name. A worker's machine has only the broker, the daemon and their certificates."""
+    checks: dict[str, Check]
+    if settings.workers.daemon_url:
+        checks = {"broker": _broker, "job API": _job_api}
+        if settings.workers.daemon_ca or settings.broker.ca:
+            checks["certificates"] = _certificates
+        return checks
+    checks = {
+        "model": _model,
+        "certificates": _certificates,
+        "disk": _disk,
+        "broker": _broker,
+        "daemon": _daemon,
+        "queues": _queues,
+    }
+    for destination in settings.destinations:
+        checks[f"to {destination.name}"] = partial(_destination, destination=destination)
+    for archive in settings.archives:
+        checks[f"from {archive.name}"] = partial(check_archive, archive=archive)
+    for worklist in settings.modality_worklists:
+        checks[f"worklist {worklist.name}"] = partial(_modality_worklist, worklist=worklist)
+    return checks
+
+
 def _model(settings: Settings) -> str:
-    versions, shadow = (each.version for each in settings.load_topics().values()), settings.reading.load_shadow()
-    return " and ".join(filter(None, versions)) + (f", and {shadow.version} in shadow" if shadow else "")
+    versions = " and ".join(topic.version for topic in settings.load_topics().values() if topic.version)
+    shadow = settings.reading.load_shadow()
+    return f"{versions}, and {shadow.version} in shadow" if shadow else versions
 
 
 def _certificates(settings: Settings) -> str:
@@ -100,7 +115,8 @@ def _queues(settings: Settings) -> str:
     if not ledger.exists():
         return "none yet"
     with read_only(ledger) as db:
-        stranded, renamed = (ask(db, settings.destinations) for ask in (destinations.stranded, destinations.renamed))
+        stranded = destinations.stranded(db, settings.destinations)
+        renamed = destinations.renamed(db, settings.destinations)
     if stranded:
         waits = ", ".join(f"{count} for {name}" for name, count in stranded.items())
         raise SetupError(f"results wait for a name that the settings lack ({waits}): see `senod reroute --help`")

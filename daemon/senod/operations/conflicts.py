@@ -1,4 +1,4 @@
-"""Show an operator the question that a history raises, and record the answer."""
+"""Describe a doubt about whose images a case has, in an operator's terms, and record the operator's decision."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -96,19 +96,20 @@ class CorrectedDetail:
 
 @dataclass(frozen=True)
 class Provenance:
-    """What a case's history says of it."""
+    """What a case's history shows: the cases that share its images, an open conflict, and past corrections."""
 
     other_cases: list[str]
     conflict: Conflict | None
     corrections: list[CorrectedDetail]
     returned: list[int]
-    """The claims from before a correction whose headers have come again."""
+    """The numbers of the claims whose header was corrected and has since been sent again."""
 
 
 def of_case(db: Db, case_id: str) -> Provenance:
     """Return a case's conflict and corrections."""
     standing, rows = histories.standing_of(db, case_id)
-    question, conflict = question_of(standing), None
+    question = question_of(standing)
+    conflict = None
     if question and case_id in question.doubts:
         views = [_view(rows, exposure.in_force[0]) for exposure in question.exposures]
         members = [each.holder for each in standing.exposures if each.holder]
@@ -121,8 +122,8 @@ def of_case(db: Db, case_id: str) -> Provenance:
             detail = corrections.setdefault(change, CorrectedDetail(change.field, change.old, change.new, [], time))
             detail.views.append(_view(rows, correction.claim))
     returned = [each.returned for each in standing.exposures if each.returned and each.returned.case_id == case_id]
-    kept = [claim.number for claim in returned if rows[claim.number].file]
-    return Provenance(histories.cases_of(db, case_id)[1:], conflict, list(corrections.values()), kept)
+    with_files = [claim.number for claim in returned if rows[claim.number].file]
+    return Provenance(histories.cases_of(db, case_id)[1:], conflict, list(corrections.values()), with_files)
 
 
 def keep(db: Db, case_id: str, number: int, now: float) -> None:
@@ -146,6 +147,7 @@ def bring_back(db: Db, case_id: str, returned: list[int], now: float) -> None:
 def _choice(
     db: Db, rows: dict[int, ClaimEntry], question: Question, candidate: PatientChoice, members: list[Claim]
 ) -> Choice:
+    """Describe one patient of a question. `members` are the claims that hold in all the cases of its history."""
     claim, first = candidate.patient, question.candidates[0]
     case = case_lists.case_of(db, claim.case_id)
     settled = {*candidate.keeps, *candidate.refuses}
@@ -170,14 +172,17 @@ def _choice(
 
 
 def _differences(db: Db, question: Question, old: PatientChoice, new: PatientChoice) -> list[Difference]:
+    """Return how two patients of a question differ: in their IDs, their study, their details and their images."""
     first, second = (case_lists.case_of(db, each.patient.case_id) for each in (old, new))
     found = [
         Difference("patient_id", first.patient_id, second.patient_id),
         Difference("issuer", first.issuer, second.issuer),
     ]
-    is_same_patient = all(each.old == each.new for each in found)
-    is_known = first.study_key and second.study_key  # an earlier release did not always record it
-    if first.id != second.id and (first.study_key != second.study_key if is_known else is_same_patient):
+    if first.study_key and second.study_key:
+        is_other_study = first.study_key != second.study_key
+    else:  # an earlier release did not always record it, but two cases of one patient are two studies
+        is_other_study = all(each.old == each.new for each in found)
+    if first.id != second.id and is_other_study:
         found.append(Difference("study", f"that of case {first.id}", f"that of case {second.id}"))
     before, after = vars(old.patient.filing), vars(new.patient.filing)
     found += [Difference(name, before[name], value) for name, value in after.items()]

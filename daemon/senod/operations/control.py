@@ -25,7 +25,7 @@ def control(settings: Settings, *, may_create: bool = False) -> Iterator[Callabl
     if may_create and not spool.ledger.exists():
         spool.make_private()
     else:
-        with read_only(spool.ledger):  # says so if there is none
+        with read_only(spool.ledger):  # raises `SetupError` if there is no ledger
             pass
     with ExitStack() as stack:
         try:
@@ -34,9 +34,11 @@ def control(settings: Settings, *, may_create: bool = False) -> Iterator[Callabl
             http = stack.enter_context(operator_client(settings))
             yield lambda order: _ask(http, order)
             return
-        if (spool.ledger if spool.ledger.exists() else spool.root).stat().st_uid != os.geteuid():
+        owned = spool.ledger if spool.ledger.exists() else spool.root
+        if owned.stat().st_uid != os.geteuid():
             raise SetupError(f"the daemon is stopped, so run this as the owner of {spool.root}")
-        stack.callback(os.umask, os.umask(0o077))
+        earlier_umask = os.umask(0o077)
+        stack.callback(os.umask, earlier_umask)
         ledger = stack.enter_context(closing(Ledger(spool.ledger)))
         yield lambda order: carry_out(order, ledger, settings, time.time())
 
@@ -47,13 +49,18 @@ def operator_client(settings: Settings) -> httpx.Client:
     return connect(settings.http.url, token, pinned_context(settings.http.tls))
 
 
+def raise_if_refused(response: httpx.Response) -> None:
+    """Raise `SetupError` unless an `/operator` route has done what was asked. With 409 the daemon says why not."""
+    if response.status_code == HTTPStatus.CONFLICT:
+        raise SetupError(response.json())
+    if response.status_code != HTTPStatus.OK:
+        raise SetupError(f"the daemon answered {response.status_code} {response.reason_phrase}")
+
+
 def _ask(http: httpx.Client, order: AnyOrder) -> str:
     try:
         response = http.post("/operator/orders", json=order.model_dump(mode="json"))
     except httpx.HTTPError as error:
         raise SetupError(f"the daemon does not answer at {http.base_url}: check http.host and http.port") from error
-    if response.status_code == HTTPStatus.OK:
-        return str(response.json())
-    if response.status_code == HTTPStatus.CONFLICT:
-        raise SetupError(response.json())
-    raise SetupError(f"the daemon answered {response.status_code} {response.reason_phrase}")
+    raise_if_refused(response)
+    return str(response.json())

@@ -6,6 +6,7 @@ from typing import Any
 from senod.errors import SetupError
 from senod.ledger.access import audit
 from senod.ledger.database import Db
+from senod.ledger.entries import FetchEntry
 from senod.ledger.fetching import fetched_cases, fetches
 from senod.ledger.fetching.fetches import FetchOrder
 from senod.reasons import FetchTrouble, explain
@@ -50,27 +51,32 @@ def fetch_words(reason: str) -> str:
 
 def fetch_reports(db: Db, settings: Settings) -> list[dict[str, Any]]:
     """Describe the polls that the settings ask for, and the fetches that are not done."""
-    polled = {archive.name for archive in settings.archives if archive.poll_seconds}
-    rows = [row for row in fetched_cases.current(db) if not row.is_poll or row.archive in polled]
-    return [
-        {
-            "id": row.id,
-            "archive": row.archive,
-            "state": "polling" if row.is_poll else row.state,
-            "sends_results": bool(row.is_sent),
-            "studies": {state: progress.studies[state] for state in ("waiting", "done", "empty", "failed")},
-            "reason": row.reason,
-            "explanation": row.reason and fetch_words(row.reason),
-        }
-        for row, progress in ((row, fetched_cases.progress(db, row)) for row in rows)
-    ]
+    return [_report(db, fetch) for fetch in _current_fetches(db, settings)]
 
 
 def is_poll_failing(db: Db, settings: Settings, now: float) -> bool:
     """Return whether the poll of an archive has been failing for longer than `alerts.delivery_seconds`."""
-    polled = {archive.name for archive in settings.archives if archive.poll_seconds}
     return any(
-        row.is_poll and row.archive in polled and now - row.troubled_since > settings.alerts.delivery_seconds
-        for row in fetched_cases.current(db)
-        if row.troubled_since is not None and row.reason not in (None, FetchTrouble.NO_ROOM)
+        fetch.is_poll and now - fetch.troubled_since > settings.alerts.delivery_seconds
+        for fetch in _current_fetches(db, settings)
+        if fetch.troubled_since is not None and fetch.reason not in (None, FetchTrouble.NO_ROOM)
     )
+
+
+def _current_fetches(db: Db, settings: Settings) -> list[FetchEntry]:
+    """Return the fetches that are not done. The ledger keeps a poll that the settings no longer ask for."""
+    polled = {archive.name for archive in settings.archives if archive.poll_seconds}
+    return [fetch for fetch in fetched_cases.current(db) if not fetch.is_poll or fetch.archive in polled]
+
+
+def _report(db: Db, fetch: FetchEntry) -> dict[str, Any]:
+    studies = fetched_cases.progress(db, fetch).studies
+    return {
+        "id": fetch.id,
+        "archive": fetch.archive,
+        "state": "polling" if fetch.is_poll else fetch.state,
+        "sends_results": bool(fetch.is_sent),
+        "studies": {state: studies[state] for state in ("waiting", "done", "empty", "failed")},
+        "reason": fetch.reason,
+        "explanation": fetch.reason and fetch_words(fetch.reason),
+    }

@@ -12,7 +12,7 @@ from senod.dicomweb.archive import WebArchive
 from senod.dicomweb.transport import StowTransport
 from senod.dimse.archive import DimseArchive
 from senod.dimse.expected import Expected
-from senod.dimse.modality_worklist import orders_of
+from senod.dimse.query import find_orders
 from senod.dimse.scu import DimseLink
 from senod.dimse.transport import CommittingTransport, DimseTransport
 from senod.http_client import WebLink
@@ -49,7 +49,7 @@ def archive_for(settings: Settings, archive: archives.Archive, expected: Expecte
 
 def orders_in(settings: Settings, worklist: archives.ModalityWorklist) -> PatientSource:
     """Return the function that asks a modality worklist for a patient's orders."""
-    return partial(orders_of, DimseLink(settings.receiver.ae_title, worklist))
+    return partial(find_orders, DimseLink(settings.receiver.ae_title, worklist))
 
 
 def lookup_sources(settings: Settings) -> dict[str, PatientSource]:

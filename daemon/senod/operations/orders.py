@@ -1,6 +1,7 @@
-"""Carry out an operator's order on a ledger whose lock is held: by the daemon, or by the command itself."""
+"""Carry out an operator's order. The caller holds the ledger's lock: it is the daemon, or a command while none runs."""
 
 import sqlite3
+from collections.abc import Sequence
 from typing import Literal
 
 import structlog
@@ -44,6 +45,9 @@ CaseAction = Literal[
 ]
 Action = Literal[CaseAction, "pause", "resume", "reroute"]
 
+_DECISIONS = ("keep", "keep_old", "keep_new")
+_WITHDRAWALS = ("withdraw", "withdraw_for_good")
+
 
 class Order(BaseModel, frozen=True, extra="forbid"):
     """One action on a case or a destination. It names a case by its ID, so that no accession number is logged."""
@@ -76,7 +80,7 @@ def carry_out(order: AnyOrder, ledger: Ledger, settings: Settings, now: float, a
             answer = accounts.carry_out(db, order)
             audit.record(db, account, order.action, now, subject=order.name)
         return answer
-    if order.action == "resume":  # which may be given before the first start, and then holds
+    if order.action == "resume":  # so that the first start after a restore does not pause it again
         hold_if_restored(ledger, settings, now)
     with ledger.transaction() as db:
         destinations.register(db, settings.destinations, now)
@@ -86,7 +90,7 @@ def carry_out(order: AnyOrder, ledger: Ledger, settings: Settings, now: float, a
         else:
             answer = _on_case(db, order, settings, now, account)
     log.info("operator_acted", **order.model_dump(exclude_none=True, exclude={"seen", "choice"}))
-    if order.case_id and order.action in ("withdraw", "withdraw_for_good"):
+    if order.case_id and order.action in _WITHDRAWALS:
         return "\n".join([answer, *_erase(order.case_id, ledger, Spool(settings.data_dir), now)])
     return answer
 
@@ -110,7 +114,8 @@ def _erase(case_id: str, ledger: Ledger, spool: Spool, now: float) -> list[str]:
 def _on_destination(db: Db, order: Order, settings: Settings, now: float) -> str:
     name = _destination_named(order.destination, settings).name
     if order.action == "reroute":
-        if order.earlier_name not in (stranded := destinations.stranded(db, settings.destinations)):
+        stranded = destinations.stranded(db, settings.destinations)
+        if order.earlier_name not in stranded:
             raise SetupError(f"no result is stranded under that name; some are under: {', '.join(stranded) or 'none'}")
         return f"takes over {counted(destinations.reroute(db, order.earlier_name, name, now), 'result')}"
     if order.action == "pause":
@@ -122,29 +127,38 @@ def _on_destination(db: Db, order: Order, settings: Settings, now: float) -> str
 
 def _on_case(db: Db, order: Order, settings: Settings, now: float, account: str | None) -> str:
     """Act on a case. A decision or a withdrawal stands in the audit trail of every case that it touches."""
-    if case_lists.find_case(db, order.case_id or "") is None:
+    case_id = order.case_id or ""
+    if case_lists.find_case(db, case_id) is None:
         raise SetupError("no such case")
-    reconcile(db, str(order.case_id), now)  # an earlier release may have stored it
-    case = case_lists.case_of(db, str(order.case_id))
+    reconcile(db, case_id, now)  # an earlier release may have stored it
+    case = case_lists.case_of(db, case_id)
     if order.seen is not None and order.seen != case_actions.fingerprint(db, case, order.action):
         raise ChangedError("the case has changed since it was shown: look at it again")
-    is_decision = order.action in ("keep", "keep_old", "keep_new")
-    if order.action in ("withdraw", "withdraw_for_good"):
-        touched = withdrawals.cases_to_withdraw(db, case.id, for_good=order.action == "withdraw_for_good")
-    else:
-        touched = histories.cases_of(db, case.id) if is_decision else [case.id]
-    conflict = conflicts.of_case(db, case.id).conflict if is_decision else None
-    kept = conflict and conflict.choice(_kept_by(order))
+    audited_cases, subject = _audit_entry(db, case, order)
     answer = _act(db, case, order, settings, now)
-    for case_id in touched:
-        subject = f"case {kept.case_id}" if kept else order.destination
-        audit.record(db, account, order.action, now, case_id=case_id, subject=subject)
+    for audited in audited_cases:
+        audit.record(db, account, order.action, now, case_id=audited, subject=subject)
     retention.refresh_case(db, case.id, now)
     return answer
 
 
+def _audit_entry(db: Db, case: CaseEntry, order: Order) -> tuple[Sequence[str], str | None]:
+    """Return the cases in whose audit trails an order will stand, and its subject there. Ask before acting."""
+    if order.action in _WITHDRAWALS:
+        return case_actions.erased_by(db, case, order.action), order.destination
+    if order.action in _DECISIONS:
+        conflict = conflicts.of_case(db, case.id).conflict
+        kept = conflict and conflict.choice(_kept_by(order))
+        return histories.cases_of(db, case.id), f"case {kept.case_id}" if kept else order.destination
+    return [case.id], order.destination
+
+
 def _kept_by(order: Order) -> conflicts.Keep:
-    return "old" if order.action == "keep_old" else "new" if order.action == "keep_new" else order.choice or 0
+    if order.action == "keep_old":
+        return "old"
+    if order.action == "keep_new":
+        return "new"
+    return order.choice or 0
 
 
 def _act(db: Db, case: CaseEntry, order: Order, settings: Settings, now: float) -> str:

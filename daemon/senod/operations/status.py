@@ -27,6 +27,7 @@ from senod_workers.contract import Retraction
 from senod_workers.reasons import Reason
 
 Report = dict[str, Any]
+"""A part of what `senod status --json` prints. Its keys are public."""
 
 
 def read_status(settings: Settings, now: float, *, limit: int) -> Report:
@@ -72,16 +73,14 @@ def case_story(db: Db, case: CaseEntry, settings: Settings) -> Report:
 
 def held_cases(settings: Settings, holds: Sequence[str], now: float) -> list[str]:
     """Return the cases that are kept for one of these reasons. Of those that await review, only the overdue count."""
+    case_ids = []
     with read_only(Spool(settings.data_dir).ledger) as db:
-        return [
-            case_id
-            for hold in map(Hold, holds)
-            for case_id in (
-                overdue_reviews(db, settings, now)
-                if hold is Hold.REVIEW
-                else retention.held_since(db, hold, sys.float_info.max)
-            )
-        ]
+        for hold in map(Hold, holds):
+            if hold is Hold.REVIEW:
+                case_ids += overdue_reviews(db, settings, now)
+            else:
+                case_ids += retention.held_since(db, hold, sys.float_info.max)
+    return case_ids
 
 
 def cases_to_delete(settings: Settings) -> list[str]:
@@ -99,14 +98,13 @@ def _why(reason: str | None) -> Report:
 
 
 def _jobs(db: Db, now: float) -> Report:
-    fresh, bulk = (queues.of_jobs(db, now, is_bulk=is_bulk) for is_bulk in (False, True))
+    fresh, bulk = queues.of_jobs(db, now, is_bulk=False), queues.of_jobs(db, now, is_bulk=True)
+    ages = [queue.oldest_s for queue in (fresh, bulk) if queue.oldest_s is not None]
     return {
         "waiting": fresh.waiting + bulk.waiting,
         "bulk_waiting": bulk.waiting,
         "running": queues.running_jobs(db),
-        "oldest_waiting_s": max(
-            (queue.oldest_s for queue in (fresh, bulk) if queue.oldest_s is not None), default=None
-        ),
+        "oldest_waiting_s": max(ages, default=None),
     }
 
 
@@ -221,7 +219,7 @@ def _delivery(db: Db, row: ResultState) -> Report:
         {"time": _moment(each.time), "attempts": each.attempts, "warning": each.warning}
         for each in case_queries.acknowledgements(db, row.id, row.destination)
     ]
-    moments = {name: _moment(row[name]) for name in ("created_at", "delivered_at")}
+    moments = {"created_at": _moment(row.created_at), "delivered_at": _moment(row.delivered_at)}
     return {**row, **_why(row.reason), **moments, "acknowledgements": times}
 
 
@@ -249,13 +247,22 @@ def _state(case: CaseEntry, images: Sequence[ImageEntry], undelivered: int) -> s
         return "delivering"
     if "failed" in states:
         return "partial" if "analysed" in states else "failed"
-    return "done" if "analysed" in states else "replaced" if states - {"repeat"} == {"replaced"} else "skipped"
+    if "analysed" in states:
+        return "done"
+    return "replaced" if states - {"repeat"} == {"replaced"} else "skipped"
 
 
 def _failure(db: Db, row: FailureEntry) -> Report:
     """Describe a failure. Of a conflict only the names of what differs are given; the case has the values."""
-    failure = {name: row[name] for name in ("case_id", "accession", "subject", "comment")}
-    failure |= {"time": _moment(row.time), **_why(row.reason), "differs": []}
+    failure: Report = {
+        "case_id": row.case_id,
+        "accession": row.accession,
+        "subject": row.subject,
+        "comment": row.comment,
+        "time": _moment(row.time),
+        **_why(row.reason),
+        "differs": [],
+    }
     is_doubt = row.reason in (Reason.CONFLICT, Reason.TWO_PATIENTS)
     if is_doubt and (conflict := conflicts.of_case(db, row.case_id).conflict):
         fields = dict.fromkeys(change.field for choice in conflict.choices for change in choice.differences)
@@ -277,6 +284,5 @@ def story_to_confirm(db: Db, case: CaseEntry, settings: Settings, action: str) -
     """
     story = case_story(db, case, settings)
     if action.startswith("withdraw"):
-        erased = withdrawals.cases_to_withdraw(db, case.id, for_good=action == "withdraw_for_good")
-        story["shares_images_with"] = erased[1:]
+        story["shares_images_with"] = case_actions.erased_by(db, case, action)[1:]
     return story, case_actions.fingerprint(db, case, action)

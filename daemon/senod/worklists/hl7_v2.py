@@ -71,7 +71,8 @@ class Hl7Messenger:
 def oru(notice: Notice, sender: str, application: str, facility: str) -> str:
     """Return the message. Its codes are senod's own, so that no RIS takes it for the radiologist's report."""
     made_at, status = f"{notice.made_at:%Y%m%d%H%M%S%z}", _RESULT_STATUS[notice.change]
-    family, given, middle, prefix, suffix = [*notice.patient_name.partition("=")[0].split("^"), *[""] * 4][:5]
+    alphabetic_name = notice.patient_name.partition("=")[0]
+    family, given, middle, prefix, suffix = [*alphabetic_name.split("^"), "", "", "", ""][:5]
     header = {3: sender, 5: application, 6: facility, 7: made_at, 9: ("ORU", "R01", "ORU_R01"), 10: notice.message_id}
     patient = {1: "1", 3: (notice.patient_id, "", "", notice.issuer), 5: (family, given, middle, suffix, prefix)}
     order = {1: "1", 3: notice.accession, 4: ("CALC", "Computer search for calcifications", "99SENOD")}
@@ -117,8 +118,12 @@ def _acknowledgement(answer: hl7.Message) -> tuple[str, str, str]:
 
 def _fields(values: Mapping[int, Sequence[str]], first: int = 1) -> str:
     """Return a segment's fields from their numbers. A tuple holds the components of one."""
-    fields = (values.get(number, "") for number in range(first, max(values) + 1))
-    return "".join("|" + "^".join(map(_escaped, [f] if isinstance(f, str) else f)).rstrip("^") for f in fields)
+    segment = ""
+    for number in range(first, max(values) + 1):
+        field = values.get(number, "")
+        components = [field] if isinstance(field, str) else field
+        segment += "|" + "^".join(map(_escaped, components)).rstrip("^")
+    return segment
 
 
 def _escaped(text: str) -> str:

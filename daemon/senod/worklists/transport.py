@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from pydicom import Dataset, dcmread
 from pydicom.uid import KeyObjectSelectionDocumentStorage
 
-from senod.archives.archive import day_of, text
+from senod.archives.archive import day_of, text_of
 from senod.delivery.transport import PeerError, ResultFile, Setback, Stored, Undelivered, one_at_a_time
 from senod.ledger.database import Ledger
 from senod.ledger.entries import WorklistEntry
@@ -51,11 +51,11 @@ class WorklistTransport:
     def _flags(self, report: Dataset) -> list[Notice]:
         """Return the notice of a report, unless its entry shows a later one."""
         assert self._ledger is not None
-        entry_id = _id(*(text(report, keyword) for keyword in ("StudyInstanceUID", "PatientID", "AccessionNumber")))
+        entry_id = _id(*(text_of(report, keyword) for keyword in ("StudyInstanceUID", "PatientID", "AccessionNumber")))
         with self._ledger.transaction() as db:
             if (flag := worklists.flag_of(db, report.SOPInstanceUID)) is None:
                 raise PeerError(DeliveryFailure.NO_FLAG, Setback.REFUSED)
-            entry = worklists.show(db, self._name, entry_id, text(report, "AccessionNumber"), flag.result_id)
+            entry = worklists.show(db, self._name, entry_id, text_of(report, "AccessionNumber"), flag.result_id)
         if entry.result_id != flag.result_id:
             return []
         change = NoticeChange.CORRECTED if entry.is_correction else NoticeChange.NEW
@@ -83,13 +83,13 @@ class WorklistTransport:
             is_flagged=flag is not None and flag.is_flagged(self._flag_from),
             made_at=datetime.fromtimestamp(int(made_at), UTC),
             result_uid=str(result.SOPInstanceUID),
-            patient_id=text(result, "PatientID"),
-            issuer=text(result, "IssuerOfPatientID"),
-            patient_name=text(result, "PatientName"),
+            patient_id=text_of(result, "PatientID"),
+            issuer=text_of(result, "IssuerOfPatientID"),
+            patient_name=text_of(result, "PatientName"),
             birth_date=f"{birth_date:%Y%m%d}" if birth_date else "",
-            sex=text(result, "PatientSex"),
+            sex=text_of(result, "PatientSex"),
             accession=entry.accession,
-            study_uid=text(result, "StudyInstanceUID"),
+            study_uid=text_of(result, "StudyInstanceUID"),
             study_date=f"{study_date:%Y%m%d}" if study_date else "",
         )
 
