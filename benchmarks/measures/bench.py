@@ -35,10 +35,10 @@ class Bench:
             stack.callback(redis.kill)
             self._broker = {"url": redis.url}
 
-    def daemon(self, processes, **sections):
+    def daemon(self, processes, *, environment=None, **sections):
         workers = {"processes": processes} | sections.pop("workers", {})
         daemon = Daemon(self.folder / f"daemon-{next(self._serial)}", broker=self._broker, workers=workers, **sections)
-        self.stack.callback(daemon.start().kill)
+        self.stack.callback(daemon.start(environment).kill)
         if processes:
             daemon.wait_for("worker_started")
         return daemon

@@ -68,10 +68,10 @@ class Daemon:
         self.log.touch()
         self.process = None
 
-    def start(self):
-        starts = len(self.events("daemon_started"))
+    def start(self, environment=None):
+        starts, command = len(self.events("daemon_started")), [*SENOD, "serve", "--config", self.config]
         with self.log.open("a") as log:
-            self.process = subprocess.Popen([*SENOD, "serve", "--config", self.config], stdout=log, stderr=log)
+            self.process = subprocess.Popen(command, stdout=log, stderr=log, env=environment)
         until(lambda: self.process.poll() is not None or len(self.events("daemon_started")) > starts)
         assert self.process.poll() is None, self.log.read_text()
         return self

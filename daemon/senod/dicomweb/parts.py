@@ -76,7 +76,8 @@ class PartReader:
             self._file = _File(context)
         elif not (0 < len(boundary) <= _LONGEST_BOUNDARY and boundary.isascii()):
             raise BadBodyError("the boundary is not valid")
-        self._delimiter = re.compile(rb"\r\n--%b(--|[ \t]{0,64}(?=\r\n))" % re.escape(boundary.encode()))
+        self._delimiter_start = b"\r\n--" + boundary.encode()
+        self._delimiter = re.compile(re.escape(self._delimiter_start) + rb"(--|[ \t]{0,64}(?=\r\n))")
 
     def write(self, data: bytes) -> None:
         """Take the next bytes of the body, or raise `BadBodyError`."""
@@ -111,7 +112,8 @@ class PartReader:
                 return start
             self._is_in_headers, self._file = False, _File(self._context)
             return end + 4
-        delimiter = self._delimiter.search(body, start)
+        first = body.find(self._delimiter_start, start)  # which passes over pixels far faster than the pattern does
+        delimiter = self._delimiter.search(body, first) if first >= 0 else None
         end = delimiter.start() if delimiter else max(start, len(body) - _DELIMITER_BYTES)
         self._add(memoryview(body)[start:end])
         if not delimiter:

@@ -14,8 +14,7 @@ from pynetdicom.pdu import A_ASSOCIATE_RQ
 from pynetdicom.transport import RequestHandler, ThreadedAssociationServer
 
 from senod.dimse._internals.padding import pad_with_spaces
-from senod.dimse._internals.sockets import MAX_PDU_BYTES, read
-from senod.dimse._internals.wire import Wire
+from senod.dimse._internals.sockets import MAX_PDU_BYTES, ReadAheadSocket, read
 from senod.intake.receipts import log_rejection
 
 MOST_SILENT = 128
@@ -104,7 +103,7 @@ class _Handler(RequestHandler):
     def _associate(self, request: bytearray) -> None:
         association = self._create_association()
         association.dul.event_queue.get_nowait()  # "connected", which the new socket says again
-        association.dul.socket = Wire(association, self.request, request)
+        association.dul.socket = ReadAheadSocket(association, self.request, request)
         with self.server.attend(association):
             association.start()
             association.join()

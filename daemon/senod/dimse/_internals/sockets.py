@@ -1,9 +1,11 @@
-"""What the receiver and the sender share: how senod behaves as a DICOM peer."""
+"""How senod sets up its DICOM connections and reads from them, as a receiver and as a sender."""
 
 import socket
 from functools import partial
 
 from pynetdicom import AE, _config, evt
+from pynetdicom.association import Association
+from pynetdicom.transport import AssociationSocket
 
 from senod.dimse._internals.padding import tolerate_padding
 
@@ -37,17 +39,45 @@ def tune_socket(event: evt.Event) -> None:
 
 
 def read(connection: socket.socket, count: int) -> bytearray:
-    """Read `count` bytes. Return fewer only if the peer has closed, and none for an absurd count.
-
-    DCMTK writes a PDU in two parts, and by default holds back the second until the first is acknowledged. Linux would
-    delay that acknowledgement by 40 ms, for every object.
-    """
+    """Read `count` bytes. Return fewer only if the peer has closed, and none for an absurd count."""
     data, filled = bytearray(count if count <= _LONGEST_PDU_BYTES else 0), 0
     with memoryview(data) as view:
         while filled < len(view):
-            if _QUICK_ACK is not None:
-                connection.setsockopt(socket.IPPROTO_TCP, _QUICK_ACK, 1)
+            _acknowledge_at_once(connection)
             if not (got := connection.recv_into(view[filled:])):
                 break
             filled += got
     return data if filled == len(data) else data[:filled]
+
+
+class ReadAheadSocket(AssociationSocket):
+    """The socket of an association that senod has accepted. It takes all the PDUs that are waiting in one read."""
+
+    def __init__(self, association: Association, connection: socket.socket, request: bytearray) -> None:
+        """`request` is the first PDU, which has been read already. pynetdicom gets it first."""
+        super().__init__(association, client_socket=connection)
+        self._connection, self._unread = connection, memoryview(request)
+
+    @property
+    def ready(self) -> bool:
+        """Whether there is something to read."""
+        return bool(self._unread) or super().ready
+
+    def recv(self, nr_bytes: int) -> bytearray | memoryview:  # type: ignore[override]  # pynetdicom only copies it
+        """Return so many bytes, as `read` does."""
+        if not self._unread and 0 < nr_bytes <= MAX_PDU_BYTES:
+            _acknowledge_at_once(self._connection)
+            self._unread = memoryview(self._connection.recv(MAX_PDU_BYTES))
+        data, self._unread = self._unread[:nr_bytes], self._unread[nr_bytes:]
+        if len(data) == nr_bytes:
+            return data
+        return bytearray().join([data, read(self._connection, nr_bytes - len(data))])
+
+
+def _acknowledge_at_once(connection: socket.socket) -> None:
+    """Keep Linux from delaying its next acknowledgement by 40 ms, which would happen for every object.
+
+    DCMTK writes a PDU in two parts, and by default holds back the second until the first is acknowledged.
+    """
+    if _QUICK_ACK is not None:
+        connection.setsockopt(socket.IPPROTO_TCP, _QUICK_ACK, 1)

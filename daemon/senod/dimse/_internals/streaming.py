@@ -10,7 +10,6 @@ from pynetdicom.dimse_primitives import C_STORE
 from pynetdicom.pdu_primitives import P_DATA
 
 from senod.context import Context
-from senod.dimse._internals.wire import Wire
 from senod.dimse.statuses import status_of
 from senod.intake.incoming import Incoming
 from senod.intake.receipts import Receipt, refused
@@ -40,9 +39,6 @@ class Streaming(DIMSEServiceProvider):
                     self._take_command(context_id, fragment)
                 else:
                     self._take_data(self._arriving, context_id, fragment[0], memoryview(fragment)[1:])
-            if self._arriving and isinstance(wire := self.dul.socket, Wire):
-                for data in wire.middle_fragments(context_id):
-                    self._take_data(self._arriving, context_id, 0, memoryview(data))
         except Exception as error:  # noqa: BLE001 - a broken message raises anything, and ends only its association
             self.error = error
             self.dul.event_queue.put(_INVALID_PDU)
