@@ -18,7 +18,7 @@ import cv2
 import numpy as np
 
 from measures.inputs import SHARED
-from senod_workers.phantoms.mammograms import mammogram_dataset
+from senod_workers.phantoms.datasets import mammogram_dataset
 from support.daemon import senod, write_settings
 from support.images import FOUR_VIEWS, changed, save
 from support.servers import orthanc_in

@@ -19,7 +19,8 @@ import psutil
 from pydicom import dcmread, uid
 
 from senod_workers.batch.discovery import walk
-from senod_workers.phantoms.mammograms import draw_phantom, mammogram_dataset
+from senod_workers.phantoms.datasets import mammogram_dataset
+from senod_workers.phantoms.mammograms import draw_phantom
 
 VIEWS = (("R", "CC"), ("L", "CC"), ("R", "MLO"), ("L", "MLO"))
 IMAGES = (100, 1_000)

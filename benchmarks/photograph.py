@@ -20,7 +20,7 @@ from pydicom.encaps import encapsulate
 from pydicom.uid import JPEGBaseline8Bit, generate_uid
 
 from senod_workers import pipeline
-from senod_workers.phantoms.photograph_dataset import photograph_dataset
+from senod_workers.phantoms.datasets import photograph_dataset
 from senod_workers.phantoms.torso import draw_torso
 from senod_workers.pipeline import study_results
 from senod_workers.topics.study import Member

@@ -14,7 +14,7 @@ import senod
 from measures.bench import Figure, family_seconds, interleaved
 from measures.inputs import SYNTAXES
 from senod_workers import pipeline
-from senod_workers.analysis import load_analysis
+from senod_workers.analysis_file import load_analysis
 from senod_workers.images.decoding import compressed_stream
 from senod_workers.processes import fork_helper
 from senod_workers.topics.study import Member

@@ -6,7 +6,8 @@ import cv2
 import numpy as np
 from pydicom import dcmread, uid
 
-from senod_workers.phantoms.mammograms import draw_phantom, mammogram_dataset
+from senod_workers.phantoms.datasets import mammogram_dataset
+from senod_workers.phantoms.mammograms import draw_phantom
 from support.images import FOUR_VIEWS, save
 from support.needs import ROOT, program
 

@@ -4,11 +4,10 @@ import cv2
 import numpy as np
 import pytest
 
-from senod_workers.aesthetics.finding import find_landmarks
+from senod_workers.aesthetics.finding import find_gradable, find_landmarks
 from senod_workers.aesthetics.finding.prior import CONTOURS, NIPPLES, as_landmarks
-from senod_workers.aesthetics.graded import find_gradable
+from senod_workers.aesthetics.finding.search import rests_on_camera_height
 from senod_workers.aesthetics.measuring.asymmetry import spline
-from senod_workers.aesthetics.measuring.camera_height import rests_on_camera_height
 from senod_workers.aesthetics.model import shipped_model
 from senod_workers.learning.landmarks.shape_prior import read_cases, split_cases
 from senod_workers.learning.landmarks.trials import TorsoRecipe, held_out_phantoms

@@ -129,11 +129,11 @@ def test_raised_arms_are_seen_in_a_picture_that_ends_at_the_shoulders():
     assert not find_landmarks(drawn(arms="raised", headroom_cm=3).rgb).arms_down
 
 
-def test_the_upright_view_with_arms_down_ranks_first():
+def test_an_upright_view_is_more_frontal_than_a_tilted_one_and_only_raised_arms_are_not_down():
     looks = {}, {"tilt_degrees": 5}, {"arms": "raised"}, {"arms": "hips"}
     down, tilted, raised, hips = (find_landmarks(drawn(**look).rgb) for look in looks)
-    assert down.preference > tilted.preference > raised.preference
-    assert hips.arms_down and not raised.arms_down
+    assert down.frontality > tilted.frontality
+    assert down.arms_down and tilted.arms_down and hips.arms_down and not raised.arms_down
     assert tilted.tilt_degrees == pytest.approx(5, abs=1)
 
 

@@ -12,15 +12,14 @@ from pydicom import dcmread, uid
 from pydicom.pixels import convert_color_space
 
 from senod_workers import pipeline
-from senod_workers.aesthetics.analyser import AestheticAnalyser
-from senod_workers.aesthetics.graded import Grader
+from senod_workers.aesthetics.analyser import AestheticAnalyser, Grader
 from senod_workers.aesthetics.measuring.asymmetry import asymmetry
 from senod_workers.aesthetics.spec import AESTHETICS
-from senod_workers.analysis import load_picture
+from senod_workers.analysis_file import load_picture
 from senod_workers.contract import Kind, Reference
 from senod_workers.contract.grade import Grade
 from senod_workers.contract.measures import ALL
-from senod_workers.images.headers import names_another_part
+from senod_workers.images.photographs import names_another_part
 from senod_workers.mammography.calcifications.analyser import CalcificationAnalyser
 from senod_workers.mammography.calcifications.model import Detector, shipped_model
 from senod_workers.mammography.calcifications.spec import CALCIFICATIONS

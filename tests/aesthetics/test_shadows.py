@@ -7,8 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from senod_workers.aesthetics.finding import find_landmarks
-from senod_workers.aesthetics.graded import find_gradable
+from senod_workers.aesthetics.finding import find_gradable, find_landmarks
 from senod_workers.aesthetics.measuring.asymmetry import spline
 from senod_workers.learning.landmarks.errors import LandmarkResult
 from senod_workers.learning.landmarks.lighting import LIFT_CM, is_wrong, lifted

@@ -6,11 +6,11 @@ from types import SimpleNamespace
 
 import pytest
 
+from senod_workers.aesthetics.analyser import analyse_signed
 from senod_workers.aesthetics.answer import PhotographAnswer
 from senod_workers.aesthetics.grade import grade_landmarks
 from senod_workers.aesthetics.measuring.asymmetry import asymmetry
 from senod_workers.aesthetics.model import shipped_model
-from senod_workers.aesthetics.signing import analyse_signed
 from senod_workers.aesthetics.spec import AESTHETICS
 from senod_workers.contract.grade import Grade
 from senod_workers.contract.review import Opinion, Pose, Review

@@ -8,7 +8,7 @@ from dataclasses import replace
 import psutil
 import pytest
 
-from senod_workers.aesthetics.graded import Grader
+from senod_workers.aesthetics.analyser import Grader
 from senod_workers.batch.options import BatchError, Options
 from senod_workers.batch.outcome import FileOutcome, StudyOutcome
 from senod_workers.batch.store import check_out, open_store

@@ -5,7 +5,7 @@ from argon2 import PasswordHasher
 
 from senod.console.auth import passwords
 from senod.console.upload import pending
-from senod_workers.aesthetics import graded
+from senod_workers.aesthetics.finding import search
 from senod_workers.images.photographs.upload import write_as_dicom
 from support.console import add_user, chromium, window
 
@@ -20,7 +20,7 @@ def cheap_passwords(monkeypatch):
 @pytest.fixture(autouse=True)
 def each_picture_searched_once(monkeypatch):
     """Most of these tests send the same photograph, whose landmarks take longer to find than the rest of a test."""
-    find = graded.find_landmarks
+    find = search.find_landmarks
 
     def remembered(rgb):
         key = rgb.shape, hashlib.sha256(rgb.tobytes()).digest()
@@ -28,7 +28,7 @@ def each_picture_searched_once(monkeypatch):
             _found[key] = find(rgb)
         return _found[key]
 
-    monkeypatch.setattr(graded, "find_landmarks", remembered)
+    monkeypatch.setattr(search, "find_landmarks", remembered)
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from pydicom import dcmread
 from pydicom.uid import DigitalMammographyXRayImageStorageForProcessing
 
 from senod_workers import pipeline
-from senod_workers.analysis import Analysis
+from senod_workers.analysis_file import Analysis
 from senod_workers.contract import STANDARD_VIEWS, Kind, Unsearched
 from senod_workers.images.headers import tidy_header
 from senod_workers.mammography.calcifications.answer import MammogramAnswer

@@ -12,7 +12,7 @@ from pydicom import dcmread
 from scipy import ndimage
 
 from senod_workers import pipeline
-from senod_workers.analysis import load_picture, save_analysis
+from senod_workers.analysis_file import load_picture, save_analysis
 from senod_workers.contract import USUAL_KINDS
 from senod_workers.contract import Kind as ResultKind
 from senod_workers.images.headers import BEFORE_PIXELS, read_until

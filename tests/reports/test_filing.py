@@ -8,8 +8,8 @@ from senod_workers.contract import NoteJob, Reference, Rejected, Retraction
 from senod_workers.images.headers import BEFORE_PIXELS, read_until, tidy_header
 from senod_workers.mammography.calcifications.spec import CALCIFICATIONS
 from senod_workers.reports.filing import file_under
+from senod_workers.reports.patient_record import filed_together
 from senod_workers.reports.rejection_note import rejection_note
-from senod_workers.topics.patient_record import filed_together
 from senod_workers.topics.study import Member
 from support import validators
 from support.encodings import as_bytes, with_bytes

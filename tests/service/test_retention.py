@@ -6,7 +6,7 @@ import pytest
 from pydicom.uid import generate_uid
 
 from senod.service import housekeeping
-from senod_workers.analysis import load_analysis
+from senod_workers.analysis_file import load_analysis
 from senod_workers.mammography.calcifications.answer import MammogramAnswer
 from support.images import miniature, truncated
 from support.needs import until

@@ -12,7 +12,8 @@ from pydicom.uid import generate_uid
 from senod_workers import pipeline
 from senod_workers.aesthetics.answer import PhotographAnswer
 from senod_workers.mammography.calcifications.answer import MammogramAnswer
-from senod_workers.phantoms.mammograms import draw_phantom, mammogram_dataset, phantom_dataset
+from senod_workers.phantoms.datasets import mammogram_dataset
+from senod_workers.phantoms.mammograms import draw_phantom, phantom_dataset
 from senod_workers.pipeline import study_results
 from senod_workers.topics.study import Member
 from support.needs import shared

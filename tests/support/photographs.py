@@ -9,7 +9,7 @@ from PIL import ExifTags
 from pydicom import uid
 from pydicom.encaps import encapsulate
 
-from senod_workers.phantoms.photograph_dataset import photograph_dataset
+from senod_workers.phantoms.datasets import photograph_dataset
 from senod_workers.phantoms.torso import Look, draw_torso
 from support.images import changed
 from support.reading import named, value

@@ -8,7 +8,7 @@ import pytest
 from pydantic import TypeAdapter, ValidationError
 
 from senod_workers import analyses, pipeline
-from senod_workers.analysis import StoredAnalysis, load_analysis, save_analysis
+from senod_workers.analysis_file import StoredAnalysis, load_analysis, save_analysis
 from senod_workers.topics.study import Member
 
 HERE = Path(__file__).parent

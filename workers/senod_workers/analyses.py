@@ -45,7 +45,7 @@ def analyser_type(topic: str) -> "type[Analyser[Any]]":
 
 
 def analyser(configuration: Configuration, arrival: ImageJob | None = None) -> "Analyser[Any]":
-    """Return a topic's analyser, set to work on an image that arrived in this way."""
+    """Return a topic's analyser, configured for an image that arrived in this way."""
     return analyser_type(configuration.spec.topic).configured(configuration.settings, configuration.model, arrival)
 
 

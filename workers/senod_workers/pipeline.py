@@ -12,7 +12,7 @@ from pydicom import Dataset
 from threadpoolctl import threadpool_limits
 
 from senod_workers import analyses
-from senod_workers.analysis import Analysis, save_analysis
+from senod_workers.analysis_file import Analysis, save_analysis
 from senod_workers.contract import USUAL_KINDS, Kind, Reference, ResultEntry, Unsearched
 from senod_workers.images.decoding import decoding_once
 from senod_workers.images.fingerprint import likeness, likeness_of

@@ -11,7 +11,7 @@ from senod.api.request import Request
 from senod.api.results import ImageResult, MammogramResult, NotAnalysed, PhotographResult, StudyResult
 from senod.api.sources import write_source
 from senod_workers import pipeline
-from senod_workers.aesthetics.graded import Grader
+from senod_workers.aesthetics.analyser import Grader
 from senod_workers.aesthetics.landmark_file import read_landmarks
 from senod_workers.aesthetics.plausibility import LandmarkError
 from senod_workers.aesthetics.spec import AestheticSettings

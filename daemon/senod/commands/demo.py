@@ -36,8 +36,8 @@ from senod_workers.batch import BatchError, close_to_others, walk, write_preview
 from senod_workers.contract import Kind
 from senod_workers.images.headers import identify
 from senod_workers.mammography.calcifications.spec import MEASUREMENTS
+from senod_workers.phantoms.datasets import photograph_dataset
 from senod_workers.phantoms.mammograms import draw_phantom, phantom_dataset
-from senod_workers.phantoms.photograph_dataset import photograph_dataset
 from senod_workers.phantoms.torso import Look, draw_torso
 
 HOST = "127.0.0.1"

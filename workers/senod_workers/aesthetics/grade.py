@@ -40,13 +40,12 @@ def grade_measures(measures: Mapping[str, float], model: GradeModel) -> Grading:
     parts = fit.contributions(values)[0]
     shares = parts / max(parts.sum(), 1e-3)  # rounding errors in a symmetric torso drive nothing
     floors = fit.floors(values)[0]
+    sets_the_floor = (floors > fit.scores(values)[0]) & (floors == floors.max())
     return Grading(
         grade=list(Grade)[fit.grades(values)[0]],
         probabilities=tuple(probabilities.tolist()),
         drivers=tuple(Driver(used[at], float(shares[at])) for at in np.argsort(-shares) if shares[at] >= _LEAST_SHARE),
-        held_back_by=tuple(
-            used[at] for at in np.flatnonzero((floors > fit.scores(values)[0]) & (floors == floors.max()))
-        ),
+        held_back_by=tuple(used[at] for at in np.flatnonzero(sets_the_floor)),
         beyond_training=tuple(each for each, term in zip(used, fit.terms, strict=True) if each.value > term.limit),
         uses_colour=not set(fit.measures) <= {*SCALED, *DIMENSIONLESS},
         model_version=model.version,

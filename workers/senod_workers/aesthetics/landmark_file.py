@@ -84,6 +84,7 @@ def _xy(point: PixelPoint) -> list[float]:
 
 
 def _fields(value: Any, parent: str, *, required: tuple[str, ...], optional: tuple[str, ...] = ()) -> dict[str, Any]:
+    """Return a JSON object's values by their known names, whatever the case and punctuation of its keys."""
     if not isinstance(value, tuple):
         raise LandmarkError(parent or _FILE, f"must be an object with {', '.join(required)}")
     prefix = f"{parent}." if parent else ""

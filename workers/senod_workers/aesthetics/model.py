@@ -99,7 +99,7 @@ class Fit(Part):
 
     @property
     def _typical_scores(self) -> tuple[float, float]:
-        """Of a good case, and of a fair one."""
+        """The score of a typical good case, and of a typical fair one."""
         return sum(self.thresholds[:2]) / 2, sum(self.thresholds[1:]) / 2
 
     def _floor_shares(self, values: Values) -> Values:
@@ -113,9 +113,6 @@ class Fit(Part):
         holds = (_SHARE_AT_LIMIT + beyond / spans).clip(0, 1) if self.allows_for_noise else 1.0 * (beyond > 0)
         good, fair = holds.max(axis=2).T
         return np.column_stack([1 - np.maximum(good, fair), np.maximum(good - fair, 0), fair])
-
-    def _floored(self, values: Values) -> Values:
-        return np.asarray(np.maximum(self.scores(values), self.floors(values).max(axis=1)))
 
     def _slopes(self, values: Values) -> Values:
         """Return how the score grows with each measure, across the span of that measure's noise."""
@@ -172,7 +169,8 @@ class SvmFit(Fit):
 
     def grades(self, values: Values) -> Values:
         """Return the number of boundaries that each of (n, terms) values lies above, as the paper does."""
-        return np.asarray(np.searchsorted(self.thresholds, self._floored(values)))
+        floored = np.maximum(self.scores(values), self.floors(values).max(axis=1))
+        return np.asarray(np.searchsorted(self.thresholds, floored))
 
 
 def _svm_if_it_has_a_machine(fit: Any) -> Any:

@@ -102,6 +102,7 @@ def _check_notch(landmarks: Landmarks, chest_px: float) -> None:
 
 
 def _check_course(name: str, contour: Points, inward: int) -> None:
+    """Check that a contour runs smoothly around a breast. `inward` is the sign of a step toward the midline."""
     width_px = np.ptp(contour[:, 1])
     if inward * (contour[-1, 1] - contour[0, 1]) <= 0:
         raise LandmarkError(name, "must run from lateral to medial")
@@ -117,6 +118,7 @@ def _check_course(name: str, contour: Points, inward: int) -> None:
 
 
 def _first_crossing(contour: Points) -> tuple[int, int] | None:
+    """Return the points that start the first two stretches of a contour that cross, if any do."""
     steps = np.diff(contour, axis=0)[:, None]
     offsets = contour[None] - contour[:-1, None]
     sides = steps[..., 0] * offsets[..., 1] - steps[..., 1] * offsets[..., 0]
@@ -127,6 +129,7 @@ def _first_crossing(contour: Points) -> tuple[int, int] | None:
 
 
 def _check_place(side: str, breast: Breast, notch: PixelPoint, chest_px: float) -> None:
+    """Check a contour's size and height on the chest, and that its nipple lies in or near it."""
     contour = np.array(breast.contour)
     (top, first), (low, last) = contour.min(axis=0), contour.max(axis=0)
     width_px = last - first

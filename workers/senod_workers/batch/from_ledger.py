@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from zipfile import BadZipFile
 
-from senod_workers.analysis import Analysis, load_analysis
+from senod_workers.analysis_file import Analysis, load_analysis
 from senod_workers.batch.outcome import FileOutcome, InputRecord, NumberedStudy, StudyNames, Versions, describe_study
 from senod_workers.contract import OperatingPoint, Unsearched
 from senod_workers.pipeline import set_aside

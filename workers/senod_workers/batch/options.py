@@ -9,8 +9,7 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from senod_workers import __version__, analyses
-from senod_workers.aesthetics.analyser import AestheticAnalyser
-from senod_workers.aesthetics.graded import Grader
+from senod_workers.aesthetics.analyser import AestheticAnalyser, Grader
 from senod_workers.batch.outcome import Versions
 from senod_workers.mammography.calcifications.analyser import CalcificationAnalyser
 from senod_workers.mammography.calcifications.model import Detector

@@ -10,10 +10,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from senod_workers import analyses
-from senod_workers.aesthetics.answer import PhotographAnswer
-from senod_workers.aesthetics.graded import Graded
+from senod_workers.aesthetics.answer import GradedPhotograph, PhotographAnswer
 from senod_workers.aesthetics.reports import grade_wording
-from senod_workers.analysis import Analysis
+from senod_workers.analysis_file import Analysis
 from senod_workers.contract import Scalar, Unsearched, WorklistState
 from senod_workers.contract.grade import Grade
 from senod_workers.contract.reported import (
@@ -177,7 +176,7 @@ def _image(analysis: Analysis, exam: Exam, outputs: dict[str, str]) -> FileOutco
     )
 
 
-def _grade(graded: Graded) -> ReportedGrade:
+def _grade(graded: GradedPhotograph) -> ReportedGrade:
     """Return the grade with its measures and its words."""
     assessment = graded.assessment
     return ReportedGrade(

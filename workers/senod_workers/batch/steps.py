@@ -13,10 +13,10 @@ from pydicom import Dataset
 from senod_workers import analyses, pipeline
 from senod_workers.aesthetics import landmark_file
 from senod_workers.aesthetics.answer import PhotographAnswer
-from senod_workers.aesthetics.graded import facing
 from senod_workers.aesthetics.plausibility import LandmarkError
+from senod_workers.aesthetics.posing import facing
 from senod_workers.aesthetics.spec import AESTHETICS
-from senod_workers.analysis import Analysis, load_analysis
+from senod_workers.analysis_file import Analysis, load_analysis
 from senod_workers.batch.discovery import InputFile, read_start
 from senod_workers.batch.grouping import StudyInputs
 from senod_workers.batch.options import Options
@@ -29,7 +29,7 @@ from senod_workers.images.xray import is_grey_picture, mammogram_stand_in, read_
 from senod_workers.mammography.calcifications.answer import MammogramAnswer
 from senod_workers.mammography.calcifications.spec import CALCIFICATIONS
 from senod_workers.reasons import NotSearchedError, Reason
-from senod_workers.topics.patient_record import filed_together
+from senod_workers.reports.patient_record import filed_together
 from senod_workers.topics.study import Member, Result
 
 

@@ -11,15 +11,17 @@ def is_same_person(first: Filing, second: Filing) -> bool:
 
     The name or the birth date may differ, as after a marriage or a slip of the hand, if the other one agrees.
     """
-    agreements = [_names_agree(first.patient_name, second.patient_name)]
-    agreements.append(first.birth_date == second.birth_date if first.birth_date and second.birth_date else None)
+    dates_agree = first.birth_date == second.birth_date if first.birth_date and second.birth_date else None
+    agreements = _names_agree(first.patient_name, second.patient_name), dates_agree
     return True in agreements or False not in agreements
 
 
 def _names_agree(first: str, second: str) -> bool | None:
     """Compare without case, accents, order or a middle name that one lacks. Return None if either is empty."""
     shorter, longer = sorted((_name_parts(first), _name_parts(second)), key=len)
-    return shorter == longer or (len(shorter) > 1 and shorter < longer) if shorter else None
+    if not shorter:
+        return None
+    return shorter == longer or (len(shorter) > 1 and shorter < longer)
 
 
 def _name_parts(name: str) -> set[str]:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from senod_workers import analyses, pipeline
-from senod_workers.analysis import Analysis, load_analysis, save_analysis
+from senod_workers.analysis_file import Analysis, load_analysis, save_analysis
 from senod_workers.contract import (
     CopyJob,
     CopyOutcome,
@@ -36,9 +36,9 @@ from senod_workers.mammography.calcifications.reports.pictures.levels import lev
 from senod_workers.mammography.calcifications.summary import searched
 from senod_workers.model_files import NamedModel
 from senod_workers.reasons import NotSearchedError
+from senod_workers.reports.patient_record import filed_together
 from senod_workers.reports.rejection_note import rejection_note
 from senod_workers.topics.analyser import Analyser, ReviewedAnalyser
-from senod_workers.topics.patient_record import filed_together
 from senod_workers.topics.spec import Configuration
 from senod_workers.topics.study import Member, Result
 

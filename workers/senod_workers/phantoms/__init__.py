@@ -1,1 +1,4 @@
-"""Simulated mammograms and torsos with known truth, for the demo, tests and evaluation."""
+"""Simulated images with known truth, for the demo, tests, training and evaluation.
+
+`mammograms` draws X-rays, `torso/` draws photographs, and `datasets` wraps either as DICOM.
+"""

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
 
 import numpy as np
 from pydicom import Dataset, FileMetaDataset
@@ -18,11 +17,12 @@ from senod_workers.topics.spec import Output
 _LAST_SERIES_BLOCK = 2_147_483_600
 """The last hundred that a Series Number, a signed 32-bit integer, can hold."""
 _LONGEST_DESCRIPTION = 64
-_MODEL, _SERIAL_NUMBER = "senod", "0"
+DEVICE_MODEL, SERIAL_NUMBER = "senod", "0"
 _ALWAYS_PRESENT = (
     *("PatientName", "PatientID", "PatientBirthDate", "PatientSex"),
     *("StudyDate", "StudyTime", "StudyID", "AccessionNumber", "ReferringPhysicianName"),
 )
+"""The patient's and the study's attributes that an object must have, even if they are empty."""
 
 
 @dataclass(frozen=True)
@@ -34,17 +34,6 @@ class Placement:
     series_description: str
     sop_instance_uid: str
     instance_number: int
-
-    def arguments(self) -> dict[str, Any]:
-        """Return the keyword arguments that every highdicom object takes."""
-        return vars(self) | {
-            "manufacturer": MANUFACTURER,
-            "manufacturer_model_name": _MODEL,
-            "software_versions": __version__,
-            "device_serial_number": _SERIAL_NUMBER,
-            "specific_character_set": UTF_8,
-            "transfer_syntax_uid": ExplicitVRLittleEndian,
-        }
 
 
 def new_result(sop_class_uid: str, modality: str, source: Header, placement: Placement) -> Dataset:
@@ -58,8 +47,8 @@ def new_result(sop_class_uid: str, modality: str, source: Header, placement: Pla
     result.SpecificCharacterSet, result.StudyInstanceUID = UTF_8, study_uid(source)
     result.SeriesInstanceUID, result.SeriesNumber = placement.series_instance_uid, placement.series_number
     result.Modality, result.SeriesDescription = modality, placement.series_description
-    result.Manufacturer, result.ManufacturerModelName = MANUFACTURER, _MODEL
-    result.SoftwareVersions, result.DeviceSerialNumber = __version__, _SERIAL_NUMBER
+    result.Manufacturer, result.ManufacturerModelName = MANUFACTURER, DEVICE_MODEL
+    result.SoftwareVersions, result.DeviceSerialNumber = __version__, SERIAL_NUMBER
     result.SOPClassUID, result.SOPInstanceUID = sop_class_uid, placement.sop_instance_uid
     result.InstanceNumber = placement.instance_number
     now = datetime.now().astimezone()

@@ -12,14 +12,14 @@ from pydicom.uid import ExplicitVRLittleEndian, JPEGLSLossless
 SYNTAX = JPEGLSLossless
 """It leaves an overlay an eighth to a quarter of its size. JPEG Lossless leaves twice that, and JPEG 2000 is slow."""
 
-_START = b"\xff\xd8\xff\xf7"
-"""Of the stream proper. The encoder writes a SPIFF header before it, which DICOM has no use for."""
+_STREAM_START = b"\xff\xd8\xff\xf7"
+"""The first bytes of a JPEG-LS stream. The encoder writes a SPIFF header before it, which DICOM has no use for."""
 
 
 def compress(overlay: Dataset) -> None:
     """Replace the plain RGB pixels of an overlay."""
     stream = bytes(jpegls_encode(overlay.pixel_array))
-    overlay.add_new("PixelData", "OB", encapsulate([stream[stream.index(_START) :]]))
+    overlay.add_new("PixelData", "OB", encapsulate([stream[stream.index(_STREAM_START) :]]))
     overlay.file_meta.TransferSyntaxUID = SYNTAX
 
 

@@ -3,11 +3,13 @@
 import highdicom as hd
 from pydicom import Dataset
 from pydicom.sr.codedict import codes
-from pydicom.uid import SecondaryCaptureImageStorage, VLPhotographicImageStorage
+from pydicom.uid import ExplicitVRLittleEndian, SecondaryCaptureImageStorage, VLPhotographicImageStorage
 
+from senod_workers import __version__
 from senod_workers.contract import NoteJob, Rejected, Retraction
-from senod_workers.reports.common import Placement
-from senod_workers.reports.filing import file_under
+from senod_workers.images.headers import MANUFACTURER
+from senod_workers.reports.common import DEVICE_MODEL, SERIAL_NUMBER
+from senod_workers.reports.filing import UTF_8, file_under
 
 _SERIES_NUMBER = 9999
 """After the usual block of results."""
@@ -23,8 +25,21 @@ def rejection_note(order: NoteJob) -> Dataset:
     if is_superseded:
         modifier = hd.sr.CodeContentItem(codes.DCM.DocumentTitleModifier, codes.DCM.OtherFailure, "HAS CONCEPT MOD")
         content[0].ContentSequence.insert(0, modifier)
-    placement = Placement(order.series_instance_uid, _SERIES_NUMBER, "senod rejection note", order.sop_instance_uid, 1)
-    note = hd.ko.KeyObjectSelectionDocument(evidence, content, **placement.arguments())
+    note = hd.ko.KeyObjectSelectionDocument(
+        evidence,
+        content,
+        series_instance_uid=order.series_instance_uid,
+        series_number=_SERIES_NUMBER,
+        series_description="senod rejection note",
+        sop_instance_uid=order.sop_instance_uid,
+        instance_number=1,
+        manufacturer=MANUFACTURER,
+        manufacturer_model_name=DEVICE_MODEL,
+        software_versions=__version__,
+        device_serial_number=SERIAL_NUMBER,
+        specific_character_set=UTF_8,
+        transfer_syntax_uid=ExplicitVRLittleEndian,
+    )
     return file_under(note, order.filed_under)
 
 

@@ -24,7 +24,7 @@ def sr_document(
     report.PerformedProcedureCodeSequence = []
     report.ReferencedPerformedProcedureStepSequence = []
     report.CurrentRequestedProcedureEvidenceSequence = _hierarchy(
-        study, ((h.series_instance_uid, h.sop_class_uid, h.sop_instance_uid) for h in evidence)
+        study, ((image.series_instance_uid, image.sop_class_uid, image.sop_instance_uid) for image in evidence)
     )
     if predecessor is not None:
         report.PredecessorDocumentsSequence = _hierarchy(
@@ -36,6 +36,7 @@ def sr_document(
 
 
 def _hierarchy(study_instance_uid: str, instances: Iterable[tuple[str, str, str]]) -> list[Dataset]:
+    """Return the sequence that refers to objects by study and series. Each is its series, class and instance UID."""
     by_series = defaultdict(list)
     for series_uid, sop_class_uid, sop_instance_uid in instances:
         by_series[series_uid].append(reference(sop_class_uid, sop_instance_uid))

@@ -1,4 +1,4 @@
-"""Content items, each encoded as soon as it is made.
+"""The content items of a large structured report, each encoded as soon as it is made.
 
 highdicom's containers refuse by-reference children, and pydicom takes 10 ms to write the tree of one finding.
 An encoded item is written once, however often the report repeats it and however deep it lies.
@@ -102,7 +102,7 @@ def _container(relationship: str, name: Code) -> bytes:
 
 @lru_cache(1024)
 def _code(relationship: str, name: tuple[Any, ...], value: tuple[Any, ...]) -> bytes:
-    """Codes come as plain tuples, since two `Code`s with different meanings are equal."""
+    """Encode a CODE item. Its codes are plain tuples, since the cache would take two `Code`s of one value for equal."""
     return _encoded(hd.sr.CodeContentItem(Code(*name), Code(*value), relationship))
 
 
@@ -137,4 +137,5 @@ def _sequence(children: Sequence[Item]) -> bytes:
 
 
 def _long_head(tag: tuple[int, int], representation: bytes, value: bytes) -> bytes:
+    """Return what comes before the value in an element whose length has four bytes."""
     return pack("<HH2s2xI", *tag, representation, len(value))

@@ -17,10 +17,10 @@ from senod_workers.topics.study import Member, Result, Study
 
 
 class Analyser(Protocol[AnyAnswer]):
-    """One analysis, set to work. Subclass it as a frozen dataclass, whose fields are all that decides an answer.
+    """One analysis with its settings and model.
 
-    An instance analyses images. What follows from stored answers alone is done by class methods, so that it cannot
-    depend on settings that have changed since.
+    Subclass it as a frozen dataclass, whose fields are all that decides an answer. An instance analyses images. What
+    follows from stored answers alone is done by class methods, so that it cannot depend on settings that have changed.
     """
 
     spec: Spec

@@ -33,5 +33,5 @@ class TopicSettings(Section):
         return None
 
     def version(self, model: NamedModel) -> str:
-        """Return the name of the model as it is set to work."""
+        """Return the model's version, with any setting that changes its answers."""
         return model.version

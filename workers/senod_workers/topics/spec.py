@@ -26,7 +26,7 @@ class Spec:
     topic: str
     """Its name in the settings, the ledger and analysis files."""
     input_classes: tuple[str, ...]
-    """The storage classes that the daemon keeps for it. Of some, `images.unsearched.is_kept` drops a part."""
+    """The storage classes that the daemon keeps for it. Of some, `images.headers.is_kept` drops a part."""
     outputs: tuple[Output, ...]
     analyser: str
     """Where its `Analyser` is, as `module:Class`. Only workers import it."""
@@ -49,7 +49,7 @@ class Spec:
 
 @dataclass(frozen=True)
 class Configuration:
-    """How one topic is set to work: its settings, and the model that they choose."""
+    """How one topic is configured: its settings, and the model that they choose."""
 
     spec: Spec
     settings: TopicSettings
@@ -57,7 +57,7 @@ class Configuration:
 
     @property
     def version(self) -> str | None:
-        """The name of the model as it is set to work, if there is a model."""
+        """The model's version under these settings, if there is a model."""
         return self.settings.version(self.model) if self.model else None
 
     @property

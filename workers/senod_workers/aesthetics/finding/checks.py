@@ -36,7 +36,7 @@ _MAX_CLOSED = 0.85
 _MIN_OUTLINE = 0.25
 """The share of lines out through a shoulder and the waist that must leave the skin. Arms and cropping hide the rest."""
 _MIN_MIRRORED = 0.6
-"""Outline that has a mirror image, in armpit widths: about the two shoulders. Less cannot place an axis."""
+"""The least outline with a mirror image, in armpit widths: about the two shoulders. Less cannot place an axis."""
 _MIN_MIRRORED_SHARE = 0.28
 """That outline as a share of all that could have a mirror image. Arms, shadows and sheen do not mirror."""
 _MAX_TILT_ERROR_DEGREES = 0.55
@@ -44,7 +44,7 @@ _MAX_TILT_ERROR_DEGREES = 0.55
 _MAX_TURN = 0.05
 """How far the chest's front may lie off the axis, in armpit widths: a turn of about 8 degrees. More moves the grade."""
 _MAX_LOPSIDED = 0.14
-"""In armpit widths. Patients reach 0.13, and a contour that has taken in an arm has more."""
+"""The largest `_lopsidedness`. Patients reach 0.13, and a contour that has taken in an arm has more."""
 _MAX_COVERED = 0.2
 """The share of a breast or of the upper chest that may be unlike skin. A necklace or a scar covers less."""
 _MAX_CLOTH_BELOW = 0.65
@@ -59,16 +59,13 @@ def reason_to_decline(fit: TorsoFit) -> Reason | None:
         return Reason.CUT_OFF
     if not has_contours(fit):
         return Reason.NO_CONTOUR
-    if not has_neck(fit.chest, fit.belief, fit.axis) and all(
-        max(arch_support(fit.chest, path.points[part]) for part in (LOWER, _MEDIAL)) > _MAX_CLOSED
-        for path in fit.traces
-    ):
+    if not has_neck(fit.chest, fit.belief, fit.axis) and all(_is_closed_above(fit.chest, path) for path in fit.traces):
         return Reason.DOUBTFUL_TORSO
     if not has_trunk(fit) or turn(fit) > _MAX_TURN:
         return Reason.NOT_FRONTAL
-    if lopsidedness(fit) > _MAX_LOPSIDED:
+    if _lopsidedness(fit) > _MAX_LOPSIDED:
         return Reason.NO_CONTOUR
-    if covered_share(fit) > _MAX_COVERED or cloth_below(fit) > _MAX_CLOTH_BELOW:
+    if _covered_share(fit) > _MAX_COVERED or _cloth_below(fit) > _MAX_CLOTH_BELOW:
         return Reason.COVERED
     if abs(fit.tilt_degrees) > MAX_TILT_DEGREES:
         return Reason.TILTED
@@ -89,33 +86,46 @@ def has_nipples(fit: TorsoFit) -> bool:
 
 def has_contours(fit: TorsoFit) -> bool:
     """Tell whether both contours show, and curve as no scar or waistband does."""
-    supports = map(contour_support, fit.traces)
+    supports = map(_contour_support, fit.traces)
     is_seen = all(whole >= _MIN_CONTOUR and bottom >= _MIN_BOTTOM for whole, bottom in supports)
-    return is_seen and all(sag(fit.belief.points[contour][3:13]) > _MIN_SAG for contour in CONTOURS)
+    return is_seen and all(_sag(fit.belief.points[contour][3:13]) > _MIN_SAG for contour in CONTOURS)
 
 
 def has_trunk(fit: TorsoFit) -> bool:
     """Tell whether the body has an outline, and one side of it mirrors the other."""
     mirrored = fit.axis.mirrored > _MIN_MIRRORED and fit.axis.share > _MIN_MIRRORED_SHARE
-    return mirrored and outline_support(fit) >= _MIN_OUTLINE
+    return mirrored and _outline_support(fit) >= _MIN_OUTLINE
 
 
-def sag(curve: Points) -> float:
+def turn(fit: TorsoFit) -> float:
+    """Return how far the chest's front lies off the outline's axis, in armpit widths. It grows as the patient turns."""
+    points = fit.belief.points
+    between = np.mean([points[contour][-5:] for contour in CONTOURS], axis=(0, 1))
+    front = np.array([between, points[list(NIPPLES)].mean(axis=0)])
+    return abs(float(((front - fit.axis.point) @ fit.axis.across).mean())) / fit.belief.width
+
+
+def _sag(curve: Points) -> float:
     """Return how far a curve leaves its chord, in lengths of the chord."""
     offsets = curve - curve[0]
     chord = offsets[-1]
     return float(np.abs(offsets @ (chord[1], -chord[0])).max() / (chord @ chord + 1e-9))
 
 
-def contour_support(path: Trace) -> tuple[float, float]:
+def _contour_support(path: Trace) -> tuple[float, float]:
     """Return the share of the lower contour that shows, and the edge's mean height along its lowest stretch."""
     seen = path.evidence > SUPPORTED
     lowest = path.points[:, 0] > path.points[:, 0].max() - 6
     return float(seen[LOWER].mean()), float(path.evidence[lowest].mean())
 
 
-def arch_support(chest: Chest, lower: Points) -> float:
-    """Return how much of an arch over the lower contour is an edge. A ball has a top, and a breast does not."""
+def _is_closed_above(chest: Chest, path: Trace) -> bool:
+    """Tell whether a contour goes on over the top, as a ball's does and a breast's does not."""
+    return max(_arch_support(chest, path.points[part]) for part in (LOWER, _MEDIAL)) > _MAX_CLOSED
+
+
+def _arch_support(chest: Chest, lower: Points) -> float:
+    """Fit a circle to a lower contour, and return the share of the arch above it that is an edge."""
     *centre, constant = np.linalg.lstsq(np.column_stack([2 * lower, np.ones(len(lower))]), (lower**2).sum(axis=1))[0]
     radius = np.sqrt(max(constant + np.dot(centre, centre), 1))
     angles = np.radians(np.linspace(-65, 65, 20))
@@ -129,7 +139,7 @@ def arch_support(chest: Chest, lower: Points) -> float:
     return float(np.minimum(seen[:, :10].mean(axis=1), seen[:, 10:].mean(axis=1)).max())
 
 
-def outline_support(fit: TorsoFit) -> float:
+def _outline_support(fit: TorsoFit) -> float:
     """Return the share of lines, out through a shoulder or the waist, on which the skin gives way to something else.
 
     It is that of the poorer side. Ink on paper has lines, but the same colour on both sides of them.
@@ -148,20 +158,12 @@ def outline_support(fit: TorsoFit) -> float:
     return min(shares)
 
 
-def turn(fit: TorsoFit) -> float:
-    """Return how far the chest's front lies off the outline's axis, in armpit widths. It grows as the patient turns."""
-    points = fit.belief.points
-    between = np.mean([points[contour][-5:] for contour in CONTOURS], axis=(0, 1))
-    front = np.array([between, points[list(NIPPLES)].mean(axis=0)])
-    return abs(float(((front - fit.axis.point) @ fit.axis.across).mean())) / fit.belief.width
-
-
-def lopsidedness(fit: TorsoFit) -> float:
+def _lopsidedness(fit: TorsoFit) -> float:
     """Return how much further one contour's outer end lies from the axis than the other's, in armpit widths."""
     return abs(float(((fit.belief.points[list(ARMPITS)] - fit.axis.point) @ fit.axis.across).sum())) / fit.belief.width
 
 
-def covered_share(fit: TorsoFit) -> float:
+def _covered_share(fit: TorsoFit) -> float:
     """Return the largest share of a breast, or of the chest above them, whose colour is not the skin's."""
     points, chest = fit.belief.points, fit.chest
     shares = []
@@ -174,12 +176,13 @@ def covered_share(fit: TorsoFit) -> float:
     return max(shares)
 
 
-def cloth_below(fit: TorsoFit) -> float:
+def _cloth_below(fit: TorsoFit) -> float:
     """Return the lesser share of a band under each contour that is unlike skin. A bra's top can pass for two folds."""
     bands = (path.points[LOWER][:, None] + np.array([(5, 0), (8, 0), (11, 0)]) for path in fit.traces)
     return min(float((sample(fit.chest.unlike_skin, band) > 1.2).mean()) for band in bands)
 
 
 def _is_in_view(fit: TorsoFit) -> bool:
+    """Tell whether every landmark lies inside the photograph, with a few pixels to spare below and beside it."""
     margins = np.array([(0, 0), (3, 0), (0, 2), (0, -2)])[:, None]
     return bool(fit.chest.shows(fit.belief.points + margins).all())

@@ -11,10 +11,12 @@ from senod_workers.aesthetics.measuring.asymmetry import spline
 from senod_workers.arrays import Image, Points, Values
 
 SAMPLES = 49
+"""The points of a traced path."""
 SUPPORTED = 0.35
 """The evidence at which a point of a path counts as seen."""
 
 _SPLINE = spline(np.eye(CONTOUR_POINTS), SAMPLES)
+"""The matrix that takes a contour's points to `SAMPLES` points on their spline."""
 _DENSE = spline(np.eye(CONTOUR_POINTS), 4 * SAMPLES - 3)
 _STEPS = np.arange(-4, 5)
 """How many pixels a path may move outward from one ray to the next."""
@@ -31,15 +33,6 @@ class Trace:
     points: Points
     evidence: Values
     """The edge's height at each point, from 0 to 1."""
-
-
-def normals(curve: Points, side: int) -> Points:
-    """Return unit vectors that point out of the breast along a contour. Side 0 is the patient's right."""
-    tangent = np.gradient(curve, axis=0)
-    outward: Points = (
-        tangent[:, ::-1] * (1, -1) * (1 - 2 * side) / (np.linalg.norm(tangent, axis=1, keepdims=True) + 1e-9)
-    )
-    return outward
 
 
 def trace(edge: Image, belief: Belief, side: int, *, reach_px: int) -> Trace:
@@ -60,7 +53,7 @@ def trace(edge: Image, belief: Belief, side: int, *, reach_px: int) -> Trace:
     points = grid[np.arange(SAMPLES), _best_path(sample(edge, grid) - cost)]
 
     # A millimetre or two can change a grade, so each point settles on its ridge to a fraction of a pixel.
-    outward = normals(_smooth(points), side)
+    outward = _normals(_smooth(points), side)
     across = sample(edge, points[:, None] + _RIDGE_PX[:, None] * outward[:, None])
     heights = across.max(axis=1)
     weights = np.maximum(across - 0.6 * heights[:, None], 1e-6)
@@ -75,13 +68,22 @@ def follow(belief: Belief, traces: list[Trace], *, error_px: float) -> Belief:
         for side, path in enumerate(traces):
             dense = _DENSE @ fitted.points[CONTOURS[side]]
             nearest = scipy.spatial.distance.cdist(path.points, dense).argmin(axis=1)
-            outward = normals(dense, side)[nearest]
+            outward = _normals(dense, side)[nearest]
             seen = (path.evidence > SUPPORTED) & (nearest > 0) & (nearest < len(dense) - 1)
             probes.append(_probes(side, outward, _DENSE[nearest])[seen])
             values.append((path.points * outward).sum(axis=1)[seen])
             errors.append(error_px / np.minimum(path.evidence[seen], 1))
         fitted = belief.given(np.vstack(probes), np.concatenate(values), np.concatenate(errors))
     return fitted
+
+
+def _normals(curve: Points, side: int) -> Points:
+    """Return unit vectors that point out of the breast along a contour. Side 0 is the patient's right."""
+    tangent = np.gradient(curve, axis=0)
+    outward: Points = (
+        tangent[:, ::-1] * (1, -1) * (1 - 2 * side) / (np.linalg.norm(tangent, axis=1, keepdims=True) + 1e-9)
+    )
+    return outward
 
 
 def _probes(side: int, directions: Points, weights: Values = _SPLINE) -> Values:

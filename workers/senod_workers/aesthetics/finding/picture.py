@@ -1,4 +1,7 @@
-"""A photograph in logarithms, where a change of light, exposure or skin tone is an offset that no edge sees."""
+"""The picture that the finder searches, the filters that it uses, and the chest's frame within it.
+
+Colours are logarithms, so a change of light, exposure or skin tone is an offset that changes no edge.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,9 +12,10 @@ import numpy as np
 
 from senod_workers.arrays import Image, Mask, Points, Values
 
-WORKING_PX = 900
+SEARCH_PX = 900
+"""The long side to which a photograph is reduced for the search."""
 NIPPLES_APART_PX = 128
-"""In a chest's frame. A pixel is then about 2 mm."""
+"""The distance between the nipples in a chest's frame. A pixel is then about 2 mm."""
 
 _FLARE = 8.0
 """Added to stored values, since the logarithm of black is all noise."""
@@ -97,7 +101,7 @@ def sample_each(images: Sequence[Image], rows: Values, columns: Values) -> list[
 
 @dataclass(frozen=True)
 class Chest:
-    """The picture around a pair of nipples, at a fixed scale, and level once the tilt is known."""
+    """The chest's frame: the picture around a pair of nipples, at a fixed scale, and level once the tilt is known."""
 
     colour: Image
     seen: Image

@@ -1,4 +1,4 @@
-"""What real torsos' landmarks have in common, as a Gaussian that each cue in a picture narrows."""
+"""The shape prior, which is what real torsos' landmarks have in common, and the belief that each cue narrows it to."""
 
 from dataclasses import dataclass
 from functools import cache
@@ -51,7 +51,7 @@ def shipped_prior() -> ShapePrior:
 
 @dataclass(frozen=True)
 class Belief:
-    """A Gaussian over a shape's 74 coordinates."""
+    """Where a torso's landmarks may be, given the cues so far: a Gaussian over a shape's 74 coordinates."""
 
     mean: Values
     covariance: Values

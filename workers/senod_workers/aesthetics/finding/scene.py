@@ -6,8 +6,8 @@ from itertools import combinations
 import cv2
 import numpy as np
 
-from senod_workers.aesthetics.finding.nipples import PIGMENT, Spot
 from senod_workers.aesthetics.finding.picture import blur, magnitude, may_be_skin, sample, shrink, slopes
+from senod_workers.aesthetics.finding.spots import PIGMENT, Spot
 from senod_workers.arrays import Image, Mask, Values
 
 _SCENE_PX = 200
@@ -60,17 +60,10 @@ def judge_scene(colour: Image, spots: list[Spot]) -> SceneKind:
         return SceneKind.UNLIKELY
     if skin.mean() > 0.9:
         # Either a close-up, or a wall of the skin's own hue. Only the second has an outline that runs down it.
-        upright = np.abs(slopes(blur(small, 1.0))[1]).sum(axis=2) > 0.015
-        _, pieces, boxes, _ = cv2.connectedComponentsWithStats(upright.astype(np.uint8))
-        upright &= (boxes[:, cv2.CC_STAT_HEIGHT] > 0.15 * len(small))[pieces]
-        return (
-            SceneKind.DOUBTFUL
-            if upright.any(axis=1).mean() > 0.7 and upright.mean() < _MAX_EDGES
-            else SceneKind.NO_TORSO
-        )
-    if not (skin[0].any() or skin[-1].any()) and _is_simple(skin):
+        return SceneKind.DOUBTFUL if _has_upright_outline(small) else SceneKind.NO_TORSO
+    if not (skin[0].any() or skin[-1].any()) and _is_convex(skin):
         return SceneKind.NO_TORSO
-    is_plain = bare > _PLAINLY_BARE and _mirrored(skin) > _MIN_MIRRORED and _has_shoulders(skin)
+    is_plain = bare > _PLAINLY_BARE and _mirrored_share(skin) > _MIN_MIRRORED and _has_shoulders(skin)
     return SceneKind.TORSO if is_plain else SceneKind.DOUBTFUL
 
 
@@ -82,6 +75,14 @@ def _bare_share(brightness: Image, skin: Mask) -> float:
     )
     rows, columns = bare.shape
     return float(bare[int(0.2 * rows) : int(0.85 * rows), int(0.3 * columns) : int(0.7 * columns)].mean())
+
+
+def _has_upright_outline(colour: Image) -> bool:
+    """Tell whether long upright edges cross most rows of the picture."""
+    upright = np.abs(slopes(blur(colour, 1.0))[1]).sum(axis=2) > 0.015
+    _, pieces, boxes, _ = cv2.connectedComponentsWithStats(upright.astype(np.uint8))
+    upright &= (boxes[:, cv2.CC_STAT_HEIGHT] > 0.15 * len(colour))[pieces]
+    return bool(upright.any(axis=1).mean() > 0.7 and upright.mean() < _MAX_EDGES)
 
 
 def _has_shoulders(skin: Mask) -> bool:
@@ -103,9 +104,9 @@ def has_mouth(colour: Image, right: Values, left: Values) -> bool:
     band = pigment[7:-7] - np.maximum(pigment[:-14], pigment[14:])
     on_skin = (may_be_skin(colours[:-14]) & may_be_skin(colours[14:]))[:, 1:-1].all(axis=1)
     lips = band[:, 1:-1].min(axis=1)
-    return bool(
-        (on_skin & (lips > 0.1) & (band[:, [0, -1]].min(axis=1) < 0.4 * lips) & (grid[14:, 3, 0] < len(colour))).any()
-    )
+    ends_at_cheeks = band[:, [0, -1]].min(axis=1) < 0.4 * lips
+    is_in_view = grid[14:, 3, 0] < len(colour)
+    return bool((on_skin & (lips > 0.1) & ends_at_cheeks & is_in_view).any())
 
 
 def is_portrait(colour: Image, spots: list[Spot]) -> bool:
@@ -128,7 +129,7 @@ def _largest_region(mask: Mask) -> Mask:
     return np.asarray(labels == 1 + boxes[1:, cv2.CC_STAT_AREA].argmax()) if count > 1 else np.zeros_like(mask)
 
 
-def _is_simple(region: Mask) -> bool:
+def _is_convex(region: Mask) -> bool:
     """Tell whether a region is convex.
 
     An oval or a rectangle is a head, an object or a sheet of paper. A torso has a neck, arms or a waist.
@@ -137,7 +138,7 @@ def _is_simple(region: Mask) -> bool:
     return cv2.contourArea(outline) > 0.975 * cv2.contourArea(cv2.convexHull(outline))
 
 
-def _mirrored(region: Mask) -> float:
+def _mirrored_share(region: Mask) -> float:
     """Return the share of a region that its best mirror image covers."""
     spectrum = np.fft.rfft(region, 2 * region.shape[1], axis=1)
     return float(np.fft.irfft((spectrum**2).sum(axis=0)).max() / region.sum())

@@ -1,4 +1,4 @@
-"""What the body's outline tells, leaving the breasts out: its axis of symmetry and the height of its shoulders."""
+"""Find the body's outline, leaving the breasts out, and from it the axis of symmetry, the shoulders and the arms."""
 
 import math
 from dataclasses import dataclass
@@ -53,6 +53,45 @@ class Outline:
     steepness: Image
 
 
+def find_outline(chest: Chest, belief: Belief) -> Outline:
+    """Return the edges that may be the outline of the neck, shoulders, arms and waist."""
+    scales = (1 / (0.004 + 2 * chest.grain)).tolist()
+    down, across = (np.array([slope * scale for slope, scale in zip(way, scales, strict=True)]) for way in chest.edges)
+    cosine, sine = (across * across - down * down).sum(axis=0), 2 * (across * down).sum(axis=0)
+    energy = magnitude(cosine, sine) + 1e-6
+    size, angle = np.sqrt(energy), np.arctan2(sine, cosine) / 2
+    dx, dy = ((100 * size * part(angle)).clip(-20_000, 20_000).astype(np.int16) for part in (np.cos, np.sin))
+    thin = cv2.Canny(dx, dy, 150, 300, L2gradient=True)
+    for contour in CONTOURS:
+        breast = np.rint(belief.points[contour][:, ::-1]).astype(np.int32)
+        cv2.fillPoly(thin, [breast], (0,))
+        cv2.polylines(thin, [breast[2:]], False, (0,), 10)
+    top = belief.points[NOTCH] - (0.02 * belief.width, 0)
+    cv2.fillPoly(thin, [np.rint(np.vstack([top, belief.points[list(ARMPITS)]])[:, ::-1]).astype(np.int32)], (0,))
+    _, pieces, boxes, _ = cv2.connectedComponentsWithStats(thin)
+    long = np.maximum(boxes[:, cv2.CC_STAT_WIDTH], boxes[:, cv2.CC_STAT_HEIGHT]) > 0.12 * belief.width
+    near_skin = cv2.erode(chest.unlike_skin, np.ones((11, 11), np.uint8)) < 1.2
+    within = cv2.erode(chest.seen, np.ones((7, 7), np.uint8)) > 0.99
+    # Arms move, so what is below the armpits and beside the trunk counts less.
+    rows, columns = np.indices(thin.shape, sparse=True)
+    armpits = belief.points[list(ARMPITS)].mean(axis=0)
+    arms = (rows > armpits[0]) & (np.abs(columns - armpits[1]) > 0.56 * belief.width)
+    # A picture that ends just below the breasts shows only a stub of each flank, which still says most about the tilt.
+    is_tall = boxes[:, cv2.CC_STAT_HEIGHT] > 0.03 * belief.width
+    is_flank = (rows > armpits[0]) & (cosine > 0.45 * energy) & is_tall[pieces]
+    # A line beside a much stronger edge is its echo or its shadow.
+    steepness = size.astype(np.float32)
+    steepest = steepness > 0.4 * cv2.dilate(steepness, np.ones((13, 13), np.uint8))
+    # An outline is sharp. The flank of a sheen, or of an arm's shading, is as steep a centimetre away.
+    is_sharp = steepness > _SHARP * cv2.blur(steepness, (9, 9))
+    kept = (thin > 0) & is_sharp & (long[pieces] | is_flank) & near_skin & within & steepest
+    weight = kept * np.where(arms, 0.3, 1)
+    # Highlights and shading make faint edges, which the light does not mirror.
+    if weight.any():
+        weight *= np.minimum(size / np.percentile(size[weight > 0], 60), 1)
+    return Outline(weight.astype(np.float32), cv2.merge([cosine / energy, sine / energy]), steepness)
+
+
 def find_axis(chest: Chest, belief: Belief, outline: Outline) -> Axis:
     """Return the line that best mirrors the neck, shoulders, arms and waist. Uneven breasts do not tilt it."""
     strength, doubled = outline.weight, outline.doubled
@@ -66,7 +105,8 @@ def find_axis(chest: Chest, belief: Belief, outline: Outline) -> Axis:
     weight = strength[tuple(points.T)]
     directions = [part * strength for part in cv2.split(doubled)]
 
-    def rate(tilts: Values, shifts: Values, blur_px: float, gain: float) -> tuple[Axis, Points]:
+    def best_of(tilts: Values, shifts: Values, blur_px: float, gain: float) -> tuple[Axis, Points]:
+        """Return the best of these axes, and the mirror image of each point about it."""
         field = [gain * blur(part, blur_px) for part in directions]
         best, best_images = Axis(centre, 0.0, -1.0, 0.0), points
         for tilt in tilts:
@@ -81,11 +121,11 @@ def find_axis(chest: Chest, belief: Belief, outline: Outline) -> Axis:
                 best_images = np.column_stack([rows[match.argmax()], columns[match.argmax()]])
         return best, best_images
 
-    coarse, _ = rate(np.arange(-16, 16.1, 2), np.arange(-24, 24.1, 2), 3.0, 7.5)
+    coarse, _ = best_of(np.arange(-16, 16.1, 2), np.arange(-24, 24.1, 2), 3.0, 7.5)
     shift = (coarse.point - centre) @ coarse.across
-    fine, images = rate(coarse.tilt_degrees + np.arange(-2, 2.1, 0.25), shift + np.arange(-2, 2.1, 0.5), 2.0, 5)
+    fine, images = best_of(coarse.tilt_degrees + np.arange(-2, 2.1, 0.25), shift + np.arange(-2, 2.1, 0.5), 2.0, 5)
     # No one stands quite evenly, so the share is judged more loosely than the axis is placed.
-    loose, _ = rate(np.array([fine.tilt_degrees]), np.array([(fine.point - centre) @ fine.across]), 4.0, 13)
+    loose, _ = best_of(np.array([fine.tilt_degrees]), np.array([(fine.point - centre) @ fine.across]), 4.0, 13)
     possible = float(weight @ chest.shows(images)) + 1e-6
     return Axis(fine.point, fine.tilt_degrees, loose.mirrored * stride / belief.width, loose.mirrored / possible)
 
@@ -140,42 +180,3 @@ def has_raised_arms(chest: Chest, belief: Belief, axis: Axis) -> bool:
         if ways and steps and min(ways) < _ARM_STEP * float(np.mean(steps)):
             return True
     return False
-
-
-def find_outline(chest: Chest, belief: Belief) -> Outline:
-    """Return the edges that may be the outline of the neck, shoulders, arms and waist."""
-    scales = (1 / (0.004 + 2 * chest.grain)).tolist()
-    down, across = (np.array([slope * scale for slope, scale in zip(way, scales, strict=True)]) for way in chest.edges)
-    cosine, sine = (across * across - down * down).sum(axis=0), 2 * (across * down).sum(axis=0)
-    energy = magnitude(cosine, sine) + 1e-6
-    size, angle = np.sqrt(energy), np.arctan2(sine, cosine) / 2
-    dx, dy = ((100 * size * part(angle)).clip(-20_000, 20_000).astype(np.int16) for part in (np.cos, np.sin))
-    thin = cv2.Canny(dx, dy, 150, 300, L2gradient=True)
-    for contour in CONTOURS:
-        breast = np.rint(belief.points[contour][:, ::-1]).astype(np.int32)
-        cv2.fillPoly(thin, [breast], (0,))
-        cv2.polylines(thin, [breast[2:]], False, (0,), 10)
-    top = belief.points[NOTCH] - (0.02 * belief.width, 0)
-    cv2.fillPoly(thin, [np.rint(np.vstack([top, belief.points[list(ARMPITS)]])[:, ::-1]).astype(np.int32)], (0,))
-    _, pieces, boxes, _ = cv2.connectedComponentsWithStats(thin)
-    long = np.maximum(boxes[:, cv2.CC_STAT_WIDTH], boxes[:, cv2.CC_STAT_HEIGHT]) > 0.12 * belief.width
-    near_skin = cv2.erode(chest.unlike_skin, np.ones((11, 11), np.uint8)) < 1.2
-    within = cv2.erode(chest.seen, np.ones((7, 7), np.uint8)) > 0.99
-    # Arms move, so what is below the armpits and beside the trunk counts less.
-    rows, columns = np.indices(thin.shape, sparse=True)
-    armpits = belief.points[list(ARMPITS)].mean(axis=0)
-    arms = (rows > armpits[0]) & (np.abs(columns - armpits[1]) > 0.56 * belief.width)
-    # A picture that ends just below the breasts shows only a stub of each flank, which still says most about the tilt.
-    is_tall = boxes[:, cv2.CC_STAT_HEIGHT] > 0.03 * belief.width
-    is_flank = (rows > armpits[0]) & (cosine > 0.45 * energy) & is_tall[pieces]
-    # A line beside a much stronger edge is its echo or its shadow.
-    steepness = size.astype(np.float32)
-    steepest = steepness > 0.4 * cv2.dilate(steepness, np.ones((13, 13), np.uint8))
-    # An outline is sharp. The flank of a sheen, or of an arm's shading, is as steep a centimetre away.
-    is_sharp = steepness > _SHARP * cv2.blur(steepness, (9, 9))
-    kept = (thin > 0) & is_sharp & (long[pieces] | is_flank) & near_skin & within & steepest
-    weight = kept * np.where(arms, 0.3, 1)
-    # Highlights and shading make faint edges, which the light does not mirror.
-    if weight.any():
-        weight *= np.minimum(size / np.percentile(size[weight > 0], 60), 1)
-    return Outline(weight.astype(np.float32), cv2.merge([cosine / energy, sine / energy]), steepness)

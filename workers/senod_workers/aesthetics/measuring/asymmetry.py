@@ -14,7 +14,7 @@ SCALE_CM = 25.0
 
 
 @dataclass(frozen=True)
-class Shape:
+class BreastShape:
     """One breast in pixels, with the sternal notch as the origin."""
 
     curve: Points
@@ -70,12 +70,12 @@ def cm_per_px(landmarks: Landmarks) -> float | None:
     return None if level.scale_mark is None else SCALE_CM / (level.scale_mark[0] - level.notch[0])
 
 
-def shapes(landmarks: Landmarks) -> tuple[Shape, Shape]:
+def breast_shapes(landmarks: Landmarks) -> tuple[BreastShape, BreastShape]:
     """Return the right and the left breast's smooth contour and nipple, levelled and measured from the notch."""
     level = landmarks.levelled()
     row, column = level.notch
     right, left = (
-        Shape(spline(breast.contour) - level.notch, (breast.nipple[0] - row, breast.nipple[1] - column))
+        BreastShape(spline(breast.contour) - level.notch, (breast.nipple[0] - row, breast.nipple[1] - column))
         for breast in (level.right, level.left)
     )
     return right, left
@@ -86,19 +86,20 @@ def asymmetry(landmarks: Landmarks) -> dict[str, float]:
 
     The axes are the body's. Landmarks that state no tilt are measured along the picture's, as in the paper.
     """
-    a, b = shapes(landmarks)
-    rise = a.nipple[0] - b.nipple[0]
-    retraction = math.hypot(abs(a.nipple[1]) - abs(b.nipple[1]), rise)
-    mirrored = (b.curve - b.curve[-1]) * (1, -1) + a.curve[-1]
+    right, left = breast_shapes(landmarks)
+    rise = right.nipple[0] - left.nipple[0]
+    retraction = math.hypot(abs(right.nipple[1]) - abs(left.nipple[1]), rise)
+    mirrored = (left.curve - left.curve[-1]) * (1, -1) + right.curve[-1]
+    right_drop, left_drop = right.nipple_to_fold, left.nipple_to_fold
     # Each has its difference, the two sides' sum that makes it dimensionless, and its power of length.
     parts = {
-        "BRA": (retraction, math.hypot(*a.nipple) + math.hypot(*b.nipple), 1),
-        "LBC": (abs(a.low - b.low), a.low + b.low, 1),
-        "UNR": (abs(rise), a.nipple[0] + b.nipple[0], 1),
-        "BCE": (abs(a.nipple_to_fold - b.nipple_to_fold), abs(a.nipple_to_fold) + abs(b.nipple_to_fold), 1),
-        "BCD": (abs(a.length - b.length), a.length + b.length, 1),
-        "BAD": (abs(a.area - b.area), a.area + b.area, 2),
-        "BOD": (_area_in_just_one(a.curve, mirrored), a.area + b.area, 2),
+        "BRA": (retraction, math.hypot(*right.nipple) + math.hypot(*left.nipple), 1),
+        "LBC": (abs(right.low - left.low), right.low + left.low, 1),
+        "UNR": (abs(rise), right.nipple[0] + left.nipple[0], 1),
+        "BCE": (abs(right_drop - left_drop), abs(right_drop) + abs(left_drop), 1),
+        "BCD": (abs(right.length - left.length), right.length + left.length, 1),
+        "BAD": (abs(right.area - left.area), right.area + left.area, 2),
+        "BOD": (_area_in_just_one(right.curve, mirrored), right.area + left.area, 2),
     }
     ratios = {f"p{name}": 2 * gap / total if gap else 0.0 for name, (gap, total, _) in parts.items()}
     if (scale := cm_per_px(landmarks)) is None:

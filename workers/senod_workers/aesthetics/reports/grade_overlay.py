@@ -8,8 +8,7 @@ import PIL.Image
 from PIL.ImageDraw import Draw, ImageDraw
 from pydicom import Dataset
 
-from senod_workers.aesthetics.answer import PhotographAnswer
-from senod_workers.aesthetics.graded import Graded
+from senod_workers.aesthetics.answer import GradedPhotograph, PhotographAnswer
 from senod_workers.aesthetics.reports import grade_wording
 from senod_workers.aesthetics.reports.torso_picture import HEIGHT_PX, WIDTH_PX
 from senod_workers.arrays import Image
@@ -37,7 +36,7 @@ def grade_overlay(subject: PhotographAnswer, picture: Image, placement: Placemen
     _panel(pen, subject, subject.graded)
     terms = f"{grade_wording.ASSUMPTION} {grade_wording.scope(subject.graded)}"
     pen.text((14, HEIGHT_PX + 28), terms, drawing.TEXT, font(20), "ls")
-    _sign(pen, canvas.size, subject, f"{grade_wording.label(subject)}. ")
+    _footer(pen, canvas.size, subject, f"{grade_wording.label(subject)}. ")
     return _capture(canvas, subject, grade_wording.statement(subject.graded, subject.review), placement)
 
 
@@ -49,21 +48,15 @@ def own_grade_overlay(subject: PhotographAnswer, placement: Placement) -> Datase
     pen = Draw(canvas)
     pen.text((60, 66), "Aesthetic outcome, Harris scale: the reviewer's own grade", drawing.QUIET, font(24), "ls")
     pen.text((57, 146), grade.value, _GRADE_COLOURS[grade], font(66), "ls")
-    _paragraph(
-        pen,
-        (60, 180),
-        f"{grade_wording.origin(subject.graded, subject.review)} {grade_wording.NO_MACHINE_GRADE}",
-        drawing.TEXT,
-        24,
-        1040,
-    )
-    _sign(pen, canvas.size, subject, f"{grade_wording.label(subject)}. ")
+    origin = grade_wording.origin(subject.graded, subject.review)
+    _paragraph(pen, (60, 180), f"{origin} {grade_wording.NO_MACHINE_GRADE}", drawing.TEXT, 24, 1040)
+    _footer(pen, canvas.size, subject, f"{grade_wording.label(subject)}. ")
     return _capture(canvas, subject, grade_wording.statement(subject.graded, subject.review), placement)
 
 
-def refusal_overlay(subject: PhotographAnswer, analyses: Sequence[PhotographAnswer], placement: Placement) -> Dataset:
+def refusal_overlay(subject: PhotographAnswer, answers: Sequence[PhotographAnswer], placement: Placement) -> Dataset:
     """Return the overlay that says why there is no grade. It shows no photograph, which could include the face."""
-    lines, refusal = grade_wording.not_graded(analyses), grade_wording.refusal(analyses)
+    lines, refusal = grade_wording.not_graded(answers), grade_wording.refusal(answers)
     shown = lines[:_MAX_LINES] + ([f"The report lists {len(lines) - _MAX_LINES} more."] if lines[_MAX_LINES:] else [])
     canvas = PIL.Image.new("RGB", (1160, 400 + 60 * len(shown)))
     pen = Draw(canvas)
@@ -71,7 +64,7 @@ def refusal_overlay(subject: PhotographAnswer, analyses: Sequence[PhotographAnsw
     top = _paragraph(pen, (60, 140), refusal, drawing.QUIET, 24, 1040) + 30
     for line in shown:
         top = _paragraph(pen, (60, top), line, drawing.TEXT, 24, 1040)
-    _sign(pen, canvas.size, subject, "")
+    _footer(pen, canvas.size, subject, "")
     return _capture(canvas, subject, [refusal, *shown], placement)
 
 
@@ -86,24 +79,22 @@ def _capture(canvas: PIL.Image.Image, subject: PhotographAnswer, sentences: list
     return capture
 
 
-def _sign(pen: ImageDraw, size: tuple[int, int], subject: PhotographAnswer, source: str) -> None:
+def _footer(pen: ImageDraw, size: tuple[int, int], subject: PhotographAnswer, source: str) -> None:
+    """Write the notice and senod's version, after `source`, along the bottom of the picture."""
     pen.text((14, size[1] - 14), grade_wording.NOTICE, drawing.TEXT, font(20), "ls")
     pen.text((size[0] - 14, size[1] - 14), f"{source}senod {subject.algorithm}", drawing.QUIET, font(15), "rs")
 
 
-def _panel(pen: ImageDraw, subject: PhotographAnswer, graded: Graded) -> None:
+def _panel(pen: ImageDraw, subject: PhotographAnswer, graded: GradedPhotograph) -> None:
+    """Draw the column beside the torso: the grade, its probabilities, what drove it, the measures and the caveats."""
     assessment, width_px = graded.assessment, _RIGHT_PX - _LEFT_PX
     colour = _GRADE_COLOURS[assessment.grade]
     pen.text((_LEFT_PX, 36), "Aesthetic outcome, Harris scale: machine grade", drawing.QUIET, font(19), "ls")
     words = " to ".join(map(str.upper, assessment.words.split(" to ")))
     size_px = min(66, int(66 * width_px / pen.textlength(words, font(66))))
     pen.text((_LEFT_PX - 3, 100), words, colour, font(size_px), "ls")
-    top = (
-        _paragraph(
-            pen, (_LEFT_PX, 114), grade_wording.origin(subject.graded, subject.review), drawing.TEXT, 18, width_px
-        )
-        + 12
-    )
+    origin = grade_wording.origin(graded, subject.review)
+    top = _paragraph(pen, (_LEFT_PX, 114), origin, drawing.TEXT, 18, width_px) + 12
     for grade, probability in zip(Grade, assessment.probabilities, strict=True):
         shade = colour if grade is assessment.grade else drawing.QUIET
         pen.text((_LEFT_PX, top + 12), grade.title(), shade, font(19), "lm")
@@ -121,7 +112,8 @@ def _panel(pen: ImageDraw, subject: PhotographAnswer, graded: Graded) -> None:
         top = _paragraph(pen, (_LEFT_PX, top), caveat, drawing.ALERT, 17, width_px) + 3
 
 
-def _table(pen: ImageDraw, top: int, graded: Graded) -> int:
+def _table(pen: ImageDraw, top: int, graded: GradedPhotograph) -> int:
+    """Write the table of measures, and return the row below it."""
     measures = {measure.name: measure for measure in graded.assessment.measures}
     rows = []
     for (name, words), relative in zip(GEOMETRY.items(), DIMENSIONLESS, strict=True):
@@ -144,13 +136,14 @@ def _percent(probability: float) -> str:
 
 
 def _heading(pen: ImageDraw, top: int, text: str) -> int:
+    """Draw a rule with a heading under it, and return the row below that."""
     pen.line((_LEFT_PX, top + 12, _RIGHT_PX, top + 12), (70, 70, 70))
     pen.text((_LEFT_PX, top + 20), text, drawing.QUIET, font(17))
     return top + 46
 
 
 def _paragraph(pen: ImageDraw, corner: tuple[int, int], text: str, colour: Colour, size_px: int, width_px: int) -> int:
-    """Return the row below it."""
+    """Write wrapped text from its top left corner, and return the row below it."""
     left, top = corner
     letters = int(0.96 * width_px * len(text) / pen.textlength(text, font(size_px)))
     for line in textwrap.wrap(text, letters):

@@ -11,8 +11,7 @@ from pydicom import Dataset
 from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
 
-from senod_workers.aesthetics.answer import PhotographAnswer
-from senod_workers.aesthetics.graded import Graded
+from senod_workers.aesthetics.answer import GradedPhotograph, PhotographAnswer
 from senod_workers.aesthetics.reports import grade_wording
 from senod_workers.arrays import PixelPoint
 from senod_workers.contract import Reference
@@ -37,21 +36,18 @@ _UNITS = {
 
 
 def grade_report(
-    subject: PhotographAnswer, analyses: Sequence[PhotographAnswer], placement: Placement, predecessor: Reference | None
+    subject: PhotographAnswer, answers: Sequence[PhotographAnswer], placement: Placement, predecessor: Reference | None
 ) -> Dataset:
     """Report on the photographs of one study. `subject` is the one that is graded, if any is."""
     assert subject.header is not None
-    headers, graded = [analysis.header for analysis in analyses if analysis.header], subject.graded
-    comments = (
-        grade_wording.statement(subject.graded, subject.review)
-        if graded or subject.review
-        else [grade_wording.refusal(analyses)]
-    )
-    signed = [analysis for analysis in analyses if analysis.review]
+    headers, graded = [answer.header for answer in answers if answer.header], subject.graded
+    has_grade = graded or subject.review
+    comments = grade_wording.statement(graded, subject.review) if has_grade else [grade_wording.refusal(answers)]
+    signed = [answer for answer in answers if answer.review]
     comments += [grade_wording.other_view(each) for each in signed if each.header is not subject.header]
     texts = [
         *((codes.DCM.Comment, comment) for comment in (*comments, grade_wording.NOTICE)),
-        *((own_code("NOT_GRADED", "Photograph not graded"), line) for line in grade_wording.not_graded(analyses)),
+        *((own_code("NOT_GRADED", "Photograph not graded"), line) for line in grade_wording.not_graded(answers)),
     ]
     report = measurement_report(
         headers,
@@ -63,7 +59,7 @@ def grade_report(
             *(_opinion(subject.review) if subject.review else ()),
             *(hd.sr.TextContentItem(name, text, CONTAINS) for name, text in texts),
         ],
-        person=_person(subject.review) if subject.review else (),
+        person=_observer_context(subject.review) if subject.review else (),
     )
     if subject.review:
         reviews = sorted((each.review for each in signed if each.review), key=lambda review: review.version)
@@ -91,7 +87,7 @@ def _verifier(review: Review) -> Dataset:
     return observer
 
 
-def _person(review: Review) -> Sequence[Dataset]:
+def _observer_context(review: Review) -> Sequence[Dataset]:
     person = hd.sr.PersonObserverIdentifyingAttributes(_person_name(review), login_name=review.account)
     return list(hd.sr.ObserverContext(codes.DCM.Person, person))
 
@@ -110,7 +106,7 @@ def _opinion(review: Review) -> Iterator[Dataset]:
         yield hd.sr.CodeContentItem(own_code("RADIOTHERAPY", "Radiotherapy"), answer, CONTAINS)
 
 
-def _groups(graded: Graded, header: Header, algorithm: str, placement: Placement) -> list[Dataset]:
+def _groups(graded: GradedPhotograph, header: Header, algorithm: str, placement: Placement) -> list[Dataset]:
     """Return the group with the grade, then one for each line to draw, since OHIF draws one shape of a group."""
     marks = graded.landmarks
     lines = {
@@ -125,7 +121,7 @@ def _groups(graded: Graded, header: Header, algorithm: str, placement: Placement
         ),
     }
     return [
-        _group(graded, header, algorithm, placement),
+        _grade_group(graded, header, algorithm, placement),
         *(outline_group(name, graphic_data(line), header, placement, sizes) for name, (line, sizes) in lines.items()),
     ]
 
@@ -135,16 +131,16 @@ def _length(value: str, meaning: str, line: Sequence[PixelPoint]) -> hd.sr.Measu
     return hd.sr.Measurement(own_code(value, meaning), round(length_px), _PIXELS)
 
 
-def _group(graded: Graded, header: Header, algorithm: str, placement: Placement) -> Dataset:
-    """TID 1501. OHIF draws its first shape, labels that with its first five numbers, and shows no code."""
+def _grade_group(graded: GradedPhotograph, header: Header, algorithm: str, placement: Placement) -> Dataset:
+    """Return the group (TID 1501) with the grade, the measures and the landmarks.
+
+    OHIF draws its first shape, labels that with its first five numbers, and shows no code.
+    """
     assessment = graded.assessment
     stage, whose = ("AUTO", "Preliminary machine") if graded.is_automatic else ("GRADE", "Machine")
+    label = own_code(f"{stage}_{assessment.grade}", f"{whose} grade {assessment.grade.lower()}")
     numbers = [
-        (
-            own_code(f"{stage}_{assessment.grade}", f"{whose} grade {assessment.grade.lower()}"),
-            assessment.grade.number,
-            "{1:4}",
-        ),
+        (label, assessment.grade.number, "{1:4}"),
         *(
             (own_code(f"P_{grade}", f"Probability of the grade {grade.lower()}"), probability, "1")
             for grade, probability in zip(Grade, assessment.probabilities, strict=True)

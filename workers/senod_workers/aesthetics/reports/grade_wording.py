@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 
-from senod_workers.aesthetics.answer import PhotographAnswer
-from senod_workers.aesthetics.graded import Graded
+from senod_workers.aesthetics.answer import GradedPhotograph, PhotographAnswer
 from senod_workers.contract.review import Pose, Review
 from senod_workers.reasons import AWAITS_LANDMARKS
 
@@ -13,10 +12,10 @@ AWAITING = "It can be graded from landmarks placed by a person."
 NO_MACHINE_GRADE = "There is no machine grade: the reviewer could not place the landmarks."
 
 _TILT_TO_MENTION_DEGREES = 3
-"""For an analysis file from before the measures were levelled."""
+"""The least lean that earns a caveat, in an analysis file from before the measures were levelled."""
 
 
-def origin(graded: Graded | None, review: Review | None) -> str:
+def origin(graded: GradedPhotograph | None, review: Review | None) -> str:
     """Say who placed the landmarks."""
     if review:
         signed = f"Signed by {_signer(review)}"
@@ -34,22 +33,22 @@ def _signer(review: Review) -> str:
     return review.reviewer if review.reviewer.isascii() else review.account
 
 
-def other_view(analysis: PhotographAnswer) -> str:
+def other_view(answer: PhotographAnswer) -> str:
     """Give the grade of a view that was signed without landmarks, beside the one that gives the visit's grade."""
-    review = analysis.review
+    review = answer.review
     assert review is not None and review.opinion.own_grade is not None
     grade = review.opinion.own_grade.lower()
-    return f"Another view, signed without landmarks by {_signer(review)}: own grade {grade}. {label(analysis)}."
+    return f"Another view, signed without landmarks by {_signer(review)}: own grade {grade}. {label(answer)}."
 
 
-def scope(graded: Graded) -> str:
+def scope(graded: GradedPhotograph) -> str:
     """Say which measures the grade rests on."""
     if graded.assessment.uses_colour:
         return "It rests on shape, colour and scar."
     return "It rests on shape alone, and leaves colour and scar out."
 
 
-def levelling(graded: Graded) -> list[str]:
+def levelling(graded: GradedPhotograph) -> list[str]:
     """Return the sentence on how far the body leans, if the measures were levelled."""
     tilt = graded.landmarks.tilt_degrees
     if not tilt:
@@ -67,7 +66,7 @@ def own_grade(review: Review) -> list[str]:
     return [f"Reviewer's own grade: {opinion.own_grade.lower()}{when}."]
 
 
-def caveats(graded: Graded, review: Review | None = None) -> list[str]:
+def caveats(graded: GradedPhotograph, review: Review | None = None) -> list[str]:
     """Return what should make a reader look twice."""
     tilt = 0 if graded.landmarks.tilt_degrees else abs(graded.tilt_degrees)
     pose = review.pose if review else Pose()
@@ -82,7 +81,7 @@ def caveats(graded: Graded, review: Review | None = None) -> list[str]:
     return [note for note, applies in notes.items() if applies]
 
 
-def statement(graded: Graded | None, review: Review | None = None) -> list[str]:
+def statement(graded: GradedPhotograph | None, review: Review | None = None) -> list[str]:
     """Return all that a result says in words of a photograph that is graded or signed."""
     own = own_grade(review) if review else []
     if graded is None:
@@ -98,22 +97,20 @@ def statement(graded: Graded | None, review: Review | None = None) -> list[str]:
     ]
 
 
-def refusal(analyses: Sequence[PhotographAnswer]) -> str:
+def refusal(answers: Sequence[PhotographAnswer]) -> str:
     """Say that the study has no grade, and whether a person could still give it one."""
-    awaits = any(analysis.reason in AWAITS_LANDMARKS for analysis in analyses)
+    awaits = any(answer.reason in AWAITS_LANDMARKS for answer in answers)
     return "This study has no aesthetic grade." + (f" {AWAITING}" if awaits else "")
 
 
-def not_graded(analyses: Sequence[PhotographAnswer]) -> list[str]:
+def not_graded(answers: Sequence[PhotographAnswer]) -> list[str]:
     """Return a line for each photograph that gave no grade."""
-    return [
-        f"{label(each)} not graded: {each.reason.sentence}." for each in analyses if each.reason and not each.review
-    ]
+    return [f"{label(each)} not graded: {each.reason.sentence}." for each in answers if each.reason and not each.review]
 
 
-def label(analysis: PhotographAnswer) -> str:
+def label(answer: PhotographAnswer) -> str:
     """Name a photograph as a viewer does."""
-    header = analysis.header
+    header = answer.header
     if header is None or header.instance_number is None:
         return "Photograph"
     return f"Series {header.series_number}, image {header.instance_number}"

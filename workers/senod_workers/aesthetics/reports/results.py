@@ -11,7 +11,7 @@ from senod_workers.aesthetics.answer import PhotographAnswer
 from senod_workers.aesthetics.reports.grade_overlay import grade_overlay, own_grade_overlay, refusal_overlay
 from senod_workers.aesthetics.reports.grade_sr import grade_report
 from senod_workers.aesthetics.spec import AESTHETICS, OVERLAY, REPORT
-from senod_workers.analysis import has_picture, load_picture
+from senod_workers.analysis_file import has_picture, load_picture
 from senod_workers.reasons import DECLINED_TORSO, Reason
 from senod_workers.reports.common import place, series_block
 from senod_workers.topics.study import Member, Result, Study
@@ -29,14 +29,14 @@ def choose_view(members: Sequence[Member[PhotographAnswer]]) -> list[Member[Phot
     ]
 
 
-def _rank(analysis: PhotographAnswer) -> tuple[bool, tuple[float, ...], str] | None:
+def _rank(answer: PhotographAnswer) -> tuple[bool, tuple[float, ...], str] | None:
     """Return the key by which the photograph to report is chosen, or None if it is neither signed nor graded.
 
     A signed photograph comes before all others, and one with signed landmarks before one without.
     """
-    if analysis.review:
-        return True, (analysis.review.landmarks is not None,), analysis.content_key
-    return (False, analysis.graded.preference, analysis.content_key) if analysis.graded else None
+    if answer.review:
+        return True, (answer.review.landmarks is not None,), answer.content_key
+    return (False, answer.graded.preference, answer.content_key) if answer.graded else None
 
 
 def photograph_results(study: Study[PhotographAnswer]) -> Iterator[Result]:
@@ -44,58 +44,59 @@ def photograph_results(study: Study[PhotographAnswer]) -> Iterator[Result]:
 
     Pictures that may show no torso yield nothing, and are no cause for a new report.
     """
-    photographs = sorted((m for m in study.members if m.analysis.header), key=_viewing_order)
-    analyses = [member.analysis for member in photographs]
+    photographs = sorted((member for member in study.members if member.analysis.header), key=_viewing_order)
+    answers = [member.analysis for member in photographs]
     news = [member for member in photographs if member.is_new and _is_news(member.analysis)]
-    graded = max((m for m in photographs if _rank(m.analysis)), key=lambda m: _rank(m.analysis) or (), default=None)
-    if graded and graded.was_set_aside:
-        news.append(graded)
+    candidates = [member for member in photographs if _rank(member.analysis)]
+    chosen = max(candidates, key=lambda member: _rank(member.analysis) or (), default=None)
+    if chosen and chosen.was_set_aside:
+        news.append(chosen)
     worth_telling = news or [member for member in photographs if study.is_stale and _is_news(member.analysis)]
     if not worth_telling:
         return
-    subject = _with_latest_treatment((graded or worth_telling[0]).analysis, analyses)
-    block = series_block(analysis.header.series_number for analysis in analyses if analysis.header)
-    made_from = [str(study.revision), *map(_fingerprint, analyses)]
+    subject = _with_latest_treatment((chosen or worth_telling[0]).analysis, answers)
+    block = series_block(answer.header.series_number for answer in answers if answer.header)
+    made_from = [str(study.revision), *map(_made_from, answers)]
     assert subject.header is not None
     placed = partial(place, header=subject.header, block=block, instance_number=study.revision, made_from=made_from)
     if news and subject.review and not subject.graded:
-        yield Result(AESTHETICS, OVERLAY.kind, own_grade_overlay(subject, placed(OVERLAY)), graded)
-    elif news and graded is None:
-        yield Result(AESTHETICS, OVERLAY.kind, refusal_overlay(subject, analyses, placed(OVERLAY)), news[0])
-    elif graded and graded in news and has_picture(graded.file, AESTHETICS):
-        overlay = grade_overlay(subject, load_picture(graded.file, AESTHETICS), placed(OVERLAY))
-        yield Result(AESTHETICS, OVERLAY.kind, overlay, graded)
-    yield Result(AESTHETICS, REPORT.kind, grade_report(subject, analyses, placed(REPORT), study.predecessor))
+        yield Result(AESTHETICS, OVERLAY.kind, own_grade_overlay(subject, placed(OVERLAY)), chosen)
+    elif news and chosen is None:
+        yield Result(AESTHETICS, OVERLAY.kind, refusal_overlay(subject, answers, placed(OVERLAY)), news[0])
+    elif chosen and chosen in news and has_picture(chosen.file, AESTHETICS):
+        overlay = grade_overlay(subject, load_picture(chosen.file, AESTHETICS), placed(OVERLAY))
+        yield Result(AESTHETICS, OVERLAY.kind, overlay, chosen)
+    yield Result(AESTHETICS, REPORT.kind, grade_report(subject, answers, placed(REPORT), study.predecessor))
 
 
-def _with_latest_treatment(subject: PhotographAnswer, analyses: Sequence[PhotographAnswer]) -> PhotographAnswer:
+def _with_latest_treatment(subject: PhotographAnswer, answers: Sequence[PhotographAnswer]) -> PhotographAnswer:
     """Return the answer with the treatment that was signed last.
 
     The treatment belongs to the visit, so it is the last signature's, whichever view that is of.
     """
     if subject.review is None:
         return subject
-    last = max((analysis.review for analysis in analyses if analysis.review), key=lambda review: review.version)
+    last = max((answer.review for answer in answers if answer.review), key=lambda review: review.version)
     own = subject.review.opinion.model_dump(include={"own_grade", "was_blind"})
     opinion = last.opinion.model_copy(update=own)
     return replace(subject, review=subject.review.model_copy(update={"opinion": opinion}))
 
 
-def _is_news(analysis: PhotographAnswer) -> bool:
+def _is_news(answer: PhotographAnswer) -> bool:
     """Return whether this photograph's outcome is worth reporting to the PACS.
 
     A damaged secondary capture could be any screenshot, so only the operator hears of it.
     """
-    if analysis.failed:
-        return analysis.header is not None and analysis.header.sop_class_uid == VLPhotographicImageStorage
-    return analysis.reason in (None, Reason.OTHER_VIEW, Reason.NO_LANDMARKS, *DECLINED_TORSO)
+    if answer.failed:
+        return answer.header is not None and answer.header.sop_class_uid == VLPhotographicImageStorage
+    return answer.reason in (None, Reason.OTHER_VIEW, Reason.NO_LANDMARKS, *DECLINED_TORSO)
 
 
-def _fingerprint(analysis: PhotographAnswer) -> str:
-    """Corrected landmarks give new UIDs."""
-    landmarks = analysis.graded and (analysis.graded.is_automatic, analysis.graded.landmarks)
-    placed_and_signed = to_json([landmarks, analysis.review]).decode()
-    return f"{analysis.content_key} {analysis.algorithm} {analysis.reason} {placed_and_signed}"
+def _made_from(answer: PhotographAnswer) -> str:
+    """Return all that the results say of a photograph. UIDs derive from it, so corrected landmarks give new ones."""
+    landmarks = answer.graded and (answer.graded.is_automatic, answer.graded.landmarks)
+    placed_and_signed = to_json([landmarks, answer.review]).decode()
+    return f"{answer.content_key} {answer.algorithm} {answer.reason} {placed_and_signed}"
 
 
 def _viewing_order(member: Member[PhotographAnswer]) -> tuple[int, int, str]:

@@ -18,7 +18,7 @@ WIDTH_PX = 1020
 HEIGHT_PX = 900
 
 _NECK_SHOWN = 0.06
-"""Above the notch, in widths of the chest: about 2 cm."""
+"""How much shows above the notch, in widths of the chest: about 2 cm."""
 _MARGIN = 0.13
 _FINE = 2
 """Marks are drawn this much larger and then reduced, which smooths them."""
@@ -45,6 +45,7 @@ def draw_torso_picture(photograph: Photograph, stored: Landmarks) -> Image:
 
 
 def _crop(landmarks: Landmarks, shape: tuple[int, ...]) -> tuple[Points, Points]:
+    """Return the top left and bottom right corners of the part to show. It leaves out the face."""
     breasts = landmarks.right, landmarks.left
     points = np.vstack([*(spline(b.contour) for b in breasts), *(b.nipple for b in breasts), landmarks.notch])
     chest_px = np.ptp(points[:, 1])
@@ -94,7 +95,7 @@ def _lowest(breast: Breast) -> PixelPoint:
 
 
 def _line(pen: ImageDraw, points: Points, colour: Colour, width_px: int) -> None:
-    """Draw a line with a dark edge. A dark edge keeps a bright line visible on any skin."""
+    """Draw a line with a dark edge, which keeps it visible on any skin."""
     xy = points[:, ::-1].ravel().tolist()
     pen.line(xy, (0, 0, 0, 170), (width_px + 2) * _FINE, joint="curve")
     pen.line(xy, colour, width_px * _FINE + 1, joint="curve")

@@ -3,12 +3,28 @@
 import math
 import re
 from contextlib import suppress
+from typing import Any
 
 from pydicom import Dataset
+from pydicom.multival import ConstrainedList
 from pydicom.sr.coding import Code, snomed_mapping  # type: ignore[attr-defined]
 from pydicom.valuerep import DA, TM
 
-from senod_workers.images.headers.identity import text, values
+
+def values(dataset: Dataset, keyword: str) -> list[Any]:
+    """Return an attribute's values or items: none if it is absent, empty or malformed."""
+    try:
+        value = dataset.get(keyword)
+    except Exception:  # noqa: BLE001 - pydicom converts on first use, and damaged bytes raise anything
+        return []
+    if isinstance(value, ConstrainedList | list):
+        return list(value)
+    return [] if value is None or value == "" else [value]
+
+
+def text(dataset: Dataset, keyword: str) -> str:
+    """Return an attribute as trimmed text, with a backslash between values. It is empty if absent."""
+    return "\\".join(str(value) for value in values(dataset, keyword)).strip(" \0")
 
 
 def words(dataset: Dataset, keyword: str) -> list[str]:
@@ -67,6 +83,17 @@ def time(dataset: Dataset, keyword: str) -> str:
         if TM(digits) is not None:
             return digits
     return ""
+
+
+def sex(dataset: Dataset) -> str:
+    """Return F, M or O, or nothing if Patient's Sex is anything else."""
+    stated = word(dataset, "PatientSex")
+    return stated if stated in ("F", "M", "O") else ""
+
+
+def sop_class(dataset: Dataset) -> str:
+    """Return the SOP Class UID. Research copies may have it only in the file's meta information."""
+    return text(dataset, "SOPClassUID") or text(getattr(dataset, "file_meta", Dataset()), "MediaStorageSOPClassUID")
 
 
 def known_code(item: Dataset, known: list[Code]) -> Code | None:

@@ -76,12 +76,15 @@ def _original(tag: BaseTag, value: bytes) -> Dataset:
 
 
 def _is_utf_8(value: bytes) -> bool:
-    """ISO 2022 text can be all ASCII bytes, and is known by its escapes."""
+    """Tell whether bytes are UTF-8. ISO 2022 text is not, though its bytes can all be ASCII: its escapes show it."""
     return b"\x1b" not in value and value.decode(errors="ignore").encode() == value
 
 
 def _as_written(value: bytes, codecs: list[str]) -> tuple[bytes, list[str]]:
-    """Western text is almost never valid UTF-8 by chance, so the bytes tell the two apart."""
+    """Return a value's bytes and the codecs to read them with, given the `codecs` that the header names.
+
+    Western text is almost never valid UTF-8 by chance, so the bytes tell the two apart.
+    """
     if _GB_2312_ESCAPE in value:  # pydicom leaves this escape sequence in the text
         return value.replace(_GB_2312_ESCAPE, b"").replace(b"\x1b(B", b""), ["gbk"]
     if len(codecs) == 1 and codecs[0] in (_DEFAULT, _UTF_8, python_encoding["ISO_IR 100"]) and b"\x1b" not in value:

@@ -8,7 +8,7 @@ from typing import BinaryIO
 
 from pydicom.filereader import read_partial
 
-from senod_workers.images.headers.identity import text
+from senod_workers.images.headers.attributes import text
 
 _PIXEL_DATA = 0x7FE0_0010
 _ROWS, _COLUMNS, _FRAMES = 0x0028_0010, 0x0028_0011, 0x0028_0008

@@ -8,9 +8,9 @@ from pydicom import Dataset, uid
 
 from senod_workers.contract import LOSSLESS_SYNTAXES
 from senod_workers.images.headers import views
-from senod_workers.images.headers.attributes import date, items, number, numbers, of_frame, time, word
+from senod_workers.images.headers.attributes import date, items, number, numbers, of_frame, sex, text, time
 from senod_workers.images.headers.character_sets import copy_undeclared_text
-from senod_workers.images.headers.identity import identify, text
+from senod_workers.images.headers.identity import identify
 from senod_workers.images.headers.kinds import is_synthetic
 
 _RAW_CLASSES = (uid.DigitalMammographyXRayImageStorageForProcessing, uid.DigitalXRayImageStorageForProcessing)
@@ -46,7 +46,7 @@ class Header:
     content_time: str
     acquisition_time: str
     source_uids: tuple[str, ...]
-    """Of the For Processing images that this one was made from."""
+    """The UIDs of the For Processing images that this one was made from."""
     is_lossy: bool
     instance_number: int | None = None
     is_spacing_assumed: bool = False
@@ -85,7 +85,6 @@ def tidy_header(dataset: Dataset) -> Header:
     """Return the header of a data set, or raise `NotSearchedError` if no result could refer to it."""
     identity = identify(dataset)
     rows, columns = number(dataset, "Rows"), number(dataset, "Columns")
-    syntax, lossy = text(dataset.file_meta, "TransferSyntaxUID"), text(dataset, "LossyImageCompression")
     return Header(
         sop_class_uid=identity.sop_class_uid,
         sop_instance_uid=identity.sop_instance_uid,
@@ -103,14 +102,20 @@ def tidy_header(dataset: Dataset) -> Header:
         content_time=time(dataset, "ContentTime"),
         acquisition_time=time(dataset, "AcquisitionTime"),
         source_uids=_raw_sources(dataset),
-        is_lossy=lossy == "01"
-        or syntax in (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit)
-        or (lossy != "00" and syntax not in (*LOSSLESS_SYNTAXES, "")),
+        is_lossy=_is_lossy(dataset),
         instance_number=next(map(int, numbers(dataset, "InstanceNumber")), None),
         is_synthetic=is_synthetic(dataset),
         stated_spacing_mm=_pair(dataset, "ImagerPixelSpacing") or _spacing_mm(dataset),
         station=text(dataset, "StationName")[:_LONG_STRING_BYTES],
     )
+
+
+def _is_lossy(dataset: Dataset) -> bool:
+    """Tell whether compression has lost detail. Where the syntax allows loss, it has, unless the header denies it."""
+    syntax, stated = text(dataset.file_meta, "TransferSyntaxUID"), text(dataset, "LossyImageCompression")
+    if stated == "01" or syntax in (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit):
+        return True
+    return stated != "00" and syntax not in (*LOSSLESS_SYNTAXES, "")
 
 
 def _raw_sources(dataset: Dataset) -> tuple[str, ...]:
@@ -126,7 +131,10 @@ def _raw_sources(dataset: Dataset) -> tuple[str, ...]:
 
 
 def _patient_and_study(source: Dataset) -> Dataset:
-    """Identifiers stay as they are, even if over-long, so that they still match in the PACS."""
+    """Return the attributes that file a result with its source, made valid.
+
+    Identifiers stay as they are, even if over-long, so that they still match in the PACS.
+    """
     tidy = Dataset()
     for keyword in (*_ALWAYS_COPIED, "StudyInstanceUID"):
         # pydicom cannot serialise an empty name among several.
@@ -137,8 +145,7 @@ def _patient_and_study(source: Dataset) -> Dataset:
     for keyword in _ISSUERS:
         for issuer in items(source, keyword)[:1]:
             setattr(tidy, keyword, [_copy_present(issuer, Dataset(), _ISSUER_PARTS)])
-    sex = word(source, "PatientSex")
-    tidy.PatientSex = sex if sex in ("F", "M", "O") else ""
+    tidy.PatientSex = sex(source)
     tidy.PatientBirthDate = date(source, "PatientBirthDate")
     tidy.StudyDate = date(source, "StudyDate")
     tidy.StudyTime = time(source, "StudyTime")
@@ -157,7 +164,10 @@ def _copy_present(source: Dataset, target: Dataset, keywords: tuple[str, ...]) -
 
 
 def _spacing_mm(dataset: Dataset) -> tuple[float, float] | None:
-    """Pixel Spacing that differs from the detector's has been corrected for magnification already."""
+    """Return the spacing in the breast, which is the detector's over the magnification.
+
+    Pixel Spacing that differs from the detector's has been corrected for that already.
+    """
     stated = _pair(of_frame(dataset, "PixelMeasuresSequence"), "PixelSpacing")
     detector = _pair(dataset, "ImagerPixelSpacing")
     if detector is None:
@@ -169,6 +179,6 @@ def _spacing_mm(dataset: Dataset) -> tuple[float, float] | None:
 
 
 def _pair(dataset: Dataset, keyword: str) -> tuple[float, float] | None:
-    """Converters write 0 or 1 mm where they know nothing."""
+    """Return a spacing, or None if it is absent or is the 0 or 1 mm that converters write where they know nothing."""
     found = numbers(dataset, keyword)
     return (found[0], found[-1]) if found and min(found) > 0 and set(found) != {1} else None

@@ -6,8 +6,7 @@ from pydicom import Dataset, uid
 from pydicom.sr.codedict import codes
 
 from senod_workers.contract import GENERAL_X_RAY_CLASSES, MAMMOGRAM_CLASSES, TOMOSYNTHESIS_CLASSES
-from senod_workers.images.headers.attributes import items, known_code, number, of_frame, word, words
-from senod_workers.images.headers.identity import sop_class, text
+from senod_workers.images.headers.attributes import items, known_code, number, of_frame, sop_class, text, word, words
 from senod_workers.images.headers.views import read_modifiers, read_view
 from senod_workers.reasons import Reason
 
@@ -50,15 +49,13 @@ def reason_to_skip(dataset: Dataset) -> Reason | None:
     has_implant = word(dataset, "BreastImplantPresent") == "YES"
     # TOMO_2D is the ordinary exposure of a combined exam.
     is_slice_or_projection = any(value.startswith("TOMO") and value != "TOMO_2D" for value in image_type)
-    checks: list[tuple[object, Reason]] = [
-        (
-            "YES" in words(dataset, "QualityControlImage") + words(dataset, "QualityControlSubject"),
-            Reason.QUALITY_CONTROL,
-        ),
+    is_quality_control = "YES" in words(dataset, "QualityControlImage") + words(dataset, "QualityControlSubject")
+    checks: list[tuple[bool, Reason]] = [
+        (is_quality_control, Reason.QUALITY_CONTROL),
         (read_view(dataset) == "SPECIMEN", Reason.SPECIMEN),
         *((code in modifiers, reason) for code, reason in _SKIPPED_MODIFIERS.items()),
         (is_slice_or_projection and not is_synthetic(dataset), Reason.TOMOSYNTHESIS),
-        *((any(v.startswith(s) for v in image_type), reason) for s, reason in _SKIPPED_IMAGE_TYPES.items()),
+        *((term.startswith(starts), reason) for starts, reason in _SKIPPED_IMAGE_TYPES.items() for term in image_type),
         *((_says(dataset, keyword, pattern), reason) for (keyword, pattern), reason in _SKIPPED_WORDS.items()),
         (_magnification(dataset) >= _MAGNIFIED_FROM, Reason.MAGNIFICATION),
         (has_implant and codes.CID4015.ImplantDisplaced not in modifiers, Reason.IMPLANT),

@@ -8,8 +8,8 @@ from pydicom import Dataset, uid
 
 from senod_workers.contract import GENERAL_X_RAY_CLASSES, TOMOSYNTHESIS_CLASSES, Unsearched
 from senod_workers.images.headers.header import tidy_header
-from senod_workers.images.headers.identity import AFTER_IDENTITY, read_until
 from senod_workers.images.headers.kinds import is_mammogram, is_tomosynthesis
+from senod_workers.images.headers.reading import AFTER_IDENTITY, read_until
 from senod_workers.images.headers.views import read_side, read_view
 from senod_workers.reasons import NotSearchedError, Reason
 
@@ -17,7 +17,7 @@ JUDGED_CLASSES = (*GENERAL_X_RAY_CLASSES, *TOMOSYNTHESIS_CLASSES, uid.SecondaryC
 """The storage classes for which only the header tells whether an object is wanted."""
 
 _STOPS = (0x7E01_0011, 0x5200_9230, AFTER_IDENTITY)
-"""After the name of Hologic's private block, before a volume's many frames, and after the UIDs."""
+"""The tags to read up to: after the name of Hologic's private block, before a volume's frames, and after the UIDs."""
 
 
 def is_kept(path: Path, sop_class_uid: str) -> bool:

@@ -6,8 +6,7 @@ from pydicom import Dataset
 from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
 
-from senod_workers.images.headers.attributes import items, known_code, letters, numbers, of_frame, word, words
-from senod_workers.images.headers.identity import text
+from senod_workers.images.headers.attributes import items, known_code, letters, numbers, of_frame, text, word, words
 
 VIEWS: dict[str, Code] = {
     "CC": codes.CID4014.CranioCaudal,

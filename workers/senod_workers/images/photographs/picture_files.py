@@ -45,7 +45,10 @@ def stand_in_header(digest: str, start: bytes = b"") -> Dataset:
 
 
 def read_picture(source: Path | BytesIO, *, may_be_rgb: bool = False, profile: bytes | None = None) -> Photograph:
-    """Raise `NotSearchedError` for unusable pixels. `may_be_rgb` and `profile` are what a DICOM header says."""
+    """Return the photograph in a JPEG or PNG, or raise `NotSearchedError` if its pixels cannot be used.
+
+    `may_be_rgb` and `profile` are what a DICOM header says of it.
+    """
     try:
         with PIL.Image.open(source, formats=["JPEG", "PNG"]) as stored:
             shape = stored.height, stored.width
@@ -70,7 +73,7 @@ def read_picture(source: Path | BytesIO, *, may_be_rgb: bool = False, profile: b
 
 
 def to_srgb(rgb: Image, profile: bytes | None) -> Image:
-    """Phones write Display P3. A profile that cannot be used is ignored, as viewers do."""
+    """Convert from an ICC profile, such as a phone's Display P3. One that cannot be used is ignored, as viewers do."""
     if profile:
         with suppress(ImageCms.PyCMSError):
             picture = PIL.Image.fromarray(rgb)
@@ -102,7 +105,10 @@ def _jpeg(stored: JpegImageFile, may_be_rgb: bool) -> Image:
 
 
 def _check_jpeg(stream: bytes) -> None:
-    """Pillow hides libjpeg's complaints, and after one the rest of a picture may be shifted or tinted."""
+    """Decode the stream again in a process of its own, and raise `NotSearchedError` if libjpeg complains.
+
+    Pillow hides those complaints, and after one the rest of a picture may be shifted or tinted.
+    """
     _, complaints = isolated(partial(_decode_roughly, stream))
     check_complaints(complaints, stream)
 
@@ -112,7 +118,10 @@ def _decode_roughly(stream: bytes) -> None:
 
 
 def _looks_rgb(components: Image) -> bool:
-    """Shading moves red, green and blue the same way. It moves Cb and Cr in opposite ways, or not at all."""
+    """Tell whether three components are RGB, and not YCbCr.
+
+    Shading moves red, green and blue the same way. It moves Cb and Cr in opposite ways, or not at all.
+    """
     steps = np.sign(np.diff(reduce(components, 128).astype(int), axis=0))
     return bool((np.abs(steps.sum(axis=2)) == 3).sum() > 0.35 * np.count_nonzero(steps[..., 0]))
 

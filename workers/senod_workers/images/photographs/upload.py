@@ -12,7 +12,7 @@ from senod_workers.contract import Upload
 from senod_workers.images.photographs.picture_files import read_picture
 from senod_workers.reasons import NotSearchedError, Reason
 
-MANUFACTURER = "senod upload"
+_MANUFACTURER = "senod upload"
 """The manufacturer of an upload. It differs from that of senod's results, which are never analysed."""
 
 
@@ -53,7 +53,7 @@ def _dataset(rgb: Image, upload: Upload) -> Dataset:
         request.RequestedProcedureID = upload.requested_procedure_id
         request.RequestedProcedureDescription = upload.requested_procedure
         dataset.RequestAttributesSequence = [request]
-    dataset.Modality, dataset.Manufacturer = "XC", MANUFACTURER
+    dataset.Modality, dataset.Manufacturer = "XC", _MANUFACTURER
     dataset.SeriesNumber, dataset.InstanceNumber = 1, None
     dataset.ImageType, dataset.PatientOrientation = ["DERIVED", "PRIMARY"], []
     dataset.BodyPartExamined, dataset.ImageLaterality = "BREAST", "B"

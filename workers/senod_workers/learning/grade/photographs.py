@@ -9,9 +9,10 @@ import numpy as np
 from rich.progress import Progress
 
 from senod_workers.aesthetics.assessment import WORKING_PX, measure
-from senod_workers.aesthetics.graded import facing, find_gradable
+from senod_workers.aesthetics.finding import find_gradable
 from senod_workers.aesthetics.landmark_file import SUFFIX, read_landmarks
 from senod_workers.aesthetics.plausibility import LandmarkError
+from senod_workers.aesthetics.posing import facing
 from senod_workers.arrays import Image
 from senod_workers.contract.landmarks import Landmarks
 from senod_workers.contract.measures import ALL, EXTRACTOR

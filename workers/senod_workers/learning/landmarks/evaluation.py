@@ -8,7 +8,7 @@ from typing import get_args
 
 from rich.progress import Progress
 
-from senod_workers.aesthetics.graded import find_gradable
+from senod_workers.aesthetics.finding import find_gradable
 from senod_workers.contract.measures import DIMENSIONLESS
 from senod_workers.learning.datasets.marked import DatasetError
 from senod_workers.learning.landmarks.errors import LandmarkResult, landmark_errors
@@ -23,8 +23,7 @@ from senod_workers.learning.landmarks.trials import (
     other_pictures,
     site_trials,
 )
-from senod_workers.phantoms.torso import Defect
-from senod_workers.phantoms.torso_lamps import Lighting
+from senod_workers.phantoms.torso import Defect, Lighting
 from senod_workers.pipeline import use_one_core
 from senod_workers.reasons import NotSearchedError, Reason
 from senod_workers.words import as_cell

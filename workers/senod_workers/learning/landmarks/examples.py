@@ -12,9 +12,17 @@ from senod_workers.aesthetics.finding.picture import Chest, blur, log_colour
 from senod_workers.aesthetics.finding.prior import ARMPITS, CONTOURS, NIPPLES
 from senod_workers.aesthetics.measuring.asymmetry import spline
 from senod_workers.arrays import Image, Points
-from senod_workers.phantoms.torso import SKIN_TONES, Defect, Look, Torso, draw_torso, random_look, random_shape_cm
-from senod_workers.phantoms.torso_body import Arms
-from senod_workers.phantoms.torso_lamps import Lighting
+from senod_workers.phantoms.torso import (
+    SKIN_TONES,
+    Arms,
+    Defect,
+    Lighting,
+    Look,
+    Torso,
+    draw_torso,
+    random_look,
+    random_shape_cm,
+)
 
 EXAMPLE_SHAPE = (176, 144)
 

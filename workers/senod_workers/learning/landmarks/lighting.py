@@ -12,7 +12,7 @@ from senod_workers.learning.landmarks.errors import LandmarkResult
 from senod_workers.learning.landmarks.report import TrialResult
 from senod_workers.learning.landmarks.trials import TorsoRecipe
 from senod_workers.learning.markdown import markdown_table
-from senod_workers.phantoms.torso_lamps import Lighting
+from senod_workers.phantoms.torso import Lighting
 
 LIFT_CM = 4.0
 MAX_EVEN_PLBC = 0.02

@@ -10,9 +10,9 @@ from rich.progress import Progress
 
 from senod_workers.aesthetics.assessment import WORKING_PX
 from senod_workers.aesthetics.finding.prior import shipped_prior
-from senod_workers.aesthetics.graded import facing
 from senod_workers.aesthetics.landmark_file import SUFFIX, read_landmarks
 from senod_workers.aesthetics.plausibility import LandmarkError
+from senod_workers.aesthetics.posing import facing
 from senod_workers.arrays import Image, Points
 from senod_workers.contract.landmarks import Landmarks
 from senod_workers.images.headers import BEFORE_PIXELS, read_until, tidy_header
@@ -20,8 +20,7 @@ from senod_workers.images.photographs import Photograph, is_picture_file, read_p
 from senod_workers.learning.datasets.marked import DatasetError
 from senod_workers.learning.datasets.tables import TableRow, read_table
 from senod_workers.learning.landmarks.shape_prior import Case, read_cases, split_cases
-from senod_workers.phantoms.torso import SKIN_TONES, Look, Style, draw_torso, random_look
-from senod_workers.phantoms.torso_body import Arms
+from senod_workers.phantoms.torso import SKIN_TONES, Arms, Look, Style, draw_torso, random_look
 from senod_workers.reasons import NotSearchedError, Reason
 
 TABLE = "photographs.csv"

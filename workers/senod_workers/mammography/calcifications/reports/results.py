@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from senod_workers import __version__
-from senod_workers.analysis import has_picture, load_picture
+from senod_workers.analysis_file import has_picture, load_picture
 from senod_workers.arrays import Image
 from senod_workers.contract import STANDARD_VIEWS, WorklistFlag
 from senod_workers.images.headers import Header

@@ -11,7 +11,8 @@ from scipy.interpolate import PchipInterpolator
 
 from senod_workers.aesthetics.finding.prior import ARMPITS, CONTOURS, NIPPLES
 from senod_workers.arrays import Image, Points, Values
-from senod_workers.phantoms.torso_body import Arms, TorsoBody, TorsoCanvas, curve, ramp
+from senod_workers.phantoms.torso.canvas import TorsoBody, TorsoCanvas, curve, ramp
+from senod_workers.phantoms.torso.look import Arms
 
 _ARM_DEGREES = {"down": (5, 14), "close": (-5, 2), "hips": (22, 36), "raised": (135, 160)}
 _HAIR = (0.03, 0.018, 0.01)

@@ -1,4 +1,4 @@
-"""Small features on the midline: the hollow of the sternal notch, and marks in ink."""
+"""Find the small features on the midline: the sternal notch, and the scale mark in ink."""
 
 import cv2
 import numpy as np
@@ -18,7 +18,16 @@ _MARK_WIDTHS = (0.52, 1.02)
 """25 cm, in the armpit widths of patients from 25 to 48 cm wide."""
 
 
-def find_hollow(chest: Chest, belief: Belief, axis: Axis) -> Values | None:
+def find_notch(chest: Chest, belief: Belief, axis: Axis, ink: Points, width: float) -> Values | None:
+    """Return the sternal notch, if it shows: as the ink dot from which a scale mark was measured, or as a hollow."""
+    expected = belief.points[NOTCH]
+    dots = ink[np.linalg.norm(ink - expected, axis=1) < 2 * belief.spread(NOTCH, DOWN)]
+    if len(dots) == 1 and choose_scale_mark(ink, expected, axis, width) is not None:
+        return np.asarray(dots[0])
+    return _find_hollow(chest, belief, axis)
+
+
+def _find_hollow(chest: Chest, belief: Belief, axis: Axis) -> Values | None:
     """Return the shaded dip between the collarbones, if one shows near where the notch is expected."""
     # A median takes out chains and moles, which are thinner than the hollow.
     brightness = cv2.medianBlur(cv2.medianBlur(chest.colour[..., 0].copy(), 5), 5)

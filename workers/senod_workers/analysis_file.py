@@ -1,4 +1,4 @@
-"""What became of one image, and the file that carries it from its own job to its study's."""
+"""The analysis of one image, and the file that carries it from the image's own job to its study's."""
 
 import json
 from collections.abc import Mapping
@@ -40,8 +40,10 @@ class Analysis(ImageFacts):
     @property
     def reason(self) -> Reason | None:
         """Why any topic failed, or else why the first did not analyse the image. None if it did."""
-        failures = [answer.reason for answer in self.answers.values() if answer.failed]
-        return [*failures, *(answer.reason for answer in self.answers.values()), self.unwanted][0]
+        answers = list(self.answers.values())
+        if not answers:
+            return self.unwanted
+        return next((answer for answer in answers if answer.failed), answers[0]).reason
 
     def answer(self, kind: type[AnyAnswer]) -> AnyAnswer | None:
         """Return the answer of this class, if its topic wants the image."""
@@ -88,9 +90,8 @@ def save_analysis(path: Path, analysis: Analysis, pictures: Mapping[str, Image])
     with ZipFile(path, "w") as bundle:
         bundle.writestr(_JSON, stored.model_dump_json())
         for topic, picture in pictures.items():
-            bundle.writestr(
-                f"{topic}.png", png_encode(picture, level=1, filter=PNG.FILTER.UP, strategy=PNG.STRATEGY.RLE)
-            )
+            png = png_encode(picture, level=1, filter=PNG.FILTER.UP, strategy=PNG.STRATEGY.RLE)
+            bundle.writestr(f"{topic}.png", png)
 
 
 def load_analysis(path: Path) -> Analysis:
@@ -130,8 +131,9 @@ def _adapter(topic: str) -> TypeAdapter[Answer]:
 
 
 def _from_format_1(old: dict[str, Any]) -> dict[str, Any]:
-    """Format 1 had one answer, of one of two topics, among the keys of the image."""
-    topic, keys = ("aesthetics", "graded review") if old["is_photograph"] else ("calcifications", "findings display")
+    """Return format 1 as format 2. It had one answer, of one of two topics, among the keys of the image."""
+    topic = "aesthetics" if old["is_photograph"] else "calcifications"
+    keys = ("graded", "review") if old["is_photograph"] else ("findings", "display")
     is_unwanted = old["reason"] in ("not_a_mammogram", "own_result")
     return {
         "format": 2,
@@ -139,5 +141,5 @@ def _from_format_1(old: dict[str, Any]) -> dict[str, Any]:
         "header": old["header"],
         "likeness": old.get("likeness"),
         "unwanted": old["reason"] if is_unwanted else None,
-        "answers": {} if is_unwanted else {topic: {key: old[key] for key in ("algorithm", "reason", *keys.split())}},
+        "answers": {} if is_unwanted else {topic: {key: old[key] for key in ("algorithm", "reason", *keys)}},
     }

@@ -1,5 +1,6 @@
-"""Which DICOM objects may be photographs, and how to decode them."""
+"""Tell which DICOM objects may be photographs of a torso, and decode them."""
 
+import re
 from dataclasses import replace
 from io import BytesIO
 from pathlib import Path
@@ -24,10 +25,22 @@ from senod_workers.orientation import Orientation
 from senod_workers.reasons import NotSearchedError, Reason
 
 _NO_CAMERA = {"CR", "CT", "DX", "MG", "MR", "NM", "PT", "RF", "US", "XA"}
-"""Their colour captures are screens and renderings, and a rendered CT can look like a torso."""
+"""Modalities whose colour captures are screens and renderings, and a rendered CT can look like a torso."""
+
+_OTHER_PARTS = frozenset(
+    """
+    ABDOMEN ABDOMENPELVIS ANKLE ANUS ARM BACK BLADDER BRAIN BRONCHUS BUTTOCK CALF CERVIX CHEEK COLON CORNEA DUODENUM EAR
+    ELBOW ESOPHAGUS EXTREMITY EYE EYELID FACE FINGER FLANK FOOT FOREARM GLUTEAL HAND HEAD HEADNECK HEART HEEL HIP
+    INGUINAL JAW KNEE LARYNX LEG LIP LOWERLEG LOWERLIMB LOWERTRUNK MOUTH NAIL NECK NOSE ORBIT PELVIS PENIS PERINEUM
+    PHARYNX RECTUM RETINA SCALP SCAPULA SCLERA SCROTUM SHOULDER SKULL SPINE STOMACH THIGH THUMB THYROID TOE TONGUE TOOTH
+    UPPERARM UPPERLIMB UTERUS VAGINA VULVA WRIST
+    """.split()  # noqa: SIM905
+)
+"""The parts in DICOM PS3.16 Annex L that a camera sees, and a few plain words. The pixels decide on any other."""
+_SIDE = re.compile(r"\b(LEFT|RIGHT|BOTH|LT|RT|L|R)\b")
 
 _CAMERA_SYNTAXES = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit, "1.2.840.10008.1.2.4.55")
-"""The last is progressive JPEG, which DICOM has retired."""
+"""The kinds of JPEG that cameras write. The last is progressive JPEG, which DICOM has retired."""
 
 
 def is_photograph(dataset: Dataset) -> bool:
@@ -37,6 +50,12 @@ def is_photograph(dataset: Dataset) -> bool:
         return sop_class == uid.VLPhotographicImageStorage
     is_colour = word(dataset, "PhotometricInterpretation").startswith(("RGB", "YBR", "PALETTE"))
     return is_colour and word(dataset, "Modality") not in _NO_CAMERA
+
+
+def names_another_part(dataset: Dataset) -> bool:
+    """Tell whether Body Part Examined names a part that is not the breast or the chest, with or without a side."""
+    part = re.sub("[^A-Z]", "", _SIDE.sub("", word(dataset, "BodyPartExamined").replace("_", " ")))
+    return part in _OTHER_PARTS or part.removesuffix("S") in _OTHER_PARTS
 
 
 def read_photograph(path: Path, dataset: Dataset, header: Header) -> Photograph:

@@ -1,21 +1,14 @@
-"""The relief of a torso phantom: a body built around a shape's landmarks. Lengths are centimetres from the notch."""
+"""The canvas on which every style draws a body's relief. Lengths are centimetres from the notch."""
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
 
 import cv2
 import numpy as np
 
 from senod_workers.aesthetics.finding.picture import magnitude
-from senod_workers.aesthetics.finding.prior import ARMPITS, CONTOURS, NIPPLES
 from senod_workers.aesthetics.measuring.asymmetry import spline
 from senod_workers.arrays import Image, Points, Values
-
-Arms = Literal["down", "close", "hips", "raised"]
-"""Close arms lie against the trunk."""
-
-_ARM_DEGREES = {"down": (2, 12), "close": (-8, 0), "hips": (20, 35), "raised": (150, 170)}
 
 
 @dataclass(frozen=True)
@@ -119,86 +112,3 @@ def ramp(values: Image, start: float, end: float) -> Image:
 def curve(points: Values) -> Points:
     """Return 120 points on the spline through `points`."""
     return spline(points, 120)
-
-
-def build_body(
-    canvas: TorsoCanvas, shape_cm: Points, rng: np.random.Generator, *, arms: Arms, flat_side: int | None
-) -> TorsoBody:
-    """Build a body around a shape's landmarks, with its breasts not yet raised. `flat_side` has had a mastectomy."""
-    y, x = canvas.grid_cm
-    neck, waist, shoulder = rng.uniform(4.8, 6.5), rng.uniform(0.8, 1.0), rng.uniform(-2.5, 1.5)
-    chin, arm_degrees, arm_width = rng.uniform(-10, -6.5), rng.uniform(*_ARM_DEGREES[arms]), rng.uniform(7, 10)
-    head = ramp(canvas.distance((chin - 11, 0), (11, 7.8)), 1.01, 0.99)
-    halves, limbs, cuts, breasts = [], [], [], []
-    for side, out in enumerate((-1, 1)):
-        contour = curve(shape_cm[CONTOURS[side]])
-        top, half = shape_cm[ARMPITS[side]] * (1, out)
-        level = min(shoulder + 0.5 * (top - shape_cm[list(ARMPITS), 0].mean()) + rng.normal(0, 0.3), top - 5)
-        ribs = min(half, float((out * contour[:30, 1]).min())) - 0.2
-        collar = curve(
-            np.array([(-20, neck), (-12, neck), (level - 5, neck + 0.6), (level - 2, 0.68 * half), (level, half)])
-        )
-        flank = curve(
-            np.array([(top, half), (top + 5, ribs), (24, ribs - 0.6), (36, waist * half), (52, half + 1), (110, half)])
-        )
-        halves.append(np.vstack([collar, flank]) * (1, out))
-        arm = _arm(top, half, level, np.radians(arm_degrees + rng.normal(0, 2)), arm_width)
-        limbs.append(canvas.fill(arm * (1, out)))
-        breast = canvas.fill(np.vstack([contour, (level + 1, contour[-1, 1]), (level + 1, contour[0, 1])]))
-        breasts.append(breast * (side != flat_side))
-        beside = np.maximum(canvas.fill(np.vstack([flank, (110, 0), (top, 0)]) * (1, out)), breasts[-1])
-        cuts.append(cv2.dilate(beside, np.ones((3, 3), np.uint8)) * (1 - beside) * (y > top) * (out * x > 3))
-    trunk = canvas.fill(np.vstack([halves[0], halves[1][::-1]]))
-    cover = np.maximum.reduce([trunk, head, *limbs, *breasts])
-    height = 0.8 * canvas.inflate(cover * (np.maximum(*cuts) < 0.2), 8.0)
-    height += 0.6 * canvas.inflate(head, 6.0) - 2 * ramp(y, 1, -5) * (1 - head)
-
-    hollow = np.exp(-0.5 * canvas.distance((rng.uniform(-1.0, 0), 0), (rng.uniform(0.9, 1.5), 1.1)) ** 2)
-    clavicles = np.exp(-0.5 * ((y - 0.9 + rng.uniform(0.05, 0.2) * np.abs(x)) / 0.8) ** 2) * ramp(np.abs(x), 0.8, 2.5)
-    navel = np.exp(-0.5 * canvas.distance((rng.uniform(35, 40), 0), (0.8, 0.6)) ** 2)
-    height += rng.uniform(0.3, 1) * (0.4 * clavicles * ramp(np.abs(x), 15, 8) - hollow) - 1.5 * navel
-    return TorsoBody(cover, height.astype(np.float32), (breasts[0], breasts[1]))
-
-
-def cushioned(canvas: TorsoCanvas, flat: TorsoBody, shape_cm: Points, rng: np.random.Generator) -> TorsoBody:
-    """Raise each breast of a body whose chest is flat, as a cushion with a steep edge."""
-    y, _ = canvas.grid_cm
-    height, fullness = flat.height_cm.copy(), rng.uniform(0.55, 1.0)
-    for side, breast in enumerate(flat.breasts):
-        rise = ramp(y, shape_cm[ARMPITS[side], 0] - 5, shape_cm[NIPPLES[side], 0] + 1)
-        height += fullness * rise * canvas.inflate(breast, 7.0)
-    return TorsoBody(flat.cover, height, flat.breasts)
-
-
-def _arm(top: float, half: float, level: float, angle: float, width: float) -> Points:
-    """The outline of the arm at positive columns, whose inner edge starts in the armpit."""
-    along, outward = np.array([np.cos(angle), np.sin(angle)]), np.array([-np.sin(angle), np.cos(angle)])
-    armpit = np.array([top, half])
-    if angle > np.pi / 2:
-        root = np.array([level + 1, half + 4])
-        edge = curve(np.array([np.add(armpit, (3, -0.5)), armpit, root, root + 12 * along, root + 40 * along]))
-        return np.vstack(
-            [
-                edge,
-                root + 40 * along + width * outward,
-                root + 4 * along + width * outward,
-                (level, half - 4),
-                (top, half - 6),
-            ]
-        )
-    elbow = armpit + 24 * along
-    hand = elbow + 26 * np.array([1, -0.9 * np.sin(angle)])
-    deltoid = armpit + 0.92 * width * outward
-    cap = (0.72 * level + 0.28 * deltoid[0], half + 0.62 * width)
-    outer = [(level - 1, half - 3), (level, half + 0.5), cap, deltoid, armpit + 9 * along + width * outward]
-    return np.vstack(
-        [
-            curve(np.array(outer)),
-            elbow + 0.8 * width * outward,
-            np.add(hand, (0, 5)),
-            hand,
-            elbow,
-            armpit,
-            (top, half - 3),
-        ]
-    )

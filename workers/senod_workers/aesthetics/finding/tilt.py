@@ -51,6 +51,16 @@ class _Edges:
     weights: Values
 
 
+@dataclass(frozen=True)
+class _LinearFit:
+    """One least-squares explanation of the gaps."""
+
+    values: Values
+    """The roll, the shift, and then the size of each unevenness."""
+    roll_variance: float
+    log_evidence: float
+
+
 def refine_axis(chest: Chest, belief: Belief, outline: Outline, rough: Axis) -> Axis:
     """Return the axis with its tilt measured closely, and with the standard error of that."""
     axis, width = rough, belief.width
@@ -75,23 +85,22 @@ def refine_axis(chest: Chest, belief: Belief, outline: Outline, rough: Axis) -> 
 
 
 def _edges(chest: Chest, outline: Outline, axis: Axis, width: float) -> _Edges:
-    """Place the outline's points to a fraction of a pixel, and fold them about the axis."""
+    """Place the outline's points to a fraction of a pixel, and mirror one side onto the other."""
     pixels = np.argwhere(outline.weight > 0)
     doubled = outline.doubled[tuple(pixels.T)]
     angles = np.arctan2(doubled[:, 1], doubled[:, 0]) / 2
     normals = np.column_stack([np.sin(angles), np.cos(angles)])
     before, at, after = (sample(outline.steepness, pixels + step * normals) for step in (-1, 0, 1))
-    points = (
-        pixels + np.clip((after - before) / np.maximum(4 * at - 2 * (before + after), 1e-6), -1, 1)[:, None] * normals
-    )
+    to_summit = np.clip((after - before) / np.maximum(4 * at - 2 * (before + after), 1e-6), -1, 1)  # of their parabola
+    points = pixels + to_summit[:, None] * normals
     frame = np.column_stack([axis.down, axis.across])
     places = (points - axis.point) @ frame / width
-    fold = np.column_stack([np.ones(len(places)), np.sign(places[:, 1])])
-    normals = normals * np.where((normals @ frame * fold) @ (-0.5, 1) < 0, -1, 1)[:, None]
+    mirror = np.column_stack([np.ones(len(places)), np.sign(places[:, 1])])
+    normals = normals * np.where((normals @ frame * mirror) @ (-0.5, 1) < 0, -1, 1)[:, None]
     inner, outer = points - 3 * normals, points + 3 * normals
     return _Edges(
-        places * fold,
-        normals @ frame * fold,
+        places * mirror,
+        normals @ frame * mirror,
         (sample(chest.colour, outer) - sample(chest.colour, inner)) * (0.5, 2, 2),
         places[:, 1] > 0,
         sample(chest.unlike_skin, outer) < sample(chest.unlike_skin, inner) - 0.2,
@@ -131,7 +140,8 @@ def _gaps(edges: _Edges) -> tuple[Values, Values, Values]:
 def _postures(edges: _Edges, own: Values, fold: float) -> tuple[Values, list[Values]]:
     """Return the gaps that a unit of roll and of shift would open, and those of each usual unevenness.
 
-    The first array also holds the swing of the arms and the head, which is always allowed for.
+    The first array also holds the swing of the arms and the head, which is always allowed for. `fold` is how far the
+    breasts reach below the armpits.
     """
     (down, out), (normal_down, normal_out) = edges.places[own].T, edges.normals[own].T
     is_arm = (out > 0.56) | (edges.faces_inward[own] & (down > 0) & (out > 0.4))
@@ -172,23 +182,24 @@ def _solve(edges: _Edges, own: Values, gaps: Values, weights: Values, fold: floa
     free = np.concatenate([[0.05**-2] * 2, np.ones(rigid.shape[1] - 2)])
     sizes = [part.shape[1] for part in parts]
 
-    def fit(scales: tuple[float, ...], normal: Values, target: Values) -> tuple[Values, float, float]:
+    def fit(scales: tuple[float, ...], normal: Values, target: Values) -> _LinearFit:
         prior = np.concatenate([free, np.repeat(scales, sizes) ** -2.0])
         factor = scipy.linalg.cho_factor(normal + np.diag(prior), check_finite=False)
         values, column = scipy.linalg.cho_solve(
             factor, np.column_stack([target, np.arange(len(target)) == 0]), check_finite=False
         ).T
-        return values, column[0], (values @ target + np.log(prior).sum()) / 2 - np.log(factor[0].diagonal()).sum()
+        log_evidence = (values @ target + np.log(prior).sum()) / 2 - np.log(factor[0].diagonal()).sum()
+        return _LinearFit(values, column[0], log_evidence)
 
     trust = weights / _EDGE_ERROR**2
     for spread in (4, 2, 1.5, 1):  # edges that were paired wrongly lose their say step by step
-        values, _, _ = fit((1.0,) * len(parts), terms.T * trust @ terms, terms.T * trust @ gaps)
+        values = fit((1.0,) * len(parts), terms.T * trust @ terms, terms.T * trust @ gaps).values
         trust = weights / _EDGE_ERROR**2 / (1 + ((gaps - terms @ values) / (spread * _EDGE_ERROR)) ** 2) ** 2
     normal, target = terms.T * trust @ terms, terms.T * trust @ gaps
     fits = [fit(scales, normal, target) for scales in product((_EVEN, 1.0), repeat=len(parts))]
-    evidence = np.array([each[2] for each in fits])
+    evidence = np.array([each.log_evidence for each in fits])
     shares = np.exp(evidence - evidence.max())
-    answers = np.array([each[0][:2] for each in fits])
+    answers = np.array([each.values[:2] for each in fits])
     mean = np.average(answers, axis=0, weights=shares)
-    variance = np.average([each[1] for each in fits] + (answers[:, 0] - mean[0]) ** 2, weights=shares)
+    variance = np.average([each.roll_variance for each in fits] + (answers[:, 0] - mean[0]) ** 2, weights=shares)
     return mean, math.sqrt(variance)

@@ -1,4 +1,4 @@
-"""Find areolae: round patches that are darker or redder than the skin on most sides."""
+"""Find the spots that may be areolae: round patches that are darker or redder than the skin on most sides."""
 
 import math
 from dataclasses import dataclass
@@ -14,13 +14,15 @@ PIGMENT = np.array([-1.0, 2.0, 0.0])
 """Weights on a picture's channels: darker and redder."""
 
 _RADII = 0.008 * 1.22 ** np.arange(12)
-"""As shares of the picture's long side."""
+"""The sizes of spot that are sought, as shares of the picture's long side."""
 _RING_PX = 4.0
-DIRECTIONS = np.array([(np.sin(angle), np.cos(angle)) for angle in np.arange(16) * np.pi / 8])
+"""For each size, the picture is reduced until a spot has this radius."""
+_DIRECTIONS = np.array([(np.sin(angle), np.cos(angle)) for angle in np.arange(16) * np.pi / 8])
 _NEIGHBOURS = np.array(list(product((-1, 0, 1), repeat=2)))
 _FAINT_SLOPE = 0.012
 """The rim of an areola 5% darker than the skin counts half."""
-_MIN_ROUNDNESS = 0.2
+_LOWEST_MAXIMUM = 0.2
+"""On a map whose values reach 1."""
 _MAX_SPOTS = 24
 _BURNT_OUT = math.log(250)
 
@@ -43,7 +45,7 @@ def find_spots(colour: Image) -> list[Spot]:
     for spot in sorted(peaks, key=lambda spot: -spot.roundness * spot.radius**0.1):
         if any(math.dist(spot.centre, other.centre) < min(spot.radius, other.radius) + 2 for other in spots):
             continue
-        if _may_be_lit_skin(sample(colour, spot.centre + 1.5 * spot.radius * DIRECTIONS)).mean() > 0.45:
+        if _may_be_lit_skin(sample(colour, spot.centre + 1.5 * spot.radius * _DIRECTIONS)).mean() > 0.45:
             spots.append(spot)
         if len(spots) == _MAX_SPOTS:
             break
@@ -61,11 +63,22 @@ def likely_pairs(spots: list[Spot], colour: Image) -> list[tuple[Spot, Spot]]:
             continue
         line: Points = np.linspace(right.centre, left.centre, 16) - (0.25 * gap, 0)
         if _may_be_lit_skin(sample(colour, line)).mean() > 0.6:
-            rated.append((likeness(right, left) + 0.1 * np.log(gap), (right, left)))
+            rated.append((_pair_score(right, left) + 0.1 * np.log(gap), (right, left)))
     return [pair for _, pair in sorted(rated, key=lambda item: -item[0])]
 
 
-def likeness(right: Spot, left: Spot) -> float:
+def local_maxima(image: Image, count: int) -> list[tuple[float, Values]]:
+    """Return the highest local maxima, each with its position to a fraction of a pixel."""
+    image = np.asarray(image, np.float32)
+    tops = np.flatnonzero((image > _LOWEST_MAXIMUM) & (image == cv2.dilate(image, np.ones((5, 5), np.uint8))))
+    tops = tops[np.argsort(-image.ravel()[tops], kind="stable")[:count]]
+    places, heights = np.column_stack(np.divmod(tops, image.shape[1])), image.ravel()[tops]
+    rows, columns = np.minimum(np.maximum(places[:, None] + _NEIGHBOURS, 0), np.subtract(image.shape, 1)).T
+    near = np.maximum(image[rows, columns] - 0.6 * heights, 0).T
+    return list(zip(heights.tolist(), places + near @ _NEIGHBOURS / near.sum(axis=1, keepdims=True), strict=True))
+
+
+def _pair_score(right: Spot, left: Spot) -> float:
     """Rate two spots as a pair of areolae.
 
     Areolae are round, alike in size, about 13 radii apart and nearly level. This only ranks pairs.
@@ -82,9 +95,9 @@ def _rim_votes(down: Image, across: Image) -> Image:
     The slope's strength hardly counts.
     """
     strength = magnitude(down, across) + 1e-6
-    down, across, weight = down / strength, across / strength, strength / (strength + _FAINT_SLOPE) / len(DIRECTIONS)
-    least, ballots = -0.1 / len(DIRECTIONS), []
-    for y, x in DIRECTIONS[: len(DIRECTIONS) // 2].tolist():
+    down, across, weight = down / strength, across / strength, strength / (strength + _FAINT_SLOPE) / len(_DIRECTIONS)
+    least, ballots = -0.1 / len(_DIRECTIONS), []
+    for y, x in _DIRECTIONS[: len(_DIRECTIONS) // 2].tolist():
         outward = down * y + across * x
         vote = outward * outward * outward * weight
         ballots += [(y, x, np.maximum(-vote, least)), (-y, -x, np.maximum(vote, least))]
@@ -96,32 +109,22 @@ def _rim_votes(down: Image, across: Image) -> Image:
     return votes[pad:-pad, pad:-pad]
 
 
-def summits(votes: Image, count: int) -> list[tuple[float, Values]]:
-    """Return the highest local maxima, each with its position to a fraction of a pixel."""
-    votes = np.asarray(votes, np.float32)
-    tops = np.flatnonzero((votes > _MIN_ROUNDNESS) & (votes == cv2.dilate(votes, np.ones((5, 5), np.uint8))))
-    tops = tops[np.argsort(-votes.ravel()[tops], kind="stable")[:count]]
-    places, heights = np.column_stack(np.divmod(tops, votes.shape[1])), votes.ravel()[tops]
-    rows, columns = np.minimum(np.maximum(places[:, None] + _NEIGHBOURS, 0), np.subtract(votes.shape, 1)).T
-    near = np.maximum(votes[rows, columns] - 0.6 * heights, 0).T
-    return list(zip(heights.tolist(), places + near @ _NEIGHBOURS / near.sum(axis=1, keepdims=True), strict=True))
-
-
 def _may_be_lit_skin(colour: Values) -> Mask:
     """Tell which colours could be skin. A flash burns fair skin out to white."""
     return np.asarray(may_be_skin(colour) | (colour[..., 0] > _BURNT_OUT))
 
 
 def _spots_of_size(pigment: Image, radius: float) -> list[Spot]:
+    """Return the roundest spots of about this radius."""
     size = np.rint(np.array(pigment.shape) * _RING_PX / radius).astype(int)
     if size.min() < 16:
         return []
     small = blur(cv2.resize(pigment, size[::-1].tolist(), interpolation=cv2.INTER_AREA), 0.7)
     down, across = (slope - 0.7 * cv2.blur(cv2.medianBlur(slope, 5), (7, 7)) for slope in slopes(small))
-    found = summits(_rim_votes(down, across), 25)
+    found = local_maxima(_rim_votes(down, across), 25)
     if not found:
         return []
-    rings = _RING_PX * np.array([0.2, 0.65, 1.35, 1.8])[:, None, None, None] * DIRECTIONS
+    rings = _RING_PX * np.array([0.2, 0.65, 1.35, 1.8])[:, None, None, None] * _DIRECTIONS
     falls = -np.diff(sample(small, np.array([centre for _, centre in found])[:, None] + rings), axis=0)
     # A rim falls faster than what is on either side of it, and mere shading does not.
     steps = np.median(falls[1] - 0.5 * np.maximum(falls[0], 0) - 0.5 * np.maximum(falls[2], 0), axis=1).clip(0)

@@ -7,7 +7,7 @@ import numpy as np
 
 from senod_workers.aesthetics.finding.prior import ARMPITS, CONTOURS, NIPPLES
 from senod_workers.arrays import Image, Points
-from senod_workers.phantoms.torso_body import TorsoBody, TorsoCanvas, curve, ramp
+from senod_workers.phantoms.torso.canvas import TorsoBody, TorsoCanvas, curve, ramp
 
 
 def sculpted(canvas: TorsoCanvas, flat: TorsoBody, shape_cm: Points, rng: np.random.Generator) -> TorsoBody:

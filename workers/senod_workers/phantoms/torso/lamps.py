@@ -6,16 +6,14 @@ From those, light still comes, but off skin, so a shadow is redder than its surr
 
 import math
 from dataclasses import dataclass
-from typing import Literal
 
 import cv2
 import numpy as np
 
 from senod_workers.aesthetics.finding.picture import slopes
 from senod_workers.arrays import Image, Values
-from senod_workers.phantoms.torso_body import TorsoBody, TorsoCanvas, ramp
-
-Lighting = Literal["ceiling", "softboxes", "flash"]
+from senod_workers.phantoms.torso.canvas import TorsoBody, TorsoCanvas, ramp
+from senod_workers.phantoms.torso.look import Lighting
 
 _HORIZON_STEPS_CM = (0.17, 0.35, 0.6, 1, 1.5, 2.2, 3.1, 4.3, 6, 8.5, 12)
 _WALL_BEARINGS = np.arange(8) * math.pi / 4
@@ -25,7 +23,7 @@ _SCATTER_CM = (0.2, 0.11, 0.08)
 
 
 @dataclass(frozen=True)
-class Lamp:
+class _Lamp:
     """A distant source of light. Angles are in radians."""
 
     bearing: float
@@ -36,12 +34,12 @@ class Lamp:
     power: float
 
 
-def room_lamps(lighting: Lighting, rng: np.random.Generator) -> tuple[list[Lamp], float]:
+def _room_lamps(lighting: Lighting, rng: np.random.Generator) -> tuple[list[_Lamp], float]:
     """Draw the lamps of a room, and how bright its walls are beside them."""
 
-    def lamp(bearing: tuple[float, float], elevation: tuple[float, float], radius: tuple[float, float]) -> Lamp:
+    def lamp(bearing: tuple[float, float], elevation: tuple[float, float], radius: tuple[float, float]) -> _Lamp:
         angles = (math.radians(rng.uniform(*degrees)) for degrees in (bearing, elevation, radius))
-        return Lamp(next(angles), next(angles), next(angles), rng.uniform(0.6, 1))
+        return _Lamp(next(angles), next(angles), next(angles), rng.uniform(0.6, 1))
 
     if lighting == "ceiling":
         return [lamp((-35, 35), (15, 50), (4, 25)) for _ in range(rng.integers(1, 3))], rng.uniform(0.08, 0.45)
@@ -54,7 +52,7 @@ def lit_by_lamps(
     albedo: Image, canvas: TorsoCanvas, body: TorsoBody, lighting: Lighting, rng: np.random.Generator
 ) -> Image:
     """Return the (rows, columns, 3) light that reaches the camera, which exposes for the lit parts of the body."""
-    lamps, walls = room_lamps(lighting, rng)
+    lamps, walls = _room_lamps(lighting, rng)
     relief = _Relief(canvas, body.height_cm)
     skin = np.median(albedo[::8, ::8][body.cover[::8, ::8] > 0.5], axis=0)
     direct, hidden = relief.light_from_walls(floor=rng.uniform(0.3, 2.5 if lighting == "ceiling" else 1.2))

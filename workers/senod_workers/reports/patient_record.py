@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from senod_workers.analysis import Analysis
+from senod_workers.analysis_file import Analysis
 from senod_workers.topics.study import Member
 
 # Tags, as DICOM JSON writes them.
@@ -32,7 +32,7 @@ def filed_together(
     record = {tag: value for tag, value in record.items() if tag in named or tag not in (_UNDECLARED_TEXT, _REQUESTS)}
     record |= {tag: named[tag] for tag in (_UNDECLARED_TEXT, _REQUESTS) if tag in named}
     for tag in (_STUDY_UID, _PATIENT_ID, _ISSUER):
-        if any(h.patient_and_study.get(tag, record.get(tag)) != record.get(tag) for h in headers):
+        if any(header.patient_and_study.get(tag, record.get(tag)) != record.get(tag) for header in headers):
             raise ValueError("images of different patients or studies cannot share a result")
 
     def refiled(member: Member[Analysis]) -> Member[Analysis]:
