@@ -27,7 +27,7 @@ from senod_workers.learning.calcifications.folds import assign_folds
 from senod_workers.learning.calcifications.simulation.patterns import SHARES, Pattern
 from senod_workers.learning.calcifications.simulation.processing import EQUALISED, FOR_TRAINING
 from senod_workers.learning.calcifications.simulation.scenes import blank_scene
-from senod_workers.learning.datasets.dataset import prepare_image, read_datasets
+from senod_workers.learning.datasets import prepare_image, read_datasets
 from senod_workers.mammography.calcifications.model import Detector, load_model
 from senod_workers.pipeline import use_one_core
 

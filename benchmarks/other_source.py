@@ -23,7 +23,7 @@ from senod_workers.learning.calcifications.searches import summarise
 from senod_workers.learning.calcifications.simulation.overlays import Overlays
 from senod_workers.learning.calcifications.simulation.scenes import training_copy
 from senod_workers.learning.calcifications.training import FOLD_FILE
-from senod_workers.learning.datasets.dataset import read_datasets
+from senod_workers.learning.datasets import read_datasets
 from senod_workers.mammography.calcifications.detector.cluster_score import judge_places
 from senod_workers.mammography.calcifications.detector.places import find_places
 from senod_workers.mammography.calcifications.detector.specks.rating import rate

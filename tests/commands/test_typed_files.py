@@ -11,7 +11,7 @@ from senod.settings.loading import load_settings
 from senod_workers.aesthetics.landmark_file import format_landmarks, parse_landmarks
 from senod_workers.aesthetics.plausibility import LandmarkError
 from senod_workers.contract.measures import DIMENSIONLESS
-from senod_workers.learning.datasets.marked import DatasetError
+from senod_workers.learning import DatasetError
 from senod_workers.learning.datasets.table_layout import read_table_layout
 from senod_workers.learning.grade.feature_table import read_feature_table
 from support.chests import chest

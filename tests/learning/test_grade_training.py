@@ -11,7 +11,7 @@ from senod_workers.aesthetics.grade import grade_landmarks, grade_measures
 from senod_workers.aesthetics.landmark_file import write_landmarks
 from senod_workers.aesthetics.model import load_model, shipped_model
 from senod_workers.contract.measures import ALL, DIMENSIONLESS, EXTRACTOR, FIRST_EXTRACTOR
-from senod_workers.learning.datasets.marked import DatasetError
+from senod_workers.learning import DatasetError
 from senod_workers.learning.grade.cases import Cases
 from senod_workers.learning.grade.commands import evaluate_aesthetics, train_aesthetics
 from senod_workers.learning.grade.experiments import METHODS, choose_machine, nested_experiment, predict

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from senod_workers.learning.datasets.marked import DatasetError
+from senod_workers.learning import DatasetError
 from senod_workers.learning.exams import match_accessions, read_accessions, read_outcomes
 
 

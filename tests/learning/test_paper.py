@@ -8,7 +8,7 @@ from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
 from senod_workers.learning.calcifications.evaluation.scoring import Ratio, ratio, tally
-from senod_workers.learning.datasets.dataset import read_dataset
+from senod_workers.learning.datasets import read_dataset
 from senod_workers.learning.paper import comparisons, surprise, svm
 from senod_workers.learning.paper.loop import surprise_patches_by_loop
 from senod_workers.learning.paper.protocol import SATURATION_MM, match

@@ -5,8 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from senod_workers.learning.datasets import tables
-from senod_workers.learning.datasets.marked import DatasetError
+from senod_workers.learning import DatasetError, tables
 
 COLUMNS = ("image_id", "x0", "y0")
 

@@ -16,7 +16,7 @@ from senod.settings.loading import load_settings
 from senod.site_figures import Judgement, MarkOutcome
 from senod_workers.contract import Proposal
 from senod_workers.learning.calcifications import folds
-from senod_workers.learning.datasets.dataset import read_dataset
+from senod_workers.learning.datasets import read_dataset
 from senod_workers.mammography.calcifications.model import load_model, shipped_model
 from senod_workers.model_files import ModelError
 from senod_workers.phantoms.mammograms import draw_phantom

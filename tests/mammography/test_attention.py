@@ -14,7 +14,7 @@ from senod_workers.images.xray import fill_hot_pixels, mammogram_from_pixels
 from senod_workers.learning.calcifications.simulation.drawing import Canvas
 from senod_workers.learning.calcifications.simulation.patterns import DrawnSpeck
 from senod_workers.learning.calcifications.simulation.processing import FOR_MEASURING, GreyImage
-from senod_workers.learning.datasets.image_files import read_pixels
+from senod_workers.learning.datasets import read_pixels
 from senod_workers.mammography.calcifications.detector.cluster_score import judge_places, place_scores
 from senod_workers.mammography.calcifications.detector.detect import detect
 from senod_workers.mammography.calcifications.detector.specks.candidates import describe_candidates

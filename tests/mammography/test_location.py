@@ -8,11 +8,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from senod_workers.learning import DatasetError
 from senod_workers.learning.anatomy.outlines import evaluate_nipples
 from senod_workers.learning.anatomy.pair_scoring import ALONE, AMONG_OTHERS, ONE_VIEW, fit_weights, tally
 from senod_workers.learning.anatomy.pair_trials import UNKNOWN, KnownMarks
 from senod_workers.learning.anatomy.pairs import evaluate_pairing
-from senod_workers.learning.datasets.marked import DatasetError
 from senod_workers.mammography.filters import blur
 from senod_workers.mammography.location import Depth, Location, nipple_line
 from senod_workers.mammography.nipple import find_nipple

@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
+from senod_workers.learning import DatasetError
 from senod_workers.learning.anatomy.outlines import dice, evaluate_outlines, stored_mask
-from senod_workers.learning.datasets.dataset import DatasetError, read_dataset
+from senod_workers.learning.datasets import read_dataset
 from senod_workers.mammography.breast import segment_breast
 from senod_workers.mammography.calcifications.detector.detect import detect
 from senod_workers.mammography.calcifications.model import Detector, shipped_model

@@ -17,8 +17,7 @@ from senod.site_figures import ExamReadings, Judgement, SearchedImage
 from senod.site_figures.exam_counts import count_exam
 from senod.site_figures.figures import sum_figures
 from senod_workers.contract import Proposal, Searched
-from senod_workers.learning.datasets.dataset import read_dataset
-from senod_workers.learning.datasets.readings import read_readings
+from senod_workers.learning.datasets import read_dataset, read_verdicts
 from support.judging import cluster, figures, judge, marked, on_marks, open_to_judge, plant_marks, receive
 
 SEARCH = {"model": "m", "side": "L", "shape": (9000, 9000), "spacing_mm": (0.1, 0.1), "score": 0.1, "noise": None}
@@ -80,7 +79,7 @@ def test_a_benign_fine_group_reaches_the_data_set_as_neither_a_cluster_nor_a_fal
     assert (total["clusters"], total["false_marks"], total["benign_marks_an_image"]) == (0, 0, 1)
 
     daemon.run("dataset", "--out", tmp_path / "set")
-    (written,), said = read_dataset(tmp_path / "set"), read_readings([tmp_path / "set"])
+    (written,), said = read_dataset(tmp_path / "set"), read_verdicts([tmp_path / "set"])
     name = written.row.image_id
     assert len(written.clusters) == 0 and not written.is_benign and not written.row.is_fully_marked
     assert said.fully_read == {name} and said.rejected[name] == []

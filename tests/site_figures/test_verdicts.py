@@ -11,8 +11,7 @@ import pytest
 
 from senod.ledger.database import read_only
 from senod.ledger.reading import verdicts, work_lists
-from senod_workers.learning.datasets.dataset import read_dataset
-from senod_workers.learning.datasets.readings import read_readings
+from senod_workers.learning.datasets import read_dataset, read_verdicts
 from support.images import SPACING_MM, changed, mammogram, miniature, phantom, truncated
 from support.judging import cluster, figures, judge, on_marks, open_to_judge
 from support.needs import until
@@ -86,7 +85,7 @@ def test_verdicts_are_by_reader_and_follow_a_correction_past_retention_until_wit
     assert marked.clusters == pytest.approx((np.array([mark["box"], MISSED]) + 0.5) * SPACING_MM, abs=0.01)
     assert marked.calcifications.reshape(2, 2).mean(axis=0) == pytest.approx(np.array([700.5, 900.5]) * SPACING_MM)
     name = marked.row.image_id
-    assert read_readings([tmp_path / "set"]) == ({name}, {name: [(90.5, 90.5, 99.5, 99.5)]}, {name: []})
+    assert read_verdicts([tmp_path / "set"]) == ({name}, {name: [(90.5, 90.5, 99.5, 99.5)]}, {name: []})
 
     daemon.run("withdraw", case_id, "--yes")
     until(lambda: not daemon.files("inputs") and not daemon.files("previews"))

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from pydicom import Dataset, FileMetaDataset, uid
 
-from senod_workers.learning.datasets.marked import ImageRow, MarkedImage
+from senod_workers.learning.datasets import ImageRow, MarkedImage
 
 
 def marked(image_id, labels="complete", *, patient=None, specks=(), clusters=(), spacing_mm=0.1):

@@ -52,7 +52,7 @@ WorkingMm = Annotated[
 @contextmanager
 def _learning_command() -> Iterator["Progress"]:
     """Start a training or evaluation command, and yield its progress bars. A bad data set or model ends it."""
-    from senod_workers.learning.datasets.marked import DatasetError
+    from senod_workers.learning import DatasetError
     from senod_workers.model_files import ModelError
 
     with command(), progress_bars() as progress:

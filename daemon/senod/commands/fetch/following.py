@@ -32,7 +32,7 @@ from senod.settings.loading import Settings
 from senod.storage.lock import is_locked
 from senod.storage.spool import Spool
 from senod_workers.batch import BatchError, check_out
-from senod_workers.learning.datasets.marked import DatasetError
+from senod_workers.learning import DatasetError
 from senod_workers.learning.exams import read_accessions
 
 _LOOK_SECONDS = 0.25

@@ -9,10 +9,10 @@ import cv2
 import numpy as np
 
 from senod_workers.arrays import Image, Mask
-from senod_workers.learning.datasets.image_files import blaming, read_pixels
-from senod_workers.learning.datasets.marked import DatasetError
-from senod_workers.learning.datasets.tables import TableRow, read_table
+from senod_workers.learning import DatasetError
+from senod_workers.learning.datasets import as_dataset_error, read_pixels
 from senod_workers.learning.markdown import markdown_table
+from senod_workers.learning.tables import TableRow, read_table
 from senod_workers.mammography.calcifications.model import shipped_model
 from senod_workers.mammography.filters import resized
 from senod_workers.mammography.frame import Frame
@@ -50,7 +50,7 @@ class View:
     def prepare(self) -> Prepared:
         """Return the working image, as the daemon makes it."""
         mammogram, head = read_pixels(self.path, str(self.path), spacing_mm=self.spacing_mm)
-        with blaming(str(self.path)):
+        with as_dataset_error(str(self.path)):
             return working_image(mammogram, view=self.view, head=head, working_mm=shipped_model().working_mm)
 
 

@@ -8,8 +8,7 @@ import numpy as np
 
 from senod_workers.arrays import Image, Values
 from senod_workers.learning.anatomy.drawn_pairs import DEPTH_ERROR_MM, BreastView, SolidCluster
-from senod_workers.learning.datasets.image_files import blaming, read_pixels
-from senod_workers.learning.datasets.marked import MarkedImage, distances_to_boxes
+from senod_workers.learning.datasets import MarkedImage, as_dataset_error, box_centres, distances_to_boxes, read_pixels
 from senod_workers.mammography.calcifications.detector.detect import detect
 from senod_workers.mammography.calcifications.findings import Findings
 from senod_workers.mammography.calcifications.model import Detector, shipped_model
@@ -59,7 +58,7 @@ def outlined_trial(breast: Breast) -> Trial:
         boxes = view.image.clusters / view.image.row.spacing_mm - 0.5
         findings, line = view.search(view.density.copy())
         if line:
-            middles = ((boxes[:, :2] + boxes[:, 2:]) / 2).tolist()
+            middles = box_centres(boxes).tolist()
             boxes = boxes[np.argsort([line.locate((row, column)).depth_mm for row, column in middles])]
         return _known_marks(findings, line, dict(enumerate(boxes)))
 
@@ -100,7 +99,7 @@ class _View:
     def search(self, density: Image) -> tuple[Findings, NippleLine | None]:
         row, detector = self.image.row, Detector(shipped_model())
         mammogram = replace(self._mammogram, density=density)
-        with blaming(self.image.source):
+        with as_dataset_error(self.image.source):
             prepared = working_image(mammogram, view=row.view, head=self._head, working_mm=detector.model.working_mm)
         found = detect(prepared, detector)
         if found.nipple is None or found.upright is None:

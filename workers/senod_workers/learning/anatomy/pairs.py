@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 
 from senod_workers.arrays import Mask, PixelPoint, Points
+from senod_workers.learning import DatasetError
 from senod_workers.learning.anatomy.outlines import POINT_COLUMNS, View
 from senod_workers.learning.anatomy.pair_scoring import ALONE, AMONG_OTHERS, ONE_VIEW, OUTCOMES, fit_weights, tally
 from senod_workers.learning.anatomy.pair_trials import Trial, breasts_of, drawn_trials, outlined_trial
-from senod_workers.learning.datasets.dataset import read_datasets
-from senod_workers.learning.datasets.marked import DatasetError
-from senod_workers.learning.datasets.tables import TableRow, read_table
+from senod_workers.learning.datasets import read_datasets
 from senod_workers.learning.markdown import markdown_table
+from senod_workers.learning.tables import TableRow, read_table
 from senod_workers.mammography.filters import outline
 from senod_workers.mammography.location import Location, nipple_line
 from senod_workers.mammography.pairing import WEIGHTS, Sighting, pair

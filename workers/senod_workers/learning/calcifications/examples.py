@@ -10,13 +10,11 @@ import numpy as np
 from senod_workers.arrays import Image, Points, Values
 from senod_workers.learning.calcifications.simulation.drawing import CUTOUT_MM, CUTOUT_PX
 from senod_workers.learning.calcifications.simulation.insertion import InsertedCluster
-from senod_workers.learning.datasets.dataset import prepare_image
-from senod_workers.learning.datasets.marked import MarkedImage, distances_to_boxes
+from senod_workers.learning.datasets import MarkedImage, distances_to_boxes, prepare_image, stored_mm
 from senod_workers.mammography.calcifications.detector.specks.candidates import Candidates, describe_candidates
 from senod_workers.mammography.calcifications.detector.specks.kinds import COARSE, FINE, cut_kind_patches
 from senod_workers.mammography.calcifications.shapes import KIND_COUNT
 from senod_workers.mammography.filters import outline, sample
-from senod_workers.mammography.frame import Frame
 from senod_workers.mammography.prepare import Prepared
 
 POSITIVE, NEGATIVE, UNKNOWN = 1, 0, -1
@@ -133,11 +131,6 @@ def mark_weights(examples: Sequence[Example]) -> Values:
 def negative_weight(chances: Values) -> float:
     """Return the weight of an image's negatives, given the chance by its looks that each is a calcification."""
     return _MOST_UNMARKED / max(_MOST_UNMARKED, float(chances.sum()))
-
-
-def stored_mm(image: MarkedImage, frame: Frame, points: Points) -> Points:
-    """Turn points of a working image into mm from the stored image's corner."""
-    return (frame.to_stored(np.reshape(points, (-1, 2))) + 0.5) * image.row.spacing_mm
 
 
 def _cutout(prepared: Prepared, candidates: Candidates, index: int) -> Image:

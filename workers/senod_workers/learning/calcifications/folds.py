@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
-from senod_workers.learning.datasets.marked import MarkedImage
+from senod_workers.learning.datasets import MarkedImage
 
 FOLDS = 4
 THREADS = min(8, os.cpu_count() or 1)

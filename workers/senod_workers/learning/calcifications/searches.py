@@ -5,10 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from senod_workers.arrays import Points, Values
-from senod_workers.learning.calcifications.evaluation.scoring import CLUSTER_TOLERANCE_MM
 from senod_workers.learning.calcifications.examples import Example
 from senod_workers.learning.calcifications.simulation.insertion import InsertedCluster
-from senod_workers.learning.datasets.marked import MarkedImage, distances_to_boxes
+from senod_workers.learning.datasets import CLUSTER_TOLERANCE_MM, MarkedImage, distances_to_boxes
 from senod_workers.mammography.calcifications.detector.cluster_score import (
     JudgedPlaces,
     find_clusters,

@@ -11,6 +11,7 @@ from rich.progress import Progress
 
 from senod_workers.arrays import Image
 from senod_workers.constants.limits import WORKING_RANGE_MM
+from senod_workers.learning import DatasetError
 from senod_workers.learning.calcifications.evaluation.card import model_card, read_credit
 from senod_workers.learning.calcifications.evaluation.cluster_tables import comparison, missed_clusters
 from senod_workers.learning.calcifications.evaluation.figures import Evaluation
@@ -19,8 +20,7 @@ from senod_workers.learning.calcifications.examples import Example, make_example
 from senod_workers.learning.calcifications.fitting.extra import require_training_extra
 from senod_workers.learning.calcifications.folds import FOLDS, THREADS, assign_folds
 from senod_workers.learning.calcifications.simulation.scenes import training_copy
-from senod_workers.learning.datasets.dataset import read_datasets
-from senod_workers.learning.datasets.marked import DatasetError, MarkedImage
+from senod_workers.learning.datasets import MarkedImage, read_datasets
 from senod_workers.learning.paper.sweeps import Fold, paper_sweeps
 from senod_workers.mammography.calcifications.model import Model
 from senod_workers.pipeline import use_one_core

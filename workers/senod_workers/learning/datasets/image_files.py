@@ -1,4 +1,4 @@
-"""The geometry and the pixels of a data set's PNG and DICOM files."""
+"""Read the size and the pixels of a data set's PNG and DICOM files, and make their working images."""
 
 import math
 import struct
@@ -11,12 +11,16 @@ import cv2
 import numpy as np
 from pydicom import Dataset, uid
 
-from senod_workers.arrays import Image
+from senod_workers.arrays import Image, Points
 from senod_workers.constants.limits import SPACING_RANGE_MM
 from senod_workers.images.decoding import MAX_PIXELS
 from senod_workers.images.headers import BEFORE_PIXELS, Header, identify, read_until, reason_to_skip, text, tidy_header
 from senod_workers.images.xray import SIDE_RANGE_MM, Mammogram, mammogram_from_pixels, read_mammogram
-from senod_workers.learning.datasets.marked import DatasetError
+from senod_workers.learning import DatasetError
+from senod_workers.learning.datasets.marked import MarkedImage
+from senod_workers.mammography.frame import Frame
+from senod_workers.mammography.prepare import Prepared
+from senod_workers.mammography.working_image import working_image
 from senod_workers.reasons import NotSearchedError, Reason
 
 SPACING_TOLERANCE = 0.01
@@ -34,8 +38,11 @@ class Geometry:
 
 
 @contextmanager
-def blaming(source: str) -> Iterator[None]:
-    """Report an unusable image by `source`. The system's own message would give the path, and so the patient."""
+def as_dataset_error(source: str) -> Iterator[None]:
+    """Turn the fault of an unusable image into a `DatasetError` that names it by `source`.
+
+    The system's own message would give the path, and so the patient.
+    """
     try:
         yield
     except NotSearchedError as error:
@@ -45,8 +52,8 @@ def blaming(source: str) -> Iterator[None]:
 
 
 def read_geometry(path: Path, source: str, *, spacing_mm: float | None, view: str) -> Geometry:
-    """Join what the data set states with what the file's header does. The two must agree."""
-    with blaming(source):
+    """Return an image's geometry, from what the data set states and from the file's header. The two must agree."""
+    with as_dataset_error(source):
         if not path.is_file():
             raise DatasetError(f"{source}: no such file")
         shape = _png_shape(path)
@@ -70,11 +77,23 @@ def read_geometry(path: Path, source: str, *, spacing_mm: float | None, view: st
 
 def read_pixels(path: Path, source: str, *, spacing_mm: float) -> tuple[Mammogram, tuple[int, int] | None]:
     """Return the decoded image, and the step toward the patient's head if a header tells it."""
-    with blaming(source):
+    with as_dataset_error(source):
         if _png_shape(path) is not None:
             return mammogram_from_pixels(_decode_png(path), (spacing_mm, spacing_mm)), None
         dataset, header = _read_header(path, source)
         return read_mammogram(path, dataset, replace(header, spacing_mm=(spacing_mm, spacing_mm))), header.head
+
+
+def prepare_image(image: MarkedImage, *, working_mm: float) -> Prepared:
+    """Return the working image, as the daemon makes it."""
+    mammogram, head = read_pixels(image.path, image.source, spacing_mm=image.row.spacing_mm)
+    with as_dataset_error(image.source):
+        return working_image(mammogram, view=image.row.view, head=head, working_mm=working_mm)
+
+
+def stored_mm(image: MarkedImage, frame: Frame, points: Points) -> Points:
+    """Turn points of a working image into mm from the stored image's corner."""
+    return (frame.to_stored(np.reshape(points, (-1, 2))) + 0.5) * image.row.spacing_mm
 
 
 def _png_shape(path: Path) -> tuple[int, int] | None:

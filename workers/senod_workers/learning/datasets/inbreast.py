@@ -1,27 +1,42 @@
 """The INbreast release as published: `INbreast.csv`, `AllDICOMs/` and `AllXML/`."""
 
+import plistlib
 import re
 from collections import defaultdict
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from senod_workers.arrays import Points
+from senod_workers.learning import DatasetError
 from senod_workers.learning.datasets.image_files import Geometry, read_geometry
-from senod_workers.learning.datasets.marked import DatasetError, ImageRow, Labels, MarkedImage, boxes_in_mm, plain_id
-from senod_workers.learning.datasets.osirix import read_rois
-from senod_workers.learning.datasets.tables import TableRow, read_table
+from senod_workers.learning.datasets.marked import ImageRow, Labels, MarkedImage, PixelBox, boxes_in_mm
+from senod_workers.learning.tables import TableRow, plain_id, read_limited, read_table
 
 SPACING_MM = 0.07
 """The release's headers give no spacing, side or view."""
 
+MAX_XML_BYTES = 20_000_000
 PLURAL_IS_CLUSTER_FROM_MM = 5.0
+"""An ROI named "Calcifications" is a cluster if it is this wide, and otherwise one calcification."""
 
 _FILE_NAME = re.compile(r"(\d+)_([0-9a-z]+)_MG_([LR])_(CC|MLO?|FB)_ANON\.dcm", re.IGNORECASE)
 _BI_RADS = ("1", "2", "3", "4", "4a", "4b", "4c", "5", "6")
 _OTHER_LESIONS = {"mass", "spiculatedregion", "espiculatedregion", "asymmetry", "assymetry", "distortion"}
 _NAMELESS = re.compile(r"(unnamed|point)?\d*")
 
-Boxes = dict[str, list[tuple[float, float, float, float]]]
+_BoxesByKind = dict[str, list[PixelBox]]
+
+
+@dataclass(frozen=True)
+class _Roi:
+    """A named region of interest."""
+
+    name: str
+    outline_px: Points
+    """One point or more, as (row, column) from the image's corner."""
 
 
 def read_inbreast(folder: Path) -> list[MarkedImage]:
@@ -54,26 +69,20 @@ def _file_names(folder: Path) -> dict[str, re.Match[str]]:
 def _marked_image(folder: Path, name: re.Match[str], row: TableRow) -> MarkedImage:
     image_id, patient_id, side, view = name.groups()
     path, xml = folder / "AllDICOMs" / name[0], folder / "AllXML" / f"{image_id}.xml"
-    source = str(path.with_name(f"{image_id}_*{name[0][name.end(2) :]}"))
+    after_patient = name[0][name.end(2) :]
+    source = str(path.with_name(f"{image_id}_*{after_patient}"))
     # The file names call the oblique view ML.
     geometry = read_geometry(path, source, spacing_mm=SPACING_MM, view="MLO" if view.upper() == "ML" else view.upper())
 
     bi_rads = row.choice("Bi-Rads", _BI_RADS)
     is_normal = bi_rads == "1"
-    boxes: Boxes = defaultdict(list) if is_normal and not xml.exists() else _boxes(xml, geometry)
+    boxes: _BoxesByKind = defaultdict(list) if is_normal and not xml.exists() else _boxes(xml, geometry)
     if is_normal and boxes:
         raise DatasetError(f"{xml}: marks on an image of BI-RADS 1")
     labels: Labels = "normal" if is_normal else "partial" if "nameless" in boxes else "complete"
+    is_benign = bi_rads in ("1", "2")
     return MarkedImage(
-        ImageRow(
-            image_id,
-            plain_id(patient_id),
-            geometry.view,
-            geometry.spacing_mm,
-            labels,
-            side.upper(),
-            bi_rads in ("1", "2"),
-        ),
+        ImageRow(image_id, plain_id(patient_id), geometry.view, geometry.spacing_mm, labels, side.upper(), is_benign),
         path,
         boxes_in_mm(boxes["calcification"], geometry.spacing_mm),
         boxes_in_mm(boxes["cluster"], geometry.spacing_mm),
@@ -81,10 +90,10 @@ def _marked_image(folder: Path, name: re.Match[str], row: TableRow) -> MarkedIma
     )
 
 
-def _boxes(xml: Path, geometry: Geometry) -> Boxes:
+def _boxes(xml: Path, geometry: Geometry) -> _BoxesByKind:
     """Sort the ROIs into `calcification`, `cluster` and `nameless`. An outline may overhang the image's edge."""
-    boxes: Boxes = defaultdict(list)
-    for number, roi in enumerate(read_rois(xml), start=1):
+    boxes: _BoxesByKind = defaultdict(list)
+    for number, roi in enumerate(_read_rois(xml), start=1):
         kind = plain_id(roi.name)
         if kind in _OTHER_LESIONS:
             continue
@@ -101,3 +110,28 @@ def _boxes(xml: Path, geometry: Geometry) -> Boxes:
         (top, left), (bottom, right) = np.clip([low, high], 0, geometry.shape).tolist()
         boxes[kind].append((top, left, bottom, right))
     return boxes
+
+
+def _read_rois(path: Path) -> list[_Roi]:
+    """Return the regions in one image's OsiriX export, an XML property list. Raises `DatasetError`."""
+    data = read_limited(path, MAX_XML_BYTES)
+    try:
+        (image,) = plistlib.loads(data, fmt=plistlib.FMT_XML)["Images"]
+        entries = list(image["ROIs"])
+    except Exception as error:  # the parser and a wrong structure raise many kinds
+        raise DatasetError(f"{path}: not an OsiriX property list of one image's ROIs") from error
+    if image.get("NumberOfROIs", len(entries)) != len(entries):
+        raise DatasetError(f"{path}: NumberOfROIs differs from the ROIs listed")
+    return [_roi(entry, f"{path}, ROI {number}") for number, entry in enumerate(entries, start=1)]
+
+
+def _roi(entry: Any, place: str) -> _Roi:
+    problem = DatasetError(f"{place}: Point_px is not a list of (x, y)")
+    try:
+        pairs = [point.strip().strip("()").split(",") for point in entry["Point_px"]]
+        outline = np.array([(float(y), float(x)) for x, y in pairs])
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        raise problem from error
+    if not pairs or not np.isfinite(outline).all():
+        raise problem
+    return _Roi(str(entry.get("Name", "")), outline)

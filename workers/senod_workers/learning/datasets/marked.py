@@ -1,7 +1,5 @@
 """A marked mammogram, whatever layout it was read from."""
 
-import re
-import unicodedata
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -11,12 +9,16 @@ import numpy as np
 from senod_workers.arrays import Points, Values
 
 Labels = Literal["complete", "normal", "partial", "unmarked"]
+PixelBox = tuple[float, float, float, float]
+"""Top, left, bottom and right, in pixels."""
 
-_DISTINCTIVE_FROM = 4
+SPECK_TOLERANCE_MM, CLUSTER_TOLERANCE_MM = 0.5, 2.0
+"""How far outside a labelled box a mark may lie and still count. Labels are placed to about these distances."""
 
 
-class DatasetError(Exception):
-    """A data set cannot be used. The message names the file, and the row or the cause, but no patient."""
+def no_boxes() -> Values:
+    """Return an empty array of boxes."""
+    return np.empty((0, 4))
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,7 @@ class ImageRow:
 
     image_id: str
     patient_id: str
-    """In the form that `plain_id` gives, so that one patient has one id."""
+    """In the form that `tables.plain_id` gives, so that one patient has one id."""
     view: str
     """Empty if it is unknown."""
     spacing_mm: float
@@ -55,7 +57,7 @@ class MarkedImage:
     clusters: Values
     source: str = "an image"
     """How a message names the image. `path` may hold the patient's id; this does not."""
-    malignant: Values = field(default_factory=lambda: np.empty((0, 4)))
+    malignant: Values = field(default_factory=no_boxes)
     """Those of the clusters that are known to be malignant."""
     collection: str = "All"
     """The name of its folder, or of an earlier folder with which that shares a patient."""
@@ -66,26 +68,15 @@ class MarkedImage:
         return (self.row.labels == "normal" or self.row.is_read_as_benign) and len(self.clusters) == 0
 
 
-def plain_id(text: str) -> str:
-    """Return one form for all spellings that differ in letter case, spaces or invisible characters."""
-    folded = unicodedata.normalize("NFKC", text).casefold()
-    if folded.isalnum():  # as most are
-        return folded
-    return "".join(letter for letter in folded if letter.isprintable() and not letter.isspace())
-
-
-def without_patient(file_name: str, patient_id: str) -> str:
-    """Put a star where a file name spells the patient's id. A short id counts only outside a longer word or number."""
-    pattern = r"[\s_-]*".join(map(re.escape, re.sub("[_-]", "", patient_id) or patient_id))
-    if len(patient_id) < _DISTINCTIVE_FROM:
-        before, after = (r"\d" if letter.isdigit() else "[a-z]" for letter in (patient_id[0], patient_id[-1]))
-        pattern = f"(?<!{before}){pattern}(?!{after})"
-    return re.sub(pattern, "*", unicodedata.normalize("NFKC", file_name), flags=re.IGNORECASE)
-
-
-def boxes_in_mm(boxes_px: list[tuple[float, float, float, float]], spacing_mm: float) -> Values:
+def boxes_in_mm(boxes_px: list[PixelBox], spacing_mm: float) -> Values:
     """Return boxes as an (n, 4) array in mm. A box that is listed twice counts once."""
     return np.array(list(dict.fromkeys(boxes_px)), dtype=np.float64).reshape(-1, 4) * spacing_mm
+
+
+def box_centres(boxes: Values) -> Points:
+    """Return the (n, 2) centres of (n, 4) boxes."""
+    centres: Points = (boxes[:, :2] + boxes[:, 2:]) / 2
+    return centres
 
 
 def distances_to_boxes(points: Points, boxes: Values) -> Values:

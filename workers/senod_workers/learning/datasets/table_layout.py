@@ -2,22 +2,18 @@
 
 import os
 import re
+import unicodedata
 from collections import defaultdict
+from collections.abc import Container
 from dataclasses import replace
 from pathlib import Path
 from typing import get_args
 
 from senod_workers.images.headers import VIEWS
+from senod_workers.learning import DatasetError
 from senod_workers.learning.datasets.image_files import read_geometry
-from senod_workers.learning.datasets.marked import (
-    DatasetError,
-    ImageRow,
-    Labels,
-    MarkedImage,
-    boxes_in_mm,
-    without_patient,
-)
-from senod_workers.learning.datasets.tables import TableRow, read_table
+from senod_workers.learning.datasets.marked import ImageRow, Labels, MarkedImage, boxes_in_mm, no_boxes
+from senod_workers.learning.tables import TableRow, read_table
 
 MAX_IMAGES = 20_000
 MAX_MARKS_AN_IMAGE = 5_000
@@ -27,21 +23,17 @@ _SIDES = {"l": "L", "left": "L", "r": "R", "right": "R"}
 _BENIGN = re.compile(r"(bi-?rads\s*)?[12]([.,]0+)?", re.IGNORECASE)
 _KINDS = ("calcification", "cluster")
 _MALIGNANT = "malignant"
+_DISTINCTIVE_FROM = 4
+"""A patient's id of this many characters is taken to be hers wherever it stands in a file name."""
 _VIEWS = tuple(view for view in VIEWS if view != "SPECIMEN")
 
 
 def read_table_layout(folder: Path) -> list[MarkedImage]:
     """Return the images that `images.csv` lists, each with its rows of `marks.csv`."""
     listed = _image_rows(folder / "images.csv")
-    marks: dict[str, list[TableRow]] = defaultdict(list)
     has_marks = any(row.choice("labels", get_args(Labels)) in ("complete", "partial") for row in listed.values())
     table = folder / "marks.csv"
-    required, is_there = ("image_id", "kind", *_CORNERS), has_marks or table.exists()
-    for mark in read_table(table, required, optional=("pathology",), numeric=_CORNERS) if is_there else ():
-        image_id = mark.identifier("image_id")
-        if image_id not in listed:
-            raise mark.error("image_id is not in images.csv")
-        marks[image_id].append(mark)
+    marks = _mark_rows(table, listed) if has_marks or table.exists() else {}
 
     root = (folder / "images" if (folder / "images").is_dir() else folder).resolve()
     images: dict[Path, MarkedImage] = {}
@@ -70,6 +62,16 @@ def _image_rows(path: Path) -> dict[str, TableRow]:
     return listed
 
 
+def _mark_rows(path: Path, image_ids: Container[str]) -> dict[str, list[TableRow]]:
+    marks = defaultdict(list)
+    for mark in read_table(path, ("image_id", "kind", *_CORNERS), optional=("pathology",), numeric=_CORNERS):
+        image_id = mark.identifier("image_id")
+        if image_id not in image_ids:
+            raise mark.error("image_id is not in images.csv")
+        marks[image_id].append(mark)
+    return marks
+
+
 def _unmarked_image(row: TableRow, root: Path) -> tuple[MarkedImage, tuple[int, int]]:
     patient_id, file = row.identifier("patient_id"), row.text("file").replace("\\", "/")
     labels: Labels = row.choice("labels", get_args(Labels))
@@ -85,8 +87,7 @@ def _unmarked_image(row: TableRow, root: Path) -> tuple[MarkedImage, tuple[int, 
     )
     side, is_benign = _SIDES.get(row.cells["side"].casefold(), ""), bool(_BENIGN.fullmatch(row.cells["birads"]))
     described = ImageRow(row.text("image_id"), patient_id, geometry.view, geometry.spacing_mm, labels, side, is_benign)
-    no_boxes = boxes_in_mm([], geometry.spacing_mm)
-    return MarkedImage(described, path, no_boxes, no_boxes, source), geometry.shape
+    return MarkedImage(described, path, no_boxes(), no_boxes(), source), geometry.shape
 
 
 def _with_marks(image: MarkedImage, shape: tuple[int, int], marks: list[TableRow]) -> MarkedImage:
@@ -107,3 +108,12 @@ def _with_marks(image: MarkedImage, shape: tuple[int, int], marks: list[TableRow
             boxes[_MALIGNANT].append((top, left, bottom, right))
     specks, clusters, malignant = (boxes_in_mm(boxes[kind], image.row.spacing_mm) for kind in (*_KINDS, _MALIGNANT))
     return replace(image, calcifications=specks, clusters=clusters, malignant=malignant)
+
+
+def without_patient(file_name: str, patient_id: str) -> str:
+    """Put a star where a file name spells the patient's id. A short id counts only outside a longer word or number."""
+    pattern = r"[\s_-]*".join(map(re.escape, re.sub("[_-]", "", patient_id) or patient_id))
+    if len(patient_id) < _DISTINCTIVE_FROM:
+        before, after = (r"\d" if letter.isdigit() else "[a-z]" for letter in (patient_id[0], patient_id[-1]))
+        pattern = f"(?<!{before}){pattern}(?!{after})"
+    return re.sub(pattern, "*", unicodedata.normalize("NFKC", file_name), flags=re.IGNORECASE)

@@ -7,7 +7,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, TextIO
 
-from senod_workers.learning.datasets.marked import DatasetError
+from senod_workers.learning import DatasetError
 from senod_workers.learning.exams import plots, report
 from senod_workers.learning.exams.figures import Cohort, ModelComparison, TrialFigures, compare, measure
 from senod_workers.learning.exams.joining import JoinedExams, in_both, join

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from senod_workers.contract import WorklistState
-from senod_workers.learning.datasets.marked import DatasetError, plain_id
+from senod_workers.learning import DatasetError
 from senod_workers.learning.exams.matching import match_accessions
 from senod_workers.learning.exams.outcomes import ExamOutcome, Outcome, OutcomeTable
 from senod_workers.learning.exams.scored import ScoredExam, ScoredExams
+from senod_workers.learning.tables import plain_id
 
 Pair = tuple[ScoredExam, ExamOutcome]
 

@@ -3,8 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Set
 
-from senod_workers.learning.datasets.marked import DatasetError, plain_id
+from senod_workers.learning import DatasetError
 from senod_workers.learning.exams.outcomes import ExamOutcome, OutcomeTable
+from senod_workers.learning.tables import plain_id
 
 
 def match_accessions(outcomes: OutcomeTable, accessions: Iterable[str]) -> dict[str, ExamOutcome]:

@@ -7,8 +7,14 @@ from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 
-from senod_workers.learning.datasets.marked import DatasetError, plain_id
-from senod_workers.learning.datasets.tables import MAX_BYTES, HeaderError, TableRow, read_limited, read_table
+from senod_workers.learning import DatasetError
+from senod_workers.learning.tables import (
+    HeaderError,
+    TableRow,
+    plain_id,
+    read_table,
+    read_text,
+)
 
 ACCESSION, FILE_HASH = "accession", "file_sha256"
 """The columns by which a row can name its exam. Tables without identifiers have only the second."""
@@ -21,8 +27,6 @@ _OTHER_NAMES = {
 }
 _KEPT_AS_TEXT = re.compile(r"""'(.*)|="(.*)\"""")
 """The two ways in which people make a spreadsheet keep leading zeros."""
-_MADE_A_FLOAT = re.compile(r"(\d+)[.,]00?", re.ASCII)
-_ROUNDED = re.compile(r"\d(?:[.,]\d+)?e\+\d+", re.ASCII | re.IGNORECASE)
 _SEPARATOR = re.compile(r"[,;\t|]")
 
 _UNKNOWN = ("", "-", "?", "na", "n/a", "nan", "#n/a", "unknown")
@@ -116,11 +120,9 @@ def accession_in(row: TableRow, column: str) -> str:
     cell = row.cells[column]
     if "\ufffd" in cell or "\0" in cell:
         raise row.error(f"{column} is not UTF-8 text: save the table as CSV in UTF-8")
-    if _ROUNDED.fullmatch(cell):
-        raise row.error(f"{column} was rounded by a spreadsheet: format the column as text, and enter it again")
     if kept := _KEPT_AS_TEXT.fullmatch(cell):
         return (kept[1] or kept[2] or "").strip()
-    return whole[1] if (whole := _MADE_A_FLOAT.fullmatch(cell)) else cell
+    return row.undo_float(column, cell)
 
 
 def _outcome_rows(path: Path, key_column: str) -> list[TableRow]:
@@ -128,7 +130,7 @@ def _outcome_rows(path: Path, key_column: str) -> list[TableRow]:
 
 
 def _plain_list(path: Path) -> list[TableRow]:
-    lines = read_limited(path, MAX_BYTES).decode("utf-8-sig", errors="replace").splitlines()
+    lines = read_text(path).splitlines()
     cells = (line.strip().strip('"').strip() for line in lines)
     rows = [TableRow(path, number, {ACCESSION: cell}, "") for number, cell in enumerate(cells, start=1)]
     for row in rows:

@@ -10,9 +10,9 @@ from operator import itemgetter
 from pathlib import Path
 
 from senod_workers.contract import WorklistState
-from senod_workers.learning.datasets.marked import DatasetError
-from senod_workers.learning.datasets.tables import TableRow, read_table
+from senod_workers.learning import DatasetError
 from senod_workers.learning.exams.outcomes import ACCESSION, FILE_HASH, accession_in
+from senod_workers.learning.tables import TableRow, read_table
 
 _EXAM_COLUMNS = ("study", "state", "score", "marks", "strong_marks")
 _IMAGE_COLUMNS = ("study", "patient", "side", "score", "strong_clusters", "reason", "device", FILE_HASH)

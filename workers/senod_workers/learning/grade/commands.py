@@ -8,7 +8,7 @@ from threadpoolctl import threadpool_limits
 
 from senod_workers.aesthetics.model import Fit, GradeModel, SvmFit, shipped_model
 from senod_workers.contract.measures import COLOUR, DIMENSIONLESS, FOREIGN, SCALED, SCAR
-from senod_workers.learning.datasets.marked import DatasetError
+from senod_workers.learning import DatasetError
 from senod_workers.learning.grade.cases import Cases
 from senod_workers.learning.grade.comparison import compare_candidates
 from senod_workers.learning.grade.experiments import BUDGET, run_experiments

@@ -8,9 +8,9 @@ import numpy as np
 
 from senod_workers.contract.grade import Grade
 from senod_workers.contract.measures import ALL, COLOUR, DIMENSIONLESS, EXTRACTORS, FOREIGN, SCALED, SCAR
-from senod_workers.learning.datasets.marked import DatasetError
-from senod_workers.learning.datasets.tables import TableRow, read_table
+from senod_workers.learning import DatasetError
 from senod_workers.learning.grade.cases import GRADES, Cases, patient_numbers
+from senod_workers.learning.tables import TableRow, read_table
 
 PATIENT_COLUMNS = ("cv_group", "patient", "patient_id", "case_id")
 MIN_PATIENTS = 15

@@ -6,7 +6,7 @@ from scipy.special import expit
 
 from senod_workers.aesthetics.model import Machine, SvmFit
 from senod_workers.arrays import Values
-from senod_workers.learning.datasets.marked import DatasetError
+from senod_workers.learning import DatasetError
 from senod_workers.learning.grade.cases import GRADES, Cases
 from senod_workers.learning.grade.experiments import BUDGET, METHODS, choose_machine, standardiser
 from senod_workers.learning.grade.fit import limited_terms

@@ -17,9 +17,9 @@ from senod_workers.arrays import Image
 from senod_workers.contract.landmarks import Landmarks
 from senod_workers.contract.measures import ALL, EXTRACTOR
 from senod_workers.images.photographs import read_picture
-from senod_workers.learning.datasets.tables import TableRow, read_table
 from senod_workers.learning.grade.cases import Cases, patient_numbers
 from senod_workers.learning.grade.feature_table import PATIENT_COLUMNS, check_enough, read_labels
+from senod_workers.learning.tables import TableRow, read_table
 from senod_workers.reasons import NotSearchedError, Reason
 
 TABLE = "grades.csv"

@@ -10,7 +10,7 @@ from rich.progress import Progress
 
 from senod_workers.aesthetics.finding import find_gradable
 from senod_workers.contract.measures import DIMENSIONLESS
-from senod_workers.learning.datasets.marked import DatasetError
+from senod_workers.learning import DatasetError
 from senod_workers.learning.landmarks.errors import LandmarkResult, landmark_errors
 from senod_workers.learning.landmarks.lighting import lighting_report, under_lamps
 from senod_workers.learning.landmarks.repeatability import Pair, repeatability_report, skin_report

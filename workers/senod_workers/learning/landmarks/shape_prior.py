@@ -9,8 +9,8 @@ import numpy as np
 from senod_workers.aesthetics.finding.prior import ARMPITS, CONTOUR_POINTS, NOTCH, POINTS, ShapePrior
 from senod_workers.aesthetics.measuring.asymmetry import SCALE_CM
 from senod_workers.arrays import Points, Values
-from senod_workers.learning.datasets.marked import DatasetError
-from senod_workers.learning.datasets.tables import read_table
+from senod_workers.learning import DatasetError
+from senod_workers.learning.tables import read_table
 
 MODES = 20
 MIN_GROUPS = 48

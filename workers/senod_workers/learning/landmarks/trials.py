@@ -17,9 +17,9 @@ from senod_workers.arrays import Image, Points
 from senod_workers.contract.landmarks import Landmarks
 from senod_workers.images.headers import BEFORE_PIXELS, read_until, tidy_header
 from senod_workers.images.photographs import Photograph, is_picture_file, read_photograph, read_picture
-from senod_workers.learning.datasets.marked import DatasetError
-from senod_workers.learning.datasets.tables import TableRow, read_table
+from senod_workers.learning import DatasetError
 from senod_workers.learning.landmarks.shape_prior import Case, read_cases, split_cases
+from senod_workers.learning.tables import TableRow, read_table
 from senod_workers.phantoms.torso import SKIN_TONES, Arms, Look, Style, draw_torso, random_look
 from senod_workers.reasons import NotSearchedError, Reason
 

@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from senod_workers.arrays import Mask, Points
-from senod_workers.learning.datasets.marked import MarkedImage, distances_to_boxes
+from senod_workers.learning.datasets import MarkedImage, box_centres, distances_to_boxes
 
 SATURATION_MM = 1.0
 """Distances stop growing here, and a pair this far apart is a miss."""
@@ -25,7 +25,7 @@ class Matching:
 def match(detections_mm: Points, image: MarkedImage) -> Matching:
     """Assign detections to the centres of the image's calcifications by the Hungarian algorithm."""
     true = np.zeros(len(detections_mm), dtype=bool)
-    centres = (image.calcifications[:, :2] + image.calcifications[:, 2:]) / 2
+    centres = box_centres(image.calcifications)
     if len(centres):
         # A detection that is saturated against every centre cannot change the assignment.
         near = np.flatnonzero(KDTree(centres).query(detections_mm)[0] < SATURATION_MM)

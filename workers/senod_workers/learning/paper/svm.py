@@ -11,7 +11,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from senod_workers.arrays import Image, Points, Values
-from senod_workers.learning.datasets.marked import MarkedImage
+from senod_workers.learning.datasets import MarkedImage
 from senod_workers.learning.paper.protocol import match
 from senod_workers.learning.paper.surprise import PAPER_SPACING_MM
 

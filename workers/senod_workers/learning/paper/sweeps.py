@@ -7,7 +7,7 @@ from rich.progress import Progress
 
 from senod_workers.arrays import Points, Values
 from senod_workers.learning.calcifications.evaluation.scoring import Marks, Published, Sweep
-from senod_workers.learning.datasets.dataset import MarkedImage, prepare_image
+from senod_workers.learning.datasets import MarkedImage, prepare_image
 from senod_workers.learning.paper import comparisons, surprise, svm
 
 Fold = tuple[Sequence[MarkedImage], Sequence[MarkedImage]]

@@ -11,6 +11,7 @@ from rich.progress import Progress
 
 from senod_workers import __version__
 from senod_workers.arrays import Values
+from senod_workers.learning import DatasetError
 from senod_workers.learning.calcifications.adaptation.comparison import (
     LEAST_PATIENTS_WITH_CLUSTERS,
     compare,
@@ -22,8 +23,7 @@ from senod_workers.learning.calcifications.adaptation.site_places import ImagePl
 from senod_workers.learning.calcifications.fitting.extra import require_training_extra
 from senod_workers.learning.calcifications.folds import FOLDS, THREADS, deal
 from senod_workers.learning.calcifications.training import CARD_FILE, MODEL_FILE
-from senod_workers.learning.datasets.dataset import prepare_image
-from senod_workers.learning.datasets.marked import DatasetError
+from senod_workers.learning.datasets import prepare_image
 from senod_workers.mammography.calcifications.model import ClusterScore, Detector, Model, shipped_model
 from senod_workers.pipeline import use_one_core
 

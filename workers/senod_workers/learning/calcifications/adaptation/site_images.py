@@ -5,21 +5,23 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-import numpy as np
-
 from senod_workers.arrays import Values
 from senod_workers.images.headers import BEFORE_PIXELS, Header, identify, read_until, reason_to_skip, text, tidy_header
 from senod_workers.images.photographs import is_photograph
-from senod_workers.learning.datasets.dataset import is_dataset, read_datasets
-from senod_workers.learning.datasets.image_files import blaming
-from senod_workers.learning.datasets.marked import DatasetError, ImageRow, MarkedImage, boxes_in_mm, plain_id
-from senod_workers.learning.datasets.readings import read_readings
+from senod_workers.learning import DatasetError
+from senod_workers.learning.datasets import (
+    ImageRow,
+    MarkedImage,
+    as_dataset_error,
+    boxes_in_mm,
+    is_dataset,
+    no_boxes,
+    read_datasets,
+    read_verdicts,
+)
 from senod_workers.learning.exams import ExamOutcome, Outcome, match_accessions, read_outcomes
+from senod_workers.learning.tables import plain_id
 from senod_workers.reasons import NotSearchedError
-
-
-def _no_boxes() -> Values:
-    return np.empty((0, 4))
 
 
 @dataclass(frozen=True)
@@ -37,8 +39,8 @@ class SiteImage:
     image: MarkedImage
     is_fully_read: bool
     """Whether every mark is false that lies on none of its clusters or benign groups."""
-    rejected: Values = field(default_factory=_no_boxes)
-    benign: Values = field(default_factory=_no_boxes)
+    rejected: Values = field(default_factory=no_boxes)
+    benign: Values = field(default_factory=no_boxes)
     """Real but benign fine groups. They are no clusters to find, and a mark on one is not false."""
     cancer: CancerBreast | None = None
 
@@ -77,7 +79,7 @@ def _joined(with_verdicts: Sequence[SiteImage], with_outcomes: Sequence[SiteImag
 
 
 def _with_verdicts(folders: Sequence[Path]) -> list[SiteImage]:
-    verdicts, images = read_readings(folders), []
+    verdicts, images = read_verdicts(folders), []
     for image in read_datasets(folders):
         row = image.row
         rejected, benign = (
@@ -117,7 +119,7 @@ def _mammograms(folders: Sequence[Path]) -> Iterator[_Mammogram]:
         if not folder.is_dir():
             raise DatasetError(f"{folder}: no such folder")
         for path in sorted(filter(Path.is_file, folder.rglob("*"))):
-            with blaming(f"a file in {folder}"):
+            with as_dataset_error(f"a file in {folder}"):
                 mammogram = _read_mammogram(path)
             if mammogram and mammogram.header.sop_instance_uid not in seen:
                 seen.add(mammogram.header.sop_instance_uid)
@@ -150,7 +152,7 @@ def _of_exam(mammograms: Sequence[_Mammogram], outcome: ExamOutcome) -> Iterator
         row = ImageRow(
             header.sop_instance_uid, mammogram.patient_id, header.view or "", header.spacing_mm[0], "unmarked", side
         )
-        image = MarkedImage(row, mammogram.path, _no_boxes(), _no_boxes(), f"an image of line {outcome.lines[0]}")
+        image = MarkedImage(row, mammogram.path, no_boxes(), no_boxes(), f"an image of line {outcome.lines[0]}")
         if outcome.outcome is Outcome.NORMAL:
             yield SiteImage(image, is_fully_read=True)
         elif _may_be_calcified_cancer(outcome) and (not outcome.sides or side in set(outcome.sides)):

@@ -9,10 +9,9 @@ import numpy as np
 
 from senod_workers.arrays import Image, Mask, Values
 from senod_workers.learning.calcifications.adaptation.site_images import SiteImage
-from senod_workers.learning.calcifications.evaluation.scoring import CLUSTER_TOLERANCE_MM
-from senod_workers.learning.calcifications.examples import CLEAR_MM, stored_mm
+from senod_workers.learning.calcifications.examples import CLEAR_MM
 from senod_workers.learning.calcifications.fitting.lessons import TissueSquare
-from senod_workers.learning.datasets.marked import distances_to_boxes
+from senod_workers.learning.datasets import CLUSTER_TOLERANCE_MM, distances_to_boxes, stored_mm
 from senod_workers.mammography.calcifications.detector.cluster_score import find_clusters, judge_places
 from senod_workers.mammography.calcifications.detector.crops import cut_window
 from senod_workers.mammography.calcifications.detector.specks.candidates import describe_candidates

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from senod_workers import __version__
+from senod_workers.learning import DatasetError
 from senod_workers.learning.calcifications.examples import POSITIVE, UNKNOWN, Example
-from senod_workers.learning.datasets.marked import DatasetError
 from senod_workers.learning.markdown import markdown_table
 from senod_workers.mammography.calcifications.detector.specks.rating import Specks
 from senod_workers.mammography.calcifications.model import Model

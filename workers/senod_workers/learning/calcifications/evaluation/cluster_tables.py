@@ -7,7 +7,7 @@ import numpy as np
 from senod_workers.arrays import Mask, Values
 from senod_workers.contract import OperatingPoint
 from senod_workers.learning.calcifications.searches import ScoredImage
-from senod_workers.learning.datasets.marked import MarkedImage
+from senod_workers.learning.datasets import MarkedImage, box_centres
 from senod_workers.learning.markdown import markdown_table
 
 DEFAULT, STRONG = OperatingPoint.BALANCED, OperatingPoint.SPECIFIC
@@ -88,7 +88,7 @@ def _found(one: ScoredImage, point: OperatingPoint = DEFAULT) -> Mask:
 
 def _cluster_cells(image: MarkedImage, index: int) -> list[str]:
     """Name a cluster by its image, in words that name no patient, and by its middle in pixels."""
-    row, column = (image.clusters[index, :2] + image.clusters[index, 2:]) / 2 / image.row.spacing_mm
+    row, column = box_centres(image.clusters)[index] / image.row.spacing_mm
     return [image.source.replace("|", "\\|"), f"{column:.0f}, {row:.0f}"]
 
 

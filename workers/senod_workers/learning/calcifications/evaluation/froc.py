@@ -13,7 +13,7 @@ from matplotlib.ticker import PercentFormatter, StrMethodFormatter
 from PIL import Image
 
 from senod_workers.learning.calcifications.evaluation.scoring import Ratio, Sweep, ratio, tally
-from senod_workers.learning.datasets.marked import MarkedImage
+from senod_workers.learning.datasets import MarkedImage
 
 _COLOURS = ("#d55e00", "#009e73", "#cc79a7", "#e69f00", "#0072b2", "#56b4e9")
 """Okabe and Ito's, which colour-blind readers can tell apart. Black is kept for a method that is not the paper's."""

@@ -7,7 +7,7 @@ from pathlib import Path
 from senod_workers.learning.calcifications.evaluation import froc
 from senod_workers.learning.calcifications.evaluation.score_tables import score_table, spacing_groups, spacing_table
 from senod_workers.learning.calcifications.evaluation.scoring import Sweep
-from senod_workers.learning.datasets.marked import MarkedImage
+from senod_workers.learning.datasets import MarkedImage
 
 CURVES_FILE = "froc.csv"
 

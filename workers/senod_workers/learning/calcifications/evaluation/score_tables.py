@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from senod_workers.learning.calcifications.evaluation.scoring import Ratio, Sweep, ratio, tally
-from senod_workers.learning.datasets.marked import MarkedImage
+from senod_workers.learning.datasets import MarkedImage
 from senod_workers.learning.markdown import markdown_table
 from senod_workers.learning.stats import interval
 

@@ -9,12 +9,14 @@ from scipy.optimize import linear_sum_assignment
 from scipy.spatial import KDTree
 
 from senod_workers.arrays import Points, Values
-from senod_workers.learning.datasets.marked import MarkedImage, distances_to_boxes
+from senod_workers.learning.datasets import (
+    CLUSTER_TOLERANCE_MM,
+    SPECK_TOLERANCE_MM,
+    MarkedImage,
+    box_centres,
+    distances_to_boxes,
+)
 from senod_workers.learning.paper.protocol import match
-
-SPECK_TOLERANCE_MM = 0.5
-CLUSTER_TOLERANCE_MM = 2.0
-"""How far outside a labelled box a mark may lie and still count. Labels are placed to about these distances."""
 
 _ROUNDING_MM = 1e-9
 
@@ -110,7 +112,7 @@ def specks_found(specks_mm: Points, boxes: Values) -> int:
         return 0
     tolerance_mm = SPECK_TOLERANCE_MM + _ROUNDING_MM
     reach_mm = np.linalg.norm(boxes[:, 2:] - boxes[:, :2], axis=1) / 2 + tolerance_mm
-    nearby = KDTree(specks_mm).query_ball_point((boxes[:, :2] + boxes[:, 2:]) / 2, reach_mm)
+    nearby = KDTree(specks_mm).query_ball_point(box_centres(boxes), reach_mm)
     near = distances_to_boxes(specks_mm[sorted(set().union(*nearby))], boxes) <= tolerance_mm
     return int(near[linear_sum_assignment(near, maximize=True)].sum())
 

@@ -8,9 +8,9 @@ from sklearn.linear_model import LogisticRegression
 
 from senod_workers.arrays import Values
 from senod_workers.contract import OperatingPoint
+from senod_workers.learning import DatasetError
 from senod_workers.learning.calcifications.examples import NEGATIVE, POSITIVE, UNKNOWN, Example, negative_weight
 from senod_workers.learning.calcifications.fitting.score import first_refused
-from senod_workers.learning.datasets.marked import DatasetError
 from senod_workers.mammography.calcifications.detector.marks import chains, choose_marks, group_certainty
 from senod_workers.mammography.calcifications.detector.specks.rating import (
     Specks,

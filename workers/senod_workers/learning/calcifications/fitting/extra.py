@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from senod_workers.learning.datasets.marked import DatasetError
+from senod_workers.learning import DatasetError
 
 _PACKAGES = ("torch", "onnx", "safetensors", "huggingface_hub")
 

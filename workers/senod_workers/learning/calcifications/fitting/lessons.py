@@ -11,7 +11,7 @@ from senod_workers.arrays import Image, Values
 from senod_workers.learning.calcifications.examples import CLEAR_MM, ON_CLUSTER_MM, Example
 from senod_workers.learning.calcifications.simulation.overlays import Overlays
 from senod_workers.learning.calcifications.simulation.patterns import log_uniform, rotation
-from senod_workers.learning.datasets.marked import distances_to_boxes
+from senod_workers.learning.datasets import distances_to_boxes
 from senod_workers.mammography.calcifications.detector.crops import (
     CROP_MM,
     CROP_PX,

@@ -17,8 +17,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from senod_workers.arrays import Values
+from senod_workers.learning import DatasetError
 from senod_workers.learning.calcifications.fitting.descent import half_precision, tensor
-from senod_workers.learning.datasets.marked import DatasetError
 from senod_workers.mammography.calcifications.detector.cluster_network import INPUT
 from senod_workers.mammography.calcifications.detector.crops import CROP_PX
 from senod_workers.mammography.calcifications.model import ClusterNetwork

@@ -12,9 +12,10 @@ from scipy.special import expit
 
 from senod_workers.arrays import Mask, Values
 from senod_workers.contract import OperatingPoint
+from senod_workers.learning import DatasetError
 from senod_workers.learning.calcifications.examples import CLEAR_MM, ON_CLUSTER_MM, Example
 from senod_workers.learning.calcifications.searches import summarise
-from senod_workers.learning.datasets.marked import DatasetError, distances_to_boxes
+from senod_workers.learning.datasets import distances_to_boxes
 from senod_workers.mammography.calcifications.detector.cluster_score import JudgedPlaces, place_scores
 from senod_workers.mammography.calcifications.model import ClusterNetwork, ClusterScore
 from senod_workers.mammography.calcifications.shapes import PLACE_FEATURE_COUNT

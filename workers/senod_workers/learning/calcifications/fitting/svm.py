@@ -8,8 +8,8 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import LinearSVC
 
 from senod_workers.arrays import Values
+from senod_workers.learning import DatasetError
 from senod_workers.learning.calcifications.examples import NEGATIVE, POSITIVE, UNKNOWN, Example, mark_weights
-from senod_workers.learning.datasets.marked import DatasetError
 from senod_workers.mammography.calcifications.model import Svm
 
 CENTRES = 200

@@ -31,8 +31,7 @@ from senod_workers.learning.calcifications.simulation.processing import (
     GreyImage,
     Processing,
 )
-from senod_workers.learning.datasets.image_files import read_pixels
-from senod_workers.learning.datasets.marked import MarkedImage, distances_to_boxes
+from senod_workers.learning.datasets import MarkedImage, box_centres, distances_to_boxes, read_pixels
 from senod_workers.mammography.calcifications.detector.specks.kinds import FINE, VASCULAR
 from senod_workers.mammography.prepare import Prepared
 from senod_workers.mammography.working_image import working_image
@@ -107,7 +106,7 @@ def blank_scene(original: Example, cutouts: Sequence[Image], rng: np.random.Gene
     mammogram, head = read_pixels(image.path, image.source, spacing_mm=image.row.spacing_mm)
     pixels = mammogram.density - mammogram.density.min()
     canvas = Canvas(pixels, image.row.spacing_mm, original.breast_mm, rng)
-    return Scene(original, Inserter(canvas, list((image.clusters[:, :2] + image.clusters[:, 2:]) / 2), cutouts), head)
+    return Scene(original, Inserter(canvas, list(box_centres(image.clusters)), cutouts), head)
 
 
 def insert_clusters(scene: Scene) -> None:

@@ -1,17 +1,15 @@
-"""Read a folder of marked mammograms in either layout, and load its images as the daemon would."""
+"""Read a folder of marked mammograms, in either layout."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from senod_workers.learning.datasets.image_files import blaming, read_pixels
+from senod_workers.learning import DatasetError
+from senod_workers.learning.datasets.image_files import as_dataset_error
 from senod_workers.learning.datasets.inbreast import read_inbreast
-from senod_workers.learning.datasets.marked import DatasetError, ImageRow, MarkedImage, distances_to_boxes, plain_id
+from senod_workers.learning.datasets.marked import MarkedImage
 from senod_workers.learning.datasets.table_layout import read_table_layout
-from senod_workers.mammography.prepare import Prepared
-from senod_workers.mammography.working_image import working_image
-
-__all__ = ["DatasetError", "ImageRow", "MarkedImage", "distances_to_boxes", "prepare_image", "read_dataset"]
+from senod_workers.learning.tables import plain_id
 
 
 def is_dataset(folder: Path) -> bool:
@@ -24,7 +22,7 @@ def read_dataset(folder: Path) -> list[MarkedImage]:
 
     Every table row and image header is checked, so that a fault shows before any long work.
     """
-    with blaming(str(folder)):
+    with as_dataset_error(str(folder)):
         if (folder / "images.csv").exists():
             return read_table_layout(folder)
         if (folder / "AllDICOMs").is_dir():
@@ -47,10 +45,3 @@ def read_datasets(folders: Sequence[Path]) -> list[MarkedImage]:
             collections[image.row.patient_id] = collection
             images[plain_id(image.row.image_id)] = replace(image, collection=collection)
     return list(images.values())
-
-
-def prepare_image(image: MarkedImage, *, working_mm: float) -> Prepared:
-    """Return the working image. A point on it lies at `(frame.to_stored(point) + 0.5) * row.spacing_mm`."""
-    mammogram, head = read_pixels(image.path, image.source, spacing_mm=image.row.spacing_mm)
-    with blaming(image.source):
-        return working_image(mammogram, view=image.row.view, head=head, working_mm=working_mm)

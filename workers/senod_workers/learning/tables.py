@@ -4,12 +4,13 @@ import csv
 import io
 import math
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from senod_workers.learning.datasets.marked import DatasetError, plain_id
+from senod_workers.learning import DatasetError
 
 MAX_BYTES = 50_000_000
 MAX_ROWS = 500_000
@@ -20,7 +21,7 @@ _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.ASCII | re.IG
 _GROUPED_NUMBER = re.compile(r"\d{1,3}(?:(,)\d{3}\.|(\.)\d{3},)\d+", re.ASCII)
 _SPACED_NUMBER = re.compile(r"[1-9]\d{0,2}(?:[ '\xa0\u202f\u2019]\d{3})+(?:[.,]\d+)?", re.ASCII)
 _WHOLE_NUMBER = re.compile(r"(\d+)[.,]00?", re.ASCII)
-_ROUNDED_ID = re.compile(r"\d(?:[.,]\d+)?e\+\d+", re.ASCII)
+_ROUNDED_ID = re.compile(r"\d(?:[.,]\d+)?e\+\d+", re.ASCII | re.IGNORECASE)
 _REMARK = re.compile(r"[(\[][^)\]]*[)\]]?")
 _MAY_BE_THOUSANDS = re.compile(r"[1-9]\d?([.,])\d{3}", re.ASCII)
 
@@ -62,10 +63,13 @@ class TableRow:
 
     def identifier(self, column: str) -> str:
         """Return one form for all spellings, among them the `12.0` that a column of floats makes of `12`."""
-        plain = plain_id(self.text(column))
-        if _ROUNDED_ID.fullmatch(plain):
+        return self.undo_float(column, plain_id(self.text(column)))
+
+    def undo_float(self, column: str, cell: str) -> str:
+        """Return an id that a spreadsheet may have taken for a number: `12.0` is `12`, and `1.2E+11` is refused."""
+        if _ROUNDED_ID.fullmatch(cell):
             raise self.error(f"{column} was rounded by a spreadsheet: format the column as text, and enter it again")
-        return whole[1] if (whole := _WHOLE_NUMBER.fullmatch(plain)) else plain
+        return whole[1] if (whole := _WHOLE_NUMBER.fullmatch(cell)) else cell
 
     def choice(self, column: str, choices: Sequence[Choice]) -> Choice:
         """Return the one of `choices` that the cell spells, in any letter case."""
@@ -86,6 +90,14 @@ class TableRow:
         return value
 
 
+def plain_id(text: str) -> str:
+    """Return one form for all spellings that differ in letter case, spaces or invisible characters."""
+    folded = unicodedata.normalize("NFKC", text).casefold()
+    if folded.isalnum():  # as most are
+        return folded
+    return "".join(letter for letter in folded if letter.isprintable() and not letter.isspace())
+
+
 def read_table(
     path: Path,
     required: Sequence[str],
@@ -98,7 +110,7 @@ def read_table(
 
     A column in `other_names` may also go by one of those, and may have a remark in brackets.
     """
-    lines = io.StringIO(read_limited(path, MAX_BYTES).decode("utf-8-sig", errors="replace"), newline=None).readlines()
+    lines = io.StringIO(read_text(path), newline=None).readlines()
     header_line, delimiter, names = _find_header(path, lines, required, other_names or {})
     header, without_remarks = [*map(_column_key, names)], [_column_key(_REMARK.sub("", name)) for name in names]
     columns = [*required, *optional]
@@ -122,6 +134,11 @@ def read_table(
         found.append((line, dict.fromkeys(columns, "") | present))
     mark = _decimal_mark([named[column] for _, named in found for column in numeric], delimiter)
     return [TableRow(path, line, named, mark) for line, named in found]
+
+
+def read_text(path: Path) -> str:
+    """Return a table's text. Bytes that are not UTF-8 become U+FFFD, which is refused only in a cell that is used."""
+    return read_limited(path, MAX_BYTES).decode("utf-8-sig", errors="replace")
 
 
 def read_limited(path: Path, max_bytes: int) -> bytes:
