@@ -12,14 +12,14 @@ from senod_workers.aesthetics.landmark_file import write_landmarks
 from senod_workers.aesthetics.model import load_model, shipped_model
 from senod_workers.contract.measures import ALL, DIMENSIONLESS, EXTRACTOR, FIRST_EXTRACTOR
 from senod_workers.learning import DatasetError
-from senod_workers.learning.grade.cases import Cases
+from senod_workers.learning.grade.cases import Cases, confusions
 from senod_workers.learning.grade.commands import evaluate_aesthetics, train_aesthetics
 from senod_workers.learning.grade.experiments import METHODS, choose_machine, nested_experiment, predict
 from senod_workers.learning.grade.feature_table import read_feature_table
 from senod_workers.learning.grade.fit import FitRecipe, choose_fit, cross_validate, fit_candidate
 from senod_workers.learning.grade.fit_svm import choose_svm
 from senod_workers.learning.grade.photographs import read_photographs
-from senod_workers.learning.stats.agreement import confusions, figures
+from senod_workers.learning.stats import agreement_figures
 from support.chests import SHAPE, chest, moved, picture
 from support.needs import shared
 
@@ -99,7 +99,7 @@ def test_shipped_model_is_what_the_real_table_gives_and_generalises():
         shipped_model().fits[0].probabilities(cases.values), abs=0.005
     )
     given = cross_validate(cases, np.random.default_rng(0))[0]
-    _, mad, tau, _ = figures(confusions(cases, given[None], 4).sum(axis=0))
+    _, mad, tau, _ = agreement_figures(confusions(cases, given[None], 4).sum(axis=0))
     assert mad < 0.39 and tau > 0.57 and set(given) == {0, 1, 2, 3}
 
 

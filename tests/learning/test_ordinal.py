@@ -11,7 +11,7 @@ from sklearn.utils.estimator_checks import check_estimator
 from senod_workers.contract.measures import ALL
 from senod_workers.learning.grade.ordinal import DataReplication, FrankHall
 from senod_workers.learning.grade.search import search
-from senod_workers.learning.stats.agreement import figures
+from senod_workers.learning.stats import agreement_figures
 from support.needs import shared
 
 MACHINES = [DataReplication, FrankHall]
@@ -77,7 +77,7 @@ def test_figures_match_the_libraries():
     given = np.digitize(rows[:, 0], [-1, 0, 1])
     kappa = cohen_kappa_score(true, given, weights="linear")
     expected = [(true == given).mean(), np.abs(true - given).mean(), kendalltau(true, given).statistic, kappa]
-    assert figures(confusion_matrix(true, given)) == pytest.approx(expected)
+    assert agreement_figures(confusion_matrix(true, given)) == pytest.approx(expected)
 
 
 def test_unbounded_search_tries_each_of_the_papers_subsets_but_the_empty_one():

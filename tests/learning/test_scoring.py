@@ -16,7 +16,7 @@ from senod_workers.learning.calcifications.evaluation.scoring import (
     specks_found,
     tally,
 )
-from senod_workers.learning.stats.bootstrap import interval
+from senod_workers.learning.stats import bootstrap_interval
 from support.datasets import marked
 
 
@@ -87,17 +87,17 @@ def test_a_sweep_that_is_ragged_or_misses_an_image_is_refused():
 
 def test_more_images_of_the_same_patients_do_not_narrow_an_interval():
     counts, patients = np.array([(n % 2, 1) for n in range(20)]), [f"p{n}" for n in range(20)]
-    low, high = interval(counts, patients, is_share=True, seed=0)
+    low, high = bootstrap_interval(counts, patients, is_share=True, seed=0)
     assert (low, high) == pytest.approx((0.28, 0.72), abs=0.04)
-    assert interval(np.tile(counts, (9, 1)), patients * 9, is_share=True, seed=0) == (low, high)
+    assert bootstrap_interval(np.tile(counts, (9, 1)), patients * 9, is_share=True, seed=0) == (low, high)
 
 
 def test_a_perfect_result_on_few_patients_is_not_certain():
     patients, none = list("abcdef"), np.tile((0, 2), (6, 1))
-    assert interval(np.full((6, 2), 2), patients, is_share=True, seed=0) == pytest.approx((0.54, 1), abs=0.01)
-    assert interval(none, patients, is_share=True, seed=0) == pytest.approx((0, 0.46), abs=0.01)
-    assert interval(none, patients, is_share=False, seed=0) == pytest.approx((0, 0.61), abs=0.01)
-    assert interval(none, ["a"] * 6, is_share=False, seed=0) is None
+    assert bootstrap_interval(np.full((6, 2), 2), patients, is_share=True, seed=0) == pytest.approx((0.54, 1), abs=0.01)
+    assert bootstrap_interval(none, patients, is_share=True, seed=0) == pytest.approx((0, 0.46), abs=0.01)
+    assert bootstrap_interval(none, patients, is_share=False, seed=0) == pytest.approx((0, 0.61), abs=0.01)
+    assert bootstrap_interval(none, ["a"] * 6, is_share=False, seed=0) is None
 
 
 def test_the_table_leaves_blank_what_was_not_measured():

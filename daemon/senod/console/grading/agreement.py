@@ -14,7 +14,7 @@ from senod.console.user_request import Clinician
 from senod.ledger.queries import case_lists
 from senod.ledger.review import reviews
 from senod_workers.contract.grade import Grade
-from senod_workers.learning.stats import figure_cells, figures
+from senod_workers.learning.stats import agreement_cells, agreement_figures
 
 router = APIRouter()
 
@@ -131,7 +131,9 @@ def _agreement(pairs: Iterable[_Pair]) -> Agreement | None:
     tables = np.array(list(by_patient.values()))
     total = tables.sum(axis=0)
     has_intervals = len(tables) >= FEWEST_PATIENTS_FOR_INTERVALS
-    cells = figure_cells(tables, seed=0) if has_intervals else [f"{value:z.2f}" for value in figures(total)]
+    cells = (
+        agreement_cells(tables, seed=0) if has_intervals else [f"{value:z.2f}" for value in agreement_figures(total)]
+    )
     same_grade, mean_difference, _, kappa = cells
     has_one_grade = total.diagonal().max() == total.sum()
     return Agreement(int(total.sum()), same_grade, mean_difference, "" if has_one_grade else kappa)

@@ -59,6 +59,15 @@ class Cases:
             yield fold_of_row == fold
 
 
+def confusions(cases: Cases, given: Values, classes: int) -> Values:
+    """Return (patients, true, given) confusion matrices that each sum to 1, from (repeats, rows) grades."""
+    _, owners = np.unique(cases.patients, return_inverse=True)
+    tables = np.zeros((owners.max() + 1, classes, classes))
+    for repeat in given:
+        np.add.at(tables, (owners, cases.grades, repeat), cases.weights / len(given))
+    return tables
+
+
 def patient_numbers(ids: Sequence[str]) -> Values:
     """Return a whole number for each row's patient, from 0."""
     return np.unique(np.array(ids, dtype=str), return_inverse=True)[1]

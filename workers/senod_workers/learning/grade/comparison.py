@@ -7,11 +7,11 @@ import numpy as np
 from rich.progress import Progress
 
 from senod_workers.arrays import Values
-from senod_workers.learning.grade.cases import GRADES, Cases
+from senod_workers.learning.grade.cases import GRADES, Cases, confusions
 from senod_workers.learning.grade.experiments import METHODS, Method, choose_machine, predict
 from senod_workers.learning.grade.fit import CANDIDATES, FitRecipe, fit_candidate
 from senod_workers.learning.markdown import markdown_table
-from senod_workers.learning.stats import FIGURES, confusions, figure_cells
+from senod_workers.learning.stats import AGREEMENT_FIGURES, agreement_cells
 
 _PLAIN = FitRecipe(1.0, is_pruned=False)
 
@@ -34,9 +34,9 @@ def compare_candidates(cases: Cases, *, repeats: int, seed: int, progress: Progr
         counts = tables.sum(axis=0)
         found, flattered = counts[0, 0] / counts[0].sum(), counts[2, :2].sum() / counts[2].sum()
         shares = found, counts[1, 0] / counts[1].sum(), flattered
-        rows.append([title, *figure_cells(tables, seed=seed), *(f"{share:.0%}" for share in shares)])
+        rows.append([title, *agreement_cells(tables, seed=seed), *(f"{share:.0%}" for share in shares)])
     return markdown_table(
-        ["Candidate", *FIGURES, "Excellent found", "Good called excellent", "Fair called better"], rows
+        ["Candidate", *AGREEMENT_FIGURES, "Excellent found", "Good called excellent", "Fair called better"], rows
     )
 
 

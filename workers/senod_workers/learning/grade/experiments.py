@@ -11,11 +11,11 @@ from rich.progress import Progress
 
 from senod_workers.arrays import Values
 from senod_workers.contract.measures import FOREIGN
-from senod_workers.learning.grade.cases import Cases
+from senod_workers.learning.grade.cases import Cases, confusions
 from senod_workers.learning.grade.ordinal import DataReplication, FrankHall, Kernel, OrdinalSvm
 from senod_workers.learning.grade.search import Subset, search
 from senod_workers.learning.markdown import markdown_table
-from senod_workers.learning.stats import FIGURES, confusion_table, confusions, figure_cells
+from senod_workers.learning.stats import AGREEMENT_FIGURES, agreement_cells, confusion_table
 
 BUDGET = 80
 INNER_FOLDS = 3
@@ -86,9 +86,11 @@ def run_experiments(
             tables = confusions(merged, outcome.given[None], len(experiment.classes))
             chosen = Counter(name.removeprefix(FOREIGN) for subset in outcome.subsets for name in subset)
             usual = ", ".join(name for name, count in chosen.most_common() if 2 * count > len(outcome.subsets))
-            rows.append([method.title, *figure_cells(tables, seed=seed), f"{outcome.search_mad:.3f}", usual or "none"])
+            rows.append(
+                [method.title, *agreement_cells(tables, seed=seed), f"{outcome.search_mad:.3f}", usual or "none"]
+            )
             matrices.append(f"{method.title}:\n\n{confusion_table(tables, experiment.classes)}")
-        header = ["Method", *FIGURES, "MAD in the search", "Chosen in most folds"]
+        header = ["Method", *AGREEMENT_FIGURES, "MAD in the search", "Chosen in most folds"]
         parts += [f"## {experiment.title}", markdown_table(header, rows), *matrices]
     return "\n\n".join(parts)
 

@@ -8,14 +8,14 @@ from rich.progress import Progress
 from senod_workers.aesthetics.model import GradeModel
 from senod_workers.arrays import Values
 from senod_workers.contract.grade import Grade
-from senod_workers.learning.grade.cases import FOLDS, GRADES, Cases
+from senod_workers.learning.grade.cases import FOLDS, GRADES, Cases, confusions
 from senod_workers.learning.grade.fit import Chooser, choose_fit, cross_validate
 from senod_workers.learning.markdown import markdown_table
-from senod_workers.learning.stats import FIGURES, confusion_table, confusions, figure_cells
+from senod_workers.learning.stats import AGREEMENT_FIGURES, agreement_cells, confusion_table
 
 REPEATS = 10
 
-_HEADER = ("Model", *FIGURES, "Mean probability of the grade given")
+_HEADER = ("Model", *AGREEMENT_FIGURES, "Mean probability of the grade given")
 
 
 def nested_report(
@@ -54,9 +54,9 @@ def _tables(cases: Cases, answers: Mapping[str, Sequence[tuple[Values, Values]]]
         tables = confusions(cases, np.array([grades for grades, _ in each]), GRADES)
         given = [probabilities[np.arange(len(grades)), grades] for grades, probabilities in each]
         confidence = np.average(np.mean(given, axis=0), weights=cases.weights)
-        rows.append([title, *figure_cells(tables, seed=seed), f"{confidence:.3f}"])
+        rows.append([title, *agreement_cells(tables, seed=seed), f"{confidence:.3f}"])
         matrices.append(f"{title}:\n\n{confusion_table(tables, [grade.capitalize() for grade in Grade])}")
     commonest = np.bincount(cases.grades, cases.weights).argmax()
     constant = confusions(cases, np.full((1, len(cases.grades)), commonest), GRADES)
-    rows.append([f"Always {list(Grade)[commonest].lower()}", *figure_cells(constant, seed=seed), ""])
+    rows.append([f"Always {list(Grade)[commonest].lower()}", *agreement_cells(constant, seed=seed), ""])
     return "\n\n".join([markdown_table(_HEADER, rows), *matrices])

@@ -7,7 +7,7 @@ import numpy as np
 from senod_workers.learning.landmarks.errors import LandmarkResult
 from senod_workers.learning.landmarks.report import TrialResult
 from senod_workers.learning.markdown import markdown_table
-from senod_workers.learning.stats import interval
+from senod_workers.learning.stats import bootstrap_interval
 
 Pair = tuple[TrialResult, TrialResult]
 """A picture, and the same patient under one changed condition."""
@@ -37,7 +37,7 @@ def skin_report(styles: Mapping[str, Sequence[Pair]], *, seed: int) -> str:
     for title, pairs in styles.items():
         declined = np.array([[not each.found for each in pair] for pair in pairs], float)
         gaps = np.column_stack([100 * (declined[:, 1] - declined[:, 0]), np.ones(len(pairs))])
-        bounds = interval(gaps, [first.patient for first, _ in pairs], is_share=False, seed=seed)
+        bounds = bootstrap_interval(gaps, [first.patient for first, _ in pairs], is_share=False, seed=seed)
         # With no gap at all, the bounds are those of a count, which mean nothing for a difference.
         brackets = f" [{bounds[0]:+.1f}, {bounds[1]:+.1f}]" if bounds and gaps[:, 0].sum() else ""
         shares = [f"{share:.1%}" for share in declined.mean(axis=0)]

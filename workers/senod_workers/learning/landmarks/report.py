@@ -9,7 +9,7 @@ import numpy as np
 from senod_workers.contract.measures import DIMENSIONLESS
 from senod_workers.learning.landmarks.errors import LandmarkResult
 from senod_workers.learning.markdown import markdown_table
-from senod_workers.learning.stats import interval
+from senod_workers.learning.stats import bootstrap_interval
 from senod_workers.reasons import DECLINED_TORSO, Reason
 
 TARGETS = {"contours": 0.01, "nipples": 0.01, "notch": 0.025}
@@ -156,7 +156,7 @@ def _cell(outcomes: Sequence[TrialResult], figure: Figure, form: str, seed: int)
     values = [figure(outcome) for outcome in outcomes]
     counts = np.array([(value or 0, value is not None) for value in values], float)
     is_share = any(isinstance(value, bool) for value in values)
-    bounds = interval(counts, [outcome.patient for outcome in outcomes], is_share=is_share, seed=seed)
+    bounds = bootstrap_interval(counts, [outcome.patient for outcome in outcomes], is_share=is_share, seed=seed)
     # The bound for a count of none means nothing for a distance.
     brackets = f" [{bounds[0]:{form}}, {bounds[1]:{form}}]" if bounds and (is_share or counts[:, 0].any()) else ""
     return _shown(_mean(outcomes, figure), form) + brackets

@@ -10,7 +10,7 @@ from senod_workers.contract import OperatingPoint
 from senod_workers.learning.calcifications.adaptation.site_places import SitePlaces
 from senod_workers.learning.calcifications.fitting.score import BUDGETS
 from senod_workers.learning.markdown import markdown_table
-from senod_workers.learning.stats import interval
+from senod_workers.learning.stats import bootstrap_interval
 from senod_workers.mammography.calcifications.detector.cluster_score import place_scores
 from senod_workers.mammography.calcifications.model import ClusterScore
 from senod_workers.mammography.calcifications.shapes import PLACE_FEATURE_COUNT
@@ -75,7 +75,7 @@ class Comparison:
         return markdown_table(["Model", "Clusters found", "False marks an image"], rows)
 
     def _interval(self, counts: Values, totals: Values, *, is_share: bool) -> tuple[float, float]:
-        return interval(np.column_stack([counts, totals]), self.patients, is_share=is_share, seed=0) or (0, 1)
+        return bootstrap_interval(np.column_stack([counts, totals]), self.patients, is_share=is_share, seed=0) or (0, 1)
 
 
 def over_limit(evidence: Values, score: ClusterScore, point: OperatingPoint) -> Values:

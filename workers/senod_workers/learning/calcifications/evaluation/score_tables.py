@@ -7,7 +7,7 @@ import numpy as np
 from senod_workers.learning.calcifications.evaluation.scoring import Ratio, Sweep, ratio, tally
 from senod_workers.learning.datasets import MarkedImage
 from senod_workers.learning.markdown import markdown_table
-from senod_workers.learning.stats import interval
+from senod_workers.learning.stats import bootstrap_interval
 
 MAX_SPACING_GROUPS = 4
 
@@ -70,7 +70,7 @@ def _cells(
     for measure in measures:
         value = ratio(counts[measure])
         cell = "" if value is None else _number(value, measure)
-        if bounds := interval(counts[measure], patients, is_share=measure.is_share, seed=seed):
+        if bounds := bootstrap_interval(counts[measure], patients, is_share=measure.is_share, seed=seed):
             cell += f" ({_number(bounds[0], measure).rstrip('%')} to {_number(bounds[1], measure).rstrip('%')})"
         if cell and measure is Ratio.CLUSTERS_FOUND:
             cell = "{} of {}, ".format(*counts[measure].sum(axis=0)) + cell
