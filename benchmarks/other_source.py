@@ -19,7 +19,7 @@ from senod_workers.learning.calcifications.fitting.fitter import DRAWN_CLUSTERS
 from senod_workers.learning.calcifications.fitting.lessons import gather_lessons
 from senod_workers.learning.calcifications.fitting.score import fit_score
 from senod_workers.learning.calcifications.folds import FOLDS, assign_folds
-from senod_workers.learning.calcifications.searches import summarise
+from senod_workers.learning.calcifications.scored_images import score_image
 from senod_workers.learning.calcifications.simulation.overlays import Overlays
 from senod_workers.learning.calcifications.simulation.scenes import training_copy
 from senod_workers.learning.calcifications.training import FOLD_FILE
@@ -58,7 +58,7 @@ def main():
     for image in images:
         if image.collection != arguments.collection and (image.is_benign or len(image.clusters)):
             example, specks = with_specks(make_example(image, working_mm=working_mm))
-            scored.append(summarise(example, judge_places(example.candidates, specks, networks), score))
+            scored.append(score_image(example, judge_places(example.candidates, specks, networks), score))
     print(summary_table(scored))
 
 

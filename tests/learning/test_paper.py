@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from rich.progress import Progress
@@ -7,12 +5,12 @@ from scipy import stats
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
-from senod_workers.learning.calcifications.evaluation.scoring import Ratio, ratio, tally
+from senod_workers.learning.calcifications.evaluation.counts import Ratio, ratio, tally
+from senod_workers.learning.calcifications.evaluation.sweeps import MORPHOLOGY, SURPRISE, WITH_SVM, paper_sweeps
 from senod_workers.learning.datasets import read_dataset
 from senod_workers.learning.paper import comparisons, surprise, svm
 from senod_workers.learning.paper.loop import surprise_patches_by_loop
 from senod_workers.learning.paper.protocol import SATURATION_MM, match
-from senod_workers.learning.paper.sweeps import MORPHOLOGY, SURPRISE, WITH_SVM, paper_sweeps
 from senod_workers.phantoms.mammograms import draw_phantom
 from support.datasets import marked, write_phantoms
 
@@ -125,12 +123,14 @@ def images(tmp_path_factory):
 
 
 def run(images, folds):
-    return {sweep.name: sweep for sweep in paper_sweeps(images, folds, seed=0, progress=Progress(disable=True))}
+    fold_of = {image.row.patient_id: fold for image, fold in zip(images, folds, strict=True)}
+    sweeps = paper_sweeps(images, fold_of, working_mm=0.15, seed=0, progress=Progress(disable=True))
+    return {sweep.name: sweep for sweep in sweeps}
 
 
 def test_the_baselines_find_a_phantoms_specks_where_they_are_stored(images, monkeypatch):
     monkeypatch.setattr(svm, "OVER_DETECTION_INTERCEPT", -300)  # phantoms are smoother than tissue
-    sweeps = run(images, [(images[:2], images[2:]), (images[2:], images[:2])])
+    sweeps = run(images, folds=[1, 1, 0, 0])
 
     def measured(name, point, measure):
         return ratio(tally(images, sweeps[name], sweeps[name].points[point])[measure])
@@ -143,12 +143,4 @@ def test_the_baselines_find_a_phantoms_specks_where_they_are_stored(images, monk
 
 
 def test_the_svm_is_left_out_when_a_fold_has_nothing_to_learn_from(images):
-    assert WITH_SVM not in run(images[2:], [(images[3:], images[2:3]), (images[2:3], images[3:])])
-
-
-def test_folds_that_share_a_patient_or_miss_an_image_are_refused(images):
-    first, second = images[0], replace(images[1], row=replace(images[1].row, patient_id="p0"))
-    with pytest.raises(ValueError, match="trains on a patient"):
-        run([first, second], [([first], [second]), ([second], [first])])
-    with pytest.raises(ValueError, match="exactly once"):
-        run(images, [(images[:2], images[2:])])
+    assert WITH_SVM not in run(images[2:], folds=[0, 1])

@@ -5,9 +5,7 @@ import pytest
 from PIL import Image
 
 from senod_workers.learning.calcifications.evaluation import froc
-from senod_workers.learning.calcifications.evaluation.report import write_report
-from senod_workers.learning.calcifications.evaluation.score_tables import score_table, spacing_groups
-from senod_workers.learning.calcifications.evaluation.scoring import (
+from senod_workers.learning.calcifications.evaluation.counts import (
     Marks,
     Published,
     Ratio,
@@ -16,6 +14,8 @@ from senod_workers.learning.calcifications.evaluation.scoring import (
     specks_found,
     tally,
 )
+from senod_workers.learning.calcifications.evaluation.report import report_sweeps
+from senod_workers.learning.calcifications.evaluation.sweep_tables import spacing_groups, sweep_table
 from senod_workers.learning.stats import bootstrap_interval
 from support.datasets import marked
 
@@ -101,14 +101,14 @@ def test_a_perfect_result_on_few_patients_is_not_certain():
 
 
 def test_the_table_leaves_blank_what_was_not_measured():
-    table = rows(score_table(IMAGES, [OURS, THEIRS], seed=0))
+    table = rows(sweep_table(IMAGES, [OURS, THEIRS], seed=0))
     assert table["ours, default"]["Marks a normal image"] == "1.50 (0.00 to 3.00)"
     assert table["ours, default"]["Clusters found"].startswith("1 of 2, 50.0%")
     assert table["ours, strict"]["Cluster marks a normal image"].startswith("0.00")
     assert (table["theirs"]["Cluster marks a normal image"], table["theirs"]["Published"]) == ("", "60.3% at 108")
-    subset = rows(score_table(IMAGES[:1], [OURS], seed=0))["ours, default"]
+    subset = rows(sweep_table(IMAGES[:1], [OURS], seed=0))["ours, default"]
     assert (subset["Calcifications found"], subset["Marks a normal image"]) == ("25.0%", "")
-    assert not any(list(rows(score_table([], [OURS], seed=0))["ours, default"].values())[1:])
+    assert not any(list(rows(sweep_table([], [OURS], seed=0))["ours, default"].values())[1:])
 
 
 def test_many_spacings_are_joined_into_a_few_ranges():
@@ -119,7 +119,7 @@ def test_many_spacings_are_joined_into_a_few_ranges():
 
 
 def test_the_report_has_every_curve_and_no_patient(tmp_path):
-    text = write_report(IMAGES, [OURS, THEIRS], tmp_path, seed=0, by_spacing=OURS)
+    text = report_sweeps(IMAGES, [OURS, THEIRS], tmp_path, seed=0, by_spacing=OURS)
     curves = (tmp_path / "froc.csv").read_text()
     assert "A note." in text and "70 µm" in text and "patient-" not in text + curves
     found = [(r["method"], r["point"], r["cluster_sensitivity"]) for r in csv.DictReader(curves.splitlines())]
@@ -138,5 +138,5 @@ def test_a_plot_shows_each_curve_its_named_points_and_the_published_ones():
 
 def test_without_normal_images_their_plots_are_not_written_and_none_is_left_over(tmp_path):
     (tmp_path / "froc-clusters.png").write_bytes(b"an earlier run's")
-    write_report(IMAGES[:2], [OURS], tmp_path, seed=0)
+    report_sweeps(IMAGES[:2], [OURS], tmp_path, seed=0)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["froc-paper-protocol.png", "froc.csv"]

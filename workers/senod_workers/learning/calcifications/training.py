@@ -12,23 +12,22 @@ from rich.progress import Progress
 from senod_workers.arrays import Image
 from senod_workers.constants.limits import WORKING_RANGE_MM
 from senod_workers.learning import DatasetError
-from senod_workers.learning.calcifications.evaluation.card import model_card, read_credit
-from senod_workers.learning.calcifications.evaluation.cluster_tables import comparison, missed_clusters
-from senod_workers.learning.calcifications.evaluation.figures import Evaluation
-from senod_workers.learning.calcifications.evaluation.scoring import Sweep
+from senod_workers.learning.calcifications.evaluation.card import model_card, read_credit, save_model, save_with_card
+from senod_workers.learning.calcifications.evaluation.cluster_tables import missed_clusters, model_comparison
+from senod_workers.learning.calcifications.evaluation.report import Evaluation
+from senod_workers.learning.calcifications.evaluation.sweeps import paper_sweeps
 from senod_workers.learning.calcifications.examples import Example, make_example
 from senod_workers.learning.calcifications.fitting.extra import require_training_extra
 from senod_workers.learning.calcifications.folds import FOLDS, THREADS, assign_folds
 from senod_workers.learning.calcifications.simulation.scenes import training_copy
 from senod_workers.learning.datasets import MarkedImage, read_datasets
-from senod_workers.learning.paper.sweeps import Fold, paper_sweeps
 from senod_workers.mammography.calcifications.model import Model
 from senod_workers.pipeline import use_one_core
 
 if TYPE_CHECKING:
     from senod_workers.learning.calcifications.fitting.fitter import Fitter
 
-MODEL_FILE, CARD_FILE, REPORT_FILE = "calcifications.json", "calcifications.md", "report.md"
+REPORT_FILE = "report.md"
 FOLD_FILE = "without-fold-{}.json"
 MAX_COPIES = 530
 _COPIES_WITH_CLUSTER, _MOST_WITH_CLUSTER = 4, 40
@@ -51,15 +50,15 @@ def train_calcifications(
     images, terms = read_datasets(data), read_credit(credit)
     fold_of = _trainable_folds(images, seed)
     out.mkdir(parents=True, exist_ok=True)
-    examples = _examples(images, working_mm or _own_spacing(images), progress)
+    working_mm = working_mm or _own_spacing(images)
+    examples = _examples(images, working_mm, progress)
     fitter = _fitter(examples, fold_of, seed, progress, is_nested=is_nested)
     model = fitter.model(name)
-    others = _baselines(images, fold_of, model.working_mm, seed, progress) if baselines else []
+    others = paper_sweeps(images, fold_of, working_mm=working_mm, seed=seed, progress=progress) if baselines else []
     evaluation = Evaluation(_held_out(examples, fitter.held_out_models(), fold_of), progress)
     figures = evaluation.figures(_cutouts(examples, fold_of), others, out, seed=seed)
     card = model_card(model, f"{_method(seed, is_nested=is_nested)}\n\n{figures}", seed=seed, terms=terms)
-    (out / MODEL_FILE).write_text(model.model_dump_json() + "\n", encoding="utf-8")
-    (out / CARD_FILE).write_text(card, encoding="utf-8")
+    save_with_card(model, card, out)
     return card
 
 
@@ -87,7 +86,7 @@ def evaluate_calcifications(
     if model is None:
         models = _fitter(examples, fold_of, seed, progress, is_nested=is_nested).held_out_models()
         for fold, held_out in enumerate(models):
-            (out / FOLD_FILE.format(fold)).write_text(held_out.model_dump_json() + "\n", encoding="utf-8")
+            save_model(held_out, out / FOLD_FILE.format(fold))
         judged = _held_out(examples, models, fold_of)
         method = _method(seed, is_nested=is_nested)
     else:
@@ -98,8 +97,8 @@ def evaluate_calcifications(
         its_own = examples if against.working_mm == working_mm else _examples(images, against.working_mm, progress)
         other = Evaluation([(example, against) for example in its_own], progress)
         names = model.version if model else "the cross-validated method", against.version
-        parts.append(comparison(evaluation.scored, other.scored, names))
-    others = _baselines(images, fold_of, working_mm, seed, progress) if baselines else []
+        parts.append(model_comparison(evaluation.scored, other.scored, names))
+    others = paper_sweeps(images, fold_of, working_mm=working_mm, seed=seed, progress=progress) if baselines else []
     parts += [
         evaluation.figures(_cutouts(examples, fold_of), others, out, seed=seed),
         missed_clusters(evaluation.scored),
@@ -182,17 +181,3 @@ def _held_out(
     examples: Sequence[Example], models: Sequence[Model], fold_of: dict[str, int]
 ) -> list[tuple[Example, Model]]:
     return [(example, models[fold_of[example.patient]]) for example in examples]
-
-
-def _baselines(
-    images: Sequence[MarkedImage], fold_of: dict[str, int], working_mm: float, seed: int, progress: Progress
-) -> list[Sweep]:
-    """Run the paper's methods on the same folds."""
-    folds: list[Fold] = [
-        (
-            [image for image in images if fold_of[image.row.patient_id] != fold],
-            [image for image in images if fold_of[image.row.patient_id] == fold],
-        )
-        for fold in sorted(set(fold_of.values()))
-    ]
-    return paper_sweeps(images, folds, seed=seed, progress=progress, working_mm=working_mm)

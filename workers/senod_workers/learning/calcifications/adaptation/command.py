@@ -20,9 +20,9 @@ from senod_workers.learning.calcifications.adaptation.comparison import (
 from senod_workers.learning.calcifications.adaptation.rescoring import refit_score
 from senod_workers.learning.calcifications.adaptation.site_images import SiteImage, read_site
 from senod_workers.learning.calcifications.adaptation.site_places import ImagePlaces, SitePlaces, search_site_image
+from senod_workers.learning.calcifications.evaluation.card import MODEL_FILE, save_with_card
 from senod_workers.learning.calcifications.fitting.extra import require_training_extra
 from senod_workers.learning.calcifications.folds import FOLDS, THREADS, deal
-from senod_workers.learning.calcifications.training import CARD_FILE, MODEL_FILE
 from senod_workers.learning.datasets import prepare_image
 from senod_workers.mammography.calcifications.model import ClusterScore, Detector, Model, shipped_model
 from senod_workers.pipeline import use_one_core
@@ -68,8 +68,7 @@ fitted to these patients.
 seed {seed}. Only the cluster networks, the score and its limits may have changed. Research use only. The terms and
 credits of the old model and of the shipped one apply to it.
 """
-    (out / MODEL_FILE).write_text(model.model_dump_json() + "\n", encoding="utf-8")
-    (out / CARD_FILE).write_text(card, encoding="utf-8")
+    save_with_card(model, card, out)
     return card
 
 

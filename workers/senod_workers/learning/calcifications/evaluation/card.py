@@ -1,19 +1,14 @@
-"""The card that goes with a calcification model."""
+"""Write a calcification model to a folder, with the card that describes it."""
 
-from collections.abc import Iterable
-from itertools import pairwise
 from pathlib import Path
-
-import numpy as np
 
 from senod_workers import __version__
 from senod_workers.learning import DatasetError
-from senod_workers.learning.calcifications.examples import POSITIVE, UNKNOWN, Example
 from senod_workers.learning.markdown import markdown_table
-from senod_workers.mammography.calcifications.detector.specks.rating import Specks
 from senod_workers.mammography.calcifications.model import Model
 
-_BANDS = (0.03, 0.1, 0.3, 0.6, 0.9, 1.0)
+MODEL_FILE, CARD_FILE = "calcifications.json", "calcifications.md"
+
 _OWN_TERMS = "Research use only. The terms of the images that it was trained on apply to it."
 
 
@@ -63,17 +58,12 @@ may differ.
 """
 
 
-def reliability_table(rated: Iterable[tuple[Example, Specks]]) -> str:
-    """Set stated certainties beside the share of such specks that were marked, where the labels are whole."""
-    pairs = [np.empty((0, 2))]
-    for example, specks in rated:
-        if example.image.row.is_fully_marked:
-            labels = example.labels[specks.indices]
-            pairs.append(np.stack([specks.certainties, labels == POSITIVE], axis=1)[labels != UNKNOWN])
-    certainty, is_marked = np.concatenate(pairs).T
-    rows = []
-    for low, high in pairwise(_BANDS):
-        if (inside := (certainty > low) & (certainty <= high)).any():
-            shares = (f"{values[inside].mean():.0%}" for values in (certainty, is_marked))
-            rows.append([f"{low:.0%} to {high:.0%}", str(inside.sum()), *shares])
-    return markdown_table(["Certainty", "Specks", "Mean certainty", "Labelled as calcifications"], rows)
+def save_model(model: Model, path: Path) -> None:
+    """Write a model's file."""
+    path.write_text(model.model_dump_json() + "\n", encoding="utf-8")
+
+
+def save_with_card(model: Model, card: str, out: Path) -> None:
+    """Write a model and its card into the folder `out`."""
+    save_model(model, out / MODEL_FILE)
+    (out / CARD_FILE).write_text(card, encoding="utf-8")

@@ -6,21 +6,23 @@ import numpy as np
 
 from senod_workers.arrays import Mask, Values
 from senod_workers.contract import OperatingPoint
-from senod_workers.learning.calcifications.searches import ScoredImage
+from senod_workers.learning.calcifications.scored_images import ScoredImage
 from senod_workers.learning.datasets import MarkedImage, box_centres
 from senod_workers.learning.markdown import markdown_table
 
 DEFAULT, STRONG = OperatingPoint.BALANCED, OperatingPoint.SPECIFIC
 
 
-def share(flags: Sequence[bool] | Values) -> str:
+def share_cell(flags: Sequence[bool] | Values) -> str:
     """Return how many of the flags are set, as a count and a percentage, or nothing if there are none."""
     return f"{int(np.sum(flags))} of {len(flags)}, {np.mean(flags):.0%}" if len(flags) else ""
 
 
 def summary_table(scored: Sequence[ScoredImage]) -> str:
     """Return the main figures at the default operating point, for each collection of images and for all."""
-    groups = {name: [one for one in scored if one.image.collection == name] for name in _collections(scored)}
+    groups: dict[str, list[ScoredImage]] = {}
+    for one in scored:
+        groups.setdefault(one.image.collection, []).append(one)
     if len(groups) > 1:
         groups["All"] = list(scored)
     columns = [_summary(group) for group in groups.values()]
@@ -38,7 +40,7 @@ def missed_clusters(scored: Sequence[ScoredImage]) -> str:
     return markdown_table(["Missed in", "At x, y", "Score; limit"], rows) if rows else ""
 
 
-def comparison(own: Sequence[ScoredImage], other: Sequence[ScoredImage], names: tuple[str, str]) -> str:
+def model_comparison(own: Sequence[ScoredImage], other: Sequence[ScoredImage], names: tuple[str, str]) -> str:
     """Set two models' marks on the same images side by side, and list each real cluster that only one marks."""
     columns = _summary(own), _summary(other)
     rows = [[measure, *(column[measure] for column in columns)] for measure in columns[0] if columns[0][measure]]
@@ -55,27 +57,23 @@ def comparison(own: Sequence[ScoredImage], other: Sequence[ScoredImage], names: 
     return "\n\n".join([verdict, markdown_table([f"At `{DEFAULT}`", *names], rows), *listed])
 
 
-def _collections(scored: Sequence[ScoredImage]) -> list[str]:
-    return list(dict.fromkeys(one.image.collection for one in scored))
-
-
 def _summary(scored: Sequence[ScoredImage]) -> dict[str, str]:
     breasts: dict[tuple[str, str], bool] = {}
     for one in scored:
         if len(one.image.clusters):
             breast = one.image.row.patient_id, one.image.row.side or one.image.row.image_id
             breasts[breast] = breasts.get(breast, False) or bool(_found(one).any())
-    malignant = [score >= one.least_scores[DEFAULT] for one in scored for score in one.best_scores(one.image.malignant)]
+    malignant = [flag for one in scored for flag in one.has_mark(one.image.malignant)]
 
     def marks(is_counted: Callable[[MarkedImage], bool], point: OperatingPoint = DEFAULT) -> str:
         counts = [(one.scores >= one.least_scores[point]).sum() for one in scored if is_counted(one.image)]
         return f"{np.mean(counts):.2f}" if counts else ""
 
     return {
-        "Real clusters marked": share([flag for one in scored for flag in _found(one)]),
-        "The malignant ones": share(malignant),
-        "Real clusters with a strong mark": share([flag for one in scored for flag in _found(one, STRONG)]),
-        "Breasts marked in at least one view": share([*breasts.values()]),
+        "Real clusters marked": share_cell([flag for one in scored for flag in _found(one)]),
+        "The malignant ones": share_cell(malignant),
+        "Real clusters with a strong mark": share_cell([flag for one in scored for flag in _found(one, STRONG)]),
+        "Breasts marked in at least one view": share_cell([*breasts.values()]),
         "Marks a `normal` image": marks(lambda image: image.row.labels == "normal"),
         "Marks a BI-RADS 1 or 2 image": marks(lambda image: image.is_benign),
         "Strong marks on those": marks(lambda image: image.is_benign, STRONG),
@@ -83,7 +81,7 @@ def _summary(scored: Sequence[ScoredImage]) -> dict[str, str]:
 
 
 def _found(one: ScoredImage, point: OperatingPoint = DEFAULT) -> Mask:
-    return one.best_scores(one.image.clusters) >= one.least_scores[point]
+    return one.has_mark(one.image.clusters, point)
 
 
 def _cluster_cells(image: MarkedImage, index: int) -> list[str]:

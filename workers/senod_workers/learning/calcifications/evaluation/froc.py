@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter, StrMethodFormatter
 from PIL import Image
 
-from senod_workers.learning.calcifications.evaluation.scoring import Ratio, Sweep, ratio, tally
+from senod_workers.learning.calcifications.evaluation.counts import Ratio, Sweep, ratio, tally
 from senod_workers.learning.datasets import MarkedImage
 
 _COLOURS = ("#d55e00", "#009e73", "#cc79a7", "#e69f00", "#0072b2", "#56b4e9")

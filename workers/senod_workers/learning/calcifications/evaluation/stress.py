@@ -7,12 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 from rich.progress import Progress
 
-from senod_workers.arrays import Image, Values
+from senod_workers.arrays import Image, Mask
 from senod_workers.contract import OperatingPoint
-from senod_workers.learning.calcifications.evaluation.cluster_tables import share
+from senod_workers.learning.calcifications.evaluation.cluster_tables import share_cell
 from senod_workers.learning.calcifications.examples import Example
 from senod_workers.learning.calcifications.folds import THREADS
-from senod_workers.learning.calcifications.searches import ScoredImage, search, summarise
+from senod_workers.learning.calcifications.scored_images import ScoredImage, score_image, search_example
+from senod_workers.learning.calcifications.simulation.insertion import boxes_of
 from senod_workers.learning.calcifications.simulation.patterns import Pattern
 from senod_workers.learning.calcifications.simulation.processing import FOR_MEASURING
 from senod_workers.learning.calcifications.simulation.scenes import blank_scene, insert_clusters
@@ -22,6 +23,7 @@ from senod_workers.mammography.calcifications.model import Model
 MAX_WITH_INSERTED, MAX_PROCESSED, MAX_MARKED = 240, 16, 40
 """How many benign images get clusters inserted, how many of those are processed, and how many with real clusters."""
 AS_IT_IS = "None"
+"""The name of no processing at all."""
 
 
 @dataclass(frozen=True)
@@ -30,11 +32,15 @@ class ProcessingTrial:
 
     searches: Mapping[str, ScoredImage]
 
-    def found(self, processing: str, point: OperatingPoint = OperatingPoint.BALANCED) -> tuple[Values, Values]:
-        """Flag each marked cluster, and each inserted one, that has an attention mark."""
+    def real_found(self, processing: str) -> Mask:
+        """Flag each real cluster that has an attention mark, at the default point."""
         scored = self.searches[processing]
-        least = scored.least_scores[point]
-        return scored.best_scores(scored.image.clusters) >= least, scored.best_scores(scored.inserted_boxes) >= least
+        return scored.has_mark(scored.image.clusters)
+
+    def inserted_found(self, processing: str, point: OperatingPoint = OperatingPoint.BALANCED) -> Mask:
+        """Flag each inserted cluster that has an attention mark."""
+        scored = self.searches[processing]
+        return scored.has_mark(boxes_of(scored.inserted), point)
 
     def stray_marks(self, processing: str) -> int:
         """Count the attention marks on no inserted cluster, at the default point."""
@@ -63,7 +69,7 @@ def run_trials(
         refused = ScoredImage(example.image, inserted, np.empty((0, 2)), np.empty(0), 0.0, score.least_scores)
         for name in names:
             copy = scene.example([] if name == AS_IT_IS else [FOR_MEASURING[name]])
-            searches[name] = summarise(copy, search(copy, model), score) if copy else refused
+            searches[name] = score_image(copy, search_example(copy, model), score) if copy else refused
         return ProcessingTrial(searches)
 
     with ThreadPoolExecutor(THREADS) as pool:
@@ -73,11 +79,14 @@ def run_trials(
 def inserted_table(trials: Sequence[ProcessingTrial]) -> str:
     """Return how many inserted clusters of each pattern and contrast get an attention mark, at each point."""
     clusters = [cluster for trial in trials for cluster in trial.searches[AS_IT_IS].inserted]
-    found = [np.array([flag for trial in trials for flag in trial.found(AS_IT_IS, p)[1]], bool) for p in OperatingPoint]
+    found = [
+        np.array([flag for trial in trials for flag in trial.inserted_found(AS_IT_IS, point)], bool)
+        for point in OperatingPoint
+    ]
     sets = {str(pattern): [cluster.pattern is pattern for cluster in clusters] for pattern in Pattern}
     sets["All"] = [True] * len(clusters)
     sets["All but the faint"] = [not cluster.is_faint for cluster in clusters]
-    rows = [[name, *(share(flags[is_in]) for flags in found)] for name, is_in in sets.items() if any(is_in)]
+    rows = [[name, *(share_cell(flags[is_in]) for flags in found)] for name, is_in in sets.items() if any(is_in)]
     return markdown_table(["Inserted clusters (simulated)", *OperatingPoint], rows)
 
 
@@ -87,7 +96,9 @@ def processing_table(trials: Sequence[ProcessingTrial]) -> str:
     benign = [trial for trial in processed if trial.searches[AS_IT_IS].image.is_benign]
     rows = []
     for name in (AS_IT_IS, *FOR_MEASURING):
-        marked = [np.concatenate([[], *(trial.found(name)[at] for trial in processed)]) for at in (0, 1)]
-        rows.append([name, *map(share, marked), str(sum(trial.stray_marks(name) for trial in benign))])
+        real = [flag for trial in processed for flag in trial.real_found(name)]
+        inserted = [flag for trial in processed for flag in trial.inserted_found(name)]
+        false_marks = sum(trial.stray_marks(name) for trial in benign)
+        rows.append([name, share_cell(real), share_cell(inserted), str(false_marks)])
     header = ["Processing (simulated)", "Real clusters marked", "Inserted clusters marked"]
     return markdown_table([*header, f"False marks on {len(benign)} benign images"], rows)

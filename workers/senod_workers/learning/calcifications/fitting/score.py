@@ -14,7 +14,7 @@ from senod_workers.arrays import Mask, Values
 from senod_workers.contract import OperatingPoint
 from senod_workers.learning import DatasetError
 from senod_workers.learning.calcifications.examples import CLEAR_MM, ON_CLUSTER_MM, Example
-from senod_workers.learning.calcifications.searches import summarise
+from senod_workers.learning.calcifications.scored_images import score_image
 from senod_workers.learning.datasets import distances_to_boxes
 from senod_workers.mammography.calcifications.detector.cluster_score import JudgedPlaces, place_scores
 from senod_workers.mammography.calcifications.model import ClusterNetwork, ClusterScore
@@ -58,7 +58,7 @@ def fit_score(judged: Sequence[tuple[Example, JudgedPlaces]], networks: Sequence
     score = ClusterScore(networks=list(networks), curves=curves, offset=0, least_scores=dict.fromkeys(BUDGETS, 0.5))
     real = [(example, places) for example, places in judged if not example.is_copy]
     score = score.model_copy(update={"offset": _offset(real, score)})
-    false_scores = [summarise(example, places, score).scores for example, places in real if example.image.is_benign]
+    false_scores = [score_image(example, places, score).scores for example, places in real if example.image.is_benign]
 
     def least_score(point: OperatingPoint) -> float:
         lowest, highest = expit(np.add(_LIMIT_RANGES[point], score.offset))

@@ -38,6 +38,11 @@ class InsertedCluster:
     is_faint: bool = False
 
 
+def boxes_of(clusters: Sequence[InsertedCluster]) -> Values:
+    """Return the (n, 4) boxes of inserted clusters."""
+    return np.reshape([cluster.box_mm for cluster in clusters], (-1, 4))
+
+
 @dataclass
 class Inserter:
     """Chooses places on a canvas, draws there, and remembers every fine speck and cluster."""

@@ -1,10 +1,10 @@
-"""Markdown tables of the named operating points, on any subset of the images."""
+"""Markdown tables of the sweeps' operating points: on all images, and by pixel spacing."""
 
 from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from senod_workers.learning.calcifications.evaluation.scoring import Ratio, Sweep, ratio, tally
+from senod_workers.learning.calcifications.evaluation.counts import Ratio, Sweep, ratio, tally
 from senod_workers.learning.datasets import MarkedImage
 from senod_workers.learning.markdown import markdown_table
 from senod_workers.learning.stats import bootstrap_interval
@@ -22,7 +22,7 @@ _OURS = {
 _PAPERS = {Ratio.PAPER_FOUND: "Paper's protocol: sensitivity", Ratio.PAPER_FALSE: "False positives an image"}
 
 
-def score_table(images: Sequence[MarkedImage], sweeps: Sequence[Sweep], *, seed: int) -> str:
+def sweep_table(images: Sequence[MarkedImage], sweeps: Sequence[Sweep], *, seed: int) -> str:
     """Return a row for each named point, with 95% intervals. A measure that nothing counts toward is blank."""
     has_published = any(sweep.published for sweep in sweeps)
     rows = []

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from senod_workers.arrays import Points, Values
+from senod_workers.arrays import Mask, Points, Values
+from senod_workers.contract import OperatingPoint
 from senod_workers.learning.calcifications.examples import Example
-from senod_workers.learning.calcifications.simulation.insertion import InsertedCluster
+from senod_workers.learning.calcifications.simulation.insertion import InsertedCluster, boxes_of
 from senod_workers.learning.datasets import CLUSTER_TOLERANCE_MM, MarkedImage, distances_to_boxes
 from senod_workers.mammography.calcifications.detector.cluster_score import (
     JudgedPlaces,
@@ -29,30 +30,29 @@ class ScoredImage:
     score: float
     least_scores: LeastScores
 
-    @property
-    def inserted_boxes(self) -> Values:
-        """Return the (n, 4) boxes of the inserted clusters."""
-        return np.reshape([cluster.box_mm for cluster in self.inserted], (-1, 4))
-
     def best_scores(self, boxes: Values) -> Values:
         """Return the highest score of a group on each box, or 0 if there is none."""
         is_on = distances_to_boxes(self.centres_mm, boxes) <= CLUSTER_TOLERANCE_MM
         best: Values = (is_on * self.scores[:, None]).max(axis=0, initial=0)
         return best
 
+    def has_mark(self, boxes: Values, point: OperatingPoint = OperatingPoint.BALANCED) -> Mask:
+        """Tell for each box whether an attention mark lies on it."""
+        return self.best_scores(boxes) >= self.least_scores[point]
+
     def stray_scores(self) -> Values:
         """Return the scores of the groups that lie on no inserted cluster."""
-        is_on = distances_to_boxes(self.centres_mm, self.inserted_boxes) <= CLUSTER_TOLERANCE_MM
+        is_on = distances_to_boxes(self.centres_mm, boxes_of(self.inserted)) <= CLUSTER_TOLERANCE_MM
         stray: Values = self.scores[~is_on.any(axis=1)]
         return stray
 
 
-def search(example: Example, model: Model) -> JudgedPlaces:
+def search_example(example: Example, model: Model) -> JudgedPlaces:
     """Rate an example's candidates, and judge the places where its specks gather."""
     return judge_places(example.candidates, rate(example.candidates, model), model.score_in_use.networks)
 
 
-def summarise(example: Example, judged: JudgedPlaces, score: ClusterScore) -> ScoredImage:
+def score_image(example: Example, judged: JudgedPlaces, score: ClusterScore) -> ScoredImage:
     """Grow and score the clusters at an example's places."""
     clusters = find_clusters(judged, score)
     centres_mm = example.in_mm(np.array([cluster.centre for cluster in clusters]))

@@ -1,4 +1,7 @@
-"""Count what any method finds, and what it marks in vain."""
+"""Count what a method finds and what it marks in vain, in the same way for senod and for the paper's methods.
+
+A *sweep* holds one method's marks at each setting of its threshold. A few settings are named, as its operating points.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
