@@ -22,11 +22,10 @@ from senod_workers.learning.calcifications.adaptation.command import adapt_score
 from senod_workers.learning.calcifications.adaptation.comparison import compare
 from senod_workers.learning.calcifications.adaptation.site_images import CancerBreast, SiteImage
 from senod_workers.learning.calcifications.adaptation.site_places import SitePlaces, search_site_image
+from senod_workers.learning.calcifications.altered_copies import start_altering
 from senod_workers.learning.calcifications.examples import make_example
 from senod_workers.learning.calcifications.folds import assign_folds
-from senod_workers.learning.calcifications.simulation.patterns import SHARES, Pattern
-from senod_workers.learning.calcifications.simulation.processing import EQUALISED, FOR_TRAINING
-from senod_workers.learning.calcifications.simulation.scenes import blank_scene
+from senod_workers.learning.calcifications.simulation import EQUALISED, FOR_TRAINING, SHARES, Pattern, boxes_of
 from senod_workers.learning.datasets import prepare_image, read_datasets
 from senod_workers.mammography.calcifications.model import Detector, load_model
 from senod_workers.pipeline import use_one_core
@@ -63,12 +62,12 @@ def adapt_and_print(title, searched, model, cancers=None):
 def simulated_site(images, steps, model):
     for number, image in enumerate(images):
         rng = np.random.default_rng(number)
-        scene = blank_scene(make_example(image, working_mm=model.working_mm), (), rng)
+        altered = start_altering(make_example(image, working_mm=model.working_mm), (), rng)
         for is_cancer in (False, True):
             if is_cancer:
-                scene.inserter.cluster(list(Pattern)[rng.choice(len(Pattern), p=SHARES)], densest_of=4)
-            boxes = np.reshape([cluster.box_mm for cluster in scene.inserter.clusters], (-1, 4))
-            processed = scene.processed([FOR_TRAINING[step] for step in steps])
+                altered.inserter.cluster(list(Pattern)[rng.choice(len(Pattern), p=SHARES)], densest_of=4)
+            boxes = boxes_of(altered.inserter.clusters)
+            processed = altered.processed([FOR_TRAINING[step] for step in steps])
             if processed and len(boxes) == is_cancer:
                 yield search(replace(processed[0], clusters=boxes), processed[1], model)
 

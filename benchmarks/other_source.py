@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
+from senod_workers.learning.calcifications.altered_copies import training_copy
 from senod_workers.learning.calcifications.evaluation.cluster_tables import summary_table
 from senod_workers.learning.calcifications.examples import make_example
 from senod_workers.learning.calcifications.fitting.cluster_network import fit_cluster_network
@@ -20,8 +21,7 @@ from senod_workers.learning.calcifications.fitting.lessons import gather_lessons
 from senod_workers.learning.calcifications.fitting.score import fit_score
 from senod_workers.learning.calcifications.folds import FOLDS, assign_folds
 from senod_workers.learning.calcifications.scored_images import score_image
-from senod_workers.learning.calcifications.simulation.overlays import Overlays
-from senod_workers.learning.calcifications.simulation.scenes import training_copy
+from senod_workers.learning.calcifications.simulation import Overlays
 from senod_workers.learning.calcifications.training import FOLD_FILE
 from senod_workers.learning.datasets import read_datasets
 from senod_workers.mammography.calcifications.detector.cluster_score import judge_places

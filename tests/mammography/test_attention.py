@@ -11,9 +11,8 @@ from scipy.spatial.distance import cdist
 
 from senod_workers.contract import OperatingPoint
 from senod_workers.images.xray import fill_hot_pixels, mammogram_from_pixels
-from senod_workers.learning.calcifications.simulation.drawing import Canvas
+from senod_workers.learning.calcifications.simulation import FOR_MEASURING, Canvas, GreyImage
 from senod_workers.learning.calcifications.simulation.patterns import DrawnSpeck
-from senod_workers.learning.calcifications.simulation.processing import FOR_MEASURING, GreyImage
 from senod_workers.learning.datasets import read_pixels
 from senod_workers.mammography.calcifications.detector.cluster_score import judge_places, place_scores
 from senod_workers.mammography.calcifications.detector.detect import detect

@@ -1,4 +1,4 @@
-"""Turn a marked image into labelled candidates."""
+"""Turn a marked image into an example to learn from: its candidate specks, each with a label."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -7,9 +7,8 @@ from functools import cached_property
 
 import numpy as np
 
-from senod_workers.arrays import Image, Points, Values
-from senod_workers.learning.calcifications.simulation.drawing import CUTOUT_MM, CUTOUT_PX
-from senod_workers.learning.calcifications.simulation.insertion import InsertedCluster
+from senod_workers.arrays import Image, Mask, Points, Values
+from senod_workers.learning.calcifications.simulation import CUTOUT_MM, CUTOUT_PX, InsertedCluster, boxes_of
 from senod_workers.learning.datasets import MarkedImage, distances_to_boxes, prepare_image, stored_mm
 from senod_workers.mammography.calcifications.detector.specks.candidates import Candidates, describe_candidates
 from senod_workers.mammography.calcifications.detector.specks.kinds import COARSE, FINE, cut_kind_patches
@@ -50,7 +49,7 @@ class Example:
     labels: Values
     """`POSITIVE`, `NEGATIVE` or `UNKNOWN` for each candidate."""
     kinds: Values
-    """One of `kinds.py`, one of the three above, or `UNKNOWN`, for each candidate."""
+    """For each candidate, one of the detector's kinds, or `CLUSTERED`, `IN_DUCT`, `HARMLESS` or `UNKNOWN`."""
     breast_mm: Points
     """The outline of the searched tissue, in mm from the stored image's corner."""
     cutouts: tuple[Image, ...] = ()
@@ -68,11 +67,6 @@ class Example:
         """Return the chance that a true fine group would have no mark, if the image is benign."""
         return DOUBT_IF_NORMAL if self.image.row.labels == "normal" else DOUBT_IF_BENIGN
 
-    @property
-    def all_clusters(self) -> Values:
-        """Return the boxes of the marked clusters, and then of the inserted ones."""
-        return np.vstack([self.image.clusters, *(cluster.box_mm for cluster in self.inserted)])
-
     @cached_property
     def kind_patches(self) -> Values:
         """Return the pictures of the candidates whose kind is known."""
@@ -82,13 +76,22 @@ class Example:
         """Turn points of the working image into mm from the stored image's corner."""
         return stored_mm(self.image, self.candidates.frame, points)
 
+    def label_places(self, centres: Points) -> tuple[Mask, Mask]:
+        """Return which places lie on each cluster, as (clusters, places), and which places are clear of all clusters.
+
+        The marked clusters come first, and then the inserted ones.
+        """
+        boxes = np.vstack([self.image.clusters, boxes_of(self.inserted)])
+        away_mm = distances_to_boxes(self.in_mm(centres), boxes)
+        return away_mm.T <= ON_CLUSTER_MM, np.all(away_mm > CLEAR_MM, axis=1)
+
 
 def make_example(image: MarkedImage, *, working_mm: float) -> Example:
     """Read an image, find its candidates and label them."""
-    return labelled(image, prepare_image(image, working_mm=working_mm))
+    return label_candidates(image, prepare_image(image, working_mm=working_mm))
 
 
-def labelled(image: MarkedImage, prepared: Prepared) -> Example:
+def label_candidates(image: MarkedImage, prepared: Prepared) -> Example:
     """Find and label the candidates of a working image, with the daemon's own first stage."""
     candidates = describe_candidates(prepared)
     points_mm = stored_mm(image, prepared.frame, candidates.points)
@@ -122,9 +125,8 @@ def mark_weights(examples: Sequence[Example]) -> Values:
     marks: Counter[str] = Counter()
     for example in examples:
         marks[example.patient] += int((example.labels == POSITIVE).sum())
-    weights: Values = np.sqrt(
-        MARKS_AT_FULL_WEIGHT / np.maximum(MARKS_AT_FULL_WEIGHT, [marks[e.patient] for e in examples])
-    )
+    counts = np.maximum(MARKS_AT_FULL_WEIGHT, [marks[example.patient] for example in examples])
+    weights: Values = np.sqrt(MARKS_AT_FULL_WEIGHT / counts)
     return weights
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from senod_workers.arrays import Mask, Points, Values
 from senod_workers.contract import OperatingPoint
 from senod_workers.learning.calcifications.examples import Example
-from senod_workers.learning.calcifications.simulation.insertion import InsertedCluster, boxes_of
+from senod_workers.learning.calcifications.simulation import InsertedCluster, boxes_of
 from senod_workers.learning.datasets import CLUSTER_TOLERANCE_MM, MarkedImage, distances_to_boxes
 from senod_workers.mammography.calcifications.detector.cluster_score import (
     JudgedPlaces,

@@ -12,6 +12,7 @@ from rich.progress import Progress
 from senod_workers.arrays import Image
 from senod_workers.constants.limits import WORKING_RANGE_MM
 from senod_workers.learning import DatasetError
+from senod_workers.learning.calcifications.altered_copies import training_copy
 from senod_workers.learning.calcifications.evaluation.card import model_card, read_credit, save_model, save_with_card
 from senod_workers.learning.calcifications.evaluation.cluster_tables import missed_clusters, model_comparison
 from senod_workers.learning.calcifications.evaluation.report import Evaluation
@@ -19,7 +20,6 @@ from senod_workers.learning.calcifications.evaluation.sweeps import paper_sweeps
 from senod_workers.learning.calcifications.examples import Example, make_example
 from senod_workers.learning.calcifications.fitting.extra import require_training_extra
 from senod_workers.learning.calcifications.folds import FOLDS, THREADS, assign_folds
-from senod_workers.learning.calcifications.simulation.scenes import training_copy
 from senod_workers.learning.datasets import MarkedImage, read_datasets
 from senod_workers.mammography.calcifications.model import Model
 from senod_workers.pipeline import use_one_core

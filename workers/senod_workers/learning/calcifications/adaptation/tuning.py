@@ -18,7 +18,7 @@ from senod_workers.learning.calcifications.fitting.descent import descend
 from senod_workers.learning.calcifications.fitting.lessons import Lessons, Teacher
 from senod_workers.learning.calcifications.fitting.resnet import ResNet
 from senod_workers.learning.calcifications.folds import FOLDS, THREADS
-from senod_workers.learning.calcifications.simulation.overlays import Overlays
+from senod_workers.learning.calcifications.simulation import Overlays
 from senod_workers.mammography.calcifications.detector.cluster_network import judge_crops
 from senod_workers.mammography.calcifications.detector.cluster_score import place_scores
 from senod_workers.mammography.calcifications.detector.crops import crop_of

@@ -9,14 +9,12 @@ from rich.progress import Progress
 
 from senod_workers.arrays import Image, Mask
 from senod_workers.contract import OperatingPoint
+from senod_workers.learning.calcifications.altered_copies import insert_clusters, start_altering
 from senod_workers.learning.calcifications.evaluation.cluster_tables import share_cell
 from senod_workers.learning.calcifications.examples import Example
 from senod_workers.learning.calcifications.folds import THREADS
 from senod_workers.learning.calcifications.scored_images import ScoredImage, score_image, search_example
-from senod_workers.learning.calcifications.simulation.insertion import boxes_of
-from senod_workers.learning.calcifications.simulation.patterns import Pattern
-from senod_workers.learning.calcifications.simulation.processing import FOR_MEASURING
-from senod_workers.learning.calcifications.simulation.scenes import blank_scene, insert_clusters
+from senod_workers.learning.calcifications.simulation import FOR_MEASURING, Pattern, boxes_of
 from senod_workers.learning.markdown import markdown_table
 from senod_workers.mammography.calcifications.model import Model
 
@@ -61,14 +59,14 @@ def run_trials(
 
     def run(index: int) -> ProcessingTrial:
         (example, model), searches = chosen[index], {}
-        scene = blank_scene(example, cutouts[example.patient], np.random.default_rng([seed, 2, index]))
+        altered = start_altering(example, cutouts[example.patient], np.random.default_rng([seed, 2, index]))
         if example.image.is_benign:
-            insert_clusters(scene)
+            insert_clusters(altered)
         names = [AS_IT_IS, *FOR_MEASURING] if index < len(marked) + MAX_PROCESSED else [AS_IT_IS]
-        score, inserted = model.score_in_use, tuple(scene.inserter.clusters)
+        score, inserted = model.score_in_use, tuple(altered.inserter.clusters)
         refused = ScoredImage(example.image, inserted, np.empty((0, 2)), np.empty(0), 0.0, score.least_scores)
         for name in names:
-            copy = scene.example([] if name == AS_IT_IS else [FOR_MEASURING[name]])
+            copy = altered.example([] if name == AS_IT_IS else [FOR_MEASURING[name]])
             searches[name] = score_image(copy, search_example(copy, model), score) if copy else refused
         return ProcessingTrial(searches)
 

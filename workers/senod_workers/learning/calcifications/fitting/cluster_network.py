@@ -10,7 +10,7 @@ from torch.nn.functional import softplus
 from senod_workers.learning.calcifications.fitting.descent import descend, tensor
 from senod_workers.learning.calcifications.fitting.lessons import Batch, Lessons, Teacher
 from senod_workers.learning.calcifications.fitting.resnet import ResNet
-from senod_workers.learning.calcifications.simulation.overlays import Overlays
+from senod_workers.learning.calcifications.simulation import Overlays
 from senod_workers.mammography.calcifications.model import ClusterNetwork
 
 STEPS = 1600

@@ -18,7 +18,7 @@ from senod_workers.learning.calcifications.fitting.score import fit_score
 from senod_workers.learning.calcifications.fitting.speck_networks import fit_kind_network, fit_network
 from senod_workers.learning.calcifications.fitting.svm import fit_svm
 from senod_workers.learning.calcifications.folds import FOLDS, THREADS
-from senod_workers.learning.calcifications.simulation.overlays import Overlays
+from senod_workers.learning.calcifications.simulation import Overlays
 from senod_workers.mammography.calcifications.detector.cluster_score import JudgedPlaces, judge_places
 from senod_workers.mammography.calcifications.detector.places import find_places
 from senod_workers.mammography.calcifications.detector.specks.rating import Specks, weigh

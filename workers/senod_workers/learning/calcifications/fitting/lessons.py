@@ -8,10 +8,8 @@ import numpy as np
 from numpy.random import Generator
 
 from senod_workers.arrays import Image, Values
-from senod_workers.learning.calcifications.examples import CLEAR_MM, ON_CLUSTER_MM, Example
-from senod_workers.learning.calcifications.simulation.overlays import Overlays
-from senod_workers.learning.calcifications.simulation.patterns import log_uniform, rotation
-from senod_workers.learning.datasets import distances_to_boxes
+from senod_workers.learning.calcifications.examples import Example
+from senod_workers.learning.calcifications.simulation import Overlays, log_uniform, rotation
 from senod_workers.mammography.calcifications.detector.crops import (
     CROP_MM,
     CROP_PX,
@@ -71,13 +69,13 @@ def gather_lessons(searched: Iterable[tuple[Example, Places]], rng: Generator) -
         candidates, image = example.candidates, example.image
         weight = _COPY_WEIGHT if example.is_copy else 1.0
 
-        away_mm = distances_to_boxes(example.in_mm(places.centres), example.all_clusters)
-        for index, is_on in enumerate(away_mm.T <= ON_CLUSTER_MM):
+        on_each_cluster, is_clear = example.label_places(places.centres)
+        for index, is_on in enumerate(on_each_cluster):
             pool = real if index < len(image.clusters) else inserted
             best = places.centres[is_on][:_PLACES_A_CLUSTER]
             pool += [_window(example, centre, weight / (1 + 3 * rank)) for rank, centre in enumerate(best)]
         if image.is_benign:
-            for place in np.flatnonzero((away_mm > CLEAR_MM).all(axis=1)):
+            for place in np.flatnonzero(is_clear):
                 plainness = min(places.gatherings[place], 2.0)
                 false.append(_window(example, places.centres[place], weight * plainness))
         if image.is_benign and not example.is_copy and len(candidates.points):

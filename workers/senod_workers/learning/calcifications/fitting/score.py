@@ -13,9 +13,8 @@ from scipy.special import expit
 from senod_workers.arrays import Mask, Values
 from senod_workers.contract import OperatingPoint
 from senod_workers.learning import DatasetError
-from senod_workers.learning.calcifications.examples import CLEAR_MM, ON_CLUSTER_MM, Example
+from senod_workers.learning.calcifications.examples import Example
 from senod_workers.learning.calcifications.scored_images import score_image
-from senod_workers.learning.datasets import distances_to_boxes
 from senod_workers.mammography.calcifications.detector.cluster_score import JudgedPlaces, place_scores
 from senod_workers.mammography.calcifications.model import ClusterNetwork, ClusterScore
 from senod_workers.mammography.calcifications.shapes import PLACE_FEATURE_COUNT
@@ -81,14 +80,14 @@ def first_refused(false_marks: Sequence[Values], marks_an_image: float) -> float
 def _tabulate(judged: Sequence[tuple[Example, JudgedPlaces]]) -> _Table:
     clusters, cluster_weights, negatives, weights, doubts = [], [], [], list[float](), list[float]()
     for example, found in judged:
-        away_mm = distances_to_boxes(example.in_mm(found.places.centres), example.all_clusters)
+        on_each_cluster, is_clear = example.label_places(found.places.centres)
         own_weight = _COPY_WEIGHT if example.is_copy else 1.0
-        for index, is_on in enumerate(away_mm.T <= ON_CLUSTER_MM):
+        for index, is_on in enumerate(on_each_cluster):
             if is_on.any():
                 clusters.append(found.evidence[is_on])
                 cluster_weights.append(own_weight * (_REAL_WEIGHT if index < len(example.image.clusters) else 1))
         if example.image.is_benign:
-            negatives.append(found.evidence[(away_mm > CLEAR_MM).all(axis=1)])
+            negatives.append(found.evidence[is_clear])
             weights += [own_weight] * len(negatives[-1])
             doubts += [example.doubt] * len(negatives[-1])
     if not clusters:

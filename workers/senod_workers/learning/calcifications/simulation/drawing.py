@@ -17,7 +17,7 @@ from senod_workers.mammography.calcifications.detector.crops import noise_of
 from senod_workers.mammography.calcifications.detector.specks.kinds import COARSE, FOREIGN, VASCULAR
 from senod_workers.mammography.filters import blur
 
-Box = tuple[slice, slice]
+_Region = tuple[slice, slice]
 
 CUTOUT_MM, CUTOUT_PX = 0.1, 17
 """The pixel size and the side of a real speck's picture."""
@@ -33,20 +33,22 @@ _CLIPS = (
     [(-1, -0.4), (-0.6, 0.4), (-0.2, -0.4), (0.2, 0.4), (0.6, -0.4), (1, 0.4)],
 )
 """A rod, a staple, a ribbon, a V and a coil."""
+_BLOCK = [(end * way, row) for row, way in zip(np.linspace(-1, 1, 6), [1, -1] * 3, strict=True) for end in (-1, 1)]
+"""A path that runs to and fro, and so fills a solid clip."""
 
 
 class Canvas:
-    """A copy of a mammogram to draw on, and a map of the larger things drawn. Places are in mm from its corner."""
+    """A copy of a mammogram to draw on, and a map of the larger bodies drawn. Places are in mm from its corner."""
 
     def __init__(self, pixels: Image, spacing_mm: float, breast_mm: Points, rng: np.random.Generator) -> None:
         self.pixels, self.spacing_mm, self.rng = pixels.astype(np.float32), spacing_mm, rng
         self._plain = pixels
         corners = np.rint(breast_mm[:, ::-1] / spacing_mm).astype(np.int32)
         self.breast = cv2.fillPoly(np.zeros(pixels.shape, np.uint8), [corners], (1,))
-        self.things = np.zeros(pixels.shape, np.uint8)
-        """0, or the number of the body or artery that covers the pixel, from 1."""
+        self.bodies = np.zeros(pixels.shape, np.uint8)
+        """0, or the number of the coarse calcification, artery or foreign body that covers the pixel, from 1."""
         self.kinds: list[int] = []
-        """The kind of each thing."""
+        """The kind of each body."""
 
     def is_in_breast(self, place_mm: Points) -> bool:
         """Tell whether a place lies in the searched tissue."""
@@ -130,12 +132,7 @@ class Canvas:
             path = place_mm + rng.uniform(1, 3) * np.array(_CLIPS[rng.integers(len(_CLIPS))]) @ rotation(rng)
             radius_mm = rng.uniform(0.15, 0.5)
         elif choice == "block":
-            corners = [
-                (end * side, row)
-                for row, side in zip(np.linspace(-1, 1, 6), [1, -1] * 3, strict=True)
-                for end in (-1, 1)
-            ]
-            path = place_mm + np.multiply(corners, (rng.uniform(0.8, 1.8), rng.uniform(0.2, 0.5))) @ rotation(rng)
+            path = place_mm + np.multiply(_BLOCK, (rng.uniform(0.8, 1.8), rng.uniform(0.2, 0.5))) @ rotation(rng)
             radius_mm, height = rng.uniform(0.12, 0.25), max(height, 55)
         elif choice == "wire":
             path, radius_mm = winding_path(rng, place_mm, rng.uniform(20, 60), bend=0.06), rng.uniform(0.1, 0.4)
@@ -153,12 +150,12 @@ class Canvas:
             under += cover * (under.mean() - under)
         self._add(box, noise * height * cover, FOREIGN)
 
-    def _add(self, box: Box, rise: Image, kind: int) -> None:
-        """Blur a thing, add it where there is breast, and enter it in the map."""
+    def _add(self, box: _Region, rise: Image, kind: int) -> None:
+        """Blur a body, add it where there is breast, and enter it in the map."""
         rise = blur(rise.astype(np.float32), _DETECTOR_BLUR_MM / self.spacing_mm) * self.breast[box]
         self.pixels[box] += rise
         self.kinds.append(kind)
-        self.things[box][rise > 0.08 * rise.max()] = len(self.kinds)
+        self.bodies[box][rise > 0.08 * rise.max()] = len(self.kinds)
 
     def _field(self, shape: Sequence[int], sigma_mm: float) -> Image:
         """Return smooth noise with a standard deviation of 1."""
@@ -168,15 +165,15 @@ class Canvas:
         field: Image = cv2.resize(blur(small, sigma_px), (shape[1], shape[0])) * np.float32(3.5 * sigma_px)
         return np.clip(field, -3, 3)
 
-    def _box(self, points_mm: Points, reach_mm: float) -> Box:
+    def _box(self, points_mm: Points, reach_mm: float) -> _Region:
         low = np.clip((points_mm.min(axis=0) - reach_mm) / self.spacing_mm, 0, np.subtract(self.pixels.shape, 1))
         high = np.clip((points_mm.max(axis=0) + reach_mm) / self.spacing_mm + 1, low + 1, self.pixels.shape)
         return slice(int(low[0]), int(high[0])), slice(int(low[1]), int(high[1]))
 
-    def _grid_mm(self, box: Box) -> Values:
+    def _grid_mm(self, box: _Region) -> Values:
         return (np.moveaxis(np.mgrid[box], 0, -1) + 0.5) * self.spacing_mm
 
-    def _distances(self, path_mm: Points, reach_mm: float) -> tuple[Box, Image]:
+    def _distances(self, path_mm: Points, reach_mm: float) -> tuple[_Region, Image]:
         """Return the box around a path, and each pixel's distance to it. Beyond `reach_mm` it is twice that."""
         box = self._box(path_mm, reach_mm)
         grid, lengths = self._grid_mm(box), np.cumsum([0, *np.linalg.norm(np.diff(path_mm, axis=0), axis=1)])

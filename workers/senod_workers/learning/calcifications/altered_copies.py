@@ -1,6 +1,7 @@
-"""Altered copies of real images: with things inserted, and under another machine's processing.
+"""Altered copies of real images: with clusters and benign things drawn in, and under another machine's processing.
 
-Real clusters are few, no data set says which calcifications are arteries, and the real images come from one scanner.
+They are needed because real clusters are few, no data set says which calcifications are arteries, and the real images
+come from one scanner.
 """
 
 from collections.abc import Sequence
@@ -19,17 +20,20 @@ from senod_workers.learning.calcifications.examples import (
     UNKNOWN,
     Example,
     first_on_each,
-    labelled,
+    label_candidates,
 )
-from senod_workers.learning.calcifications.simulation.drawing import Canvas
-from senod_workers.learning.calcifications.simulation.insertion import Inserter
-from senod_workers.learning.calcifications.simulation.patterns import IN_DUCTS, SHARES, Pattern
-from senod_workers.learning.calcifications.simulation.processing import (
+from senod_workers.learning.calcifications.simulation import (
     EQUALISED,
     FILM,
     FOR_TRAINING,
+    IN_DUCTS,
+    SHARES,
+    Canvas,
     GreyImage,
+    Inserter,
+    Pattern,
     Processing,
+    boxes_of,
 )
 from senod_workers.learning.datasets import MarkedImage, box_centres, distances_to_boxes, read_pixels
 from senod_workers.mammography.calcifications.detector.specks.kinds import FINE, VASCULAR
@@ -47,7 +51,7 @@ _DENSEST_OF = (1, 4, 30)
 
 
 @dataclass(frozen=True)
-class Scene:
+class AlteredImage:
     """A real image with things drawn into it, before any processing."""
 
     original: Example
@@ -58,7 +62,7 @@ class Scene:
         """Process the picture and label its candidates. Return nothing if the daemon would refuse it."""
         if (processed := self.processed(steps)) is None:
             return None
-        example = labelled(*processed)
+        example = label_candidates(*processed)
         self._label_inserted(example)
         return replace(example, cutouts=(), inserted=tuple(self.inserter.clusters), is_copy=True)
 
@@ -80,59 +84,57 @@ class Scene:
         """Label the candidates on what was drawn, in place. An artery's teach only their kind."""
         canvas, points_mm = self.inserter.canvas, example.in_mm(example.candidates.points)
         to_specks = distances_to_boxes(points_mm, np.tile(np.reshape(self.inserter.specks_mm, (-1, 2)), 2))
-        things = canvas.things[_pixels_at(points_mm, canvas)]
-        example.labels[(to_specks < NEAR_MARK_MM).any(axis=1) | (things > 0)] = UNKNOWN
-        kinds = np.array([UNKNOWN, *canvas.kinds])
-        example.kinds[things > 0] = kinds[things[things > 0]]
-        example.labels[first_on_each(things[:, None] == np.flatnonzero(~np.isin(kinds, (UNKNOWN, VASCULAR))))] = (
-            POSITIVE
-        )
-        fine = first_on_each((to_specks < ON_MARK_MM) & (things == 0)[:, None])
-        boxes = np.reshape([cluster.box_mm for cluster in self.inserter.clusters], (-1, 4))
+        bodies = canvas.bodies[_pixels_at(points_mm, canvas)]
+        is_on_body = bodies > 0
+        example.labels[(to_specks < NEAR_MARK_MM).any(axis=1) | is_on_body] = UNKNOWN
+
+        kind_of_body = np.array([UNKNOWN, *canvas.kinds])
+        example.kinds[is_on_body] = kind_of_body[bodies[is_on_body]]
+        solid_bodies = np.flatnonzero(~np.isin(kind_of_body, (UNKNOWN, VASCULAR)))
+        example.labels[first_on_each(bodies[:, None] == solid_bodies)] = POSITIVE
+
+        fine = first_on_each((to_specks < ON_MARK_MM) & ~is_on_body[:, None])
+        boxes = boxes_of(self.inserter.clusters)
         to_cluster = distances_to_boxes(points_mm, boxes).min(axis=1, initial=np.inf)
-        example.kinds[(to_cluster < _CLEAR_OF_CLUSTER_MM) & (things == 0)] = UNKNOWN
+        example.kinds[(to_cluster < _CLEAR_OF_CLUSTER_MM) & ~is_on_body] = UNKNOWN
         example.kinds[fine[to_cluster[fine] > _CLEAR_OF_CLUSTER_MM]] = FINE
         example.kinds[fine[to_cluster[fine] < ON_MARK_MM]] = CLUSTERED
         is_linear = np.array([cluster.pattern in IN_DUCTS for cluster in self.inserter.clusters], dtype=bool)
         in_duct = fine[(distances_to_boxes(points_mm[fine], boxes[is_linear]) < ON_MARK_MM).any(axis=1)]
         example.kinds[in_duct] = IN_DUCT
-        for specks in (fine, fine, in_duct):
+        for specks in (fine, fine, in_duct):  # a third of the positives come from the ducts
             example.labels[canvas.rng.permutation(specks)[: _POSITIVES_A_COPY // 3]] = POSITIVE
 
 
-def blank_scene(original: Example, cutouts: Sequence[Image], rng: np.random.Generator) -> Scene:
+def start_altering(original: Example, cutouts: Sequence[Image], rng: np.random.Generator) -> AlteredImage:
     """Read an example's image again, ready to draw on. `cutouts` are other patients' specks."""
     image = original.image
     mammogram, head = read_pixels(image.path, image.source, spacing_mm=image.row.spacing_mm)
     pixels = mammogram.density - mammogram.density.min()
     canvas = Canvas(pixels, image.row.spacing_mm, original.breast_mm, rng)
-    return Scene(original, Inserter(canvas, list(box_centres(image.clusters)), cutouts), head)
+    return AlteredImage(original, Inserter(canvas, list(box_centres(image.clusters)), cutouts), head)
 
 
-def insert_clusters(scene: Scene) -> None:
-    """Draw up to `CLUSTERS_AN_IMAGE` clusters to measure a model on. Every pattern is as likely."""
-    _insert(scene, None)
+def insert_clusters(altered: AlteredImage, shares: Sequence[float] | None = None) -> None:
+    """Draw up to `CLUSTERS_AN_IMAGE` clusters, of different patterns. Without `shares`, every pattern is as likely."""
+    rng = altered.inserter.canvas.rng
+    for index in rng.choice(len(Pattern), CLUSTERS_AN_IMAGE, replace=False, p=shares):
+        altered.inserter.cluster(list(Pattern)[index], densest_of=int(rng.choice(_DENSEST_OF)))
 
 
 def training_copy(original: Example, cutouts: Sequence[Image], rng: np.random.Generator) -> Example | None:
     """Return a copy with clusters and benign things in it, most often under one other processing."""
-    scene = blank_scene(original, cutouts, rng)
-    pixels = scene.inserter.canvas.pixels
+    altered = start_altering(original, cutouts, rng)
+    pixels = altered.inserter.canvas.pixels
     white = pixels.max()
-    scene.inserter.cluster(IN_DUCTS[rng.integers(len(IN_DUCTS))])  # these are the hardest to tell from an artery
-    _insert(scene, SHARES)
-    scene.inserter.benign()
+    altered.inserter.cluster(IN_DUCTS[rng.integers(len(IN_DUCTS))])  # these are the hardest to tell from an artery
+    insert_clusters(altered, SHARES)
+    altered.inserter.benign()
     choices = [*FOR_TRAINING.values(), FOR_TRAINING[FILM], FOR_TRAINING[EQUALISED]]  # these two differ most
     steps = [] if rng.random() < _UNPROCESSED_SHARE else [choices[rng.integers(len(choices))]]
     if steps:  # metal would take most of the grey values that processing has
         np.minimum(pixels, 1.5 * white, out=pixels)
-    return scene.example(steps)
-
-
-def _insert(scene: Scene, shares: Sequence[float] | None) -> None:
-    rng = scene.inserter.canvas.rng
-    for index in rng.choice(len(Pattern), CLUSTERS_AN_IMAGE, replace=False, p=shares):
-        scene.inserter.cluster(list(Pattern)[index], densest_of=int(rng.choice(_DENSEST_OF)))
+    return altered.example(steps)
 
 
 def _pixels_at(points_mm: Points, canvas: Canvas) -> tuple[Points, Points]:
