@@ -18,10 +18,14 @@ from tempfile import TemporaryFile
 import numpy as np
 from rich.progress import Progress
 
-from senod_workers.learning.calcifications.adaptation.command import adapt_score
-from senod_workers.learning.calcifications.adaptation.comparison import compare
-from senod_workers.learning.calcifications.adaptation.site_images import CancerBreast, SiteImage
-from senod_workers.learning.calcifications.adaptation.site_places import SitePlaces, search_site_image
+from senod_workers.learning.calcifications.adaptation import (
+    CancerBreast,
+    SiteImage,
+    SitePlaces,
+    adapt_score,
+    compare,
+    search_site_image,
+)
 from senod_workers.learning.calcifications.altered_copies import start_altering
 from senod_workers.learning.calcifications.examples import make_example
 from senod_workers.learning.calcifications.folds import assign_folds

@@ -15,9 +15,9 @@ import numpy as np
 from senod_workers.learning.calcifications.altered_copies import training_copy
 from senod_workers.learning.calcifications.evaluation.cluster_tables import summary_table
 from senod_workers.learning.calcifications.examples import make_example
+from senod_workers.learning.calcifications.fitting.batches import gather_windows
 from senod_workers.learning.calcifications.fitting.cluster_network import fit_cluster_network
 from senod_workers.learning.calcifications.fitting.fitter import DRAWN_CLUSTERS
-from senod_workers.learning.calcifications.fitting.lessons import gather_lessons
 from senod_workers.learning.calcifications.fitting.score import fit_score
 from senod_workers.learning.calcifications.folds import FOLDS, assign_folds
 from senod_workers.learning.calcifications.scored_images import score_image
@@ -51,8 +51,8 @@ def main():
     halves = [[with_specks(one) for one in own if fold_of[one.patient] % 2 == half] for half in (0, 1)]
     overlays, networks, judged = Overlays.draw(working_mm, DRAWN_CLUSTERS, seed=0), [], []
     for seed, (learnt, held_out) in enumerate([halves, halves[::-1]]):
-        lessons = gather_lessons(((one, find_places(specks)) for one, specks in learnt), rng)
-        networks.append(fit_cluster_network(lessons, overlays, seed=seed))
+        windows = gather_windows(((one, find_places(specks)) for one, specks in learnt), rng)
+        networks.append(fit_cluster_network(windows, overlays, seed=seed))
         judged += [(one, judge_places(one.candidates, specks, networks[-1:] * 2)) for one, specks in held_out]
     score, scored = fit_score(judged, networks), []
     for image in images:

@@ -10,10 +10,11 @@ from scipy.special import logit
 
 from senod_workers.contract import OperatingPoint
 from senod_workers.learning import DatasetError
-from senod_workers.learning.calcifications.adaptation.comparison import Comparison, compare, over_limit
+from senod_workers.learning.calcifications.adaptation import SiteImage, SitePlaces, compare
+from senod_workers.learning.calcifications.adaptation.comparison import Comparison, over_limit
 from senod_workers.learning.calcifications.adaptation.rescoring import refit_score
-from senod_workers.learning.calcifications.adaptation.site_images import SiteImage, read_site
-from senod_workers.learning.calcifications.adaptation.site_places import ImagePlaces, SitePlaces
+from senod_workers.learning.calcifications.adaptation.site_images import read_site
+from senod_workers.learning.calcifications.adaptation.site_places import ImagePlaces
 from senod_workers.learning.datasets import ImageRow, MarkedImage
 from senod_workers.mammography.calcifications.model import ClusterScore, load_model, shipped_model
 from senod_workers.phantoms.mammograms import draw_phantom, phantom_dataset

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 from senod.cli import app
 from senod_workers.learning import DatasetError
-from senod_workers.learning.calcifications.fitting.extra import require_training_extra
+from senod_workers.learning.calcifications.fitting import require_training_extra
 from support.daemon import logging_left_alone
 
 _PACKAGE = "senod_workers.learning.calcifications"

@@ -91,7 +91,7 @@ def adapt(
     config: Config = None,
 ) -> None:
     """Fine-tune the calcification model on verdicts or outcomes, and say whether that makes it better."""
-    from senod_workers.learning.calcifications.adaptation.command import adapt_calcifications
+    from senod_workers.learning.calcifications.adaptation import adapt_calcifications
     from senod_workers.mammography.calcifications.model import Detector
 
     with command(config) as settings, _learning_command() as progress:

@@ -18,7 +18,7 @@ from senod_workers.learning.calcifications.evaluation.cluster_tables import miss
 from senod_workers.learning.calcifications.evaluation.report import Evaluation
 from senod_workers.learning.calcifications.evaluation.sweeps import paper_sweeps
 from senod_workers.learning.calcifications.examples import Example, make_example
-from senod_workers.learning.calcifications.fitting.extra import require_training_extra
+from senod_workers.learning.calcifications.fitting import require_training_extra
 from senod_workers.learning.calcifications.folds import FOLDS, THREADS, assign_folds
 from senod_workers.learning.datasets import MarkedImage, read_datasets
 from senod_workers.mammography.calcifications.model import Model
@@ -118,7 +118,7 @@ def _method(seed: int, *, is_nested: bool) -> str:
 
 
 def _trainable_folds(images: Sequence[MarkedImage], seed: int) -> dict[str, int]:
-    """Say what is lacking before any long work."""
+    """Return each patient's fold, or say what training lacks, before any long work."""
     for labels in ("normal", "complete"):
         if (count := len({image.row.patient_id for image in images if image.row.labels == labels})) < 3:
             raise DatasetError(
@@ -167,7 +167,8 @@ def _fitter(
 
     shuffled = [examples[index] for index in np.random.default_rng(seed).permutation(len(examples))]
     with_cluster = [example for example in shuffled if len(example.image.clusters)][:_MOST_WITH_CLUSTER]
-    cutouts, chosen = _cutouts(examples, fold_of), (_COPIES_WITH_CLUSTER * with_cluster + 2 * shuffled)[:MAX_COPIES]
+    chosen = (_COPIES_WITH_CLUSTER * with_cluster + 2 * shuffled)[:MAX_COPIES]
+    cutouts = _cutouts(examples, fold_of)
 
     def copy(index: int) -> Example | None:
         return training_copy(chosen[index], cutouts[chosen[index].patient], np.random.default_rng([seed, 1, index]))

@@ -1,4 +1,4 @@
-"""`senod adapt`."""
+"""`senod adapt`: search a site's images, fine-tune the model on them, and write it with a card."""
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -21,7 +21,7 @@ from senod_workers.learning.calcifications.adaptation.rescoring import refit_sco
 from senod_workers.learning.calcifications.adaptation.site_images import SiteImage, read_site
 from senod_workers.learning.calcifications.adaptation.site_places import ImagePlaces, SitePlaces, search_site_image
 from senod_workers.learning.calcifications.evaluation.card import MODEL_FILE, save_with_card
-from senod_workers.learning.calcifications.fitting.extra import require_training_extra
+from senod_workers.learning.calcifications.fitting import require_training_extra
 from senod_workers.learning.calcifications.folds import FOLDS, THREADS, deal
 from senod_workers.learning.datasets import prepare_image
 from senod_workers.mammography.calcifications.model import ClusterScore, Detector, Model, shipped_model

@@ -18,6 +18,9 @@ from senod_workers.mammography.calcifications.shapes import PLACE_FEATURE_COUNT
 LEAST_PATIENTS_WITH_CLUSTERS = 3
 """With fewer patients who have a cluster, nothing shows what a new model would miss."""
 
+_IS_CLUSTER, _IS_FOUND, _FALSE_MARKS, _IS_IMAGE = range(4)
+"""The columns of a comparison's counts."""
+
 
 @dataclass(frozen=True)
 class Comparison:
@@ -37,19 +40,18 @@ class Comparison:
     @property
     def verdict(self) -> str:
         """Say whether the new model is better, which needs a gain that chance does not explain, and why."""
-        with_clusters = len({patient for patient, row in zip(self.patients, self.old, strict=True) if row[0]})
+        with_clusters = len({patient for patient, row in zip(self.patients, self.old, strict=True) if row[_IS_CLUSTER]})
         if with_clusters < LEAST_PATIENTS_WITH_CLUSTERS:
             return (
                 f"The new model is no better as far as can be told: that takes {LEAST_PATIENTS_WITH_CLUSTERS} patients"
                 f" with a cluster, and the data set has {with_clusters}. Keep the old one."
             )
-        gain = self.new - self.old
-        more_found = self._interval(gain[:, 1], self.old[:, 0], is_share=False)[0] > 0
-        fewer_false = self._interval(gain[:, 2], self.old[:, 3], is_share=False)[1] < 0
-        is_affordable = self.new[:, 2].sum() <= max(
-            1.2 * BUDGETS[self.point] * self.old[:, 3].sum(), self.old[:, 2].sum()
-        )
-        if gain[:, 1].sum() < 0:
+        gain, clusters, images = self.new - self.old, self.old[:, _IS_CLUSTER], self.old[:, _IS_IMAGE]
+        more_found = self._interval(gain[:, _IS_FOUND], clusters, is_share=False)[0] > 0
+        fewer_false = self._interval(gain[:, _FALSE_MARKS], images, is_share=False)[1] < 0
+        most_false = max(1.2 * BUDGETS[self.point] * images.sum(), self.old[:, _FALSE_MARKS].sum())
+        is_affordable = self.new[:, _FALSE_MARKS].sum() <= most_false
+        if gain[:, _IS_FOUND].sum() < 0:
             return "The new model is no better: it finds fewer clusters. Keep the old one."
         if more_found and is_affordable:
             return "The new model is better: it finds more clusters. Run it in shadow before you switch it on."

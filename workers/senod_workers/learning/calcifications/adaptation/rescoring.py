@@ -1,7 +1,7 @@
 """Fit the curves and the limits of a score whose networks have been fine-tuned.
 
 Each stays near its old value until the site's cases outweigh that. A limit rises only with a margin under every cluster
-in reach, since a missed cluster costs more than a false mark.
+in reach, since a missed cluster costs more than a false mark. A cluster is *in reach* if the budget of marks finds it.
 """
 
 from collections.abc import Sequence, Set
@@ -33,7 +33,7 @@ def refit_score(site: SitePlaces, evidence: Values, old: ClusterScore, patients:
     false = [place for place in site.false if site.patients[place] in patients]
     scores = place_scores(evidence, old)
     best = [max(target.places, key=lambda place: scores[place]) for target in targets if target.is_sure]
-    curves = [_pulled(np.array(curve), evidence[best], evidence[false]) for curve in old.curves]
+    curves = [_refit_curve(np.array(curve), evidence[best], evidence[false]) for curve in old.curves]
     new = old.model_copy(update={"curves": curves})
 
     scores, old_scores = place_scores(evidence, new), place_scores(np.array(site.evidence), old)
@@ -42,9 +42,10 @@ def refit_score(site: SitePlaces, evidence: Values, old: ClusterScore, patients:
 
     def least_score(point: OperatingPoint) -> float:
         old_limit = old.least_scores[point]
-        marks = max(BUDGETS[point], sum((old_scores[places] >= old_limit).sum() for places in read) / max(1, len(read)))
-        spending = limit_for([scores[places] for places in read], marks) if read else old_limit
-        lowest = logit(np.clip(spending, expit(logit(old_limit) - _MOST_FALL), 0.999))
+        old_marks = sum((old_scores[places] >= old_limit).sum() for places in read) / max(1, len(read))
+        budget = max(BUDGETS[point], old_marks)
+        spends_budget = limit_for([scores[places] for places in read], budget) if read else old_limit
+        lowest = logit(np.clip(spends_budget, expit(logit(old_limit) - _MOST_FALL), 0.999))
         return round(float(expit(_raised(lowest, found[found >= lowest]))), 6)
 
     falling = np.minimum.accumulate([least_score(point) for point in OperatingPoint]).tolist()
@@ -59,7 +60,7 @@ def _raised(lowest: float, in_reach: Values) -> float:
     return float(lowest + max(0, room) * len(in_reach) / (len(in_reach) + _PRIOR_CLUSTERS))
 
 
-def _pulled(curve: Values, true: Values, false: Values) -> Sequence[float]:
+def _refit_curve(curve: Values, true: Values, false: Values) -> Sequence[float]:
     """Return the curve with its most probable slopes, given a normal prior around the old ones.
 
     No slope turns negative, and unused evidence stays unused. The clusters keep their mean odds, since how rare they
@@ -68,7 +69,8 @@ def _pulled(curve: Values, true: Values, false: Values) -> Sequence[float]:
     if not (len(true) and len(false)):
         return tuple(curve.tolist())
     rows, truth = np.vstack([true, false]), np.arange(len(true) + len(false)) < len(true)
-    mean, steps, before = true.mean(axis=0), _SLOPE_SPREAD / (rows.std(axis=0) + 0.25), rows @ curve[:-1] + curve[-1]
+    mean, steps = true.mean(axis=0), _SLOPE_SPREAD / (rows.std(axis=0) + 0.25)
+    before = rows @ curve[:-1] + curve[-1]
     design = np.column_stack([(rows - mean) * steps, np.ones(len(rows))])
 
     def loss(change: Values) -> tuple[float, Values]:
@@ -77,5 +79,6 @@ def _pulled(curve: Values, true: Values, false: Values) -> Sequence[float]:
         return float(value), design.T @ (expit(odds) - truth) + pull
 
     bounds = [(-slope / step, np.inf if slope > 0 else 0) for slope, step in zip(curve[:-1], steps, strict=True)]
-    change = steps * minimize(loss, np.zeros(design.shape[1]), jac=True, bounds=[*bounds, (-np.inf, np.inf)]).x[:-1]
+    best = minimize(loss, np.zeros(design.shape[1]), jac=True, bounds=[*bounds, (-np.inf, np.inf)])
+    change = steps * best.x[:-1]
     return tuple(np.append(curve[:-1] + change, curve[-1] - change @ mean).round(4).tolist())

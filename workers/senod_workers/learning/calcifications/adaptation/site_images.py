@@ -55,7 +55,8 @@ class _Mammogram:
 
 def read_site(folders: Sequence[Path], outcomes: Path | None) -> tuple[list[SiteImage], str]:
     """Return the images of data sets and of folders of DICOM files, and a paragraph on the outcomes that were used."""
-    datasets, archives = ([folder for folder in folders if is_dataset(folder) is wanted] for wanted in (True, False))
+    datasets = [folder for folder in folders if is_dataset(folder)]
+    archives = [folder for folder in folders if folder not in datasets]
     if outcomes is None:
         if archives:
             raise DatasetError(f"{archives[0]}: not a data set, which has images.csv. For DICOM files, give --outcomes")
@@ -82,9 +83,8 @@ def _with_verdicts(folders: Sequence[Path]) -> list[SiteImage]:
     verdicts, images = read_verdicts(folders), []
     for image in read_datasets(folders):
         row = image.row
-        rejected, benign = (
-            boxes_in_mm(of[row.image_id], row.spacing_mm) for of in (verdicts.rejected, verdicts.benign)
-        )
+        rejected = boxes_in_mm(verdicts.rejected[row.image_id], row.spacing_mm)
+        benign = boxes_in_mm(verdicts.benign[row.image_id], row.spacing_mm)
         is_fully_read = row.image_id in verdicts.fully_read or image.is_benign or row.is_fully_marked
         images.append(SiteImage(image, is_fully_read, rejected, benign))
     return images

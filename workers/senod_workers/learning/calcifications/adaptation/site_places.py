@@ -1,16 +1,16 @@
 """Search a site's images once, and keep each one's best places: their evidence in memory, their pictures on disk."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import BinaryIO, overload
+from typing import BinaryIO
 
 import numpy as np
 
 from senod_workers.arrays import Image, Mask, Values
 from senod_workers.learning.calcifications.adaptation.site_images import SiteImage
 from senod_workers.learning.calcifications.examples import CLEAR_MM
-from senod_workers.learning.calcifications.fitting.lessons import TissueSquare
+from senod_workers.learning.calcifications.fitting.batches import TissueWindow, WindowSet
 from senod_workers.learning.datasets import CLUSTER_TOLERANCE_MM, distances_to_boxes, stored_mm
 from senod_workers.mammography.calcifications.detector.cluster_score import find_clusters, judge_places
 from senod_workers.mammography.calcifications.detector.crops import cut_window
@@ -91,25 +91,14 @@ class SitePlaces:
         size = 2 * int(np.prod(self._shape))
         return np.frombuffer(os.pread(self.file.fileno(), size, place * size), np.float16).reshape(self._shape)
 
+    def windows(self, weights: Mapping[int, float], doubt: float = 0.0) -> WindowSet:
+        """Return the places that have a weight, as windows to learn from."""
+        places = list(weights)
 
-class StoredWindows(Sequence[TissueSquare]):
-    """Some of a site's places as windows to learn from. Each is read when it is asked for."""
+        def read(index: int) -> TissueWindow:
+            return TissueWindow(self.picture(places[index]), self.detector_mm[places[index]], doubt)
 
-    def __init__(self, site: SitePlaces, weighted_places: Iterable[tuple[int, float]], doubt: float = 0.0) -> None:
-        self._site, self._places, self._doubt = site, list(weighted_places), doubt
-
-    def __len__(self) -> int:
-        return len(self._places)
-
-    @overload
-    def __getitem__(self, index: int) -> TissueSquare: ...
-    @overload
-    def __getitem__(self, index: slice) -> Sequence[TissueSquare]: ...
-    def __getitem__(self, index: int | slice) -> TissueSquare | Sequence[TissueSquare]:
-        if isinstance(index, slice):
-            return StoredWindows(self._site, self._places[index], self._doubt)
-        place, weight = self._places[index]
-        return TissueSquare(self._site.picture(place), self._site.detector_mm[place], weight, self._doubt)
+        return WindowSet(np.array(list(weights.values())), read)
 
 
 def search_site_image(known: SiteImage, prepared: Prepared, model: Model, score: ClusterScore) -> ImagePlaces:

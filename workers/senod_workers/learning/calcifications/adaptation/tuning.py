@@ -12,10 +12,10 @@ from scipy.special import logit
 
 from senod_workers.arrays import Values
 from senod_workers.contract import OperatingPoint
-from senod_workers.learning.calcifications.adaptation.site_places import SitePlaces, StoredWindows
-from senod_workers.learning.calcifications.fitting.cluster_network import lesson_loss
+from senod_workers.learning.calcifications.adaptation.site_places import SitePlaces
+from senod_workers.learning.calcifications.fitting.batches import BatchMaker, TrainingWindows
+from senod_workers.learning.calcifications.fitting.cluster_network import batch_loss
 from senod_workers.learning.calcifications.fitting.descent import descend
-from senod_workers.learning.calcifications.fitting.lessons import Lessons, Teacher
 from senod_workers.learning.calcifications.fitting.resnet import ResNet
 from senod_workers.learning.calcifications.folds import FOLDS, THREADS
 from senod_workers.learning.calcifications.simulation import Overlays
@@ -55,13 +55,14 @@ def tune_networks(
 
     def tune(fold: int) -> ClusterNetwork:
         false = [place for place in site.false if folds[place] != fold]
-        lessons = Lessons(
-            real=StoredWindows(site, ((place, chance) for place, chance in true.items() if folds[place] != fold)),
-            false=StoredWindows(site, ((place, min(scores[place], 0.1) ** 0.3) for place in false), _DOUBT),
-            tissue=StoredWindows(site, ((place, 1.0) for place in false), _DOUBT),
+        windows = TrainingWindows(
+            real=site.windows({place: chance for place, chance in true.items() if folds[place] != fold}),
+            inserted=site.windows({}),
+            false=site.windows({place: min(scores[place], 0.1) ** 0.3 for place in false}, _DOUBT),
+            tissue=site.windows(dict.fromkeys(false, 1.0), _DOUBT),
         )
         network = ResNet.read(old.networks[fold % len(old.networks)])
-        loss = lesson_loss(network, Teacher(lessons, overlays, np.random.default_rng([seed, 5, fold])))
+        loss = batch_loss(network, BatchMaker(windows, overlays, np.random.default_rng([seed, 5, fold])))
         parameters = network.matrices, network.other_parameters
         descend(loss, *parameters, steps=steps_for(site), rate=RATE, decay=0, on_step=on_step)
         tuned = network.stored()

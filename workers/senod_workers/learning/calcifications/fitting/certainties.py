@@ -20,7 +20,7 @@ from senod_workers.mammography.calcifications.detector.specks.rating import (
 )
 from senod_workers.mammography.calcifications.model import Calibration, CertaintyLimits, logistic
 
-BUDGETS = {
+_BUDGETS = {
     OperatingPoint.SPECIFIC: (1.0, 0.05),
     OperatingPoint.BALANCED: (3.0, 0.14),
     OperatingPoint.SENSITIVE: (10.0, 0.5),
@@ -35,7 +35,7 @@ LEAST_GROUP_CERTAINTY = 0.25
 
 
 @dataclass(frozen=True)
-class Weighed:
+class SpeckEvidence:
     """An example's shortlist, with the evidence and the kind networks of classifiers that never saw its patient."""
 
     example: Example
@@ -43,24 +43,33 @@ class Weighed:
     evidence: Values
     kind_networks: Sequence[Values]
 
+    @property
+    def labels(self) -> Values:
+        """The labels of the shortlisted candidates."""
+        labels: Values = self.example.labels[self.shortlist]
+        return labels
 
-def calibrate(held_out: Sequence[Weighed]) -> tuple[Calibration, list[Specks]]:
-    """Fit the curves from evidence to certainty, and return them with each example's specks."""
-    is_whole = [w.example.image.row.is_fully_marked and not w.example.is_copy for w in held_out]
-    whole = [w for w, is_used in zip(held_out, is_whole, strict=True) if is_used]
-    has_normal = any(w.example.image.row.labels == "normal" for w in whole)
-    if not has_normal or not any(POSITIVE in w.example.labels[w.shortlist] for w in whole):
+
+def calibrate(held_out: Sequence[SpeckEvidence]) -> tuple[Calibration, list[Specks]]:
+    """Fit the curves from evidence to certainty, and return them with each example's specks.
+
+    One curve is for a speck by itself, and one adds its neighbours. Both are fitted on the fully marked real images.
+    """
+    whole = [at for at, one in enumerate(held_out) if one.example.image.row.is_fully_marked and not one.example.is_copy]
+    has_normal = any(held_out[at].example.image.row.labels == "normal" for at in whole)
+    has_marks = any(POSITIVE in held_out[at].labels for at in whole)
+    if not (has_normal and has_marks):
         raise DatasetError("training needs `normal` images of two patients or more, and `complete` ones likewise")
-    alone = _curve([(w.evidence, w.example.labels[w.shortlist]) for w in whole])
-    apart = [
-        separate(w.example.candidates, w.shortlist, logistic(alone, w.evidence), w.kind_networks) for w in held_out
-    ]
-    used = np.flatnonzero(is_whole).tolist()
-    together = _curve([(neighbour_evidence(apart[at]), held_out[at].example.labels[apart[at].indices]) for at in used])
-    specks = [with_neighbours(own, together) for own in apart]
-    calibration = Calibration.model_validate({"alone": alone, "in_company": together, "cluster": (1, 0)})
 
-    return calibration, specks
+    own_curve = _curve([(held_out[at].evidence, held_out[at].labels) for at in whole])
+    apart = [
+        separate(one.example.candidates, one.shortlist, logistic(own_curve, one.evidence), one.kind_networks)
+        for one in held_out
+    ]
+    labels = {at: held_out[at].example.labels[apart[at].indices] for at in whole}
+    neighbours_curve = _curve([(neighbour_evidence(apart[at]), labels[at]) for at in whole])
+    calibration = Calibration.model_validate({"alone": own_curve, "in_company": neighbours_curve, "cluster": (1, 0)})
+    return calibration, [with_neighbours(specks, neighbours_curve) for specks in apart]
 
 
 def fit_limits(
@@ -69,7 +78,7 @@ def fit_limits(
     """Return each operating point's least certainties, from the specks of the normal images."""
     normal = [specks for example, specks in rated if example.image.row.labels == "normal" and not example.is_copy]
     member = _limit([own.certainties for own in normal], MEMBERS_A_NORMAL_IMAGE)
-    return {point: _limits(normal, calibration, member, *budget) for point, budget in BUDGETS.items()}
+    return {point: _limits(normal, calibration, member, *budget) for point, budget in _BUDGETS.items()}
 
 
 def _curve(parts: Sequence[tuple[Values, Values]]) -> tuple[float, ...]:
@@ -86,18 +95,16 @@ def _curve(parts: Sequence[tuple[Values, Values]]) -> tuple[float, ...]:
     return tuple(np.append(fitted.coef_[0], fitted.intercept_).round(4).tolist())
 
 
-def _all_chains(specks: Specks, member: float) -> list[Values]:
-    return chains(specks, np.ones(len(specks.own_certainties), dtype=bool), member)
-
-
 def _limits(
     normal: Sequence[Specks], calibration: Calibration, member: float, marks: float, groups: float
 ) -> CertaintyLimits:
     """Return the limits that keep to a budget. Members of groups use it up first, and single marks get the rest."""
-    of_groups = [np.array([group_certainty(s, one, calibration) for one in _all_chains(s, member)]) for s in normal]
-    limits = CertaintyLimits(
-        single=member, member=member, cluster=max(LEAST_GROUP_CERTAINTY, _limit(of_groups, groups))
-    )
+    of_groups = []
+    for specks in normal:
+        all_groups = chains(specks, np.ones(len(specks.own_certainties), dtype=bool), member)
+        of_groups.append(np.array([group_certainty(specks, group, calibration) for group in all_groups]))
+    least_for_group = max(LEAST_GROUP_CERTAINTY, _limit(of_groups, groups))
+    limits = CertaintyLimits(single=member, member=member, cluster=least_for_group)
     certainties = []
     for specks in normal:
         certainties.append(specks.certainties.copy())

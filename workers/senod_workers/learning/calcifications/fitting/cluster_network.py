@@ -1,4 +1,4 @@
-"""Fit the cluster network."""
+"""Fit the network that judges the tissue around a place where specks gather."""
 
 from collections.abc import Callable
 
@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import softplus
 
+from senod_workers.learning.calcifications.fitting.batches import Batch, BatchMaker, TrainingWindows
 from senod_workers.learning.calcifications.fitting.descent import descend, tensor
-from senod_workers.learning.calcifications.fitting.lessons import Batch, Lessons, Teacher
 from senod_workers.learning.calcifications.fitting.resnet import ResNet
 from senod_workers.learning.calcifications.simulation import Overlays
 from senod_workers.mammography.calcifications.model import ClusterNetwork
@@ -19,30 +19,30 @@ _FIRST_BATCHES = 3
 """How many batches are used to set the scale of each filter."""
 
 
-def fit_cluster_network(lessons: Lessons, overlays: Overlays, *, seed: int) -> ClusterNetwork:
-    """Teach ImageNet's network to tell clusters from the other places where specks gather."""
+def fit_cluster_network(windows: TrainingWindows, overlays: Overlays, *, seed: int) -> ClusterNetwork:
+    """Train a network, from ImageNet's weights, to tell clusters from the other places where specks gather."""
     torch.set_num_threads(1)
-    teacher = Teacher(lessons, overlays, np.random.default_rng([seed, 4]))
-    network = ResNet.pretrained(np.concatenate([teacher.batch().crops for _ in range(_FIRST_BATCHES)]))
+    batches = BatchMaker(windows, overlays, np.random.default_rng([seed, 4]))
+    network = ResNet.pretrained(np.concatenate([batches.next().crops for _ in range(_FIRST_BATCHES)]))
     descend(
-        lesson_loss(network, teacher), network.matrices, network.other_parameters, steps=STEPS, rate=RATE, decay=DECAY
+        batch_loss(network, batches), network.matrices, network.other_parameters, steps=STEPS, rate=RATE, decay=DECAY
     )
     return network.stored()
 
 
-def lesson_loss(network: ResNet, teacher: Teacher) -> Callable[[], Tensor]:
-    """Return the function that gives the network's loss on the teacher's next batch."""
+def batch_loss(network: ResNet, batches: BatchMaker) -> Callable[[], Tensor]:
+    """Return the function that gives the network's loss on the next batch."""
 
     def loss() -> Tensor:
-        batch = teacher.batch()
+        batch = batches.next()
         odds = network.odds(batch.crops)
-        teacher.hear(odds.detach().sigmoid().cpu().numpy())
-        return _surprise_at_labels(odds, batch).mean()
+        batches.favour_hard_negatives(odds.detach().sigmoid().cpu().numpy())
+        return _negative_log_likelihood(odds, batch).mean()
 
     return loss
 
 
-def _surprise_at_labels(odds: Tensor, batch: Batch) -> Tensor:
+def _negative_log_likelihood(odds: Tensor, batch: Batch) -> Tensor:
     """Return minus the log likelihood of each label. A doubtful negative costs little once it plainly is a cluster."""
     if_negative = softplus(odds) - softplus(odds + tensor(np.log(batch.doubts + 1e-9)))
     return torch.where(tensor(batch.is_cluster) > 0, softplus(-odds), if_negative)

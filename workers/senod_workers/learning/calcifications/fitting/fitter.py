@@ -11,11 +11,11 @@ from rich.progress import Progress
 
 from senod_workers.arrays import Values
 from senod_workers.learning.calcifications.examples import Example
-from senod_workers.learning.calcifications.fitting.certainties import Weighed, calibrate, fit_limits
+from senod_workers.learning.calcifications.fitting.batches import gather_windows
+from senod_workers.learning.calcifications.fitting.certainties import SpeckEvidence, calibrate, fit_limits
 from senod_workers.learning.calcifications.fitting.cluster_network import fit_cluster_network
-from senod_workers.learning.calcifications.fitting.lessons import gather_lessons
 from senod_workers.learning.calcifications.fitting.score import fit_score
-from senod_workers.learning.calcifications.fitting.speck_networks import fit_kind_network, fit_network
+from senod_workers.learning.calcifications.fitting.speck_networks import fit_kind_network, fit_speck_network
 from senod_workers.learning.calcifications.fitting.svm import fit_svm
 from senod_workers.learning.calcifications.folds import FOLDS, THREADS
 from senod_workers.learning.calcifications.simulation import Overlays
@@ -33,6 +33,7 @@ _HELD_OUT = "held-out"
 LeftOut = frozenset[int]
 """The folds that a fit does without."""
 Rated = list[tuple[Example, JudgedPlaces]]
+"""Examples, each with what classifiers that never saw its patient find in it."""
 _NONE = LeftOut()
 _SINGLES, _PAIRS = ([LeftOut(folds) for folds in combinations(range(FOLDS), count)] for count in (1, 2))
 
@@ -47,13 +48,17 @@ class Classifiers:
     cluster_network: ClusterNetwork
 
 
-def fit_classifiers(examples: Sequence[Example], overlays: Overlays, *, seed: int) -> Classifiers:
+def _fit_classifiers(examples: Sequence[Example], overlays: Overlays, *, seed: int) -> Classifiers:
     """Fit each stage on these examples, and on what the stages before it find in them."""
     svm = fit_svm(examples, seed=seed)
-    network, kind_network = (unpack(pack(fit(examples, svm, seed=seed))) for fit in (fit_network, fit_kind_network))
-    _, specks = calibrate([Weighed(one, *weigh(one.candidates, svm, [network]), [kind_network]) for one in examples])
-    lessons = gather_lessons(zip(examples, map(find_places, specks), strict=True), np.random.default_rng(seed))
-    return Classifiers(svm, network, kind_network, fit_cluster_network(lessons, overlays, seed=seed))
+    # Packing rounds the weights, and the next stages must learn from the networks as they will be stored.
+    network = unpack(pack(fit_speck_network(examples, svm, seed=seed)))
+    kind_network = unpack(pack(fit_kind_network(examples, svm, seed=seed)))
+    _, specks = calibrate(
+        [SpeckEvidence(one, *weigh(one.candidates, svm, [network]), [kind_network]) for one in examples]
+    )
+    windows = gather_windows(zip(examples, map(find_places, specks), strict=True), np.random.default_rng(seed))
+    return Classifiers(svm, network, kind_network, fit_cluster_network(windows, overlays, seed=seed))
 
 
 class Fitter:
@@ -91,6 +96,7 @@ class Fitter:
     def _assemble(
         self, name: str, calibration: Calibration, rated: Rated, members: Sequence[Classifiers], outside: LeftOut
     ) -> Model:
+        """Return the model with the networks of `members`, whose limits and score are fitted to the rated examples."""
         known = self._classifiers.get(outside)
         return Model(
             format=3,
@@ -112,13 +118,14 @@ class Fitter:
 
         def fit(folds: LeftOut) -> Classifiers:
             seed = self._seed + (*_SINGLES, *_PAIRS).index(folds)
-            return fit_classifiers(self._without(folds), self._overlays, seed=seed)
+            return _fit_classifiers(self._without(folds), self._overlays, seed=seed)
 
         with ThreadPoolExecutor(THREADS) as pool:
             fitted = self._progress.track(pool.map(fit, wanted), len(wanted), description="Networks")
             self._classifiers.update(zip(wanted, fitted, strict=True))
 
     def _blind_to_each_fold(self, outside: LeftOut) -> dict[int, Classifiers]:
+        """Return, for each fold that is not outside, the classifiers that have seen neither it nor those outside."""
         return {fold: self._classifiers[outside | {fold}] for fold in range(FOLDS) if fold not in outside}
 
     @cached_property
@@ -131,7 +138,7 @@ class Fitter:
         for example in examples:
             blind = blind_to[self._fold_of[example.patient]]
             shortlist, evidence = weigh(example.candidates, blind.svm, [blind.network] * _TURNS)
-            held_out.append(Weighed(example, shortlist, evidence, [blind.kind_network] * _TURNS))
+            held_out.append(SpeckEvidence(example, shortlist, evidence, [blind.kind_network] * _TURNS))
         calibration, specks = calibrate(held_out)
 
         def judge(example: Example, own: Specks) -> tuple[Example, JudgedPlaces]:

@@ -66,6 +66,7 @@ class ResNet:
     def __init__(self, layers: dict[str, Layer]) -> None:
         self.layers = layers
         self._wanted: dict[str, tuple[Tensor, Tensor]] = {}
+        """The spread and the mean that a layer's output should have, until the first pass has scaled it to them."""
 
     @classmethod
     def pretrained(cls, crops: Values) -> Self:
@@ -83,7 +84,7 @@ class ResNet:
 
     @classmethod
     def read(cls, stored: ClusterNetwork) -> Self:
-        """Return the network that `stored` wrote."""
+        """Return a stored network, to learn further."""
         parts = {
             part.name: numpy_helper.to_array(part) for part in onnx.load_from_string(stored.graph).graph.initializer
         }

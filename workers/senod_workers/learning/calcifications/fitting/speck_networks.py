@@ -49,16 +49,15 @@ class _ClassPatches:
     a_batch: int
 
 
-def fit_network(examples: Sequence[Example], svm: Svm, *, seed: int) -> Values:
+def fit_speck_network(examples: Sequence[Example], svm: Svm, *, seed: int) -> Values:
     """Return the parameters of a network that rates candidates. `svm` was fitted on the same examples."""
     positives = np.concatenate([e.candidates.patches[e.labels == POSITIVE] for e in examples])
     negatives = np.concatenate([e.candidates.patches[e.labels == NEGATIVE] for e in examples])
     margins = [svm.decide(e.candidates.features[e.labels == NEGATIVE]) for e in examples]
     least_hard = np.quantile(np.concatenate(margins), 1 - HARD_SHARE)
-    hardness = np.concatenate(
-        [np.where(own > least_hard, HARD_WEIGHT, 1) * np.where(own > 0, negative_weight(own > 0), 1) for own in margins]
-    )
-    weights = np.repeat(mark_weights(examples) * _realness(examples), [(e.labels == POSITIVE).sum() for e in examples])
+    hardness = np.concatenate([_hardness(own, least_hard) for own in margins])
+    marks = [(example.labels == POSITIVE).sum() for example in examples]
+    weights = np.repeat(mark_weights(examples) * _realness(examples), marks)
     truth = tensor(np.repeat([[1], [0]], [POSITIVES, NEGATIVES], axis=0))
     pools = [_ClassPatches(positives, weights, POSITIVES), _ClassPatches(negatives, hardness, NEGATIVES)]
     return _fit(
@@ -94,6 +93,16 @@ def fit_kind_network(examples: Sequence[Example], svm: Svm, *, seed: int) -> Val
     return _fit(pools, loss, KIND_PARAMETERS, steps=KIND_STEPS, seed=seed)
 
 
+def _hardness(margins: Values, least_hard: float) -> Values:
+    """Return how often to draw each negative of one image, by the SVM's margins.
+
+    Where very many look like calcifications, they probably are unmarked ones, and so count for less.
+    """
+    looks_real = margins > 0
+    weights: Values = np.where(margins > least_hard, HARD_WEIGHT, 1)
+    return weights * np.where(looks_real, negative_weight(looks_real), 1)
+
+
 def _kind_weights(example: Example, svm: Svm) -> Values:
     """Return how often to draw each candidate of known kind. A crowded image must not decide what a kind is like."""
     is_known = example.kinds != UNKNOWN
@@ -126,9 +135,8 @@ def _fit(
         return loss(patch_logits(weights, biases, tensor(next(batches))))
 
     descend(next_loss, weights[:-1], [weights[-1], *biases], steps=steps, rate=RATE, decay=DECAY)
-    fitted: Values = (
-        torch.cat([part.flatten() for w, b in zip(weights, biases, strict=True) for part in (w.T, b)]).cpu().numpy()
-    )
+    parts = [part.flatten() for rows, bias in zip(weights, biases, strict=True) for part in (rows.T, bias)]
+    fitted: Values = torch.cat(parts).cpu().numpy()
     return fitted
 
 

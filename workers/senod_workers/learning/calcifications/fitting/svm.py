@@ -1,4 +1,4 @@
-"""Fit the SVM."""
+"""Fit the SVM that shortlists the candidate specks."""
 
 from collections.abc import Sequence
 

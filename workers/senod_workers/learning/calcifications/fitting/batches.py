@@ -1,7 +1,8 @@
 """What the cluster network learns from: windows of tissue, and batches of altered crops made of them."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
 
 import cv2
 import numpy as np
@@ -22,7 +23,11 @@ from senod_workers.mammography.calcifications.detector.places import Places
 from senod_workers.mammography.filters import blur
 
 REAL, INSERTED, DRAWN, FALSE, DECOYED, PLAIN = 2, 2, 11, 11, 4, 2
-"""How many crops of each sort a batch has. The first three are clusters."""
+"""How many crops of each sort a batch has.
+
+Clusters: marked ones, ones inserted in an altered copy, and ones drawn over a window. No clusters: places that need no
+mark, tissue with a decoy drawn over it, and plain tissue.
+"""
 _TISSUE_AN_IMAGE = 30
 _PLACES_A_CLUSTER = 2
 _COPY_WEIGHT = 0.4
@@ -31,14 +36,13 @@ _GLARING_SHARE = 0.15
 
 
 @dataclass(frozen=True)
-class TissueSquare:
+class TissueWindow:
     """A square of a working image, from a detector with pixels of `detector_mm`."""
 
     pixels: Image
     detector_mm: float
-    weight: float = 1.0
-    """How often it is drawn, against the others of its sort."""
-    doubt: float = 0.0
+    doubt: float
+    """The chance that a true cluster in it would have no mark."""
 
 
 @dataclass(frozen=True)
@@ -53,18 +57,32 @@ class Batch:
 
 
 @dataclass(frozen=True)
-class Lessons:
+class WindowSet:
+    """Windows of one sort. Each is read only when it is drawn, so that a large set can stay on disk."""
+
+    weights: Values
+    """How often each is drawn, against the others."""
+    read: Callable[[int], TissueWindow]
+
+    @classmethod
+    def in_memory(cls, weighted: Sequence[tuple[TissueWindow, float]]) -> Self:
+        """Return the set of these windows, each given with its weight."""
+        return cls(np.array([weight for _, weight in weighted]), lambda index: weighted[index][0])
+
+
+@dataclass(frozen=True)
+class TrainingWindows:
     """Windows by what they show: real clusters, inserted ones, places that need no mark, and tissue at random."""
 
-    real: Sequence[TissueSquare] = ()
-    inserted: Sequence[TissueSquare] = ()
-    false: Sequence[TissueSquare] = ()
-    tissue: Sequence[TissueSquare] = ()
+    real: WindowSet
+    inserted: WindowSet
+    false: WindowSet
+    tissue: WindowSet
 
 
-def gather_lessons(searched: Iterable[tuple[Example, Places]], rng: Generator) -> Lessons:
+def gather_windows(searched: Iterable[tuple[Example, Places]], rng: Generator) -> TrainingWindows:
     """Cut the windows at the places of these examples, and sort them by the examples' marks."""
-    real, inserted, false, tissue = (list[TissueSquare]() for _ in range(4))
+    real, inserted, false, tissue = (list[tuple[TissueWindow, float]]() for _ in range(4))
     for example, places in searched:
         candidates, image = example.candidates, example.image
         weight = _COPY_WEIGHT if example.is_copy else 1.0
@@ -73,79 +91,71 @@ def gather_lessons(searched: Iterable[tuple[Example, Places]], rng: Generator) -
         for index, is_on in enumerate(on_each_cluster):
             pool = real if index < len(image.clusters) else inserted
             best = places.centres[is_on][:_PLACES_A_CLUSTER]
-            pool += [_window(example, centre, weight / (1 + 3 * rank)) for rank, centre in enumerate(best)]
+            pool += [(_window(example, centre), weight / (1 + 3 * rank)) for rank, centre in enumerate(best)]
         if image.is_benign:
             for place in np.flatnonzero(is_clear):
                 plainness = min(places.gatherings[place], 2.0)
-                false.append(_window(example, places.centres[place], weight * plainness))
+                false.append((_window(example, places.centres[place]), weight * plainness))
         if image.is_benign and not example.is_copy and len(candidates.points):
             anywhere = rng.choice(candidates.points, _TISSUE_AN_IMAGE)
-            tissue.extend(_window(example, centre, 1.0) for centre in anywhere)
-    return Lessons(real, inserted, false, tissue)
+            tissue.extend((_window(example, centre), 1.0) for centre in anywhere)
+    return TrainingWindows(*map(WindowSet.in_memory, (real, inserted, false, tissue)))
 
 
-def _window(example: Example, centre: Values, weight: float) -> TissueSquare:
+def _window(example: Example, centre: Values) -> TissueWindow:
     pixels = cut_window(example.candidates.image, centre, example.candidates.spacing_mm)
-    return TissueSquare(pixels, example.image.row.spacing_mm, weight, example.doubt)
+    return TissueWindow(pixels, example.image.row.spacing_mm, example.doubt)
 
 
-class Pool:
-    """Draws windows by their weights."""
+class BatchMaker:
+    """Makes batches. The false places that the network still takes for clusters come back more often."""
 
-    def __init__(self, windows: Sequence[TissueSquare], rng: Generator) -> None:
-        self.windows, self._rng = windows, rng
-        self._weights = np.array([window.weight for window in windows])
-        self.hardness = np.ones(len(windows))
-        """A factor on each weight, which the learner may change."""
-
-    def indices(self, count: int) -> Values:
-        """Return the places in `windows` of `count` of them, or none if there are none."""
-        if not self.windows:
-            return np.empty(0, int)
-        chances = self._weights * self.hardness
-        return self._rng.choice(len(chances), count, p=chances / chances.sum())
-
-    def draw(self, count: int) -> list[TissueSquare]:
-        """Return `count` windows."""
-        return [self.windows[index] for index in self.indices(count)]
-
-
-class Teacher:
-    """Makes batches, and brings back the false places that the network still takes for clusters."""
-
-    def __init__(self, lessons: Lessons, overlays: Overlays, rng: Generator) -> None:
-        self._overlays, self._rng = overlays, rng
-        self._real, self._inserted = Pool(lessons.real, rng), Pool(lessons.inserted, rng)
-        self._false, self._tissue = Pool(lessons.false, rng), Pool(lessons.tissue, rng)
+    def __init__(self, windows: TrainingWindows, overlays: Overlays, rng: Generator) -> None:
+        self._windows, self._overlays, self._rng = windows, overlays, rng
+        self._hardness = np.ones(len(windows.false.weights))
+        """A factor on the weight of each false place."""
         self._last_false = np.empty(0, int)
 
-    def batch(self) -> Batch:
+    def next(self) -> Batch:
         """Return a batch that starts with the false places."""
-        self._last_false = self._false.indices(FALSE)
-        plain = [*(self._false.windows[index] for index in self._last_false), *self._tissue.draw(PLAIN)]
-        negatives = [*plain, *self._overlaid(self._overlays.decoys, self._tissue.draw(DECOYED))]
-        grounds = [*self._tissue.draw(DRAWN - DRAWN // 4), *self._false.draw(DRAWN // 4)]
-        positives = [*self._real.draw(REAL), *self._inserted.draw(INSERTED)]
+        real, inserted, tissue = self._windows.real, self._windows.inserted, self._windows.tissue
+        false = replace(self._windows.false, weights=self._windows.false.weights * self._hardness)
+        self._last_false = self._choose(false, FALSE)
+        negatives = [*map(false.read, self._last_false), *self._draw(tissue, PLAIN)]
+        negatives += self._overlaid(self._overlays.decoys, self._draw(tissue, DECOYED))
+        grounds = [*self._draw(tissue, DRAWN - DRAWN // 4), *self._draw(false, DRAWN // 4)]
+        positives = [*self._draw(real, REAL), *self._draw(inserted, INSERTED)]
         positives += self._overlaid(self._overlays.clusters, grounds)
         windows = [*negatives, *positives]
-        crops = [altered_crop(window, self._overlays.spacing_mm, self._rng) for window in windows]
+        crops = [_altered_crop(window, self._overlays.spacing_mm, self._rng) for window in windows]
         is_cluster = np.arange(len(windows)) >= len(negatives)
         return Batch(np.stack(crops), is_cluster, np.array([window.doubt for window in windows], np.float32))
 
-    def hear(self, chances: Values) -> None:
-        """Take the network's answers to the last batch."""
-        self._false.hardness[self._last_false] = 0.15 + 2 * np.minimum(chances[: len(self._last_false)], 0.4)
+    def favour_hard_negatives(self, chances: Values) -> None:
+        """Reweigh the false places of the last batch, by the chance of a cluster that the network gave each crop."""
+        self._hardness[self._last_false] = 0.15 + 2 * np.minimum(chances[: len(self._last_false)], 0.4)
 
-    def _overlaid(self, stock: Sequence[Image], grounds: Sequence[TissueSquare]) -> Iterator[TissueSquare]:
+    def _choose(self, windows: WindowSet, count: int) -> Values:
+        """Return the numbers of `count` windows, drawn by weight, or of none if the set is empty."""
+        if len(windows.weights) == 0:
+            return np.empty(0, int)
+        weights = windows.weights.astype(np.float64)
+        return self._rng.choice(len(weights), count, p=weights / weights.sum())
+
+    def _draw(self, windows: WindowSet, count: int) -> list[TissueWindow]:
+        return [windows.read(index) for index in self._choose(windows, count)]
+
+    def _overlaid(self, stock: Sequence[Image], grounds: Sequence[TissueWindow]) -> Iterator[TissueWindow]:
+        """Yield each window with a random drawing from the stock laid over it."""
         for ground in grounds:
             overlay = stock[int(self._rng.integers(len(stock)))]
             gain = self._rng.lognormal(0, 0.15) * (2 if self._rng.random() < _GLARING_SHARE else 1)
             tissue = ground.pixels.astype(np.float32)
             shown = self._overlays.lay(overlay, tissue, detector_mm=ground.detector_mm, gain=gain)
-            yield TissueSquare(shown, ground.detector_mm, doubt=ground.doubt)
+            yield TissueWindow(shown, ground.detector_mm, ground.doubt)
 
 
-def altered_crop(window: TissueSquare, spacing_mm: float, rng: Generator) -> Image:
+def _altered_crop(window: TissueWindow, spacing_mm: float, rng: Generator) -> Image:
     """Return a window's crop, turned, mirrored, scaled and shifted, and as another machine might have processed it."""
     linear = rotation(rng) * (rng.choice([-1, 1]), 1) * log_uniform(rng, 0.85, 1.15)
     crop = resample(window.pixels.astype(np.float32), spacing_mm, np.column_stack([linear, rng.normal(0, 0.9, 2)]))
