@@ -127,6 +127,5 @@ def _difference(first: float, second: float, variance: float, size: int) -> Pair
     """Return Student's interval, for a variance that comes from `size` patients."""
     change = second - first
     reach = float(stdtrit(size - 1, 0.975)) * math.sqrt(variance * size / (size - 1))
-    return PairedDifference(
-        first, second, change, (change - reach, change + reach), differs=abs(change) > reach + 1e-12
-    )
+    differs = abs(change) > reach + 1e-12
+    return PairedDifference(first, second, change, (change - reach, change + reach), differs)

@@ -9,11 +9,11 @@ from typing import Any, TextIO
 
 from senod_workers.learning import DatasetError
 from senod_workers.learning.exams import plots, report
+from senod_workers.learning.exams.exam_lists import JOINED_FILE, write_joined
 from senod_workers.learning.exams.figures import Cohort, ModelComparison, TrialFigures, compare, measure
 from senod_workers.learning.exams.joining import JoinedExams, in_both, join
-from senod_workers.learning.exams.lists import JOINED_FILE, write_joined
 from senod_workers.learning.exams.outcomes import read_outcomes
-from senod_workers.learning.exams.scored import read_scored_exams
+from senod_workers.learning.exams.senod_tables import read_scored_exams
 
 REPORT_FILE, FIGURES_FILE = "report.md", "exams.json"
 FORMAT = 1
@@ -32,8 +32,8 @@ def evaluate_exams(
     ]
     for joined in folders:
         if not joined.counted:
-            raise DatasetError(f"no exam in {joined.scored.folder} has an outcome: {joined.without_outcome[-1][1]}")
-    cohorts = [Cohort.of(joined.counted, has_images=joined.scored.has_images) for joined in folders]
+            raise DatasetError(f"no exam in {joined.tables.folder} has an outcome: {joined.without_outcome[-1][1]}")
+    cohorts = [Cohort.of(joined.counted, has_images=joined.tables.has_images) for joined in folders]
     figures = [measure(joined, cohort, sensitivity) for joined, cohort in zip(folders, cohorts, strict=True)]
     comparison = None
     if len(folders) == 2:
@@ -55,7 +55,7 @@ def evaluate_exams(
 def _on_the_same_exams(first: JoinedExams, second: JoinedExams) -> tuple[list[Cohort], ModelComparison]:
     shared = in_both(first, second)
     if not (size := len(shared[0])):
-        raise DatasetError(f"{first.scored.folder} and {second.scored.folder} share no exam that has an outcome")
+        raise DatasetError(f"{first.tables.folder} and {second.tables.folder} share no exam that has an outcome")
     cohorts = [Cohort.of(pairs, has_images=False) for pairs in shared]
     only_in_first, only_in_second = len(first.counted) - size, len(second.counted) - size
     return cohorts, compare(*cohorts, only_in_first=only_in_first, only_in_second=only_in_second)

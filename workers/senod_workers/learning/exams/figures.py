@@ -16,7 +16,7 @@ from senod_workers.arrays import Mask, Values
 from senod_workers.contract import WorklistState
 from senod_workers.learning.exams import estimates
 from senod_workers.learning.exams.estimates import Interval, PairedDifference, Proportion, count_patients, proportion
-from senod_workers.learning.exams.joining import JoinedExams, Pair
+from senod_workers.learning.exams.joining import CountedExam, JoinedExams
 from senod_workers.learning.exams.outcomes import Outcome
 
 NOT_SEARCHED = -1.0
@@ -48,7 +48,7 @@ class Cohort:
     """These two are of the cancer's breast."""
 
     @classmethod
-    def of(cls, pairs: Sequence[Pair], *, has_images: bool) -> Self:
+    def of(cls, pairs: Sequence[CountedExam], *, has_images: bool) -> Self:
         """Gather the arrays. An exam of an unknown patient counts as a patient of its own."""
         numbers: dict[str | int, int] = {}
         patients = [numbers.setdefault(exam.patient or at, len(numbers)) for at, (exam, _) in enumerate(pairs)]
@@ -118,7 +118,7 @@ class GroupFigures:
 
 
 @dataclass(frozen=True)
-class Tally:
+class ExamCounts:
     """Where every exam and every row of the outcomes went."""
 
     exams_in_tables: int
@@ -143,7 +143,7 @@ class TrialFigures:
     """All that is measured of one folder of tables."""
 
     models: dict[str, int]
-    tally: Tally
+    tally: ExamCounts
     all_cancers: GroupFigures
     calcified: GroupFigures
     not_calcified: GroupFigures
@@ -212,6 +212,7 @@ def compare(first: Cohort, second: Cohort, *, only_in_first: int, only_in_second
     auc, calcified_auc = areas(first.is_cancer), areas(first.is_calcified)
     rests_on_calcified = count_patients(first.patients[first.is_calcified]) >= FEWEST_CALCIFIED
     has_enough = count_patients(first.patients[first.is_cancer]) >= FEWEST_TO_COMPARE
+    verdict = calcified_auc if rests_on_calcified else auc
     return ModelComparison(
         exams=len(first.scores),
         cancers=int(first.is_cancer.sum()),
@@ -219,7 +220,7 @@ def compare(first: Cohort, second: Cohort, *, only_in_first: int, only_in_second
         only_in_second=only_in_second,
         is_identical=bool(((first.scores == second.scores) & (first.has_strong_mark == second.has_strong_mark)).all()),
         rests_on_calcified=rests_on_calcified,
-        verdict=calcified_auc if rests_on_calcified else auc if has_enough else None,
+        verdict=verdict if has_enough else None,
         auc=auc,
         calcified_auc=calcified_auc,
         cancers_found=flags(first.is_cancer),
@@ -228,11 +229,11 @@ def compare(first: Cohort, second: Cohort, *, only_in_first: int, only_in_second
     )
 
 
-def _tally(joined: JoinedExams, cohort: Cohort) -> Tally:
+def _tally(joined: JoinedExams, cohort: Cohort) -> ExamCounts:
     outcomes = Counter(row.outcome for _, row in joined.counted)
     is_incomplete = np.array([exam.state is WorklistState.NOT_FULLY_SEARCHED for exam, _ in joined.counted], bool)
-    return Tally(
-        exams_in_tables=len(joined.scored.exams),
+    return ExamCounts(
+        exams_in_tables=len(joined.tables.exams),
         merged_studies=joined.merged_studies,
         exams_without_outcome=len(joined.without_outcome),
         flagged_without_outcome=sum(exam.strong_marks > 0 for exam, _ in joined.without_outcome),

@@ -8,10 +8,11 @@ from senod_workers.contract import WorklistState
 from senod_workers.learning import DatasetError
 from senod_workers.learning.exams.matching import match_accessions
 from senod_workers.learning.exams.outcomes import ExamOutcome, Outcome, OutcomeTable
-from senod_workers.learning.exams.scored import ScoredExam, ScoredExams
+from senod_workers.learning.exams.senod_tables import ScoredExam, ScoredExams
 from senod_workers.learning.tables import plain_id
 
-Pair = tuple[ScoredExam, ExamOutcome]
+CountedExam = tuple[ScoredExam, ExamOutcome]
+"""An exam with its outcome."""
 
 NO_NUMBER = "the row has no accession number"
 NO_EXAM = "no exam in the tables has this number"
@@ -24,8 +25,8 @@ BLANK_OUTCOME = "its outcome is blank"
 class JoinedExams:
     """One folder of tables, with the outcomes."""
 
-    scored: ScoredExams
-    counted: list[Pair] = field(default_factory=list)
+    tables: ScoredExams
+    counted: list[CountedExam] = field(default_factory=list)
     """The exams that have an outcome, searched or not. Every figure rests on these."""
     without_outcome: list[tuple[ScoredExam, str]] = field(default_factory=list)
     unmatched_rows: list[tuple[ExamOutcome, str]] = field(default_factory=list)
@@ -34,11 +35,11 @@ class JoinedExams:
     """How many studies were added to another of the same patient and accession number."""
 
 
-def join(scored: ScoredExams, outcomes: OutcomeTable, *, unlisted_are_normal: bool = False) -> JoinedExams:
+def join(tables: ScoredExams, outcomes: OutcomeTable, *, unlisted_are_normal: bool = False) -> JoinedExams:
     """Give each exam its outcome. Raises `DatasetError` if a match is ambiguous, or if there is none at all."""
-    matched = match_accessions(outcomes, (key for exam in scored.exams for key in exam.keys))
-    joined, exams_of_row = JoinedExams(scored), defaultdict[tuple[int, ...], list[ScoredExam]](list)
-    for exam in scored.exams:
+    matched = match_accessions(outcomes, (key for exam in tables.exams for key in exam.keys))
+    joined, exams_of_row = JoinedExams(tables), defaultdict[tuple[int, ...], list[ScoredExam]](list)
+    for exam in tables.exams:
         if row := _row_of(exam, matched, outcomes):
             exams_of_row[row.lines].append(exam)
         elif unlisted_are_normal and exam.keys:
@@ -46,7 +47,7 @@ def join(scored: ScoredExams, outcomes: OutcomeTable, *, unlisted_are_normal: bo
         else:
             joined.without_outcome.append((exam, NO_ROW))
     if not exams_of_row:
-        raise DatasetError(f"no {outcomes.key_column} of {outcomes.path} is that of an exam in {scored.folder}")
+        raise DatasetError(f"no {outcomes.key_column} of {outcomes.path} is that of an exam in {tables.folder}")
 
     for row in outcomes.exams:
         exams = exams_of_row.get(row.lines, [])
@@ -63,7 +64,7 @@ def join(scored: ScoredExams, outcomes: OutcomeTable, *, unlisted_are_normal: bo
     return joined
 
 
-def in_both(first: JoinedExams, second: JoinedExams) -> tuple[list[Pair], list[Pair]]:
+def in_both(first: JoinedExams, second: JoinedExams) -> tuple[list[CountedExam], list[CountedExam]]:
     """Return the counted exams that two folders share, in the same order for each."""
     others = {plain_id(pair[1].accession): pair for pair in second.counted}
     shared = [(pair, other) for pair in first.counted if (other := others.get(plain_id(pair[1].accession)))]
@@ -84,10 +85,11 @@ def _as_one(studies: Sequence[ScoredExam]) -> ScoredExam:
     if len(studies) == 1:
         return studies[0]
     states = {study.state for study in studies}
+    by_precedence = WorklistState.MARKED, WorklistState.NOT_MARKED, studies[0].state
     sides = {side for study in studies for side in study.breast_scores}
     return replace(
         studies[0],
-        state=next(s for s in (WorklistState.MARKED, WorklistState.NOT_MARKED, studies[0].state) if s in states),
+        state=next(state for state in by_precedence if state in states),
         score=max((study.score for study in studies if study.score is not None), default=None),
         marks=sum(study.marks for study in studies),
         strong_marks=sum(study.strong_marks for study in studies),

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from senod_workers.learning.exams.estimates import PairedDifference, Proportion
+from senod_workers.learning.exams.exam_lists import JOINED_FILE, lists_to_look_up
 from senod_workers.learning.exams.figures import (
     FEWEST_TO_COMPARE,
     FlagFigures,
@@ -11,10 +12,9 @@ from senod_workers.learning.exams.figures import (
     TrialFigures,
 )
 from senod_workers.learning.exams.joining import JoinedExams
-from senod_workers.learning.exams.lists import JOINED_FILE, as_markdown, lists_to_look_up
 from senod_workers.learning.exams.outcomes import Outcome
 from senod_workers.learning.exams.plots import ROC_FILE, THRESHOLDS_FILE
-from senod_workers.learning.markdown import markdown_table
+from senod_workers.learning.markdown import as_markdown, markdown_table
 from senod_workers.words import counted
 
 FEW_CANCERS = 30
@@ -36,11 +36,12 @@ def summary(folders: Sequence[JoinedExams], figures: Sequence[TrialFigures], com
     """Return the report's opening, which names no exam."""
     parts = [_verdict(comparison)] if comparison else []
     for letter, joined, measured in zip("AB", folders, figures, strict=False):
-        source = f"The tables in {as_markdown(str(joined.scored.folder))}"
+        source = f"The tables in {as_markdown(str(joined.tables.folder))}"
         source += f", by model {as_markdown(' and '.join(measured.models))}" if measured.models else ""
         cautions = (f"**Caution:** {caution}" for caution in (*_gaps(measured), *_limits(measured)))
         points = [*_findings(measured), *cautions]
-        parts += [f"{f'**{letter}.** ' if comparison else ''}{source}:", "\n".join(f"- {point}" for point in points)]
+        label = f"**{letter}.** " if comparison else ""
+        parts += [f"{label}{source}:", "\n".join(f"- {point}" for point in points)]
     return "\n\n".join(parts)
 
 
@@ -56,9 +57,8 @@ def report(
     for letter, joined, measured in zip("AB", folders, figures, strict=False):
         for title, text in (*_details(measured), *lists_to_look_up(joined)):
             sections.append((f"{letter}: {title}" if comparison else title, text))
-    return (
-        "# How senod did on these exams\n\n" + "\n\n".join(f"## {title}\n\n{text}" for title, text in sections) + "\n"
-    )
+    body = "\n\n".join(f"## {title}\n\n{text}" for title, text in sections)
+    return f"# How senod did on these exams\n\n{body}\n"
 
 
 def _findings(figures: TrialFigures) -> Iterator[str]:
@@ -68,13 +68,13 @@ def _findings(figures: TrialFigures) -> Iterator[str]:
         f" with {counted(tally.outcomes[Outcome.CANCER], 'cancer')}."
     )
     if calcified.cancers_found.total:
-        yield f"Cancers that showed as calcifications, found: {_of(calcified.cancers_found)}."
+        yield f"Cancers that showed as calcifications, found: {_fraction(calcified.cancers_found)}."
     if everything.cancers_found.total:
-        yield f"All cancers, found: {_of(everything.cancers_found)}."
+        yield f"All cancers, found: {_fraction(everything.cancers_found)}."
     if everything.strong_mark_on_its_side.total:
-        yield f"Found cancers with a strong mark in their own breast: {_of(everything.strong_mark_on_its_side)}."
+        yield f"Found cancers with a strong mark in their own breast: {_fraction(everything.strong_mark_on_its_side)}."
     if everything.flagged_without_cancer.total:
-        yield f"Exams without cancer, flagged: {_of(everything.flagged_without_cancer)}."
+        yield f"Exams without cancer, flagged: {_fraction(everything.flagged_without_cancer)}."
     if everything.auc is not None:
         apart = f", and {_area(calcified)} for the calcified ones" if calcified.auc is not None else ""
         yield f"Area under the ROC curve: {_area(everything)} for all cancers{apart}."
@@ -91,11 +91,13 @@ def _advice(figures: TrialFigures) -> str:
     if flag is None:
         return f"No `flag_from` finds {aim}: too many of them have a score of 0, or were not searched."
     is_useless = flag.flagged_without_cancer.count > flag.flagged_without_cancer.total / 2
+    warning = ", which flags most exams without cancer" if is_useless else ""
     unmarked = f" Of those, {flag.flagged_with_no_mark:,} have no mark to show." if flag.flagged_with_no_mark else ""
     return (
-        f"To find {aim} takes `flag_from = {flag.flag_from:g}`{', which flags most exams without cancer' * is_useless}."
-        f" Here that finds {_of(flag.calcified_found if is_calcified else flag.cancers_found)}."
-        f" Exams flagged: {_of(flag.flagged)}.{unmarked} It was chosen on these cancers, so expect fewer of new ones."
+        f"To find {aim} takes `flag_from = {flag.flag_from:g}`{warning}."
+        f" Here that finds {_fraction(flag.calcified_found if is_calcified else flag.cancers_found)}."
+        f" Exams flagged: {_fraction(flag.flagged)}.{unmarked}"
+        " It was chosen on these cancers, so expect fewer of new ones."
     )
 
 
@@ -198,14 +200,14 @@ def _details(figures: TrialFigures) -> Iterator[tuple[str, str]]:
     if len(kinds) > 1:
         kinds["All"] = figures.all_cancers
     if kinds:
-        rows = [(name, _of(g.cancers_found), _of(g.cancers_marked), _area(g)) for name, g in kinds.items()]
+        rows = [(name, _fraction(g.cancers_found), _fraction(g.cancers_marked), _area(g)) for name, g in kinds.items()]
         yield "Cancers", markdown_table(("Cancers", "Found", "With any mark, even a faint one", "Area"), rows)
         yield "Was the mark in the correct breast?", _sides(figures, kinds)
     yield "Each threshold", _thresholds(figures)
-    by_outcome = [(name, _of(flagged)) for name, flagged in figures.flagged_by_outcome.items() if flagged.total]
+    by_outcome = [(name, _fraction(flagged)) for name, flagged in figures.flagged_by_outcome.items() if flagged.total]
     yield "Each outcome", markdown_table(("Outcome", "Flagged"), by_outcome)
     yield "Each device", _devices(figures.devices)
-    yield "Where every exam went", _accounted(figures)
+    yield "Where every exam went", _where_exams_went(figures)
 
 
 def _sides(figures: TrialFigures, kinds: dict[str, GroupFigures]) -> str:
@@ -215,7 +217,7 @@ def _sides(figures: TrialFigures, kinds: dict[str, GroupFigures]) -> str:
     rows = []
     for name, group in kinds.items():
         strong, best = group.strong_mark_on_its_side, group.best_score_on_its_side
-        rows.append((name, _of(strong), _of(best), f"{group.cancers_found.count - strong.total:,}"))
+        rows.append((name, _fraction(strong), _fraction(best), f"{group.cancers_found.count - strong.total:,}"))
     return markdown_table(header, rows)
 
 
@@ -246,12 +248,12 @@ def _devices(devices: dict[str, GroupFigures]) -> str:
     rows = []
     for name, group in devices.items():
         counts = f"{group.exams:,}", f"{group.not_searched:,}"
-        shares = _of(group.cancers_found), _of(group.flagged_without_cancer)
+        shares = _fraction(group.cancers_found), _fraction(group.flagged_without_cancer)
         rows.append((as_markdown(name) or "not named", *counts, *shares, _area(group)))
     return markdown_table(header, rows)
 
 
-def _accounted(figures: TrialFigures) -> str:
+def _where_exams_went(figures: TrialFigures) -> str:
     tally = figures.tally
     counts = {
         "Exams in the tables": tally.exams_in_tables,
@@ -266,7 +268,7 @@ def _accounted(figures: TrialFigures) -> str:
     return markdown_table(("", "Count"), [(name, f"{count:,}") for name, count in counts.items()])
 
 
-def _of(share: Proportion) -> str:
+def _fraction(share: Proportion) -> str:
     return f"{share.count:,} of {share.total:,}, {_share(share)}" if share.total else "none to count"
 
 

@@ -1,16 +1,15 @@
 """The exams and rows that a person should look up: as lists for the report, and all together as `joined.csv`."""
 
 import csv
-import re
 from collections.abc import Iterator, Sequence
 from typing import TextIO
 
 from senod_workers.contract import WorklistState
 from senod_workers.learning.exams.joining import JoinedExams
 from senod_workers.learning.exams.outcomes import ExamOutcome
-from senod_workers.learning.exams.scored import ScoredExam
-from senod_workers.learning.markdown import markdown_table
-from senod_workers.words import as_cell, on_one_line
+from senod_workers.learning.exams.senod_tables import ScoredExam
+from senod_workers.learning.markdown import as_markdown, markdown_table
+from senod_workers.words import as_cell
 
 JOINED_FILE = "joined.csv"
 MOST_LISTED = 200
@@ -20,14 +19,8 @@ _COLUMNS = (
     *("tables", "counted", "why_not", "accession", "lines", "outcome", "side", "calcifications"),
     *("study", "device", "state", "score", "marks", "strong_marks", "reasons"),
 )
-_MARKDOWN_SIGNS = re.compile(r"[\\`*_\[\]<>|&~]")
 _SIDES = {"R": "right", "L": "left", "RL": "both", "": ""}
 _YES_OR_NO = {True: "yes", False: "no", None: ""}
-
-
-def as_markdown(text: str) -> str:
-    """Return a user's text so that Markdown shows it as it is, on one line."""
-    return _MARKDOWN_SIGNS.sub(r"\\\g<0>", on_one_line(text))
 
 
 def lists_to_look_up(joined: JoinedExams) -> Iterator[tuple[str, str]]:
@@ -35,21 +28,18 @@ def lists_to_look_up(joined: JoinedExams) -> Iterator[tuple[str, str]]:
     counted = sorted(joined.counted, key=lambda pair: _rank(pair[1]))
     cancers = [(exam, row) for exam, row in counted if row.is_cancer]
     missed = [(exam, row) for exam, row in cancers if not exam.strong_marks]
-    misplaced = [(exam, row) for exam, row in cancers if joined.scored.has_images and _is_misplaced(exam, row)]
+    misplaced = [(exam, row) for exam, row in cancers if joined.tables.has_images and _is_misplaced(exam, row)]
     for title, pairs in (("Missed cancers", missed), ("Cancers flagged only for the other breast", misplaced)):
-        yield from _listed(
-            title,
-            ("Exam", "Side", "Calcifications", "Score", "What senod showed"),
-            [
-                (_name(exam), _SIDES[row.sides], _YES_OR_NO[row.calcifications], _score(exam), _shown(exam, row))
-                for exam, row in pairs
-            ],
-        )
+        rows = [
+            [_name(exam), _SIDES[row.sides], _YES_OR_NO[row.calcifications], _score(exam), _shown(exam, row)]
+            for exam, row in pairs
+        ]
+        yield from _listed(title, ("Exam", "Side", "Calcifications", "Score", "What senod showed"), rows)
 
     unsearched = [(exam, row) for exam, row in counted if exam.score is None]
     partly = [(e, row) for e, row in counted if e.state is WorklistState.NOT_FULLY_SEARCHED and e.score is not None]
     for title, pairs in (("Exams that were not searched", unsearched), ("Exams searched only in part", partly)):
-        rows = [(_name(exam), row.outcome or "", _why_unsearched(exam)) for exam, row in pairs]
+        rows = [[_name(exam), row.outcome or "", _why_unsearched(exam)] for exam, row in pairs]
         yield from _listed(title, ("Exam", "Outcome", "Why"), rows)
 
     unmatched = sorted(joined.unmatched_rows, key=lambda entry: _rank(entry[0]))
@@ -76,7 +66,9 @@ def write_joined(file: TextIO, folders: Sequence[JoinedExams]) -> None:
 
 
 def _cells(exam: ScoredExam | None, row: ExamOutcome | None) -> list[object]:
-    cells: list[object] = [as_cell(exam.keys[0] if exam and exam.keys else row.accession if row else "")]
+    """Return the cells of `_COLUMNS` from `accession` on, for an exam, its outcome, or both."""
+    accession = row.accession if row else ""
+    cells: list[object] = [as_cell(exam.keys[0] if exam and exam.keys else accession)]
     cells += [_lines(row), row.outcome, _SIDES[row.sides], _YES_OR_NO[row.calcifications]] if row else [None] * 4
     if exam is None:
         return cells + [None] * 7
