@@ -14,11 +14,12 @@ from senod_workers.contract.measures import ALL, DIMENSIONLESS, EXTRACTOR, FIRST
 from senod_workers.learning import DatasetError
 from senod_workers.learning.grade.cases import Cases, confusions
 from senod_workers.learning.grade.commands import evaluate_aesthetics, train_aesthetics
-from senod_workers.learning.grade.experiments import METHODS, choose_machine, nested_experiment, predict
+from senod_workers.learning.grade.experiments import nested_experiment
 from senod_workers.learning.grade.feature_table import read_feature_table
 from senod_workers.learning.grade.fit import FitRecipe, choose_fit, cross_validate, fit_candidate
 from senod_workers.learning.grade.fit_svm import choose_svm
 from senod_workers.learning.grade.photographs import read_photographs
+from senod_workers.learning.grade.svm_search import METHODS, choose_machine, predict
 from senod_workers.learning.stats import agreement_figures
 from support.chests import SHAPE, chest, moved, picture
 from support.needs import shared
@@ -53,7 +54,7 @@ def train(data, out, **options):
 def one_candidate(monkeypatch):
     """The choice among candidates takes most of the time, and has its own tests."""
     monkeypatch.setattr("senod_workers.learning.grade.fit.CANDIDATES", [FitRecipe(1, is_pruned=False)])
-    monkeypatch.setattr("senod_workers.learning.grade.experiments._PENALTIES", [3.0])
+    monkeypatch.setattr("senod_workers.learning.grade.svm_search._PENALTIES", [3.0])
 
 
 @pytest.fixture
@@ -180,13 +181,12 @@ def test_turned_and_mirrored_photographs_measure_as_upright_ones(photographs):
     assert cases.values[2:9] == pytest.approx(expected, abs=0.05)
 
 
-def test_photograph_without_a_file_takes_automatic_landmarks_or_is_left_out(photographs):
+def test_photograph_without_a_file_takes_automatic_landmarks_or_is_left_out(photographs, monkeypatch):
     for name in "01":
         (photographs / f"{name}.landmarks.json").unlink()
-    with pytest.raises(DatasetError, match=r"grades.csv, line 2: the picture has no \*.landmarks.json"):
-        read_photographs(photographs, progress=QUIET)
     answers = iter([chest(has_scale=False), None])
-    cases, note = read_photographs(photographs, progress=QUIET, find=lambda rgb: next(answers))
+    monkeypatch.setattr("senod_workers.learning.grade.photographs._found_landmarks", lambda rgb: next(answers))
+    cases, note = read_photographs(photographs, progress=QUIET)
     assert cases.values.shape == (15, 23) and "1 with automatic landmarks, 1 declined" in note
 
 

@@ -10,7 +10,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from senod_workers.contract.measures import ALL
 from senod_workers.learning.grade.ordinal import DataReplication, FrankHall
-from senod_workers.learning.grade.search import search
+from senod_workers.learning.grade.svm_search import search_subsets
 from senod_workers.learning.stats import agreement_figures
 from support.needs import shared
 
@@ -82,11 +82,11 @@ def test_figures_match_the_libraries():
 
 def test_unbounded_search_tries_each_of_the_papers_subsets_but_the_empty_one():
     tried = []
-    search(ALL, lambda subset: tried.append(subset) or 1.0, budget=10**6)
+    search_subsets(ALL, lambda subset: tried.append(subset) or 1.0, budget=10**6)
     assert len(set(tried)) == len(tried) == 25_137 - 1
 
 
 def test_search_finds_the_telling_measures_within_its_budget():
     tried, telling = [], {"pLBC", "pBCE", "cEMDa"}
-    subset, error = search(ALL, lambda each: tried.append(each) or len(telling ^ set(each)), budget=80)
+    subset, error = search_subsets(ALL, lambda each: tried.append(each) or len(telling ^ set(each)), budget=80)
     assert (set(subset), error, len(tried)) == (telling, 0, 80)

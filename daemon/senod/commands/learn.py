@@ -238,12 +238,10 @@ def train_aesthetics(
     seed: Seed = 0,
 ) -> None:
     """Fit a grade model, and measure it by nested cross-validation."""
-    from senod_workers.learning.grade import commands, photographs
+    from senod_workers.learning.grade import commands
 
     with _learning_command() as progress:
-        figures = commands.train_aesthetics(
-            data, out, name=name, seed=seed, progress=progress, find=photographs.found_landmarks, svm=svm
-        )
+        figures = commands.train_aesthetics(data, out, name=name, seed=seed, progress=progress, svm=svm)
     typer.echo(f"{figures}\n\nThe model is {out / commands.MODEL_FILE}")
 
 
@@ -256,13 +254,11 @@ def evaluate_aesthetics(
 ) -> None:
     """Score a grade model, a refit on these patients, and the paper's experiments."""
     from senod_workers.aesthetics import model as grade_model
-    from senod_workers.learning.grade import commands, photographs
+    from senod_workers.learning.grade import commands
 
     with _learning_command() as progress:
         fitted = None if model == "shipped" else grade_model.load_model(Path(model))
-        report = commands.evaluate_aesthetics(
-            data, out, seed=seed, progress=progress, find=photographs.found_landmarks, model=fitted
-        )
+        report = commands.evaluate_aesthetics(data, out, seed=seed, progress=progress, model=fitted)
     typer.echo(f"{report}\n\nThis report is in {out}")
 
 

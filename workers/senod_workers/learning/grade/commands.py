@@ -10,13 +10,13 @@ from senod_workers.aesthetics.model import Fit, GradeModel, SvmFit, shipped_mode
 from senod_workers.contract.measures import COLOUR, DIMENSIONLESS, FOREIGN, SCALED, SCAR
 from senod_workers.learning import DatasetError
 from senod_workers.learning.grade.cases import Cases
-from senod_workers.learning.grade.comparison import compare_candidates
-from senod_workers.learning.grade.experiments import BUDGET, run_experiments
+from senod_workers.learning.grade.experiments import run_experiments
 from senod_workers.learning.grade.feature_table import read_feature_table, write_feature_table
 from senod_workers.learning.grade.fit import Chooser, choose_fit
 from senod_workers.learning.grade.fit_svm import choose_svm
-from senod_workers.learning.grade.photographs import TABLE, FindLandmarks, read_photographs
-from senod_workers.learning.grade.report import REPEATS, fixed_model_report, nested_report
+from senod_workers.learning.grade.photographs import TABLE, read_photographs
+from senod_workers.learning.grade.report import REPEATS, compare_candidates, fixed_model_report, nested_report
+from senod_workers.learning.grade.svm_search import BUDGET
 
 MODEL_FILE = "aesthetics.json"
 TABLE_MODEL_FILE = "aesthetics-table.json"
@@ -34,7 +34,6 @@ def train_aesthetics(
     name: str,
     seed: int,
     progress: Progress,
-    find: FindLandmarks | None = None,
     repeats: int = REPEATS,
     svm: bool = False,
 ) -> str:
@@ -43,7 +42,7 @@ def train_aesthetics(
     The model is proportional odds, or with `svm` the paper's data replication. A fit on another program's colour
     columns goes to `aesthetics-table.json` instead, for use on such tables.
     """
-    cases, summary = _read(data, out, progress=progress, find=find)
+    cases, summary = _read(data, out, progress=progress)
     sets = _measure_sets(cases)
     choose: Chooser = choose_svm if svm else choose_fit
     repeats = min(repeats, _SVM_REPEATS) if svm else repeats
@@ -51,18 +50,18 @@ def train_aesthetics(
         figures = nested_report(cases, sets, repeats=repeats, seed=seed, progress=progress, choose=choose)
         chosen = {title: choose(cases.columns(names), np.random.default_rng(seed)) for title, names in sets.items()}
     fits = tuple(fit for _, fit in chosen.values())
-    is_ours = any(measure in COLOUR + SCAR for measure in cases.measures)
+    has_own_colour = any(measure in COLOUR + SCAR for measure in cases.measures)
     own_fits = tuple(fit for fit in fits if not any(measure.startswith(FOREIGN) for measure in fit.measures))
     model = GradeModel(
         format=2,
         kind="aesthetics",
         name=name,
-        extractor=cases.extractor if is_ours else None,
+        extractor=cases.extractor if has_own_colour else None,
         fits=own_fits,
     )
     (out / MODEL_FILE).write_text(model.model_dump_json(indent=1) + "\n", encoding="utf-8")
     parts = [f"Model {model.version}", summary, figures]
-    parts += [f"{title} ({candidate}) weighs {_weighed(fit)}." for title, (candidate, fit) in chosen.items()]
+    parts += [f"{title} ({candidate}) weighs {_measures_used(fit)}." for title, (candidate, fit) in chosen.items()]
     if svm:
         parts.append(
             "The file holds the measures of its support vectors, which are patients'. Keep it as patient data."
@@ -85,13 +84,12 @@ def evaluate_aesthetics(
     *,
     seed: int,
     progress: Progress,
-    find: FindLandmarks | None = None,
     model: GradeModel | None = None,
     repeats: int = REPEATS,
     budget: int = BUDGET,
 ) -> str:
     """Score `model` or the shipped one, a refit, each candidate and the paper's experiments. Save and return that."""
-    cases, summary = _read(data, out, progress=progress, find=find)
+    cases, summary = _read(data, out, progress=progress)
     with threadpool_limits(1):
         parts = [
             summary,
@@ -108,7 +106,7 @@ def evaluate_aesthetics(
     return report
 
 
-def _read(data: Path, out: Path, *, progress: Progress, find: FindLandmarks | None) -> tuple[Cases, str]:
+def _read(data: Path, out: Path, *, progress: Progress) -> tuple[Cases, str]:
     """Return the cases in `data`, and a summary of them.
 
     The measures of photographs are saved as a feature table, so that a later run need not take them again.
@@ -117,7 +115,7 @@ def _read(data: Path, out: Path, *, progress: Progress, find: FindLandmarks | No
     if not data.is_dir():
         cases = read_feature_table(data)
     elif (data / TABLE).exists():
-        cases, note = read_photographs(data, progress=progress, find=find)
+        cases, note = read_photographs(data, progress=progress)
         notes.append(note)
     elif (data / "features.csv").exists():
         cases = read_feature_table(data / "features.csv")
@@ -140,11 +138,10 @@ def _measure_sets(cases: Cases) -> dict[str, tuple[str, ...]]:
     sets = {f"All {len(cases.measures)} measures": cases.measures}
     if set(cases.measures) & set(SCALED) and set(cases.measures) & set(COLOUR + SCAR):
         sets["Without centimetres"] = tuple(name for name in cases.measures if name not in SCALED)
-    return {title: names for title, names in sets.items() if names != DIMENSIONLESS} | {
-        "Dimensionless geometry": DIMENSIONLESS
-    }
+    sets = {title: names for title, names in sets.items() if names != DIMENSIONLESS}
+    return sets | {"Dimensionless geometry": DIMENSIONLESS}
 
 
-def _weighed(fit: Fit) -> str:
+def _measures_used(fit: Fit) -> str:
     names = fit.machine.measures if isinstance(fit, SvmFit) else [term.measure for term in fit.terms if term.weight]
     return ", ".join(name.removeprefix(FOREIGN) for name in names) or "nothing"

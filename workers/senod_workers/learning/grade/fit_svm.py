@@ -8,9 +8,9 @@ from senod_workers.aesthetics.model import Machine, SvmFit
 from senod_workers.arrays import Values
 from senod_workers.learning import DatasetError
 from senod_workers.learning.grade.cases import GRADES, Cases
-from senod_workers.learning.grade.experiments import BUDGET, METHODS, choose_machine, standardiser
 from senod_workers.learning.grade.fit import limited_terms
 from senod_workers.learning.grade.ordinal import DataReplication
+from senod_workers.learning.grade.svm_search import BUDGET, METHODS, choose_machine, standardiser
 
 _LEAST_STEP = 1e-3
 """Between two boundaries, in margins. The machine may leave a grade no room, and thresholds must rise."""

@@ -1,7 +1,6 @@
 """Measure a folder of graded photographs: `grades.csv`, the pictures that it lists, and their landmark files."""
 
 import hashlib
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,9 +23,6 @@ from senod_workers.reasons import NotSearchedError, Reason
 
 TABLE = "grades.csv"
 
-FindLandmarks = Callable[[Image], Landmarks | None]
-"""Takes an upright picture at the working size, and returns landmarks in its pixels, or None to decline."""
-
 
 @dataclass(frozen=True)
 class _Entry:
@@ -35,27 +31,23 @@ class _Entry:
     landmarks: Landmarks | None
 
 
-def found_landmarks(rgb: Image) -> Landmarks | None:
-    """Return the finder's landmarks, or None if it declines the picture or the arms are raised."""
-    try:
-        return find_gradable(rgb).landmarks
-    except NotSearchedError:
-        return None
+def read_photographs(folder: Path, *, progress: Progress) -> tuple[Cases, str]:
+    """Return the measures, and a sentence on where the landmarks came from.
 
-
-def read_photographs(folder: Path, *, progress: Progress, find: FindLandmarks | None = None) -> tuple[Cases, str]:
-    """Return the measures, and a sentence on where the landmarks came from. `find` serves pictures without a file."""
+    A picture without a landmark file gets the finder's landmarks, and is left out if the finder declines it.
+    """
     table = folder / TABLE
     rows = read_table(table, ["file", "grade"], optional=PATIENT_COLUMNS)
     patients, grades = read_labels(table, rows)
-    entries = [_entry(folder, row, needs_landmarks=find is None) for row in rows]
+    entries = [_entry(folder, row) for row in rows]
     measured: dict[int, dict[str, float]] = {}
     first_with: dict[bytes, int] = {}
     for at, entry in enumerate(progress.track(entries, description="Photographs")):
         rgb, landmarks = _load(entry)
-        if patients[first := first_with.setdefault(hashlib.sha256(rgb.data).digest(), at)] != patients[at]:
+        first = first_with.setdefault(hashlib.sha256(rgb.data).digest(), at)
+        if patients[first] != patients[at]:
             raise entry.row.error(f"line {rows[first].line} has the same picture for another patient")
-        if landmarks := landmarks or (find(rgb) if find else None):
+        if landmarks := landmarks or _found_landmarks(rgb):
             try:
                 measured[at] = measure(rgb, landmarks)
             except LandmarkError as error:
@@ -72,7 +64,7 @@ def read_photographs(folder: Path, *, progress: Progress, find: FindLandmarks | 
     return Cases(names, values, np.array(grades), patient_numbers(patients), EXTRACTOR), note
 
 
-def _entry(folder: Path, row: TableRow, *, needs_landmarks: bool) -> _Entry:
+def _entry(folder: Path, row: TableRow) -> _Entry:
     """Find a row's picture and its landmark file.
 
     Messages give the line and not the file's name, which might name a patient.
@@ -88,9 +80,15 @@ def _entry(folder: Path, row: TableRow, *, needs_landmarks: bool) -> _Entry:
         raise row.error(f"the picture cannot be reached: {error.strerror}") from error
     except LandmarkError as error:
         raise row.error(f"in its landmarks, {error}") from error
-    if needs_landmarks:
-        raise row.error(f"the picture has no *{SUFFIX} beside it")
     return _Entry(row, picture, None)
+
+
+def _found_landmarks(rgb: Image) -> Landmarks | None:
+    """Return the finder's landmarks, or None if it declines the picture or the arms are raised."""
+    try:
+        return find_gradable(rgb).landmarks
+    except NotSearchedError:
+        return None
 
 
 def _load(entry: _Entry) -> tuple[Image, Landmarks | None]:
