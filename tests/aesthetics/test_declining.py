@@ -9,8 +9,8 @@ from senod_workers.aesthetics.finding.prior import CONTOURS, NIPPLES, as_landmar
 from senod_workers.aesthetics.finding.search import rests_on_camera_height
 from senod_workers.aesthetics.measuring.asymmetry import spline
 from senod_workers.aesthetics.model import shipped_model
+from senod_workers.learning.landmarks.pictures import TorsoRecipe, held_out_phantoms
 from senod_workers.learning.landmarks.shape_prior import read_cases, split_cases
-from senod_workers.learning.landmarks.trials import TorsoRecipe, held_out_phantoms
 from senod_workers.phantoms.torso import draw_torso
 from senod_workers.reasons import AWAITS_LANDMARKS, DECLINED_TORSO, NotSearchedError, Reason
 from support import pictures

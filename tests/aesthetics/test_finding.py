@@ -10,8 +10,8 @@ from senod_workers.aesthetics.finding import find_landmarks
 from senod_workers.aesthetics.grade import grade_landmarks
 from senod_workers.aesthetics.measuring.asymmetry import asymmetry
 from senod_workers.contract.grade import Grade
-from senod_workers.learning.landmarks.errors import landmark_errors
 from senod_workers.learning.landmarks.report import TARGETS
+from senod_workers.learning.landmarks.results import landmark_errors
 from senod_workers.phantoms.torso import SKIN_TONES, Look, draw_torso
 from senod_workers.reasons import NotSearchedError, Reason
 from support import cartoons, mannequins

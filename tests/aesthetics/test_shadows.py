@@ -9,8 +9,8 @@ from PIL import Image
 
 from senod_workers.aesthetics.finding import find_gradable, find_landmarks
 from senod_workers.aesthetics.measuring.asymmetry import spline
-from senod_workers.learning.landmarks.errors import LandmarkResult
 from senod_workers.learning.landmarks.lighting import LIFT_CM, is_wrong, lifted
+from senod_workers.learning.landmarks.results import LandmarkResult
 from senod_workers.phantoms.torso import Look, draw_torso
 from senod_workers.reasons import NotSearchedError, Reason
 from support.chests import mean_shape_cm

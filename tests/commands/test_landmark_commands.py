@@ -17,10 +17,9 @@ from senod_workers.contract.measures import DIMENSIONLESS
 from senod_workers.learning.grade import commands
 from senod_workers.learning.grade.fit import FitRecipe
 from senod_workers.learning.landmarks import evaluation
-from senod_workers.learning.landmarks.errors import LandmarkResult, landmark_errors
 from senod_workers.learning.landmarks.lighting import lighting_report
-from senod_workers.learning.landmarks.repeatability import repeatability_report, skin_report
-from senod_workers.learning.landmarks.report import TrialResult
+from senod_workers.learning.landmarks.report import repeatability_report, skin_report
+from senod_workers.learning.landmarks.results import LandmarkResult, PictureResult, landmark_errors
 from senod_workers.learning.landmarks.shape_prior import read_cases, split_cases
 from support.chests import chest
 from support.daemon import logging_left_alone
@@ -46,7 +45,7 @@ def test_errors_are_shares_of_the_diagonal():
 def test_repeats_tell_a_boundary_from_an_outright_change_and_give_the_gap_between_tones():
     def result(grade=None, words=None):
         found = grade and LandmarkResult({"pLBC": 0.1}, grade, 0, words or grade.lower())
-        return TrialResult("a", "1", "", found, False, found=found)
+        return PictureResult("a", "1", "", found, False, found=found)
 
     good, fair, between, declined = result(Grade.GOOD), result(Grade.FAIR), result(Grade.FAIR, "good to fair"), result()
     pairs = [(good, good), (good, between), (good, fair), (good, declined), (good, declined), (declined, good)]
@@ -57,7 +56,7 @@ def test_repeats_tell_a_boundary_from_an_outright_change_and_give_the_gap_betwee
 def test_each_light_and_tone_counts_its_wrong_grades():
     def result(tone, true_plbc, plbc=None, grade=Grade.GOOD):
         found = plbc and LandmarkResult({"pLBC": plbc}, grade, 0, "")
-        return TrialResult("a", "1", tone, LandmarkResult({"pLBC": true_plbc}, grade, 0, ""), False, found=found)
+        return PictureResult("a", "1", tone, LandmarkResult({"pLBC": true_plbc}, grade, 0, ""), False, found=found)
 
     even = [result("tan", 0, 0.019), result("tan", 0, 0.021), result("tan", 0)]
     lifted = [result("dark", 0.2, 0.08), result("dark", 0.2, 0.1, Grade.FAIR), result("dark", 0.2, 0.2, Grade.POOR)]

@@ -2,7 +2,7 @@
 
 import csv
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import get_args
 
@@ -11,18 +11,23 @@ from rich.progress import Progress
 from senod_workers.aesthetics.finding import find_gradable
 from senod_workers.contract.measures import DIMENSIONLESS
 from senod_workers.learning import DatasetError
-from senod_workers.learning.landmarks.errors import LandmarkResult, landmark_errors
 from senod_workers.learning.landmarks.lighting import lighting_report, under_lamps
-from senod_workers.learning.landmarks.repeatability import Pair, repeatability_report, skin_report
-from senod_workers.learning.landmarks.report import PARTS, TrialResult, decline_report, landmark_report
-from senod_workers.learning.landmarks.trials import (
+from senod_workers.learning.landmarks.pictures import (
     MAX_ROLL_DEGREES,
     TorsoRecipe,
-    Trial,
     held_out_phantoms,
     other_pictures,
-    site_trials,
+    site_pictures,
 )
+from senod_workers.learning.landmarks.report import (
+    PARTS,
+    PicturePair,
+    decline_report,
+    landmark_report,
+    repeatability_report,
+    skin_report,
+)
+from senod_workers.learning.landmarks.results import PictureResult, try_finder
 from senod_workers.phantoms.torso import Defect, Lighting
 from senod_workers.pipeline import use_one_core
 from senod_workers.reasons import NotSearchedError, Reason
@@ -63,91 +68,80 @@ def evaluate_landmarks(
     use_one_core()
     others = [_not_torso_report(not_torsos, progress)] if not_torsos else []
     if (data / "keypoints.csv").exists():
-        outcomes, parts = _on_phantoms(data, count=phantoms, defects=defects, seed=seed, progress=progress)
+        results, parts = _PhantomStudy(data, seed, progress).run(phantoms, defects)
     elif phantoms or defects:
         raise DatasetError(f"{data}: phantoms need keypoints.csv")
     else:
-        outcomes = [try_finder(trial) for trial in site_trials(data, progress=progress)]
+        results = [try_finder(picture) for picture in site_pictures(data, progress=progress)]
         source = "The pictures are the folder's photographs, and their landmark files count as the truth."
-        parts = [source, landmark_report(outcomes, seed=seed)]
+        parts = [source, landmark_report(results, seed=seed)]
     report = "\n\n".join([*parts, *others])
     out.mkdir(parents=True, exist_ok=True)
     (out / REPORT_FILE).write_text(report + "\n", encoding="utf-8")
-    _write_rows(outcomes, out / ROWS_FILE)
+    _write_rows(results, out / ROWS_FILE)
     return report
 
 
-def try_finder(trial: Trial) -> TrialResult:
-    """Run the finder on one picture, and compare what it finds with the truth."""
-    truth = trial.truth
-    outcome = TrialResult(
-        trial.name, trial.patient, trial.skin_tone, LandmarkResult.of(truth), truth.scale_mark is not None
-    )
-    try:
-        found = find_gradable(trial.rgb).landmarks
-    except NotSearchedError as error:
-        return replace(outcome, reason=error.reason)
-    return replace(
-        outcome,
-        found=LandmarkResult.of(found),
-        errors=landmark_errors(found, truth, trial.rgb.shape),
-        found_scale_mark=found.scale_mark is not None,
-        tilt_error_degrees=abs(found.tilt_degrees - truth.tilt_degrees),
-    )
+@dataclass(frozen=True)
+class _PhantomStudy:
+    """Draws phantoms on the held-out patients of `keypoints.csv`, and runs the finder on them."""
 
+    data: Path
+    seed: int
+    progress: Progress
 
-def _on_phantoms(
-    data: Path, *, count: int | None, defects: int | None, seed: int, progress: Progress
-) -> tuple[list[TrialResult], list[str]]:
-    """Return what became of each phantom, and the parts of the report."""
+    def run(self, count: int | None, defects: int | None) -> tuple[list[PictureResult], list[str]]:
+        """Return what became of each phantom, and the parts of the report."""
+        phantoms = held_out_phantoms(self.data, count=count, seed=self.seed)
+        results, count = self._find(phantoms, "Phantoms"), len(phantoms)
+        parts = ["**Simulated.** The pictures are phantoms, drawn on the held-out third of the keypoints' patients."]
+        rolled, darkened = {}, {}
+        for style in dict.fromkeys(phantom.look.style for phantom in phantoms):
+            own = [(each, result) for each, result in zip(phantoms, results, strict=True) if each.look.style == style]
+            own_results = [result for _, result in own]
+            parts += [f"## The {style} style", landmark_report(own_results, seed=self.seed)]
+            level = self._find([each.changed(tilt_degrees=0) for each, _ in own], "Level twins")
+            title = f"Camera rolled by up to {MAX_ROLL_DEGREES} degrees, {style} style"
+            rolled[title] = list(zip(level, own_results, strict=True))
+            if lighter := [(each, result) for each, result in own if each.look.skin != _DARKEST]:
+                dark = self._find([each.changed(skin=_DARKEST) for each, _ in lighter], "Very dark twins")
+                darkened[style.capitalize()] = list(zip((result for _, result in lighter), dark, strict=True))
+        parts += ["## By light and skin tone", lighting_report(self._under_each_light(count))]
+        parts += ["## The same patient again", repeatability_report(rolled | self._under_each_condition(count // 5))]
+        parts += ["## The same patient in very dark skin", skin_report(darkened, seed=self.seed)]
+        parts += ["## Defects", decline_report(self._with_each_defect(defects or count // 6, raised_arms=count // 5))]
+        return results, parts
 
-    def tried(phantoms: Sequence[TorsoRecipe], description: str) -> list[TrialResult]:
-        return [try_finder(phantom.draw()) for phantom in progress.track(phantoms, description=description)]
+    def _under_each_light(self, count: int) -> dict[str, list[PictureResult]]:
+        phantoms = self._phantoms("room", count)
+        return {lighting: self._find(under_lamps(phantoms, lighting), lighting) for lighting in get_args(Lighting)}
 
-    def named(name: str, count: int) -> list[TorsoRecipe]:
-        return held_out_phantoms(data, count=max(1, count), seed=seed, name=name)
+    def _under_each_condition(self, count: int) -> dict[str, list[PicturePair]]:
+        """Pair a plain view of each phantom with one under each condition. Its direction changes every two phantoms."""
+        plain = [
+            each.changed(tilt_degrees=0, distance_cm=_DISTANCE_CM, light_degrees=(25, 0))
+            for each in self._phantoms("condition", count)
+        ]
+        firsts, pairs = self._find(plain, "Plain views"), {}
+        for title, changes in _CONDITIONS.items():
+            changed = [each.changed(**changes((-1) ** (at // 2))) for at, each in enumerate(plain)]
+            pairs[title] = list(zip(firsts, self._find(changed, title), strict=True))
+        return pairs
 
-    phantoms = held_out_phantoms(data, count=count, seed=seed)
-    outcomes = tried(phantoms, "Phantoms")
-    parts = ["**Simulated.** The pictures are phantoms, drawn on the held-out third of the keypoints' patients."]
-    pairs: dict[str, list[Pair]] = {}
-    tones: dict[str, list[Pair]] = {}
-    for style in dict.fromkeys(phantom.look.style for phantom in phantoms):
-        own = [(each, outcome) for each, outcome in zip(phantoms, outcomes, strict=True) if each.look.style == style]
-        parts += [f"## The {style} style", landmark_report([outcome for _, outcome in own], seed=seed)]
-        level = tried([each.changed(tilt_degrees=0) for each, _ in own], "Level twins")
-        title = f"Camera rolled by up to {MAX_ROLL_DEGREES} degrees, {style} style"
-        pairs[title] = list(zip(level, (outcome for _, outcome in own), strict=True))
-        if lighter := [(each, outcome) for each, outcome in own if each.look.skin != _DARKEST]:
-            dark = tried([each.changed(skin=_DARKEST) for each, _ in lighter], "Very dark twins")
-            tones[style.capitalize()] = list(zip((outcome for _, outcome in lighter), dark, strict=True))
-    in_rooms = named("room", len(phantoms))
-    lit = {lighting: tried(under_lamps(in_rooms, lighting), lighting) for lighting in get_args(Lighting)}
-    parts += ["## By light and skin tone", lighting_report(lit)]
-    plain = [
-        each.changed(tilt_degrees=0, distance_cm=_DISTANCE_CM, light_degrees=(25, 0))
-        for each in named("condition", len(phantoms) // 5)
-    ]
-    firsts = tried(plain, "Plain views")
-    for title, changes in _CONDITIONS.items():
-        seconds = tried([each.changed(**changes((-1) ** (at // 2))) for at, each in enumerate(plain)], title)
-        pairs[title] = list(zip(firsts, seconds, strict=True))
-    faulty = {
-        defect: tried([each.changed(defect=defect) for each in named(defect, defects or len(phantoms) // 6)], defect)
-        for defect in get_args(Defect)
-    }
-    faulty["raised arms"] = tried([each.changed(arms="raised") for each in named("arms", len(phantoms) // 5)], "Arms")
-    declines = decline_report(
-        {name.capitalize(): [each.reason for each in results] for name, results in faulty.items()}
-    )
-    parts += ["## The same patient again", repeatability_report(pairs)]
-    return outcomes, [
-        *parts,
-        "## The same patient in very dark skin",
-        skin_report(tones, seed=seed),
-        "## Defects",
-        declines,
-    ]
+    def _with_each_defect(self, count: int, *, raised_arms: int) -> dict[str, list[Reason | None]]:
+        """Return why each phantom was declined that must get no grade."""
+        groups = {
+            defect.capitalize(): [each.changed(defect=defect) for each in self._phantoms(defect, count)]
+            for defect in get_args(Defect)
+        }
+        groups["Raised arms"] = [each.changed(arms="raised") for each in self._phantoms("arms", raised_arms)]
+        return {title: [result.reason for result in self._find(group, title)] for title, group in groups.items()}
+
+    def _phantoms(self, name: str, count: int) -> list[TorsoRecipe]:
+        return held_out_phantoms(self.data, count=max(1, count), seed=self.seed, name=name)
+
+    def _find(self, phantoms: Sequence[TorsoRecipe], description: str) -> list[PictureResult]:
+        return [try_finder(phantom.draw()) for phantom in self.progress.track(phantoms, description=description)]
 
 
 def _not_torso_report(folder: Path, progress: Progress) -> str:
@@ -163,20 +157,20 @@ def _not_torso_report(folder: Path, progress: Progress) -> str:
     return f"## Pictures of no torso\n\n{decline_report(halves)}"
 
 
-def _write_rows(outcomes: Sequence[TrialResult], path: Path) -> None:
-    verdicts = [f"{kind} {name}" for name in ("grade", *DIMENSIONLESS) for kind in ("true", "found")]
+def _write_rows(results: Sequence[PictureResult], path: Path) -> None:
+    columns = [f"{kind} {name}" for name in ("grade", *DIMENSIONLESS) for kind in ("true", "found")]
     with path.open("w", newline="", encoding="utf-8") as file:
-        writer = csv.DictWriter(file, ["picture", "skin tone", "declined", *PARTS, *verdicts])
+        writer = csv.DictWriter(file, ["picture", "skin tone", "declined", *PARTS, *columns])
         writer.writeheader()
-        for outcome in outcomes:
+        for result in results:
             row = {
-                "picture": as_cell(outcome.name),
-                "skin tone": as_cell(outcome.skin_tone),
-                "declined": outcome.reason or "",
+                "picture": as_cell(result.name),
+                "skin tone": as_cell(result.skin_tone),
+                "declined": result.reason or "",
             }
-            row |= {part: f"{error:.5f}" for part, error in outcome.errors.items()}
-            for kind, verdict in (("true", outcome.truth), ("found", outcome.found)):
-                if verdict:
-                    row[f"{kind} grade"] = verdict.grade
-                    row |= {f"{kind} {name}": f"{value:.4f}" for name, value in verdict.measures.items()}
+            row |= {part: f"{error:.5f}" for part, error in result.errors.items()}
+            for kind, graded in (("true", result.truth), ("found", result.found)):
+                if graded:
+                    row[f"{kind} grade"] = graded.grade
+                    row |= {f"{kind} {name}": f"{value:.4f}" for name, value in graded.measures.items()}
             writer.writerow(row)

@@ -8,9 +8,8 @@ import numpy as np
 from senod_workers.aesthetics.finding.prior import ARMPITS, CONTOURS, NIPPLES
 from senod_workers.arrays import Points
 from senod_workers.contract.grade import Grade
-from senod_workers.learning.landmarks.errors import LandmarkResult
-from senod_workers.learning.landmarks.report import TrialResult
-from senod_workers.learning.landmarks.trials import TorsoRecipe
+from senod_workers.learning.landmarks.pictures import TorsoRecipe
+from senod_workers.learning.landmarks.results import LandmarkResult, PictureResult
 from senod_workers.learning.markdown import markdown_table
 from senod_workers.phantoms.torso import Lighting
 
@@ -60,18 +59,18 @@ def is_wrong(found: LandmarkResult, *, is_symmetric: bool) -> bool:
     return found.measures["pLBC"] > MAX_EVEN_PLBC if is_symmetric else found.grade.number < Grade.FAIR.number
 
 
-def lighting_report(lightings: Mapping[str, Sequence[TrialResult]]) -> str:
+def lighting_report(lightings: Mapping[str, Sequence[PictureResult]]) -> str:
     """Return a table of skin tones by lights. Each cell counts the pictures, those graded and those graded wrongly."""
 
-    def cell(outcomes: Sequence[TrialResult]) -> str:
+    def cell(results: Sequence[PictureResult]) -> str:
         wrong = [
             is_wrong(each.found, is_symmetric=each.truth.measures["pLBC"] < MAX_EVEN_PLBC)
-            for each in outcomes
+            for each in results
             if each.found
         ]
-        return f"{len(wrong)} of {len(outcomes)} graded, {sum(wrong)} wrong"
+        return f"{len(wrong)} of {len(results)} graded, {sum(wrong)} wrong"
 
-    columns = [*lightings.values(), [each for outcomes in lightings.values() for each in outcomes]]
+    columns = [*lightings.values(), [each for results in lightings.values() for each in results]]
     rows = [
         [tone.capitalize(), *(cell([each for each in column if each.skin_tone == tone]) for column in columns)]
         for tone in dict.fromkeys(each.skin_tone for each in columns[-1])

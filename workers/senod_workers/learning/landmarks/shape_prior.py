@@ -20,10 +20,11 @@ _NAMES = (
     *("imgleft_nipple", "imgright_nipple", "notch", "scale_mark"),
 )
 _MIRRORED = [*range(17, 34), *range(17), 35, 34, 36]
+"""For each point of a shape, the one that takes its place in a mirror."""
 
 
 @dataclass(frozen=True)
-class Case:
+class KeypointCase:
     """One photograph's keypoints, as each annotator placed them."""
 
     group: str
@@ -40,15 +41,15 @@ class Case:
 
 
 @dataclass(frozen=True)
-class Split:
+class PatientSplit:
     """Cases divided by patient: to fit the prior, to set thresholds, and to report figures."""
 
-    prior: list[Case]
-    tuning: list[Case]
-    held_out: list[Case]
+    prior: list[KeypointCase]
+    tuning: list[KeypointCase]
+    held_out: list[KeypointCase]
 
 
-def read_cases(data: Path) -> list[Case]:
+def read_cases(data: Path) -> list[KeypointCase]:
     """Read `keypoints.csv` in the folder `data`."""
     columns = [f"{name}_{axis}" for name in _NAMES for axis in "yx"]
     cases: dict[tuple[str, str], list[Points]] = defaultdict(list)
@@ -58,19 +59,19 @@ def read_cases(data: Path) -> list[Case]:
         if points[POINTS, 0] <= 0 or points[ARMPITS[1], 1] <= points[ARMPITS[0], 1]:
             raise row.error("the points are not those of an upright torso")
         cases[row.text("cv_group"), row.text("case_id")].append(points * SCALE_CM / points[POINTS, 0])
-    return [Case(group, np.array(annotations)) for (group, _), annotations in cases.items()]
+    return [KeypointCase(group, np.array(annotations)) for (group, _), annotations in cases.items()]
 
 
-def split_cases(cases: list[Case], *, seed: int) -> Split:
+def split_cases(cases: list[KeypointCase], *, seed: int) -> PatientSplit:
     """Give half of the patients to the prior, a sixth to tuning, and a third to the reported figures."""
     groups = sorted({case.group for case in cases})
     if len(groups) < MIN_GROUPS:
         raise DatasetError(f"keypoints.csv has {len(groups)} patients, and a shape prior needs {MIN_GROUPS}")
     sixth = dict(zip(groups, np.random.default_rng(seed).permutation(len(groups)) % 6, strict=True))
-    return Split(*([case for case in cases if sixth[case.group] in part] for part in ((0, 1, 2), (3,), (4, 5))))
+    return PatientSplit(*([case for case in cases if sixth[case.group] in part] for part in ((0, 1, 2), (3,), (4, 5))))
 
 
-def fit_prior(cases: list[Case], *, seed: int) -> ShapePrior:
+def fit_prior(cases: list[KeypointCase], *, seed: int) -> ShapePrior:
     """Return the mean and principal components of the cases' shapes.
 
     Each shape also counts mirrored, so that neither side is expected to be the treated one.

@@ -18,7 +18,7 @@ from senod_workers.contract.landmarks import Landmarks
 from senod_workers.images.headers import BEFORE_PIXELS, read_until, tidy_header
 from senod_workers.images.photographs import Photograph, is_picture_file, read_photograph, read_picture
 from senod_workers.learning import DatasetError
-from senod_workers.learning.landmarks.shape_prior import Case, read_cases, split_cases
+from senod_workers.learning.landmarks.shape_prior import KeypointCase, read_cases, split_cases
 from senod_workers.learning.tables import TableRow, read_table
 from senod_workers.phantoms.torso import SKIN_TONES, Arms, Look, Style, draw_torso, random_look
 from senod_workers.reasons import NotSearchedError, Reason
@@ -33,7 +33,7 @@ _PHANTOM_SIZES = ((900, 1200), (800, 1200), (1200, 900))
 
 
 @dataclass(frozen=True)
-class Trial:
+class KnownPicture:
     """One picture with its true landmarks."""
 
     name: str
@@ -47,7 +47,7 @@ class Trial:
 
 @dataclass(frozen=True)
 class TorsoRecipe:
-    """All that is needed to draw one trial, so that it can be drawn again with one thing changed."""
+    """All that is needed to draw one picture, so that it can be drawn again with one thing changed."""
 
     name: str
     patient: str
@@ -57,7 +57,7 @@ class TorsoRecipe:
     seed: int
 
     @classmethod
-    def random(cls, name: str, case: Case, tone: str, style: Style, rng: np.random.Generator) -> "TorsoRecipe":
+    def random(cls, name: str, case: KeypointCase, tone: str, style: Style, rng: np.random.Generator) -> "TorsoRecipe":
         """Return a phantom with a random look, its arms down or on the hips, and the camera rolled."""
         look, size = random_look(rng, skin=tone), _PHANTOM_SIZES[rng.integers(len(_PHANTOM_SIZES))]
         arms: Arms = "down" if look.arms == "raised" else look.arms
@@ -68,10 +68,10 @@ class TorsoRecipe:
         """Return the same patient in the same room, with these fields of her look changed."""
         return replace(self, look=replace(self.look, **changes))
 
-    def draw(self) -> Trial:
+    def draw(self) -> KnownPicture:
         """Draw the picture."""
         torso = draw_torso(self.seed, look=self.look, shape_cm=self.shape_cm, size=self.size)
-        return Trial(self.name, self.patient, self.look.skin, torso.rgb, torso.landmarks)
+        return KnownPicture(self.name, self.patient, self.look.skin, torso.rgb, torso.landmarks)
 
 
 def held_out_phantoms(data: Path, *, count: int | None, seed: int, name: str = "phantom") -> list[TorsoRecipe]:
@@ -86,9 +86,8 @@ def held_out_phantoms(data: Path, *, count: int | None, seed: int, name: str = "
         turn, style = divmod(index, len(styles))
         lap, case = divmod(turn, len(cases))
         rng = np.random.default_rng([seed, index, *name.encode()])
-        phantoms.append(
-            TorsoRecipe.random(f"{name} {index}", cases[case], tones[(case + lap) % len(tones)], styles[style], rng)
-        )
+        tone = tones[(case + lap) % len(tones)]
+        phantoms.append(TorsoRecipe.random(f"{name} {index}", cases[case], tone, styles[style], rng))
     return phantoms
 
 
@@ -105,7 +104,7 @@ def other_pictures(folder: Path, *, progress: Progress) -> Iterator[Image]:
                 raise DatasetError(f"{path}: {error.reason.sentence}") from error
 
 
-def site_trials(folder: Path, *, progress: Progress) -> Iterator[Trial]:
+def site_pictures(folder: Path, *, progress: Progress) -> Iterator[KnownPicture]:
     """Read each landmark file under `folder` with its picture. `photographs.csv` may give patients and skin tones."""
     pictures = {path: _picture_beside(path) for path in sorted(folder.rglob(f"*{SUFFIX}"))}
     if not pictures:
@@ -121,7 +120,7 @@ def site_trials(folder: Path, *, progress: Progress) -> Iterator[Trial]:
             raise DatasetError(f"{picture}: {error.reason.sentence}") from error
         name, cells = picture.relative_to(folder).as_posix(), rows[picture].cells if picture in rows else {}
         truth = stored.moved(photograph.from_stored)
-        yield Trial(name, cells.get("patient") or name, cells.get("skin_tone", ""), photograph.rgb, truth)
+        yield KnownPicture(name, cells.get("patient") or name, cells.get("skin_tone", ""), photograph.rgb, truth)
 
 
 def _picture_beside(landmarks: Path) -> Path:
