@@ -54,7 +54,7 @@ class SolidCluster:
         )
 
 
-class BreastView:
+class ViewCanvas:
     """One view of a real breast, and the places in its tissue at which a cluster can be drawn."""
 
     def __init__(self, view: str, findings: Findings, line: NippleLine) -> None:
@@ -82,7 +82,8 @@ class BreastView:
         misses_mm = np.abs(self._depths_mm - depth_mm)
         strip = np.flatnonzero(misses_mm <= misses_mm.min() + _GRID_MM)
         strip = strip[np.argsort(self._offsets_mm[strip], kind="stable")]
-        centre = np.array(self._points[strip[round((len(strip) - 1) * (cluster.across @ self._across + 1) / 2)]])
+        along_strip = round((len(strip) - 1) * (cluster.across @ self._across + 1) / 2)
+        centre = np.array(self._points[strip[along_strip]])
         flat_mm = np.column_stack([cluster.specks_mm[:, 1:] @ self._across, cluster.specks_mm[:, 0]])
         points = centre + flat_mm * rng.lognormal(0, 0.2, 2) / self._spacing_mm
         gains = rng.lognormal(0, 0.25) * rng.lognormal(0, 0.2, len(points))

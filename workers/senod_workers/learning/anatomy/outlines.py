@@ -30,7 +30,7 @@ POINT_COLUMNS = (*_COLUMNS, "view", "x", "y")
 
 
 @dataclass(frozen=True)
-class View:
+class AnatomyImage:
     """An image file whose anatomy is known."""
 
     path: Path
@@ -39,7 +39,7 @@ class View:
     view: str = "MLO"
 
     @classmethod
-    def from_row(cls, row: TableRow, folders: Sequence[Path]) -> "View":
+    def from_row(cls, row: TableRow, folders: Sequence[Path]) -> "AnatomyImage":
         """Return the view that a table's row names. Its file lies in the first of `folders` that has it."""
         paths = [folder / row.text("file") for folder in folders]
         path = next((path for path in paths if path.is_file()), None)
@@ -62,20 +62,28 @@ def evaluate_outlines(folder: Path) -> str:
     if (folder / "images.csv").exists():
         image_folders = [folder / "images", *sorted(folder.resolve().parent.glob("*/images"))]
         rows = read_table(folder / "images.csv", _COLUMNS, numeric=["spacing_mm"])
-        views = [View.from_row(row, image_folders) for row in rows]
+        views = [AnatomyImage.from_row(row, image_folders) for row in rows]
     else:
-        views = [View(path, path.name, SPACING_MM) for path in sorted((folder / "images").glob("*.png"))]
+        views = [AnatomyImage(path, path.name, SPACING_MM) for path in sorted((folder / "images").glob("*.png"))]
     halves = _halves(views, folder / "images")
     scores = np.array([score_outlines(view, folder / "masks" / view.path.name) for view in views])
-    header = ["Half", "Images", "Breast Dice, mean", "Breast Dice, min", "Muscle Dice, mean", "Muscle Dice, min"]
-    figures = (
-        [name, str(half.sum()), *_cells((f(part) for part in scores[half].T for f in (np.mean, np.min)), ".3f")]
-        for name, half in halves.items()
-    )
-    return markdown_table(header, list(figures))
+    header = [
+        "Half",
+        "Images",
+        "BreastViews Dice, mean",
+        "BreastViews Dice, min",
+        "Muscle Dice, mean",
+        "Muscle Dice, min",
+    ]
+    figures = []
+    for name, half in halves.items():
+        breast, muscle = scores[half].T
+        dices = breast.mean(), breast.min(), muscle.mean(), muscle.min()
+        figures.append([name, str(half.sum()), *_cells(dices, ".3f")])
+    return markdown_table(header, figures)
 
 
-def score_outlines(view: View, mask_path: Path) -> tuple[float, float]:
+def score_outlines(view: AnatomyImage, mask_path: Path) -> tuple[float, float]:
     """Return the Dice of the breast and of the muscle, in stored pixels.
 
     A muscle that is not drawn scores 0. The breast scores NaN if the mask shows only the muscle.
@@ -98,7 +106,7 @@ def score_outlines(view: View, mask_path: Path) -> tuple[float, float]:
 def evaluate_nipples(table: Path) -> str:
     """Return a Markdown table of the distance from the found nipple to the one in `table`, by half of the patients."""
     rows = read_table(table, POINT_COLUMNS, numeric=["spacing_mm", "x", "y"])
-    views = [View.from_row(row, [table.parent]) for row in rows]
+    views = [AnatomyImage.from_row(row, [table.parent]) for row in rows]
     halves, errors_mm = _halves(views, table), np.full(len(rows), np.inf)
     for index, (row, view) in enumerate(zip(rows, views, strict=True)):
         prepared = view.prepare()
@@ -130,7 +138,7 @@ def stored_mask(mask: Mask, frame: Frame, shape: tuple[int, ...] | None = None) 
     return stored
 
 
-def _halves(views: Sequence[View], source: Path) -> dict[str, Mask]:
+def _halves(views: Sequence[AnatomyImage], source: Path) -> dict[str, Mask]:
     """Deal the patients in turn, in the order of their ids, to the tuning and the held-out half."""
     patients = sorted({view.patient_id for view in views})
     if len(patients) < 2:

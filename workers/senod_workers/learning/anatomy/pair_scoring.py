@@ -7,7 +7,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from senod_workers.arrays import Values
-from senod_workers.learning.anatomy.pair_trials import UNKNOWN, KnownMarks, Trial
+from senod_workers.learning.anatomy.pair_trials import UNKNOWN, KnownMarks, PairTrial
 from senod_workers.mammography.pairing import MOST_MARKS, WEIGHTS, compare, pair, weigh_matchings
 
 OUTCOMES = ("right", "wrong", "unpaired")
@@ -17,7 +17,7 @@ _PRIOR_SPREAD = 5.0
 """Of each weight around zero. It only keeps a small data set from giving endless weights."""
 
 
-def tally(trials: Iterable[Trial]) -> Counter[tuple[str, str]]:
+def tally(trials: Iterable[PairTrial]) -> Counter[tuple[str, str]]:
     """Count the known clusters by how they were marked and by their outcome. One with any wrong partner is wrong."""
     counts = Counter[tuple[str, str]]()
     for cc, mlo in trials:
@@ -32,17 +32,18 @@ def tally(trials: Iterable[Trial]) -> Counter[tuple[str, str]]:
     return counts
 
 
-def fit_weights(trials: Iterable[Trial]) -> dict[str, float]:
+def fit_weights(trials: Iterable[PairTrial]) -> dict[str, float]:
     """Return the weights under which the true pairs are likeliest. Marks that show nothing known may pair freely."""
-    cases = [(_comparisons(cc, mlo), cc, mlo) for cc, mlo in trials if min(len(cc.shows), len(mlo.shows)) > 0]
-    cases = [case for case in cases if min(case[0].shape[:2]) <= MOST_MARKS]
+    cases = [
+        (_comparisons(cc, mlo), cc, mlo) for cc, mlo in trials if 0 < min(len(cc.shows), len(mlo.shows)) <= MOST_MARKS
+    ]
 
-    def surprise(weights: Values) -> float:
+    def loss(weights: Values) -> float:
         chances = (_chance_of_truth(np.exp(compared @ weights), cc.shows, mlo.shows) for compared, cc, mlo in cases)
         return float(weights @ weights / (2 * _PRIOR_SPREAD**2) - sum(map(np.log, chances)))
 
     bounds = [(-5, 0) if name.startswith("difference") else (-5, 5) for name in WEIGHTS]
-    best = minimize(surprise, [*WEIGHTS.values()], bounds=bounds, options={"ftol": 1e-5})
+    best = minimize(loss, [*WEIGHTS.values()], bounds=bounds, options={"ftol": 1e-5})
     return dict(zip(WEIGHTS, best.x.tolist(), strict=True))
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from senod_workers.arrays import Image, Values
-from senod_workers.learning.anatomy.drawn_pairs import DEPTH_ERROR_MM, BreastView, SolidCluster
+from senod_workers.learning.anatomy.drawn_pairs import DEPTH_ERROR_MM, SolidCluster, ViewCanvas
 from senod_workers.learning.datasets import MarkedImage, as_dataset_error, box_centres, distances_to_boxes, read_pixels
 from senod_workers.mammography.calcifications.detector.detect import detect
 from senod_workers.mammography.calcifications.findings import Findings
@@ -26,7 +26,7 @@ _ONE_VIEW_CHANCE = 0.1
 """That a view gets a further cluster, which the other does not show. The breast's own marks come on top of those."""
 _NEAR_MM = 2.0
 
-Breast = tuple[MarkedImage, MarkedImage]
+BreastViews = tuple[MarkedImage, MarkedImage]
 """One breast's CC and MLO views."""
 
 
@@ -38,11 +38,11 @@ class KnownMarks:
     shows: list[int]
 
 
-Trial = tuple[KnownMarks, KnownMarks]
+PairTrial = tuple[KnownMarks, KnownMarks]
 """The marks of a breast's CC and MLO view."""
 
 
-def breasts_of(images: Sequence[MarkedImage]) -> list[Breast]:
+def breasts_of(images: Sequence[MarkedImage]) -> list[BreastViews]:
     """Return the breasts of which there is exactly one CC and one MLO view."""
     by_breast = defaultdict(list)
     for image in sorted(images, key=lambda image: (image.row.patient_id, image.row.side, image.row.view)):
@@ -51,10 +51,10 @@ def breasts_of(images: Sequence[MarkedImage]) -> list[Breast]:
     return [(own[0], own[1]) for own in by_breast.values() if [image.row.view for image in own] == ["CC", "MLO"]]
 
 
-def outlined_trial(breast: Breast) -> Trial:
+def outlined_trial(breast: BreastViews) -> PairTrial:
     """Return the marks of a breast whose views have as many outlines. Those correspond in their order of depth."""
 
-    def known(view: _View) -> KnownMarks:
+    def known(view: _SearchedView) -> KnownMarks:
         boxes = view.image.clusters / view.image.row.spacing_mm - 0.5
         findings, line = view.search(view.density.copy())
         if line:
@@ -62,33 +62,35 @@ def outlined_trial(breast: Breast) -> Trial:
             boxes = boxes[np.argsort([line.locate((row, column)).depth_mm for row, column in middles])]
         return _known_marks(findings, line, dict(enumerate(boxes)))
 
-    return known(_View(breast[0])), known(_View(breast[1]))
+    return known(_SearchedView(breast[0])), known(_SearchedView(breast[1]))
 
 
-def drawn_trials(breast: Breast, rng: np.random.Generator) -> Iterator[Trial]:
+def drawn_trials(breast: BreastViews, rng: np.random.Generator) -> Iterator[PairTrial]:
     """Yield the marks of a breast into which one or two clusters are drawn, and at times one more in a single view."""
-    views, canvases = [_View(image) for image in breast], []
+    views, canvases = [_SearchedView(image) for image in breast], []
     for view in views:
         findings, line = view.search(view.density.copy())
         if line is None:
             return
-        canvases.append(BreastView(view.image.row.view, findings, line))
+        canvases.append(ViewCanvas(view.image.row.view, findings, line))
     length_mm = min(canvas.line.length_mm for canvas in canvases)
     for _ in range(ROUNDS):
-        shared, known = {number: SolidCluster.random(rng) for number in range(rng.integers(1, 3))}, []
-        errors_mm = rng.laplace(0, DEPTH_ERROR_MM, 4)
-        for own_number, sign, view, canvas in zip((2, 3), (0.5, -0.5), views, canvases, strict=True):
-            clusters = shared | ({own_number: SolidCluster.random(rng)} if rng.uniform() < _ONE_VIEW_CHANCE else {})
-            density = view.density.copy()
-            boxes = {
-                number: canvas.draw(density, cluster, cluster.depth_share * length_mm + sign * errors_mm[number], rng)
-                for number, cluster in clusters.items()
-            }
+        # The clusters of both views have the numbers 0 and 1. One that a single view shows has 2 or 3.
+        shared = {number: SolidCluster.random(rng) for number in range(rng.integers(1, 3))}
+        errors_mm, known = rng.laplace(0, DEPTH_ERROR_MM, 4), []
+        for own_number, error_share, view, canvas in zip((2, 3), (0.5, -0.5), views, canvases, strict=True):
+            clusters = dict(shared)
+            if rng.uniform() < _ONE_VIEW_CHANCE:
+                clusters[own_number] = SolidCluster.random(rng)
+            density, boxes = view.density.copy(), {}
+            for number, cluster in clusters.items():
+                depth_mm = cluster.depth_share * length_mm + error_share * errors_mm[number]
+                boxes[number] = canvas.draw(density, cluster, depth_mm, rng)
             known.append(_known_marks(*view.search(density), boxes))
         yield known[0], known[1]
 
 
-class _View:
+class _SearchedView:
     """An image that is searched again and again, with other pixels."""
 
     def __init__(self, image: MarkedImage) -> None:

@@ -7,9 +7,9 @@ import numpy as np
 
 from senod_workers.arrays import Mask, PixelPoint, Points
 from senod_workers.learning import DatasetError
-from senod_workers.learning.anatomy.outlines import POINT_COLUMNS, View
+from senod_workers.learning.anatomy.outlines import POINT_COLUMNS, AnatomyImage
 from senod_workers.learning.anatomy.pair_scoring import ALONE, AMONG_OTHERS, ONE_VIEW, OUTCOMES, fit_weights, tally
-from senod_workers.learning.anatomy.pair_trials import Trial, breasts_of, drawn_trials, outlined_trial
+from senod_workers.learning.anatomy.pair_trials import PairTrial, breasts_of, drawn_trials, outlined_trial
 from senod_workers.learning.datasets import read_datasets
 from senod_workers.learning.markdown import markdown_table
 from senod_workers.learning.tables import TableRow, read_table
@@ -33,15 +33,18 @@ def evaluate_pairing(*sources: Path) -> str:
     if not (outlined or benign):
         raise DatasetError(f"{sources[0]}: needs a CC and an MLO view of a breast that is benign or has outlines")
     tuning_patients, rng = sorted({cc.row.patient_id for cc, _ in benign})[::2], np.random.default_rng(0)
-    tuning, held_out = list[Trial](), list[Trial]()
+    tuning, held_out = list[PairTrial](), list[PairTrial]()
     for breast in benign:
-        (tuning if breast[0].row.patient_id in tuning_patients else held_out).extend(drawn_trials(breast, rng))
+        half = tuning if breast[0].row.patient_id in tuning_patients else held_out
+        half.extend(drawn_trials(breast, rng))
     sets = {"Outlined": [*map(outlined_trial, outlined)], "Drawn, held out": held_out, "Drawn, tuning": tuning}
     weights = [[name, f"{WEIGHTS[name]:.2f}", f"{value:.2f}"] for name, value in fit_weights(tuning).items()]
-    return "\n\n".join([_outcomes(sets), markdown_table(["Weight of", "In use", "Fitted to the tuning half"], weights)])
+    return "\n\n".join(
+        [_pairing_table(sets), markdown_table(["Weight of", "In use", "Fitted to the tuning half"], weights)]
+    )
 
 
-def _outcomes(sets: dict[str, list[Trial]]) -> str:
+def _pairing_table(sets: dict[str, list[PairTrial]]) -> str:
     rows = []
     for name, trials in sets.items():
         counted = tally(trials)
@@ -62,7 +65,7 @@ def _evaluate_places(table: Path) -> str:
         findings[row.identifier("finding")].append(row)
     if not findings:
         raise DatasetError(f"{table}: has no rows")
-    trials = [_trial(rows) for rows in findings.values()]
+    trials = [_shares_paired(rows) for rows in findings.values()]
     marked = ["The same finding", "The same finding and a random point", "Only a random point"]
     rows = [
         [name, str(len(trials)), *(f"{share:.0%}" for share in (*shares, 1 - shares.sum()))]
@@ -71,7 +74,7 @@ def _evaluate_places(table: Path) -> str:
     return markdown_table(["Marked in the MLO view", "Findings", "Paired rightly", "Paired wrongly", "Unpaired"], rows)
 
 
-def _trial(rows: list[TableRow]) -> Points:
+def _shares_paired(rows: list[TableRow]) -> Points:
     """Return the shares of right and of wrong pairs, for each of the three cases of the table."""
     rows = sorted(rows, key=lambda row: row.choice("view", ["CC", "MLO"]))
     if [row.cells["view"].upper() for row in rows] != ["CC", "MLO"]:
@@ -100,7 +103,7 @@ def _plain_mark(location: Location) -> Sighting:
 
 def _locations(row: TableRow) -> list[Location]:
     """Return the location of the row's point, then those of the decoys. Without a nipple there are none."""
-    view = View.from_row(row, [row.path.parent])
+    view = AnatomyImage.from_row(row, [row.path.parent])
     prepared = view.prepare()
     if prepared.nipple is None:
         return []
