@@ -16,8 +16,8 @@ from support.training import training_extra
 @pytest.mark.parametrize("sort", ["networks", "kind_networks"])
 def test_a_patch_network_is_the_same_in_pytorch(sort):
     training_extra()
-    from senod_workers.learning.calcifications.fitting.descent import tensor
     from senod_workers.learning.calcifications.fitting.speck_networks import patch_logits
+    from senod_workers.learning.descent import tensor
 
     parameters = unpack(getattr(shipped_model(), sort)[0])
     patches = np.random.default_rng(0).normal(size=(3, *PATCH_SHAPE)).astype(np.float32)
@@ -30,8 +30,8 @@ def test_a_patch_network_is_the_same_in_pytorch(sort):
 
 def test_a_cluster_network_is_the_same_in_pytorch_and_after_it_is_stored_again():
     training_extra()
-    from senod_workers.learning.calcifications.fitting.descent import tensor
     from senod_workers.learning.calcifications.fitting.resnet import ResNet
+    from senod_workers.learning.descent import tensor
 
     stored = shipped_model().score.networks[0]
     crops = np.random.default_rng(0).normal(0, 0.4, (3, CROP_PX, CROP_PX)).astype(np.float32)

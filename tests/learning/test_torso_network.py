@@ -32,3 +32,21 @@ def test_a_trained_network_runs_in_opencv(tmp_path):
     network.setInput(np.ones((2, 4, rows, columns), np.float32))
     logits = network.forward()
     assert logits.shape == (2, 4, rows // 2, columns // 2) and np.isfinite(logits).all()
+
+
+@pytest.mark.parametrize("has_bfloat16", [False, True])
+def test_the_network_learns_in_bfloat16_only_on_a_processor_that_has_it(has_bfloat16, monkeypatch):
+    training_extra()
+    import torch
+
+    from senod_workers.learning.landmarks.fit_network import TorsoNetwork, fit_network
+
+    def spy(network, inputs, forward=TorsoNetwork.forward):
+        precisions.append((logits := forward(network, inputs)).dtype)
+        return logits
+
+    precisions = []
+    monkeypatch.setattr(TorsoNetwork, "forward", spy)
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": has_bfloat16})
+    fit_network(draw_examples(np.random.default_rng(0)), steps=1, seed=0, progress=Progress(disable=True))
+    assert precisions == [torch.bfloat16 if has_bfloat16 else torch.float32]

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from senod_workers.aesthetics.finding.network import NETWORK_FILE, STRIDE, WINDOW
+from senod_workers.learning.descent import half_precision
 from senod_workers.learning.landmarks.examples import EXAMPLE_SHAPE, BreastExample, draw_examples
 
 PHANTOMS = 3000
@@ -76,7 +77,10 @@ def train_network(out: Path, *, seed: int, progress: Progress, phantoms: int = P
 
 
 def fit_network(examples: Sequence[BreastExample], *, steps: int, seed: int, progress: Progress) -> TorsoNetwork:
-    """Return a network trained for `steps` batches, on one core."""
+    """Return a network trained for `steps` batches, on one core.
+
+    The optimisers are set as they were for the shipped network, which is not as in `descend`.
+    """
     torch.set_num_threads(1)
     torch.manual_seed(seed)
     rng, network = np.random.default_rng(seed), TorsoNetwork()
@@ -90,7 +94,7 @@ def fit_network(examples: Sequence[BreastExample], *, steps: int, seed: int, pro
     weights = torch.tensor(_MAP_WEIGHTS)[:, None, None]
     for _ in progress.track(range(steps), description="Training"):
         inputs, maps = _batch(examples, rng)
-        with torch.autocast("cpu", torch.bfloat16):
+        with half_precision(inputs.device):
             logits = network(inputs)
         network.zero_grad()
         functional.binary_cross_entropy_with_logits(logits.float(), maps, weights).backward()

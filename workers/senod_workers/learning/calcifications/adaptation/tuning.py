@@ -15,10 +15,10 @@ from senod_workers.contract import OperatingPoint
 from senod_workers.learning.calcifications.adaptation.site_places import SitePlaces
 from senod_workers.learning.calcifications.fitting.batches import BatchMaker, TrainingWindows
 from senod_workers.learning.calcifications.fitting.cluster_network import batch_loss
-from senod_workers.learning.calcifications.fitting.descent import descend
 from senod_workers.learning.calcifications.fitting.resnet import ResNet
 from senod_workers.learning.calcifications.folds import FOLDS, THREADS
 from senod_workers.learning.calcifications.simulation import Overlays
+from senod_workers.learning.descent import descend
 from senod_workers.mammography.calcifications.detector.cluster_network import judge_crops
 from senod_workers.mammography.calcifications.detector.cluster_score import place_scores
 from senod_workers.mammography.calcifications.detector.crops import crop_of

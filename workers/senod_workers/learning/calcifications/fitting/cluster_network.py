@@ -8,9 +8,9 @@ from torch import Tensor
 from torch.nn.functional import softplus
 
 from senod_workers.learning.calcifications.fitting.batches import Batch, BatchMaker, TrainingWindows
-from senod_workers.learning.calcifications.fitting.descent import descend, tensor
 from senod_workers.learning.calcifications.fitting.resnet import ResNet
 from senod_workers.learning.calcifications.simulation import Overlays
+from senod_workers.learning.descent import descend, tensor
 from senod_workers.mammography.calcifications.model import ClusterNetwork
 
 STEPS = 1600

@@ -18,7 +18,7 @@ from torch.nn import functional
 
 from senod_workers.arrays import Values
 from senod_workers.learning import DatasetError
-from senod_workers.learning.calcifications.fitting.descent import half_precision, tensor
+from senod_workers.learning.descent import device, half_precision, tensor
 from senod_workers.mammography.calcifications.detector.cluster_network import INPUT
 from senod_workers.mammography.calcifications.detector.crops import CROP_PX
 from senod_workers.mammography.calcifications.model import ClusterNetwork
@@ -107,7 +107,7 @@ class ResNet:
 
     def odds(self, crops: Values) -> Tensor:
         """Return the log odds that each of (n, side, side) crops shows a cluster."""
-        with half_precision():
+        with half_precision(device()):
             return self.forward(tensor(crops))
 
     def forward(self, crops: Tensor) -> Tensor:

@@ -21,7 +21,7 @@ from senod_workers.learning.calcifications.examples import (
     mark_weights,
     negative_weight,
 )
-from senod_workers.learning.calcifications.fitting.descent import descend, tensor
+from senod_workers.learning.descent import descend, tensor
 from senod_workers.mammography.calcifications.detector.specks.kinds import FINE
 from senod_workers.mammography.calcifications.detector.specks.network import matrices
 from senod_workers.mammography.calcifications.detector.specks.patches import to_input, turned

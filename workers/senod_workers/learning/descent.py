@@ -1,7 +1,4 @@
-"""Gradient descent with PyTorch, as the calcification networks learn.
-
-The hidden layers' weights move by Muon, which needs about a third of the steps of AdamW. AdamW moves the rest.
-"""
+"""What the networks share in PyTorch: the device, the precision, and the calcification networks' gradient descent."""
 
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -23,13 +20,13 @@ def tensor(values: Values) -> Tensor:
     return torch.tensor(values, dtype=torch.float32, device=device())
 
 
-def half_precision() -> torch.autocast:
+def half_precision(on: torch.device) -> torch.autocast:
     """Return the context in which a network runs in bfloat16, if the device is quick at that."""
-    if device().type == "cuda":
+    if on.type == "cuda":
         is_quick = torch.cuda.is_bf16_supported()
     else:
         is_quick = any(has for name, has in torch.cpu.get_capabilities().items() if "bf16" in name)
-    return torch.autocast(device().type, torch.bfloat16, enabled=is_quick)
+    return torch.autocast(on.type, torch.bfloat16, enabled=is_quick)
 
 
 def descend(
@@ -42,7 +39,10 @@ def descend(
     decay: float,
     on_step: Callable[[], None] = lambda: None,
 ) -> None:
-    """Lower the loss of one new batch after another, by changing the hidden layers' `matrices` and the `others`."""
+    """Lower the loss of one new batch after another, by changing the hidden layers' `matrices` and the `others`.
+
+    The matrices move by Muon, which needs about a third of the steps of AdamW. AdamW moves the rest.
+    """
     torch.set_num_threads(1)  # sums in a fixed order make the fit repeatable, and each fold has a thread of its own
     for parameter in (*matrices, *others):
         parameter.requires_grad_()
