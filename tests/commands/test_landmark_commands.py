@@ -94,6 +94,20 @@ def test_a_file_name_or_skin_tone_that_looks_like_a_formula_stays_text(tmp_path)
     assert {name: row["skin tone"] for name, row in rows_of(tmp_path / "out").items()} == {"'=1+1.png": "'@dark"}
 
 
+def test_a_patient_or_skin_tone_counts_once_however_it_is_typed_and_stays_in_its_cell(tmp_path):
+    for name in "abc":
+        Image.new("RGB", (1000, 800), "grey").save(tmp_path / f"{name}.png")
+        write_landmarks(chest(), tmp_path / f"{name}.landmarks.json")
+    (tmp_path / "photographs.csv").write_text(
+        "file,patient,skin_tone\na.png,P 1,Dark\nb.png,p1,dark\nc.png,2,tan|olive"
+    )
+
+    assert run("evaluate", "landmarks", tmp_path, "--out", tmp_path / "out").exit_code == 0
+
+    report = (tmp_path / "out" / "landmarks-report.md").read_text()
+    assert "Patients: 2." in report and "| dark | 2 |" in report and "| tan\\|olive | 1 |" in report
+
+
 def test_a_folder_that_cannot_be_measured_gets_an_error_that_says_why(tmp_path):
     def fault(*options):
         result = run("evaluate", "landmarks", tmp_path, "--out", tmp_path / "out", *options)

@@ -118,9 +118,10 @@ def site_pictures(folder: Path, *, progress: Progress) -> Iterator[KnownPicture]
             raise DatasetError(f"{path}: {error}") from error
         except NotSearchedError as error:
             raise DatasetError(f"{picture}: {error.reason.sentence}") from error
-        name, cells = picture.relative_to(folder).as_posix(), rows[picture].cells if picture in rows else {}
-        truth = stored.moved(photograph.from_stored)
-        yield KnownPicture(name, cells.get("patient") or name, cells.get("skin_tone", ""), photograph.rgb, truth)
+        name, truth = picture.relative_to(folder).as_posix(), stored.moved(photograph.from_stored)
+        cells = rows[picture].cells if picture in rows else {}
+        patient = rows[picture].identifier("patient") if cells.get("patient") else name
+        yield KnownPicture(name, patient, cells.get("skin_tone", "").lower(), photograph.rgb, truth)
 
 
 def _picture_beside(landmarks: Path) -> Path:

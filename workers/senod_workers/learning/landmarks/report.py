@@ -7,7 +7,7 @@ import numpy as np
 
 from senod_workers.contract.measures import DIMENSIONLESS
 from senod_workers.learning.landmarks.results import LandmarkResult, PictureResult
-from senod_workers.learning.markdown import markdown_table
+from senod_workers.learning.markdown import as_markdown, markdown_table
 from senod_workers.learning.stats import bootstrap_interval
 from senod_workers.reasons import DECLINED_TORSO, Reason
 
@@ -109,7 +109,7 @@ def _by_skin_tone(results: Sequence[PictureResult]) -> str:
     means = [[_mean(group, figure) for figure in figures] for group in groups.values()]
     forms = [".2%"] * len(TARGETS) + [".1%"] * 2
     rows = [
-        [tone, str(len(group)), *map(_shown, row, forms)]
+        [as_markdown(tone), str(len(group)), *map(_shown, row, forms)]
         for (tone, group), row in zip(groups.items(), means, strict=True)
     ]
     known = [[mean for mean in column if mean is not None] for column in zip(*means, strict=True)]

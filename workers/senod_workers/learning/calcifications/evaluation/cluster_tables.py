@@ -8,7 +8,7 @@ from senod_workers.arrays import Mask, Values
 from senod_workers.contract import OperatingPoint
 from senod_workers.learning.calcifications.scored_images import ScoredImage
 from senod_workers.learning.datasets import MarkedImage, box_centres
-from senod_workers.learning.markdown import markdown_table
+from senod_workers.learning.markdown import as_markdown, markdown_table
 
 DEFAULT, STRONG = OperatingPoint.BALANCED, OperatingPoint.SPECIFIC
 
@@ -27,7 +27,7 @@ def summary_table(scored: Sequence[ScoredImage]) -> str:
         groups["All"] = list(scored)
     columns = [_summary(group) for group in groups.values()]
     rows = [[measure, *(column[measure] for column in columns)] for measure in columns[0]]
-    return markdown_table([f"At `{DEFAULT}`", *groups], [row for row in rows if any(row[1:])])
+    return markdown_table([f"At `{DEFAULT}`", *map(as_markdown, groups)], [row for row in rows if any(row[1:])])
 
 
 def missed_clusters(scored: Sequence[ScoredImage]) -> str:
