@@ -79,7 +79,7 @@ def train_network(out: Path, *, seed: int, progress: Progress, phantoms: int = P
 def fit_network(examples: Sequence[BreastExample], *, steps: int, seed: int, progress: Progress) -> TorsoNetwork:
     """Return a network trained for `steps` batches, on one core.
 
-    The optimisers are set as they were for the shipped network, which is not as in `descend`.
+    It does not use `descend`, whose optimisers and schedule differ from those that the shipped network learnt with.
     """
     torch.set_num_threads(1)
     torch.manual_seed(seed)

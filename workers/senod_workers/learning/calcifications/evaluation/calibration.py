@@ -17,22 +17,22 @@ _SCORE_BANDS = ((0.0, 0.05), (0.05, 0.3), (0.3, 1.0))
 _CERTAINTY_EDGES = (0.03, 0.1, 0.3, 0.6, 0.9, 1.0)
 
 
-def ranking_table(searches: Sequence[ScoredImage]) -> str:
+def ranking_table(images: Sequence[ScoredImage]) -> str:
     """Return how well the scores rank and are calibrated, or nothing if no image has a marked cluster.
 
     Those with a marked cluster are set against those that are wholly benign. A patient's images count as one exam.
     """
     by_breast: dict[tuple[str, str], list[ScoredImage]] = defaultdict(list)
-    for search in searches:
-        if search.image.row.side:
-            by_breast[search.image.row.patient_id, search.image.row.side].append(search)
+    for one in images:
+        if one.image.row.side:
+            by_breast[one.image.row.patient_id, one.image.row.side].append(one)
     breasts = {key: (views, exam_score(view.score for view in views)) for key, views in by_breast.items()}
     exams = []
     for patient in sorted({patient for patient, _ in breasts}):
         own = [breasts[patient, side] for side in "LR" if (patient, side) in breasts]
         exams.append(([view for views, _ in own for view in views], exam_score(score for _, score in own)))
     units: dict[str, Sequence[tuple[list[ScoredImage], float | None]]] = {
-        "Images": [([search], search.score) for search in searches],
+        "Images": [([one], one.score) for one in images],
         "Breasts": [*breasts.values()],
         "Exams": exams,
     }

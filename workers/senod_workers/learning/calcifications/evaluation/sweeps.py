@@ -29,7 +29,7 @@ _WITHOUT_TRAINING = {
     MORPHOLOGY: (comparisons.ALPHAS.index(comparisons.ALPHA), Published(0.403, 225)),
     SURPRISE: (INTERCEPTS.index(surprise.INTERCEPT), Published(0.603, 108)),
 }
-"""For each such method, the paper's own setting and what it reports for that."""
+"""For each method that learns nothing: which setting is the paper's own, and what the paper reports for it."""
 
 
 def own_sweep(rated: Iterable[tuple[Example, Model, JudgedPlaces]]) -> Sweep:
