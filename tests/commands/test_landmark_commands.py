@@ -77,7 +77,8 @@ def test_a_site_measures_the_finder_on_its_own_photographs(tmp_path):
     result = run("evaluate", "landmarks", tmp_path, "--out", tmp_path / "out")
 
     assert result.exit_code == 0 and "Pictures: 2. Patients: 1." in result.output and "Simulated" not in result.output
-    assert "| Graded | 50.0%" in (tmp_path / "out" / "landmarks-report.md").read_text()
+    report = (tmp_path / "out" / "landmarks-report.md").read_text()
+    assert "| Figure | Measured |" in report and "| Graded | 50.0%" in report
     rows = rows_of(tmp_path / "out")
     assert float(rows["a.jpg"]["contours"]) < 0.01 and rows["a.jpg"]["skin tone"] == "light"
     assert rows["b.png"]["declined"] and not rows["b.png"]["found grade"]

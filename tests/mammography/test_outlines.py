@@ -184,7 +184,9 @@ def figures(table):
 
 
 def test_the_table_scores_each_half_in_stored_pixels(folder):
-    tuning, held_out = figures(evaluate_outlines(folder))
+    table = evaluate_outlines(folder)
+    tuning, held_out = figures(table)
+    assert table.startswith("| Half | Images | Breast Dice, mean | Breast Dice, min | Muscle Dice, mean |")
     assert tuning[0] == 1 and (tuning[1:] > 0.97).all() and np.array_equal(tuning, held_out)
 
 

@@ -67,14 +67,7 @@ def evaluate_outlines(folder: Path) -> str:
         views = [AnatomyImage(path, path.name, SPACING_MM) for path in sorted((folder / "images").glob("*.png"))]
     halves = _halves(views, folder / "images")
     scores = np.array([score_outlines(view, folder / "masks" / view.path.name) for view in views])
-    header = [
-        "Half",
-        "Images",
-        "BreastViews Dice, mean",
-        "BreastViews Dice, min",
-        "Muscle Dice, mean",
-        "Muscle Dice, min",
-    ]
+    header = ["Half", "Images", "Breast Dice, mean", "Breast Dice, min", "Muscle Dice, mean", "Muscle Dice, min"]
     figures = []
     for name, half in halves.items():
         breast, muscle = scores[half].T

@@ -97,7 +97,7 @@ def _overall(results: Sequence[PictureResult], seed: int) -> str:
         ("Scale mark found, where there is none", _finds_mark(is_there=False), ".1%"),
     ]
     rows = [[title, _cell(results, figure, form, seed)] for title, figure, form in figures]
-    return markdown_table(["_PictureValue", "Measured"], rows)
+    return markdown_table(["Figure", "Measured"], rows)
 
 
 def _by_skin_tone(results: Sequence[PictureResult]) -> str:
