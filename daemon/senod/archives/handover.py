@@ -52,15 +52,12 @@ class Handover:
     @contextmanager
     def opened(self, saved: Callable[[], Iterable[str]]) -> Iterator[None]:
         """Ask for all images but those whose keys `saved` gives, while the block runs."""
-        owner = self.folder.parent.stat()
-        self.folder.mkdir(mode=0o700, exist_ok=True)
-        if os.geteuid() == 0:  # the daemon must be able to write there
-            os.chown(self.folder, owner.st_uid, owner.st_gid)
+        _make_for_daemon(self.folder)
         try:
             with locked(self.folder, patience_seconds=1):
                 try:
                     shutil.rmtree(self.folder / _SAVED, ignore_errors=True)  # of a command that was killed
-                    (self.folder / _SAVED).mkdir()
+                    _make_for_daemon(self.folder / _SAVED)
                     for key in saved():
                         (self.folder / _SAVED / key).touch()
                     yield
@@ -73,3 +70,11 @@ class Handover:
         """Return the images that wait, for the command to copy and delete."""
         os.utime(self.folder)  # or a long wait would make it look abandoned
         return list(self.folder.glob("*.dcm"))
+
+
+def _make_for_daemon(folder: Path) -> None:
+    """Make a private folder in the data directory. If root makes it, it goes to the daemon's user."""
+    owner = folder.parent.stat()
+    folder.mkdir(mode=0o700, exist_ok=True)
+    if os.geteuid() == 0:
+        os.chown(folder, owner.st_uid, owner.st_gid)
