@@ -3,10 +3,12 @@
 from datetime import date
 
 import pytest
+from pynetdicom import AE, evt
 
 from senod.archives.archive import Query, StudyRecord
 from senod.archives.listing import Lister
 from senod.archives.lookup import look_up
+from senod.dimse.query import MODALITY_WORKLIST_FIND, STUDY_ROOT_FIND
 from senod.operations.links import archive_for, lookup_sources
 from senod.settings.archives import Archive
 from senod.settings.loading import Settings
@@ -100,6 +102,21 @@ def test_the_check_fails_an_archive_that_searches_and_does_not_retrieve(tmp_path
         assert "FAIL  from old: it answers a DICOMweb search, but WADO-RS fails" in operate(config, "check").output
         stand_in.studies.clear()
         assert "warn  from old: answers a DICOMweb search, but lists no MG image" in operate(config, "check").output
+
+
+def test_the_check_takes_an_answer_that_is_cut_before_its_first_match_for_an_answer(tmp_path, stack):
+    entity = AE("OLD")
+    for model in (STUDY_ROOT_FIND, MODALITY_WORKLIST_FIND):
+        entity.add_supported_context(model)
+    cancelled = [(evt.EVT_C_FIND, lambda _: iter([(0xFE00, None)]))]
+    server = entity.start_server((HOST, 0), block=False, evt_handlers=cancelled)
+    stack.callback(server.shutdown)
+    worklist = {"name": "ris", "ae_title": "OLD", "host": HOST, "port": server.server_address[1]}
+    cut = stack.enter_context(WebPeer(lambda _: (200, [], {"Warning": "299 old: There are additional results"})))
+    config = write_settings(tmp_path, archives=old({"url": cut.url}), modality_worklists=[worklist])
+    said = operate(config, "check").output
+    assert "warn  from old: answers a DICOMweb search, but lists no MG image" in said
+    assert "ok    worklist ris: answers a query" in said
 
 
 def test_an_incomplete_fetch_keeps_what_was_listed_and_names_the_day(coordinate, stack, tmp_path):

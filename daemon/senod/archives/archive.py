@@ -2,7 +2,8 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 from itertools import islice
@@ -119,7 +120,7 @@ class ArchiveClient(ABC):
 
     def check(self) -> None:
         """Make sure that the archive answers, retrieving nothing."""
-        next(self.find(NO_STUDY), None)
+        await_answer(self.find(NO_STUDY))
 
     def find(self, query: Query) -> Iterator[StudyRecord]:
         """Yield what one query gives. The archive may ignore a key or cut its answer: `listing` allows for both."""
@@ -201,6 +202,12 @@ def bring_each(images: Sequence[ImageRecord], into: FetchIntake, bring: Callable
             failures.append(error)
     if failures:
         raise failures[0]
+
+
+def await_answer(matches: Iterable[object]) -> None:
+    """Run a search only to learn that it is answered, or raise `PeerError`. An answer that is cut short is one too."""
+    with suppress(TooManyMatchesError):
+        next(iter(matches), None)
 
 
 def is_refusal(error: PeerError) -> bool:

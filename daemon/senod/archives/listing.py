@@ -20,6 +20,7 @@ from senod.archives.archive import (
     Query,
     StudyRecord,
     TooManyMatchesError,
+    await_answer,
     is_refusal,
     is_refused,
 )
@@ -228,7 +229,7 @@ class Lister:
         return answer.count if self._trusts_modality else max(answer.count, len(uids))
 
     def _refuses(self, query: Query) -> bool:
-        return is_refused(lambda: next(self._archive.find(query), None))
+        return is_refused(lambda: await_answer(self._archive.find(query)))
 
     def _is_whole(self, answer: _Answer) -> bool:
         return not answer.has_more and answer.count < self._longest

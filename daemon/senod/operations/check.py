@@ -12,6 +12,7 @@ from tempfile import TemporaryFile
 import httpx
 from pydicom import uid
 
+from senod.archives.archive import await_answer
 from senod.delivery.asking import AskableTransport
 from senod.delivery.transport import ClassesRefusedError, PeerError
 from senod.errors import CheckWarning, SetupError
@@ -194,7 +195,7 @@ def _destination(settings: Settings, destination: Destination) -> str:
 
 def _modality_worklist(settings: Settings, worklist: ModalityWorklist) -> str:
     try:
-        next(iter(orders_in(settings, worklist)("SENOD-CHECK")), None)
+        await_answer(orders_in(settings, worklist)("SENOD-CHECK"))
     except PeerError as error:
         raise SetupError(error.words("the worklist")) from error
     return "answers a query"
