@@ -203,8 +203,8 @@ def test_a_poll_lists_an_unchanged_study_again_only_after_a_while_and_behind_new
 
         def retrieved_at(now, *uids):
             fetches.add_studies(db, poll, [(each, day, 4, "details") for each in uids], now)
-            while study := fetches.next_study(db, poll["id"], now):
-                fetches.retrieved(db, study["id"], now)
+            while study := fetches.next_study(db, poll.id, now):
+                fetches.retrieved(db, study.id, now)
                 yield study["uid"]
 
         assert [*retrieved_at(1000, "1")] == ["1"] and [*retrieved_at(2000, "1")] == []

@@ -122,4 +122,4 @@ def test_search_words_that_were_stored_with_strokes_are_found_in_plain_letters(r
         db.executemany("INSERT INTO terms VALUES (?, ?)", [(word, case_id) for word in ("sørensen", "łucja")])
     with closing(Ledger(released.data_dir / "ledger.sqlite")) as ledger, ledger.transaction() as db:
         found = find_cases(db, CaseSearch("Sorensen Łucja"), "ana", after=None, limit=9)
-    assert [each["id"] for each in found] == [case_id]
+    assert [each.id for each in found] == [case_id]

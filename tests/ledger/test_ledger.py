@@ -59,7 +59,7 @@ def analysed(db, view, now, *, uid=None, reason=None):
 
 def is_complete(db, now, traffic=IDLE):
     cases.complete_studies(db, traffic, now, quiet_seconds=60)
-    return any(job["image_id"] is None for job in jobs.next_in_line(db, now, limit=9))
+    return any(job.image_id is None for job in jobs.next_in_line(db, now, limit=9))
 
 
 def report(db, now, kinds=(Kind.REPORT,)):
@@ -117,11 +117,11 @@ def test_a_job_is_claimed_once_and_an_expired_attempt_can_change_nothing(db):
     assert jobs.claim(db, 1, lease_seconds=30, setup=SETUP) is None
     jobs.renew(db, job, 50)
     jobs.expire_leases(db, 49)
-    assert jobs.current(db, job["id"], 1)
+    assert jobs.current(db, job.id, 1)
     jobs.expire_leases(db, 51)
-    assert claim(db, 60)[0]["attempt"] == 2
+    assert claim(db, 60)[0].attempt == 2
     with pytest.raises(jobs.StaleAttemptError):
-        jobs.current(db, job["id"], 1)
+        jobs.current(db, job.id, 1)
 
 
 def test_an_image_that_loses_its_worker_each_time_is_reported_as_failed(db):
@@ -148,7 +148,7 @@ def test_a_view_that_arrives_during_assembly_cancels_it(db):
     job, _ = claim(db, 60)
     analysed(db, "R CC", 61)
     with pytest.raises(jobs.StaleAttemptError):
-        jobs.current(db, job["id"], job["attempt"])
+        jobs.current(db, job.id, job.attempt)
     order = report(db, 121)
     assert (order.revision, len(order.images)) == (1, 2)
 
@@ -165,7 +165,7 @@ def test_sending_a_failed_image_again_replaces_it(db):
 def test_a_restart_of_the_daemon_is_not_held_against_a_job_until_it_looks_like_the_cause(db):
     arrive(db, 0)
     for attempt in range(1, jobs.MAX_RESTARTS + jobs.MAX_FAILURES):
-        assert claim(db, 100 * attempt)[0]["attempt"] == attempt
+        assert claim(db, 100 * attempt)[0].attempt == attempt
         jobs.resume(db, 100 * attempt)
     assert [image.failure for image in report(db, 9000).images] == [Reason.WORKER_LOST]
 

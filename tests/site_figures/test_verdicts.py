@@ -26,7 +26,7 @@ def rows_of(table):
 
 def uncertain(daemon):
     with read_only(daemon.context.spool.ledger) as db:
-        return [case["id"] for case in work_lists.most_uncertain(db, "ana", daemon.clock(), limit=5)]
+        return [case.id for case in work_lists.most_uncertain(db, "ana", daemon.clock(), limit=5)]
 
 
 def kept(daemon):

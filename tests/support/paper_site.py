@@ -97,14 +97,14 @@ class PaperSite(AskableTransport):
     def give_opinion(self, header):
         image = self._image(header)
         query = "INSERT OR IGNORE INTO blind_grades VALUES (?, 'reader', 'Reader', 'GOOD', 0)"
-        self.db.execute(query, (image["id"],))
+        self.db.execute(query, (image.id,))
         if header.exposure == "photo":
-            version = len(reviews.history(self.db, image["case_id"])) + 1
+            version = len(reviews.history(self.db, image.case_id)) + 1
             who = {"account": "surgeon", "reviewer": "Surgeon", "organization": "", "signed_at": datetime.now(UTC)}
             review = Review(
                 version=version, **who, opinion=Opinion(own_grade="GOOD"), pose=Pose(), landmarks=None, grading=None
             )
-            reviews.sign(self.db, image, review, self.now, last_seen_image_id=image["id"])
+            reviews.sign(self.db, image, review, self.now, last_seen_image_id=image.id)
 
     def withdraw(self, patient, *, for_good):
         first = next((each.patient, each.name) for each in self.model.arrivals if each.patient == patient)
@@ -118,7 +118,7 @@ class PaperSite(AskableTransport):
 
     def in_doubt(self):
         found = {patient: self._case(patient) for patient in self.case_ids}
-        return {patient for patient, case in found.items() if case["is_in_doubt"] and case["sends_results"]} & {
+        return {patient for patient, case in found.items() if case.is_in_doubt and case.sends_results} & {
             each.patient for told in self.model.told.values() for each in told.seen
         }
 
@@ -186,7 +186,7 @@ class PaperSite(AskableTransport):
 
     def check_opinions(self):
         for header in self.model.standing():
-            has_one = self.db.execute("SELECT 1 FROM blind_grades WHERE image_id = ?", (self._image(header)["id"],))
+            has_one = self.db.execute("SELECT 1 FROM blind_grades WHERE image_id = ?", (self._image(header).id,))
             assert bool(has_one.fetchone()) == self.model.told[header.exposure].is_judged
 
     def check_erasure(self):
@@ -254,10 +254,10 @@ class PaperSite(AskableTransport):
     def _notify(self, delivery, content, *, is_note):
         if is_note:
             for entry in worklists.retract(self.db, "ris", [each.sop_instance_uid for each in content.rejected]):
-                self.entries.pop(PATIENTS[int(entry["entry_id"])], None)
+                self.entries.pop(PATIENTS[int(entry.entry_id)], None)
         else:
             entry = worklists.show(self.db, "ris", str(PATIENTS.index(content.patient)), "", delivery.result_id)
-            if entry["result_id"] == delivery.result_id:
+            if entry.result_id == delivery.result_id:
                 self.entries[content.patient] = content
 
     def _write(self, content):
@@ -267,7 +267,7 @@ class PaperSite(AskableTransport):
     def _empty_trash(self):
         rows = trash.contents(self.db)
         for row in rows:
-            self.files.pop(row["file"], None)
+            self.files.pop(row.file, None)
         trash.forget(self.db, rows)
 
     def _case(self, patient):
@@ -275,7 +275,7 @@ class PaperSite(AskableTransport):
 
     def _image(self, header):
         (image,) = (
-            i for i in images.of_study(self.db, self.case_ids[header.patient]) if i["sop_instance_uid"] == header.uid
+            i for i in images.of_study(self.db, self.case_ids[header.patient]) if i.sop_instance_uid == header.uid
         )
         return image
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from senod.site_figures.drift import History, watch_marks, watch_noise
+from senod.site_figures.drift import DeviceHistory, watch_marks, watch_noise
 
 EXAMS_A_YEAR = 15_000
 """A busy screening unit: 60 a day on 250 days."""
@@ -23,11 +23,11 @@ def stream(measure, level, count, rng, factor=1):
 
 def alarms(measure, values):
     """Yield the place and the kind of each alarm. After one, the history starts afresh, as in the ledger."""
-    history = History()
+    history = DeviceHistory()
     for place, value in enumerate(values):
         if drift := watch_noise(history, value) if measure == "noise" else watch_marks(history, value, 4):
             yield place, drift
-            history = History()
+            history = DeviceHistory()
 
 
 def false_alarms(measure, level, count, rng):

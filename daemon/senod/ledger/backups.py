@@ -30,7 +30,7 @@ def pause_if_restored(db: Db, *, is_in_backup_folder: bool) -> bool:
 
     What waits in it may have turned out wrong since. Release 0.2.0 marked only the folder of a backup.
     """
-    if not (is_in_backup_folder or db.execute("SELECT 1 FROM sqlite_master WHERE name = 'is_a_backup'").fetchone()):
+    if not (is_in_backup_folder or db.exists("SELECT 1 FROM sqlite_master WHERE name = 'is_a_backup'")):
         return False
     db.execute("DROP TABLE IF EXISTS is_a_backup")
     for table in ("paused", "restored"):

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from senod.errors import SetupError
 from senod.ledger.entries import Entry
@@ -21,7 +21,8 @@ _PATIENCE_MS = 30_000
 _CHECKPOINT_PATIENCE_MS = 50
 """Enough for a page of the console to finish reading. The receiver waits for as long."""
 
-Row = sqlite3.Row
+_Entry = TypeVar("_Entry", bound=Entry)
+_Values = Sequence[Any] | Mapping[str, Any]
 
 
 class Db(sqlite3.Connection):
@@ -30,11 +31,30 @@ class Db(sqlite3.Connection):
     folder: Path
     """The data directory, below which the ledger's files lie."""
 
-    def select(self, kind: type[Entry], query: str, values: Sequence[Any] | Mapping[str, Any] = ()) -> sqlite3.Cursor:
-        """Run a query whose rows are entries of this kind."""
-        cursor = self.execute(query, values)
-        cursor.row_factory = kind
-        return cursor
+    def stream(self, kind: type[_Entry], query: str, values: _Values = ()) -> Iterator[_Entry]:
+        """Run a query, and return its rows one at a time as entries of this kind. No two columns may share a name."""
+        return map(kind, self.execute(query, values))
+
+    def all(self, kind: type[_Entry], query: str, values: _Values = ()) -> list[_Entry]:
+        """Return all the rows of a query."""
+        return list(self.stream(kind, query, values))
+
+    def first(self, kind: type[_Entry], query: str, values: _Values = ()) -> _Entry | None:
+        """Return the first row of a query, if it has one."""
+        return next(self.stream(kind, query, values), None)
+
+    def one(self, kind: type[_Entry], query: str, values: _Values = ()) -> _Entry:
+        """Return the row of a query that has exactly one."""
+        (entry,) = self.stream(kind, query, values)
+        return entry
+
+    def get(self, kind: type[_Entry], entry_id: int | str) -> _Entry:
+        """Return the case, image or result with an ID that the ledger itself has named."""
+        return self.one(kind, f"SELECT * FROM {kind.TABLE} WHERE id = ?", (entry_id,))
+
+    def exists(self, query: str, values: _Values = ()) -> bool:
+        """Return whether a query finds a row."""
+        return self.execute(query, values).fetchone() is not None
 
 
 class Ledger:
@@ -122,7 +142,7 @@ def _connect(uri: str, folder: Path) -> Db:
     db = sqlite3.connect(
         uri, uri=True, factory=Db, isolation_level=None, check_same_thread=False, timeout=_PATIENCE_MS / 1000
     )
-    db.row_factory, db.folder = Row, folder
+    db.row_factory, db.folder = sqlite3.Row, folder
     return db
 
 

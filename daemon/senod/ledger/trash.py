@@ -2,8 +2,8 @@
 
 import sqlite3
 
-from senod.ledger.database import Db, Row
-from senod.ledger.entries import TrashEntry
+from senod.ledger.database import Db
+from senod.ledger.entries import ClaimEntry, TrashEntry
 
 NOT_JUDGED = "NOT EXISTS (SELECT 1 FROM kept_images WHERE image_id = images.id)"
 """The condition that an image is not kept for a reader's verdicts."""
@@ -26,12 +26,12 @@ def preview_of(db: Db, image_id: int) -> None:
         add(db, *files)
 
 
-def claim(db: Db, claim: Row) -> None:
+def claim(db: Db, claim: ClaimEntry) -> None:
     """Give up a claim's file, unless an image shows it."""
     query = "SELECT 1 FROM images WHERE file = ?"
-    if not db.execute(query, (claim["file"],)).fetchone():
-        add(db, claim["file"])
-        db.execute("UPDATE claims SET file = NULL WHERE id = ?", (claim["id"],))
+    if not db.exists(query, (claim.file,)):
+        add(db, claim.file)
+        db.execute("UPDATE claims SET file = NULL WHERE id = ?", (claim.id,))
 
 
 def pixels_of(db: Db, case_id: str) -> None:
@@ -56,19 +56,19 @@ def pixels_of(db: Db, case_id: str) -> None:
 
 def contents(db: Db) -> list[TrashEntry]:
     """Return what is to be deleted or rewritten. Deletions come first, to make room for the rewrites."""
-    return db.select(TrashEntry, "SELECT * FROM trash ORDER BY keeps_findings, id").fetchall()
+    return db.all(TrashEntry, "SELECT * FROM trash ORDER BY keeps_findings, id")
 
 
 def forget(db: Db, rows: list[TrashEntry]) -> None:
     """Take files off the list, once they are dealt with."""
-    db.executemany("DELETE FROM trash WHERE id = ?", [(row["id"],) for row in rows])
+    db.executemany("DELETE FROM trash WHERE id = ?", [(row.id,) for row in rows])
 
 
 def is_known(db: Db, file: str) -> bool:
     """Return whether the ledger names this file, to keep or to delete."""
     places = [*places_of_files(db), ("trash", "file")]
     query = " UNION ALL ".join(f"SELECT 1 FROM {table} WHERE {column} = :file" for table, column in places)
-    return db.execute(query, {"file": file}).fetchone() is not None
+    return db.exists(query, {"file": file})
 
 
 def places_of_files(db: sqlite3.Connection) -> list[tuple[str, str]]:

@@ -220,7 +220,7 @@ def _delivery(db: Db, row: ResultState) -> Report:
         for each in case_queries.acknowledgements(db, row.id, row.destination)
     ]
     moments = {"created_at": _moment(row.created_at), "delivered_at": _moment(row.delivered_at)}
-    return {**row, **_why(row.reason), **moments, "acknowledgements": times}
+    return {**vars(row), **_why(row.reason), **moments, "acknowledgements": times}
 
 
 def _to_delete(result: WrongResult) -> Report:

@@ -68,7 +68,7 @@ def _visits(user: UserRequest, scope: Scope) -> Visits:
         if not chunk:
             return
         yield from ((case, views) for case, views in chunk if scope == "all" or any(each.signed for each in views))
-        after = cases[-1]["place"]
+        after = cases[-1].place
 
 
 def _measures(visits: Visits) -> Iterator[Cells]:

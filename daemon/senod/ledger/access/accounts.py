@@ -1,5 +1,6 @@
 """The console's named accounts."""
 
+import sqlite3
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -7,7 +8,7 @@ from pydantic import BaseModel, Field
 
 from senod.errors import SetupError
 from senod.ledger.access.roles import Role
-from senod.ledger.database import Db, Row
+from senod.ledger.database import Db
 
 
 @dataclass(frozen=True)
@@ -65,5 +66,5 @@ def carry_out(db: Db, order: AccountOrder) -> str:
     return "changed"
 
 
-def _account(row: Row) -> Account:
+def _account(row: sqlite3.Row) -> Account:
     return Account(row["name"], row["full_name"], frozenset(map(Role, row["roles"].split())), row["password_hash"])

@@ -57,7 +57,7 @@ def recent_accounts(db: Db, case_id: str, action: str, now: float) -> set[str]:
 
 def of_case(db: Db, case_id: str) -> list[AuditEntry]:
     """Return all entries about a case, the oldest first."""
-    return db.select(AuditEntry, "SELECT * FROM actions WHERE case_id = ? ORDER BY id", (case_id,)).fetchall()
+    return db.all(AuditEntry, "SELECT * FROM actions WHERE case_id = ? ORDER BY id", (case_id,))
 
 
 def latest(db: Db, wanted: Filter, *, before_id: int, limit: int) -> list[AuditEntry]:
@@ -71,4 +71,4 @@ def latest(db: Db, wanted: Filter, *, before_id: int, limit: int) -> list[AuditE
         conditions.append(f"case_id IN (SELECT id FROM cases WHERE {matches})")
         values += bounds
     query = f"SELECT * FROM actions WHERE {' AND '.join(conditions)} ORDER BY id DESC LIMIT ?"
-    return db.select(AuditEntry, query, (*values, limit)).fetchall()
+    return db.all(AuditEntry, query, (*values, limit))

@@ -30,10 +30,10 @@ def progress(db: Db, fetch: FetchEntry) -> Progress:
     """Return where a fetch stands."""
     query = "SELECT state, count(*) FROM {} WHERE fetch_id = ? GROUP BY state"
     queries, studies = (
-        Counter(dict(map(tuple, db.execute(query.format(table), (fetch["id"],)))))
+        Counter(dict(map(tuple, db.execute(query.format(table), (fetch.id,)))))
         for table in ("fetch_queries", "fetch_studies")
     )
-    return Progress(fetch, queries, studies, held(db, fetch["id"], "in_progress"), held(db, fetch["id"], "undelivered"))
+    return Progress(fetch, queries, studies, held(db, fetch.id, "in_progress"), held(db, fetch.id, "undelivered"))
 
 
 def held(db: Db, fetch_id: int, hold: str) -> int:
@@ -49,18 +49,17 @@ def is_delivery_moving(db: Db, fetch_id: int) -> bool:
                 WHERE expired_at IS NULL AND hold = 'undelivered' AND +deliveries.state = 'waiting' AND {_OF_FETCH}
                 AND destination NOT IN paused GROUP BY destination
                 HAVING NOT total(deliveries.reason != 'awaiting_commitment')"""
-    return db.execute(query, {"id": fetch_id}).fetchone() is not None
+    return db.exists(query, {"id": fetch_id})
 
 
 def by_key(db: Db, key: str) -> FetchEntry | None:
     """Return the fetch of an order."""
-    fetch: FetchEntry | None = db.select(FetchEntry, "SELECT * FROM fetches WHERE key = ?", (key,)).fetchone()
-    return fetch
+    return db.first(FetchEntry, "SELECT * FROM fetches WHERE key = ?", (key,))
 
 
 def current(db: Db) -> list[FetchEntry]:
     """Return the polls, and the fetches that are not done."""
-    return db.select(FetchEntry, "SELECT * FROM fetches WHERE is_poll OR state != 'done' ORDER BY id").fetchall()
+    return db.all(FetchEntry, "SELECT * FROM fetches WHERE is_poll OR state != 'done' ORDER BY id")
 
 
 def failure_reasons(db: Db, fetch_id: int) -> dict[str, int]:
@@ -73,7 +72,7 @@ def unanswered(db: Db, fetch_id: int) -> list[FetchQuery]:
     """Return the queries that failed, and the accession numbers, by their `number`, that matched nothing."""
     query = """SELECT * FROM fetch_queries WHERE fetch_id = ?
                AND (state = 'failed' OR (state = 'empty' AND first_day IS NULL)) ORDER BY number"""
-    return db.select(FetchQuery, query, (fetch_id,)).fetchall()
+    return db.all(FetchQuery, query, (fetch_id,))
 
 
 def with_images(db: Db, fetch_id: int) -> Iterator[tuple[CaseEntry, list[ImageEntry]]]:
@@ -81,7 +80,7 @@ def with_images(db: Db, fetch_id: int) -> Iterator[tuple[CaseEntry, list[ImageEn
     query = f"SELECT id FROM cases WHERE {_OF_FETCH} ORDER BY study_date, accession, id"
     for (case_id,) in db.execute(query, {"id": fetch_id}):
         if members := images.of_study(db, case_id):
-            yield db.select(CaseEntry, "SELECT * FROM cases WHERE id = ?", (case_id,)).fetchone(), members
+            yield db.get(CaseEntry, case_id), members
 
 
 def note_whole(db: Db, study_id: int, now: float) -> None:

@@ -9,7 +9,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from senod.ledger.database import Db, Row
+from senod.ledger.database import Db
 from senod.ledger.database import key_of as key_of
 from senod.ledger.entries import FetchEntry, FetchQuery, FetchStudy
 from senod.settings.archives import Hours
@@ -63,19 +63,20 @@ def start(db: Db, order: FetchOrder, today: date, now: float) -> None:
 
 def start_poll(db: Db, archive: str, days: tuple[date, date], now: float) -> None:
     """Have these days listed, and any since the last poll. Forget the studies that no poll will list again."""
-    poll = db.execute(
+    poll = db.one(
+        FetchEntry,
         """INSERT INTO fetches (key, archive, is_sent, is_poll, started_at) VALUES (?, ?, 1, 1, ?)
            ON CONFLICT DO UPDATE SET state = 'running' RETURNING *""",
         (f"{_POLL} {archive}", archive, now),
-    ).fetchone()
-    if db.execute("SELECT 1 FROM fetch_queries WHERE fetch_id = ? AND state = 'waiting'", (poll["id"],)).fetchone():
+    )
+    if db.exists("SELECT 1 FROM fetch_queries WHERE fetch_id = ? AND state = 'waiting'", (poll.id,)):
         return
     query = "SELECT min(first_day) FROM fetch_queries WHERE fetch_id = ? AND state = 'failed'"
-    owed = filter(None, (poll["polled_from"], db.execute(query, (poll["id"],)).fetchone()[0]))
+    owed = filter(None, (poll.polled_from, db.execute(query, (poll.id,)).fetchone()[0]))
     first = min([days[0], *map(date.fromisoformat, owed)])
-    db.execute("UPDATE fetches SET polled_from = ? WHERE id = ?", (str(days[0]), poll["id"]))
-    db.execute("DELETE FROM fetch_studies WHERE fetch_id = ? AND day < ? AND uid IS NULL", (poll["id"], str(first)))
-    _ask(db, poll["id"], (first, days[1]), [])
+    db.execute("UPDATE fetches SET polled_from = ? WHERE id = ?", (str(days[0]), poll.id))
+    db.execute("DELETE FROM fetch_studies WHERE fetch_id = ? AND day < ? AND uid IS NULL", (poll.id, str(first)))
+    _ask(db, poll.id, (first, days[1]), [])
 
 
 def stop(db: Db, key: str, reason: str | None = None) -> bool:
@@ -91,7 +92,7 @@ def stop(db: Db, key: str, reason: str | None = None) -> bool:
 def running(db: Db, archive: str) -> list[FetchEntry]:
     """Return the fetches of an archive that have work left. Its poll comes first, since that is fresh work."""
     query = "SELECT * FROM fetches WHERE archive = ? AND state = 'running' ORDER BY is_poll DESC, id"
-    return db.select(FetchEntry, query, (archive,)).fetchall()
+    return db.all(FetchEntry, query, (archive,))
 
 
 def waiting(db: Db) -> dict[str, int]:
@@ -104,18 +105,18 @@ def waiting(db: Db) -> dict[str, int]:
 def next_query(db: Db, fetch_id: int, now: float) -> FetchQuery | None:
     """Return the next range of days or accession number that is due to be listed."""
     query = f"SELECT * FROM fetch_queries WHERE fetch_id = :id AND {_DUE} ORDER BY attempts, id LIMIT 1"
-    row: FetchQuery | None = db.select(FetchQuery, query, {"id": fetch_id, "now": now}).fetchone()
-    return row
+    return db.first(FetchQuery, query, {"id": fetch_id, "now": now})
 
 
 def next_study(db: Db, fetch_id: int, now: float) -> FetchStudy | None:
     """Return the next study that is due. New ones come first, then known ones, then those that have failed."""
     query = f"SELECT * FROM fetch_studies WHERE fetch_id = :id AND {_DUE} ORDER BY attempts, retrieved_at, id LIMIT 1"
-    row: FetchStudy | None = db.select(FetchStudy, query, {"id": fetch_id, "now": now}).fetchone()
-    return row
+    return db.first(FetchStudy, query, {"id": fetch_id, "now": now})
 
 
-def add_studies(db: Db, fetch: Row, studies: Iterable[tuple[str, date | None, int | None, str]], now: float) -> None:
+def add_studies(
+    db: Db, fetch: FetchEntry, studies: Iterable[tuple[str, date | None, int | None, str]], now: float
+) -> None:
     """Enter studies by UID, day, number of objects and details. One that failed or may have changed waits again."""
     db.executemany(
         f"""INSERT INTO fetch_studies (fetch_id, key, uid, day, instances, details) VALUES (?, ?, ?, ?, ?, ?)
@@ -124,7 +125,7 @@ def add_studies(db: Db, fetch: Row, studies: Iterable[tuple[str, date | None, in
             WHERE state = 'failed' OR instances IS NOT excluded.instances OR details != excluded.details
                 OR (? AND (instances IS NULL OR abs(? - retrieved_at) > {RELIST_SECONDS}))""",
         [
-            (fetch["id"], key_of(uid), uid, day and str(day), count, key_of(uid + details), fetch["is_poll"], now)
+            (fetch.id, key_of(uid), uid, day and str(day), count, key_of(uid + details), fetch.is_poll, now)
             for uid, day, count, details in studies
         ],
     )
@@ -166,14 +167,14 @@ def retrieved(db: Db, study_id: int, now: float) -> None:
     )
 
 
-def postpone(db: Db, row: Row, reason: str, now: float) -> bool:
+def postpone(db: Db, task: FetchQuery | FetchStudy, reason: str, now: float) -> bool:
     """Note that an attempt at a query or a study has failed, and return whether it was the last."""
-    table, secret = ("fetch_studies", "uid") if "uid" in row.keys() else ("fetch_queries", "accession")  # noqa: SIM118
-    is_last: bool = (row["attempts"] + 1) % ATTEMPTS == 0
+    table, secret = ("fetch_studies", "uid") if isinstance(task, FetchStudy) else ("fetch_queries", "accession")
+    is_last = (task.attempts + 1) % ATTEMPTS == 0
     db.execute(
         f"""UPDATE {table} SET attempts = attempts + 1, reason = :reason, due_at = :due_at,
                 state = iif(:is_last, 'failed', state), {secret} = iif(:is_last, NULL, {secret}) WHERE id = :id""",
-        {"id": row["id"], "reason": reason, "due_at": now + RETRY_SECONDS, "is_last": is_last},
+        {"id": task.id, "reason": reason, "due_at": now + RETRY_SECONDS, "is_last": is_last},
     )
     return is_last
 
@@ -204,7 +205,7 @@ def finish_if_done(db: Db, fetch_id: int) -> bool:
                AND NOT EXISTS (SELECT 1 FROM fetch_studies WHERE fetch_id = :id AND state = 'waiting')"""
     is_done = bool(db.execute(query, {"id": fetch_id}).rowcount)
     query = "SELECT 1 FROM fetch_queries WHERE fetch_id = ? AND state = 'failed'"
-    if is_done and not db.execute(query, (fetch_id,)).fetchone():
+    if is_done and not db.exists(query, (fetch_id,)):
         db.execute("DELETE FROM fetch_studies WHERE fetch_id = ? AND instances = ?", (fetch_id, _NOT_LISTED))
     return is_done
 

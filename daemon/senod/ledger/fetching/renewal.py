@@ -1,7 +1,7 @@
 """Have a fetch give the results of today's model, for images that an earlier one has searched."""
 
 from senod.ledger.database import Db
-from senod.ledger.entries import ImageEntry
+from senod.ledger.entries import CaseEntry, ImageEntry
 from senod.ledger.fetching.fetches import key_of
 from senod.ledger.reading import stored_mammograms
 from senod.ledger.studies import images
@@ -13,25 +13,25 @@ def up_to_date(db: Db, study_id: int, model: str | None) -> set[str]:
     query = "SELECT DISTINCT case_id FROM fetch_images WHERE study_id = ? AND case_id IS NOT NULL"
     keys: set[str] = set()
     for (case_id,) in db.execute(query, (study_id,)).fetchall():
-        outdated = {image["id"] for image in _outdated(db, case_id, model)}
+        outdated = {image.id for image in _outdated(db, case_id, model)}
         held = [*images.of_study(db, case_id), *images.dropped(db, case_id)]
-        keys |= {key_of(image["sop_instance_uid"]) for image in held if image["id"] not in outdated}
+        keys |= {key_of(image.sop_instance_uid) for image in held if image.id not in outdated}
     return keys
 
 
 def image_to_renew(db: Db, case_id: str, digest: str, model: str | None, *, may_send: bool) -> ImageEntry | None:
     """Return the case's image with these bytes, if it is to be searched again. A live one is only for sending."""
-    case = db.execute("SELECT * FROM cases WHERE id = ?", (case_id,)).fetchone()
-    if case["is_in_doubt"] or (case["sends_results"] and not may_send):
+    case = db.get(CaseEntry, case_id)
+    if case.is_in_doubt or (case.sends_results and not may_send):
         return None
-    return next((image for image in _outdated(db, case_id, model) if image["digest"] == digest), None)
+    return next((image for image in _outdated(db, case_id, model) if image.digest == digest), None)
 
 
 def renew(db: Db, image: ImageEntry, file: str, now: float) -> None:
     """Have an image searched again from `file`, which is its own, or a new one with its bytes if that has expired."""
-    db.execute("UPDATE claims SET file = ? WHERE id = ?", (file, image["claim_id"]))
-    db.execute("UPDATE images SET file = ?, is_bulk = 1 WHERE id = ?", (file, image["id"]))
-    reanalysis.begin(db, image["case_id"], [images.find(db, image["id"])], now)
+    db.execute("UPDATE claims SET file = ? WHERE id = ?", (file, image.claim_id))
+    db.execute("UPDATE images SET file = ?, is_bulk = 1 WHERE id = ?", (file, image.id))
+    reanalysis.begin(db, image.case_id, [db.get(ImageEntry, image.id)], now)
 
 
 def _outdated(db: Db, case_id: str, model: str | None) -> list[ImageEntry]:
@@ -39,6 +39,6 @@ def _outdated(db: Db, case_id: str, model: str | None) -> list[ImageEntry]:
     outdated = []
     for mammogram in stored_mammograms.of_case(db, case_id):
         searched = mammogram.summary and mammogram.summary.searched
-        if searched.model != model if searched else mammogram.image["state"] == "analysed":
+        if searched.model != model if searched else mammogram.image.state == "analysed":
             outdated.append(mammogram.image)
     return outdated

@@ -1,6 +1,6 @@
 """The cases and images that the console's pages list."""
 
-from senod.ledger.database import Db, Row
+from senod.ledger.database import Db
 from senod.ledger.entries import CaseEntry, ImageEntry
 from senod.ledger.studies import images
 from senod_workers.aesthetics.spec import AESTHETICS
@@ -9,45 +9,37 @@ from senod_workers.aesthetics.spec import AESTHETICS
 def with_photographs(db: Db, *, after: int, limit: int) -> list[CaseEntry]:
     """Return the cases that have photographs, the oldest first, each with its `place` in that order."""
     query = "SELECT rowid AS place, * FROM cases WHERE has_photographs AND rowid > ? ORDER BY rowid LIMIT ?"
-    return db.select(CaseEntry, query, (after, limit)).fetchall()
+    return db.all(CaseEntry, query, (after, limit))
 
 
 def find_case(db: Db, case_id: str) -> CaseEntry | None:
     """Return the case with this ID."""
-    case: CaseEntry | None = db.select(CaseEntry, "SELECT * FROM cases WHERE id = ?", (case_id,)).fetchone()
-    return case
+    return db.first(CaseEntry, "SELECT * FROM cases WHERE id = ?", (case_id,))
 
 
 def case_of(db: Db, case_id: str) -> CaseEntry:
     """Return a case that the ledger itself has named."""
-    case = find_case(db, case_id)
-    assert case is not None
-    return case
+    return db.get(CaseEntry, case_id)
 
 
 def find_image(db: Db, case_id: str, image_id: int) -> ImageEntry | None:
     """Return the image with this ID, if it belongs to the case."""
-    image: ImageEntry | None = db.select(
-        ImageEntry, "SELECT * FROM images WHERE id = ? AND case_id = ?", (image_id, case_id)
-    ).fetchone()
-    return image
+    return db.first(ImageEntry, "SELECT * FROM images WHERE id = ? AND case_id = ?", (image_id, case_id))
 
 
 def study_images(db: Db, case_id: str) -> list[ImageEntry]:
     """Return the images that make up a study, in the order of arrival, whether or not their pixels are still kept."""
-    return db.select(
-        ImageEntry, f"SELECT * FROM images WHERE case_id = ? AND {images.IN_STUDY} ORDER BY id", (case_id,)
-    ).fetchall()
+    return db.all(ImageEntry, f"SELECT * FROM images WHERE case_id = ? AND {images.IN_STUDY} ORDER BY id", (case_id,))
 
 
 def photographs(db: Db, case_id: str) -> list[ImageEntry]:
     """Return those of `study_images` that are photographs."""
-    return [image for image in study_images(db, case_id) if image["topic"] == AESTHETICS]
+    return [image for image in study_images(db, case_id) if image.topic == AESTHETICS]
 
 
-def patient_key(case: Row) -> tuple[str, str]:
+def patient_key(case: CaseEntry) -> tuple[str, str]:
     """Return what all of one patient's cases share, for statistics by patient. A name stands in for a missing ID."""
-    return case["patient_id"] or case["patient_name"] or case["id"], case["issuer"]
+    return case.patient_id or case.patient_name or case.id, case.issuer
 
 
 def count_troubled(db: Db) -> int:

@@ -29,18 +29,18 @@ GROUP BY destination, case_id, deliveries.reason"""
 
 def latest_cases(db: Db, limit: int) -> list[CaseEntry]:
     """Return the cases that last received something, the latest first."""
-    return db.select(CaseEntry, "SELECT * FROM cases ORDER BY last_received_at DESC LIMIT ?", (limit,)).fetchall()
+    return db.all(CaseEntry, "SELECT * FROM cases ORDER BY last_received_at DESC LIMIT ?", (limit,))
 
 
 def named_cases(db: Db, asked: str) -> list[CaseEntry]:
     """Return the case with this ID, or each with this accession number."""
     query = "SELECT * FROM cases WHERE id = :asked OR accession = :asked ORDER BY created_at"
-    return db.select(CaseEntry, query, {"asked": asked}).fetchall()
+    return db.all(CaseEntry, query, {"asked": asked})
 
 
 def latest_failures(db: Db, limit: int) -> list[FailureEntry]:
     """Return what has failed or is in conflict and has not been dismissed, the latest first."""
-    return db.select(FailureEntry, f"{_FAILURES} ORDER BY time DESC LIMIT ?", (limit,)).fetchall()
+    return db.all(FailureEntry, f"{_FAILURES} ORDER BY time DESC LIMIT ?", (limit,))
 
 
 def count_failures(db: Db) -> int:
@@ -50,14 +50,14 @@ def count_failures(db: Db) -> int:
 
 def all_images(db: Db, case_id: str) -> list[ImageEntry]:
     """Return a case's images, in its study or dropped, and the claims that do not hold. Those have no `id`."""
-    return db.select(
+    return db.all(
         ImageEntry,
         """SELECT id, topic, view, state, reason, findings, is_kept, claim_id, received_at
            FROM images WHERE case_id = ?1 AND +state != 'replaced'
            UNION ALL SELECT NULL, NULL, view, state, reason, NULL, 0, id, received_at
            FROM claims WHERE case_id = ?1 AND +state IS NOT NULL ORDER BY claim_id NULLS LAST, id""",
         (case_id,),
-    ).fetchall()
+    )
 
 
 def count_results(db: Db, case_id: str) -> tuple[int, int, int]:
@@ -73,23 +73,23 @@ def count_results(db: Db, case_id: str) -> tuple[int, int, int]:
 
 def results_and_deliveries(db: Db, case_id: str) -> list[ResultState]:
     """Return a row for each result and destination. A result that no destination takes has one row."""
-    return db.select(
+    return db.all(
         ResultState,
         """SELECT results.id, revision, kind, topic, is_signed, sop_instance_uid, created_at, wrong_because,
                destination, state, attempts, reason, comment, delivered_at
            FROM results LEFT JOIN deliveries ON result_id = results.id WHERE case_id = ? ORDER BY results.id""",
         (case_id,),
-    ).fetchall()
+    )
 
 
 def acknowledgements(db: Db, result_id: int, destination: str | None) -> list[Acknowledgement]:
     """Return each time that a destination took a result, oldest first."""
     query = "SELECT * FROM acknowledgements WHERE result_id = ? AND +destination = ? ORDER BY rowid"
-    return db.select(Acknowledgement, query, (result_id, destination)).fetchall()
+    return db.all(Acknowledgement, query, (result_id, destination))
 
 
 def exams_between(db: Db, first: date, last: date) -> Iterator[CaseEntry]:
     """Yield the cases of the exams of these days, the earliest first."""
     query = """SELECT cases.* FROM exams CROSS JOIN cases ON id = case_id WHERE day BETWEEN ? AND ?
                ORDER BY day, cases.rowid"""
-    yield from db.select(CaseEntry, query, (str(first), str(last)))
+    yield from db.stream(CaseEntry, query, (str(first), str(last)))

@@ -73,12 +73,12 @@ def watch(db: Db, device: str, searches: Sequence[Searched], now: float) -> None
 def alerting(db: Db, now: float) -> list[DriftEntry]:
     """Return the recent drifts that nobody has acknowledged, the oldest first."""
     query = "SELECT * FROM drifts WHERE time > ? AND NOT is_acknowledged ORDER BY time"
-    return db.select(DriftEntry, query, (now - ALERT_DAYS * 86_400,)).fetchall()
+    return db.all(DriftEntry, query, (now - ALERT_DAYS * 86_400,))
 
 
 def latest_drifts(db: Db, *, limit: int) -> list[DriftEntry]:
     """Return the last drifts, the latest first."""
-    return db.select(DriftEntry, "SELECT * FROM drifts WHERE time > 0 ORDER BY time DESC LIMIT ?", (limit,)).fetchall()
+    return db.all(DriftEntry, "SELECT * FROM drifts WHERE time > 0 ORDER BY time DESC LIMIT ?", (limit,))
 
 
 def acknowledge(db: Db, drift_id: int) -> bool:

@@ -2,12 +2,14 @@
 
 import json
 import secrets
+import sqlite3
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from senod.ledger.database import Db, Row
+from senod.ledger.database import Db
+from senod.ledger.entries import CaseEntry, ImageEntry
 from senod.ledger.reading import devices, stored_mammograms
 from senod.ledger.reading.stored_mammograms import StoredMammogram
 from senod.reasons import Hold
@@ -33,8 +35,8 @@ class ListedExam:
 
 def refresh(db: Db, case_id: str, now: float) -> None:
     """Work out the case's row again, and move the totals by the difference. A case in progress keeps its old row."""
-    case = db.execute("SELECT * FROM cases WHERE id = ?", (case_id,)).fetchone()
-    if case is None or case["state"] not in ("closed", "failed", "withdrawn"):
+    case = db.first(CaseEntry, "SELECT * FROM cases WHERE id = ?", (case_id,))
+    if case is None or case.state not in ("closed", "failed", "withdrawn"):
         return
     old = db.execute("SELECT * FROM exams WHERE case_id = ?", (case_id,)).fetchone()
     mammograms = stored_mammograms.of_case(db, case_id)
@@ -46,7 +48,7 @@ def refresh(db: Db, case_id: str, now: float) -> None:
         db.execute("DELETE FROM exams WHERE case_id = ?", (case_id,))
     if new:
         enter(db, new)
-        if old is None and not any(mammogram.image["is_bulk"] for mammogram in mammograms):
+        if old is None and not any(mammogram.image.is_bulk for mammogram in mammograms):
             devices.watch(db, str(new["device"]), [each.searched for each in mammograms if each.searched], now)
 
 
@@ -88,30 +90,30 @@ def find(db: Db, case_id: str) -> ListedExam | None:
     )
 
 
-def _can_be_counted(case: Row, mammograms: list[StoredMammogram]) -> bool:
+def _can_be_counted(case: CaseEntry, mammograms: list[StoredMammogram]) -> bool:
     """Return whether the case belongs in the site's figures.
 
     An unreadable photograph is no exam, and a search by release 0.1.0 left nothing to count.
     """
-    is_exam = case["has_mammograms"] or not case["has_photographs"]
-    return bool(is_exam and mammograms and all(m.summary or m.image["state"] != "analysed" for m in mammograms))
+    is_exam = case.has_mammograms or not case.has_photographs
+    return bool(is_exam and mammograms and all(m.summary or m.image.state != "analysed" for m in mammograms))
 
 
-def _row(case: Row, mammograms: list[StoredMammogram], old: Row | None, now: float) -> dict[str, object]:
+def _row(case: CaseEntry, mammograms: list[StoredMammogram], old: sqlite3.Row | None, now: float) -> dict[str, object]:
     searched = [mammogram for mammogram in mammograms if mammogram.searched]
     readings = stored_mammograms.readings_of(searched)
-    with_pixels = [mammogram.judged for mammogram in searched if mammogram.judged and mammogram.image["file"]]
+    with_pixels = [mammogram.judged for mammogram in searched if mammogram.judged and mammogram.image.file]
     named = Counter(mammogram.summary.device for mammogram in mammograms if mammogram.summary)
     is_sampled, turnaround_s = bool(old and old["is_sampled"]), old["turnaround_s"] if old else None
-    is_finished = case["state"] == "closed" and case["hold"] not in (Hold.IN_PROGRESS, Hold.UNDELIVERED, Hold.CONFLICT)
-    if turnaround_s is None and is_finished and searched and not any(m.image["is_bulk"] for m in searched):
-        turnaround_s = max(0.0, now - case["last_received_at"])
-    unsearched = [_why_unsearched(each.image) for each in mammograms if each.image["state"] != "analysed"]
+    is_finished = case.state == "closed" and case.hold not in (Hold.IN_PROGRESS, Hold.UNDELIVERED, Hold.CONFLICT)
+    if turnaround_s is None and is_finished and searched and not any(m.image.is_bulk for m in searched):
+        turnaround_s = max(0.0, now - case.last_received_at)
+    unsearched = [_why_unsearched(each.image) for each in mammograms if each.image.state != "analysed"]
     counted = exam_counts.count_exam(readings, unsearched, turnaround_s, is_sampled=is_sampled)
     return {
-        "case_id": case["id"],
+        "case_id": case.id,
         "device": next((device for device, _ in named.most_common() if device), UNKNOWN_DEVICE),
-        "day": case["study_date"] or f"{datetime.fromtimestamp(case['created_at'], UTC).astimezone():%Y-%m-%d}",
+        "day": case.study_date or f"{datetime.fromtimestamp(case.created_at, UTC).astimezone():%Y-%m-%d}",
         "counts": json.dumps(counted),
         "marks": counted.get("marks", 0) if searched else None,
         "score": exam_counts.score_of(readings.images),
@@ -128,7 +130,7 @@ def _row(case: Row, mammograms: list[StoredMammogram], old: Row | None, now: flo
     }
 
 
-def _why_unsearched(image: Row) -> str:
+def _why_unsearched(image: ImageEntry) -> str:
     """Return the name under which the figures count an image that was not searched."""
-    reason = json.loads(image["unsearched"])["reason"] if image["unsearched"] else image["reason"]
-    return f"{'failed' if image['state'] == 'failed' else 'skipped'}:{reason}"
+    reason = json.loads(image.unsearched)["reason"] if image.unsearched else image.reason
+    return f"{'failed' if image.state == 'failed' else 'skipped'}:{reason}"

@@ -83,7 +83,7 @@ def fill_sample(db: Db, reader: str, now: float, *, size: int) -> None:
     """
     missing = size - len(unread_sample(db, reader, now, limit=size))
     for case in _in_order_of_lot(db, ("is_sampled = 0", []), missing):
-        exams.add_to_sample(db, case["id"], now)
+        exams.add_to_sample(db, case.id, now)
 
 
 def unread_sample(db: Db, reader: str, now: float, *, limit: int) -> list[CaseEntry]:
@@ -93,12 +93,12 @@ def unread_sample(db: Db, reader: str, now: float, *, limit: int) -> list[CaseEn
 
 def most_uncertain(db: Db, reader: str, now: float, *, limit: int) -> list[CaseEntry]:
     """Return the cases outside the sample whose unjudged marks the model is least sure of, but for other readers'."""
-    return db.select(
+    return db.all(
         CaseEntry,
         f"""SELECT cases.*, device FROM exams INDEXED BY exams_by_doubt CROSS JOIN cases ON cases.id = case_id
             WHERE doubt > 0 AND NOT is_sampled AND {_IS_FREE} ORDER BY doubt DESC LIMIT ?""",
         (reader, now - OPEN_SECONDS, limit),
-    ).fetchall()
+    )
 
 
 def go_to(db: Db, reader: str, case_id: str, now: float) -> None:
@@ -155,33 +155,33 @@ def _in_order(
     comes_later: _Condition = ("(score, case_id) < (?, ?)", [score, case_id])
     where, parameters = _joined([*conditions, comes_later, ("day BETWEEN ? AND ?", _days(search))])
     index = "exams_by_day" if search.first else "exams_by_score"
-    scored = db.select(
+    scored = db.all(
         CaseEntry,
         f"""SELECT cases.rowid AS place, cases.* FROM exams INDEXED BY {index} CROSS JOIN cases ON id = case_id
             WHERE {where} ORDER BY score DESC, case_id DESC LIMIT ?""",
         (*parameters, limit),
-    ).fetchall()
+    )
     return scored + _newest_first(db, [*conditions, has_no_score], None, limit - len(scored))
 
 
 def _newest_first(db: Db, conditions: list[_Condition], after: int | None, limit: int) -> list[CaseEntry]:
     where, parameters = _joined(conditions if after is None else [*conditions, ("rowid < ?", [after])])
-    return db.select(
+    return db.all(
         CaseEntry,
         f"""SELECT rowid AS place, * FROM cases WHERE rowid IN (
                 SELECT rowid FROM cases WHERE {where} ORDER BY rowid DESC LIMIT ?) ORDER BY rowid DESC""",
         (*parameters, limit),
-    ).fetchall()
+    )
 
 
 def _in_order_of_lot(db: Db, condition: _Condition, limit: int) -> list[CaseEntry]:
     where, parameters = condition
-    return db.select(
+    return db.all(
         CaseEntry,
         f"""SELECT cases.*, device FROM exams INDEXED BY exams_to_draw CROSS JOIN cases ON cases.id = case_id
             WHERE can_be_read AND NOT (is_sampled AND is_read) AND {where} ORDER BY draw LIMIT ?""",
         (*parameters, limit),
-    ).fetchall()
+    )
 
 
 def _joined(conditions: list[_Condition]) -> _Condition:

@@ -6,7 +6,8 @@ Only an acknowledgement, an operator or a retraction takes one out of it.
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from senod.ledger.database import Db, Row
+from senod.ledger.database import Db
+from senod.ledger.entries import StoredResult
 from senod.ledger.results.notes import DELAYS_NOTES, NOTE
 from senod.ledger.studies import images
 from senod.settings.destinations import Destination
@@ -60,25 +61,27 @@ class Delivery:
 
 def routes(db: Db, case_id: str, destinations: Sequence[Destination]) -> list[Destination]:
     """Return the destinations that serve a sender of this study."""
-    senders = {image["sender"] for image in (*images.of_study(db, case_id), *images.dropped(db, case_id))}
+    senders = {image.sender for image in (*images.of_study(db, case_id), *images.dropped(db, case_id))}
     return [destination for destination in destinations if destination.serves(senders)]
 
 
-def enqueue(db: Db, results: Sequence[Row], destinations: Sequence[Destination], now: float, *, is_bulk: bool) -> int:
+def enqueue(
+    db: Db, results: Sequence[StoredResult], destinations: Sequence[Destination], now: float, *, is_bulk: bool
+) -> int:
     """Queue each result of a case, again if need be, for the destinations that take it. Return how many were queued."""
     count = 0
     for destination in destinations:
-        taken = [r for r in results if destination.takes(r["kind"], r["topic"], is_signed=r["is_signed"])]
+        taken = [r for r in results if destination.takes(r.kind, r.topic, is_signed=r.is_signed)]
         if taken:
-            values = {"case_id": taken[0]["case_id"], "destination": destination.name, "is_bulk": is_bulk, "now": now}
-            hung = db.execute(f"SELECT 1 FROM deliveries WHERE {_OF_PATIENT} AND is_isolated", values).fetchone()
+            values = {"case_id": taken[0].case_id, "destination": destination.name, "is_bulk": is_bulk, "now": now}
+            hung = db.exists(f"SELECT 1 FROM deliveries WHERE {_OF_PATIENT} AND is_isolated", values)
             db.executemany(
                 """INSERT INTO deliveries (result_id, destination, is_bulk, is_isolated, queued_at, due_at)
                    VALUES (:result_id, :destination, :is_bulk, :is_isolated, :now, :now)
                    ON CONFLICT DO UPDATE SET state = 'waiting', attempts = 0, reason = NULL, comment = NULL,
                        is_refused = 0, is_bulk = :is_bulk, is_isolated = :is_isolated,
                        queued_at = :now, due_at = :now""",
-                [values | {"result_id": result["id"], "is_isolated": bool(hung)} for result in taken],
+                [values | {"result_id": result.id, "is_isolated": hung} for result in taken],
             )
             count += len(taken)
     return count
@@ -103,7 +106,7 @@ def may_leave(db: Db, delivery: Delivery) -> bool:
     """Return whether what was due may still be sent."""
     query = f"""SELECT 1 FROM deliveries WHERE {_ONE} AND +state = 'waiting' AND is_isolated = :is_isolated
                 AND EXISTS (SELECT 1 FROM results WHERE id = :result_id AND +file = :file AND {_MAY_LEAVE})"""
-    return not is_paused(db, delivery.destination) and bool(db.execute(query, vars(delivery)).fetchone())
+    return not is_paused(db, delivery.destination) and db.exists(query, vars(delivery))
 
 
 def offer(db: Db, delivery: Delivery) -> bool:
@@ -189,7 +192,7 @@ def failure(db: Db, destination: str) -> str | None:
 
 def is_paused(db: Db, destination: str) -> bool:
     """Return whether an operator has paused the destination."""
-    return db.execute("SELECT 1 FROM paused WHERE destination = ?", (destination,)).fetchone() is not None
+    return db.exists("SELECT 1 FROM paused WHERE destination = ?", (destination,))
 
 
 def pause(db: Db, destination: str) -> None:

@@ -9,7 +9,8 @@ from typing import Any
 from uuid import uuid4
 
 from senod.ledger import trash
-from senod.ledger.database import Db, Row
+from senod.ledger.database import Db
+from senod.ledger.entries import CaseEntry, DeliveryEntry, ResultDelivery, StoredResult, filled
 from senod.ledger.studies import histories, images
 from senod_workers.constants.uids import KeyObjectSelectionDocumentStorage
 from senod_workers.contract import NoteJob, Rejected, Retraction
@@ -20,36 +21,39 @@ NOTE = "rejection_note"
 DELAYS_NOTES = "is_in_doubt AND open_doubt IS NOT 'left_behind'"
 """The condition that a case's notes wait. What a case has lost is certain, even while the rest of it is in doubt."""
 
-_WAITING = f"""SELECT results.*, destination, was_offered FROM results JOIN deliveries ON result_id = results.id
+_WAITING = f"""SELECT * FROM results JOIN deliveries ON result_id = results.id
                WHERE case_id = ?1 AND kind = '{NOTE}' AND +state = 'waiting'"""
 _NAMED = """+note_id = ?1
             AND result_id IN (SELECT id FROM results WHERE case_id = (SELECT case_id FROM results WHERE id = ?1))"""
 
 
-def reject(db: Db, result: Row, delivery: Row, cause: Retraction, replaced_in: str | None, now: float) -> None:
+def reject(
+    db: Db, result: StoredResult, delivery: DeliveryEntry, cause: Retraction, replaced_in: str | None, now: float
+) -> None:
     """Have a note name this result to the destination that was offered it, if that takes notes."""
     query = "SELECT 1 FROM destinations, cases WHERE name = ? AND takes_notes AND id = ? AND filed_under IS NOT NULL"
-    if db.execute(query, (delivery["destination"], result["case_id"])).fetchone():
+    if db.exists(query, (delivery.destination, result.case_id)):
         note_id = _open_note(db, result, delivery, cause) or _new_note(db, result, delivery, cause, replaced_in, now)
         query = "UPDATE deliveries SET note_id = ? WHERE result_id = ? AND destination = ?"
-        db.execute(query, (note_id, result["id"], delivery["destination"]))
+        db.execute(query, (note_id, result.id, delivery.destination))
 
 
 def catch_up(db: Db, destination: str, now: float) -> set[str]:
     """Order the notes that a destination is owed from before the ledger knew it. Return their cases."""
-    owed = db.execute(
+    owed = db.all(
+        ResultDelivery,
         """SELECT * FROM deliveries INDEXED BY deliveries_to_delete CROSS JOIN results ON results.id = result_id
            WHERE needs_deleting AND +destination = ? AND note_id IS NULL""",
         (destination,),
-    ).fetchall()
+    )
     for row in owed:
-        reject(db, row, row, Retraction(row["wrong_because"]), None, now)
-    return {row["case_id"] for row in owed}
+        reject(db, row, row, Retraction(filled(row.wrong_because)), None, now)
+    return {row.case_id for row in owed}
 
 
-def waiting(db: Db, case_id: str) -> list[Row]:
+def waiting(db: Db, case_id: str) -> list[ResultDelivery]:
     """Return the case's notes that a destination has yet to acknowledge."""
-    return db.execute(_WAITING, (case_id,)).fetchall()
+    return db.all(ResultDelivery, _WAITING, (case_id,))
 
 
 def order_jobs(db: Db, case_id: str, now: float) -> None:
@@ -66,19 +70,19 @@ def order_jobs(db: Db, case_id: str, now: float) -> None:
 
 def note_job(db: Db, note_id: int) -> NoteJob:
     """Return the order for a note, as it is to be written now."""
-    query = "SELECT results.*, filed_under FROM results JOIN cases ON cases.id = case_id WHERE results.id = ?"
-    note = db.execute(query, (note_id,)).fetchone()
+    note = db.get(StoredResult, note_id)
+    filed_under = note.filed_as or filled(db.get(CaseEntry, note.case_id).filed_under)
     rejected = db.execute(
         f"""SELECT sop_class_uid, series_instance_uid, sop_instance_uid
             FROM deliveries CROSS JOIN results ON results.id = result_id WHERE {_NAMED} ORDER BY id""",
         (note_id,),
     )
     return NoteJob(
-        series_instance_uid=note["series_instance_uid"],
-        sop_instance_uid=note["sop_instance_uid"],
-        cause=note["note_cause"],
+        series_instance_uid=note.series_instance_uid,
+        sop_instance_uid=note.sop_instance_uid,
+        cause=Retraction(filled(note.note_cause)),
         rejected=[Rejected(**row) for row in rejected],
-        filed_under=json.loads(note["filed_as"] or note["filed_under"]),
+        filed_under=json.loads(filed_under),
     )
 
 
@@ -119,40 +123,46 @@ def present_filing(db: Db, note_id: int) -> dict[str, Any] | None:
     It knows that while the study has images here, in the note's case or in the one that they have moved to. After a
     rejection note from the PACS, it knows that the PACS has just filed that note in the study.
     """
-    note = db.execute("SELECT * FROM results WHERE id = ?", (note_id,)).fetchone()
-    query = f"""SELECT *, EXISTS (SELECT 1 FROM images WHERE case_id = ?1 AND +{images.IN_STUDY})
-                    OR (EXISTS (SELECT 1 FROM images WHERE case_id = ?1 AND unsearched IS NOT NULL)
-                        AND NOT EXISTS (SELECT 1 FROM claims WHERE case_id = ?1)) AS has_images
-                FROM cases WHERE id = ?1"""
-    own, *others = (db.execute(query, (each,)).fetchone() for each in histories.cases_of(db, note["case_id"]))
+    note = db.get(StoredResult, note_id)
+    own, *others = (db.get(CaseEntry, each) for each in histories.cases_of(db, note.case_id))
     for case in (own, *others):
-        is_reported = case["filed_under"] and case["sends_results"] and case["revision"] > case["withdrawn_revision"]
-        if case["has_images"] and is_reported and not case["open_doubt"] and case["study_key"] == own["study_key"]:
-            return dict(json.loads(case["filed_under"]))
-    is_known = note["note_cause"] == Retraction.REJECTED and note["revision"] > own["withdrawn_revision"]
-    return json.loads(own["filed_under"]) if is_known or own["has_images"] else None
+        is_reported = case.filed_under and case.sends_results and case.revision > case.withdrawn_revision
+        if is_reported and not case.open_doubt and case.study_key == own.study_key and _has_images(db, case.id):
+            return dict(json.loads(filled(case.filed_under)))
+    is_known = note.note_cause == Retraction.REJECTED and note.revision > own.withdrawn_revision
+    return json.loads(filled(own.filed_under)) if is_known or _has_images(db, own.id) else None
 
 
-def _open_note(db: Db, result: Row, delivery: Row, cause: Retraction) -> int | None:
+def _has_images(db: Db, case_id: str) -> bool:
+    """Return whether a case has an image in its study, or has only ever had breast images that were dropped."""
+    query = f"""SELECT 1 WHERE EXISTS (SELECT 1 FROM images WHERE case_id = ?1 AND +{images.IN_STUDY})
+                OR (EXISTS (SELECT 1 FROM images WHERE case_id = ?1 AND unsearched IS NOT NULL)
+                    AND NOT EXISTS (SELECT 1 FROM claims WHERE case_id = ?1))"""
+    return db.exists(query, (case_id,))
+
+
+def _open_note(db: Db, result: StoredResult, delivery: DeliveryEntry, cause: Retraction) -> int | None:
     """Return a note that has not left yet, and can name this result too."""
     # An archive may refuse a whole note for one object that it lacks, so one that it never acknowledged goes alone.
     unacknowledged = f"SELECT 1 FROM deliveries WHERE {_NAMED} AND delivered_at IS NULL"
-    for note in waiting(db, result["case_id"]) if delivery["delivered_at"] else ():
-        is_open = (note["destination"], note["note_cause"], note["was_offered"]) == (delivery["destination"], cause, 0)
-        if is_open and not db.execute(unacknowledged, (note["id"],)).fetchone():
-            rewrite(db, note["id"])
-            return int(note["id"])
+    for note in waiting(db, result.case_id) if delivery.delivered_at else ():
+        is_open = (note.destination, note.note_cause, note.was_offered) == (delivery.destination, cause, 0)
+        if is_open and not db.exists(unacknowledged, (note.id,)):
+            rewrite(db, note.id)
+            return note.id
     return None
 
 
-def _new_note(db: Db, result: Row, delivery: Row, cause: Retraction, replaced_in: str | None, now: float) -> int:
+def _new_note(
+    db: Db, result: StoredResult, delivery: DeliveryEntry, cause: Retraction, replaced_in: str | None, now: float
+) -> int:
     series_uid, instance_uid = (f"2.25.{uuid4().int}" for _ in range(2))  # as PS3.5 B.2 describes
     (note_id,) = db.execute(
         """INSERT INTO results (case_id, revision, kind, topic, is_signed, sop_class_uid, series_instance_uid,
                                 sop_instance_uid, note_cause, replaced_in, created_at)
            SELECT id, revision, ?, '', 0, ?, ?, ?, ?, ?, ? FROM cases WHERE id = ? RETURNING id""",
-        (NOTE, KeyObjectSelectionDocumentStorage, series_uid, instance_uid, cause, replaced_in, now, result["case_id"]),
+        (NOTE, KeyObjectSelectionDocumentStorage, series_uid, instance_uid, cause, replaced_in, now, result.case_id),
     ).fetchone()
     query = "INSERT INTO deliveries (result_id, destination, is_bulk, queued_at, due_at) VALUES (?1, ?2, 0, ?3, ?3)"
-    db.execute(query, (note_id, delivery["destination"], now))
+    db.execute(query, (note_id, delivery.destination, now))
     return int(note_id)

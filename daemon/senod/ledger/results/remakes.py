@@ -9,7 +9,8 @@ from collections.abc import Sequence
 import structlog
 
 from senod.ledger import trash
-from senod.ledger.database import Db, Row
+from senod.ledger.database import Db
+from senod.ledger.entries import JobEntry, StoredResult
 from senod.ledger.results import deliveries, notes, retractions
 from senod.ledger.studies import images
 from senod_workers.contract import Kind, ResultEntry, Retraction
@@ -19,14 +20,14 @@ log = structlog.get_logger()
 
 def order(db: Db, result_id: int, file: str, now: float) -> bool:
     """Have a damaged result made again. Return False for an uploaded photograph, which cannot be."""
-    result = db.execute("SELECT * FROM results WHERE id = ? AND +file = ?", (result_id, file)).fetchone()
+    result = db.first(StoredResult, "SELECT * FROM results WHERE id = ? AND +file = ?", (result_id, file))
     if result is None:  # taken back or remade meanwhile
         return True
-    if result["kind"] == Kind.PHOTOGRAPH:
+    if result.kind == Kind.PHOTOGRAPH:
         return False
-    case_id = result["case_id"]
-    log.error("result_damaged", case_id=case_id, result_id=result_id, kind=result["kind"])
-    if result["kind"] == notes.NOTE:
+    case_id = result.case_id
+    log.error("result_damaged", case_id=case_id, result_id=result_id, kind=result.kind)
+    if result.kind == notes.NOTE:
         notes.rewrite(db, result_id)
         notes.order_jobs(db, case_id, now)
         return True
@@ -47,18 +48,18 @@ def order_jobs(db: Db, case_id: str, now: float) -> None:
     )
 
 
-def finish(db: Db, job: Row, made: Sequence[tuple[ResultEntry, str, str]], now: float) -> None:
+def finish(db: Db, job: JobEntry, made: Sequence[tuple[ResultEntry, str, str]], now: float) -> None:
     """Put each new file, given with its digest, in the place of the damaged one with its UID, and give up the rest."""
     query = "SELECT * FROM results WHERE case_id = ? AND revision = ? AND is_damaged AND wrong_because IS NULL"
-    damaged = {row["sop_instance_uid"]: row for row in db.execute(query, (job["case_id"], job["remakes_revision"]))}
+    damaged = {row.sop_instance_uid: row for row in db.all(StoredResult, query, (job.case_id, job.remakes_revision))}
     for entry, file, digest in made:
         if result := damaged.pop(entry.sop_instance_uid, None):
             db.execute(
-                "UPDATE results SET file = ?, digest = ?, is_damaged = 0 WHERE id = ?", (file, digest, result["id"])
+                "UPDATE results SET file = ?, digest = ?, is_damaged = 0 WHERE id = ?", (file, digest, result.id)
             )
-            log.info("result_remade", case_id=job["case_id"], result_id=result["id"], kind=result["kind"])
-        trash.add(db, result["file"] if result else file)
-    deliveries.hurry(db, job["case_id"], now)
+            log.info("result_remade", case_id=job.case_id, result_id=result.id, kind=result.kind)
+        trash.add(db, result.file if result else file)
+    deliveries.hurry(db, job.case_id, now)
     if damaged:
         retractions.take_back(db, list(damaged.values()), Retraction.SUPERSEDED, now)
-        images.reopen(db, job["case_id"], now)
+        images.reopen(db, job.case_id, now)

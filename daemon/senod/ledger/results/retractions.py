@@ -8,7 +8,8 @@ import structlog
 
 from senod.identity import filing_differences, shown_differences
 from senod.ledger import trash
-from senod.ledger.database import Db, Row
+from senod.ledger.database import Db
+from senod.ledger.entries import CaseEntry, DeliveryEntry, ImageEntry, StoredResult, filled
 from senod.ledger.results import notes
 from senod.ledger.results.notes import NOTE
 from senod.ledger.studies import histories, images
@@ -37,36 +38,38 @@ class WrongResult:
     """The destination was asked for it, and did not find it."""
 
 
-def of_image(db: Db, image: Row, cause: Retraction, now: float, *, replaced_in: str | None = None) -> None:
+def of_image(db: Db, image: ImageEntry, cause: Retraction, now: float, *, replaced_in: str | None = None) -> None:
     """Take back every result that speaks of this image. `replaced_in` is the case that will report it instead.
 
     If it has attention marks, so do the results of every other marked image: they say which of its marks match theirs.
     """
-    wrong = db.execute(
+    wrong = db.all(
+        StoredResult,
         f"""{_STANDING} AND (EXISTS (SELECT 1 FROM sources CROSS JOIN images ON images.id = image_id
                 WHERE result_id = results.id AND (image_id = :id
                     OR (json_extract(:findings, '$.clusters') AND json_extract(findings, '$.clusters'))))
             OR (:reported_in IS NOT NULL AND NOT EXISTS (SELECT 1 FROM sources WHERE result_id = results.id)))""",
-        {**image},
-    ).fetchall()
+        vars(image),
+    )
     take_back(db, wrong, cause, now, replaced_in=replaced_in)
 
 
 def of_case(db: Db, case_id: str, cause: Retraction, now: float) -> None:
     """Take back every result of a case. Notes that have yet to arrive are written again, under its new details."""
-    results = db.execute(_STANDING, {"case_id": case_id}).fetchall()
+    results = db.all(StoredResult, _STANDING, {"case_id": case_id})
     is_withdrawal = cause is Retraction.WITHDRAWN  # nothing else can be wrong with an upload, which is never remade
-    take_back(db, [result for result in results if is_withdrawal or result["kind"] != Kind.PHOTOGRAPH], cause, now)
-    for note in () if is_withdrawal else notes.waiting(db, case_id):
-        notes.rewrite(db, note["id"])
+    take_back(db, [result for result in results if is_withdrawal or result.kind != Kind.PHOTOGRAPH], cause, now)
+    if not is_withdrawal:
+        for note in notes.waiting(db, case_id):
+            notes.rewrite(db, note.id)
 
 
-def await_check(db: Db, image: Row) -> None:
+def await_check(db: Db, image: ImageEntry) -> None:
     """Remember which header an image's results were made from, and hold them back until `of_corrections`."""
-    if image["reported_in"] is not None:
+    if image.reported_in is not None:
         query = "UPDATE images SET reported_claim = coalesce(reported_claim, ?) WHERE id = ?"
-        db.execute(query, (image["claim_id"], image["id"]))
-        await_check_of_case(db, image["case_id"])
+        db.execute(query, (image.claim_id, image.id))
+        await_check_of_case(db, image.case_id)
 
 
 def await_check_of_case(db: Db, case_id: str) -> None:
@@ -79,65 +82,68 @@ def await_check_of_case(db: Db, case_id: str) -> None:
     )
 
 
-def of_corrections(db: Db, case: Row, now: float) -> None:
+def of_corrections(db: Db, case: CaseEntry, now: float) -> None:
     """Compare the headers that hold with those that the results were made from, and take back what differs."""
-    if case["reported_as"] is None:
+    if case.reported_as is None:
         return
-    claims = histories.claims_of(db, [case["id"]])
+    claims = histories.claims_of(db, [case.id])
     query = "SELECT * FROM images WHERE case_id = ? AND reported_claim IS NOT NULL"
-    for image in db.execute(query, (case["id"],)).fetchall():
-        old, new = (histories.as_claim(claims[image[column]]) for column in ("reported_claim", "claim_id"))
+    for image in db.all(ImageEntry, query, (case.id,)):
+        old, new = (histories.as_claim(claims[filled(number)]) for number in (image.reported_claim, image.claim_id))
         if old.uid != new.uid or shown_differences(old, new):
             of_image(db, image, Retraction.CORRECTED, now)
-            images.report_again(db, [image["id"]])
-    reported = Filing(**json.loads(case["reported_as"]))
-    present = Filing(**{name: case[name] for name in reported.model_fields_set})
+            images.report_again(db, [image.id])
+    reported = Filing(**json.loads(case.reported_as))
+    present = Filing(**{name: getattr(case, name) for name in reported.model_fields_set})
     if changes := filing_differences(reported, present):
         is_correction = any(change.old for change in changes)
-        of_case(db, case["id"], Retraction.CORRECTED if is_correction else Retraction.SUPERSEDED, now)
-    db.execute("UPDATE images SET reported_claim = NULL WHERE case_id = ?", (case["id"],))
-    db.execute("UPDATE cases SET reported_as = NULL WHERE id = ?", (case["id"],))
+        of_case(db, case.id, Retraction.CORRECTED if is_correction else Retraction.SUPERSEDED, now)
+    db.execute("UPDATE images SET reported_claim = NULL WHERE case_id = ?", (case.id,))
+    db.execute("UPDATE cases SET reported_as = NULL WHERE id = ?", (case.id,))
 
 
 def supersede(db: Db, case_id: str, image_ids: Set[int], topics: Sequence[str], now: float) -> None:
     """Take back what these topics made of images that are analysed again. An uploaded photograph stays."""
     wrong = []
-    for result in db.execute(_STANDING, {"case_id": case_id}).fetchall():
+    for result in db.all(StoredResult, _STANDING, {"case_id": case_id}):
         shown = _sources(db, result)  # format 1 did not record them
-        if result["topic"] in topics and result["kind"] != Kind.PHOTOGRAPH and (not shown or image_ids & {*shown}):
+        if result.topic in topics and result.kind != Kind.PHOTOGRAPH and (not shown or image_ids & {*shown}):
             wrong.append(result)
     take_back(db, wrong, Retraction.SUPERSEDED, now)
 
 
-def take_back(db: Db, wrong: Sequence[Row], cause: Retraction, now: float, *, replaced_in: str | None = None) -> None:
+def take_back(
+    db: Db, wrong: Sequence[StoredResult], cause: Retraction, now: float, *, replaced_in: str | None = None
+) -> None:
     """Take back these results of one case. The caller reopens the case, whose next revision replaces them."""
     for result in wrong:
         # A signed version is kept for good, unless it was never this patient's.
-        is_kept = result["is_kept"] and cause not in (Retraction.LOST_CONFLICT, Retraction.REJECTED)
-        is_only_ours = result["kind"] != Kind.PHOTOGRAPH and not is_kept
-        trash.add(db, result["file"] if is_only_ours else None)
+        is_kept = result.is_kept and cause not in (Retraction.LOST_CONFLICT, Retraction.REJECTED)
+        is_only_ours = result.kind != Kind.PHOTOGRAPH and not is_kept
+        trash.add(db, result.file if is_only_ours else None)
         db.execute(
             "UPDATE results SET wrong_because = ?, file = iif(?, NULL, file) WHERE id = ?",
-            (cause, is_only_ours, result["id"]),
+            (cause, is_only_ours, result.id),
         )
-        offers = db.execute(
+        offers = db.all(
+            DeliveryEntry,
             """UPDATE deliveries SET state = iif(state = 'waiting', 'stopped', state), needs_deleting = was_offered
                WHERE result_id = ? RETURNING *""",
-            (result["id"],),
-        ).fetchall()
+            (result.id,),
+        )
         for delivery in offers:
-            if delivery["was_offered"]:
+            if delivery.was_offered:
                 notes.reject(db, result, delivery, cause, replaced_in, now)
         _have_remade(db, result)
     if wrong:
-        log.warning("results_retracted", case_id=wrong[0]["case_id"], reason=cause, results=len(wrong))
+        log.warning("results_retracted", case_id=wrong[0].case_id, reason=cause, results=len(wrong))
 
 
-def sort_results(db: Db, case_id: str) -> tuple[list[Row], int, int]:
+def sort_results(db: Db, case_id: str) -> tuple[list[StoredResult], int, int]:
     """Return the results of a case that can be sent again, how many were taken back, and how many have expired."""
-    made = db.execute("SELECT * FROM results WHERE case_id = ? AND kind != ? ORDER BY id", (case_id, NOTE)).fetchall()
-    standing = [result for result in made if not result["wrong_because"]]
-    kept = [result for result in standing if result["file"]]
+    made = db.all(StoredResult, "SELECT * FROM results WHERE case_id = ? AND kind != ? ORDER BY id", (case_id, NOTE))
+    standing = [result for result in made if not result.wrong_because]
+    kept = [result for result in standing if result.file]
     return kept, len(made) - len(standing), len(standing) - len(kept)
 
 
@@ -155,7 +161,7 @@ def _is_shown(db: Db, image_id: int) -> bool:
     """Return whether a standing result of format 1, which records no sources, may show the image."""
     query = """SELECT 1 FROM images CROSS JOIN results USING (case_id) WHERE images.id = ? AND wrong_because IS NULL
                AND note_cause IS NULL AND NOT EXISTS (SELECT 1 FROM sources WHERE result_id = results.id)"""
-    return db.execute(query, (image_id,)).fetchone() is not None
+    return db.exists(query, (image_id,))
 
 
 def to_delete(db: Db, case_id: str | None = None, *, limit: int = -1) -> list[WrongResult]:
@@ -163,7 +169,7 @@ def to_delete(db: Db, case_id: str | None = None, *, limit: int = -1) -> list[Wr
 
     Not every PACS acts on a note, and none says whether it did. So they are listed until an operator ticks them off.
     """
-    of_case = "AND result_id IN (SELECT id FROM results WHERE case_id = :case_id)" if case_id else ""
+    in_case = "AND result_id IN (SELECT id FROM results WHERE case_id = :case_id)" if case_id else ""
     rows = db.execute(
         f"""SELECT case_id, destination, kind, series_instance_uid, sop_instance_uid, wrong_because, delivered_at,
                 (SELECT state FROM deliveries AS note
@@ -171,7 +177,7 @@ def to_delete(db: Db, case_id: str | None = None, *, limit: int = -1) -> list[Wr
                 is_missing
             FROM deliveries {"" if case_id else "INDEXED BY deliveries_to_delete"}
             CROSS JOIN results ON results.id = result_id
-            WHERE needs_deleting {of_case} ORDER BY result_id DESC LIMIT :limit""",
+            WHERE needs_deleting {in_case} ORDER BY result_id DESC LIMIT :limit""",
         {"case_id": case_id, "limit": limit},
     )
     return [WrongResult(**{**row, "is_missing": bool(row["is_missing"])}) for row in rows]
@@ -192,24 +198,24 @@ def tick_off(db: Db, case_id: str) -> int:
     ).rowcount
 
 
-def _sources(db: Db, result: Row) -> list[int]:
-    return [image for (image,) in db.execute("SELECT image_id FROM sources WHERE result_id = ?", (result["id"],))]
+def _sources(db: Db, result: StoredResult) -> list[int]:
+    return [image for (image,) in db.execute("SELECT image_id FROM sources WHERE result_id = ?", (result.id,))]
 
 
-def _have_remade(db: Db, result: Row) -> None:
+def _have_remade(db: Db, result: StoredResult) -> None:
     """See to it that the next revision has a result in this one's place, as far as its images remain."""
-    case_id = result["case_id"]
-    if result["is_signed"]:
+    case_id = result.case_id
+    if result.is_signed:
         db.execute(
             """UPDATE reviews SET revision = NULL
                WHERE case_id = ?1 AND version = (SELECT max(version) FROM reviews WHERE case_id = ?1)""",
             (case_id,),
         )
-    if result["kind"] == Kind.REPORT:
-        images.mark_stale(db, case_id, [result["topic"]])
-    elif result["kind"] != Kind.PHOTOGRAPH:
+    if result.kind == Kind.REPORT:
+        images.mark_stale(db, case_id, [result.topic])
+    elif result.kind != Kind.PHOTOGRAPH:
         shown = _sources(db, result)
         if len(shown) > 1:  # a picture of the whole exam comes with every report
-            images.mark_stale(db, case_id, [result["topic"]])
+            images.mark_stale(db, case_id, [result.topic])
         else:
-            images.report_again(db, shown or [image["id"] for image in images.of_study(db, case_id)])
+            images.report_again(db, shown or [image.id for image in images.of_study(db, case_id)])

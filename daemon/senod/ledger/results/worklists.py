@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable, Sequence
 
-from senod.ledger.database import Db, Row
+from senod.ledger.database import Db
 from senod.ledger.entries import FlagEntry, WorklistEntry
 from senod_workers.contract import WorklistFlag
 
@@ -29,20 +29,20 @@ def keep_flags(db: Db, flags: Iterable[WorklistFlag]) -> None:
 
 def flag_of(db: Db, report_uid: str) -> FlagEntry | None:
     """Return a report's flag with its `result_id` and `created_at`, or None if it has none."""
-    flag: FlagEntry | None = db.select(FlagEntry, f"{_FLAGS} WHERE sop_instance_uid = ?", (report_uid,)).fetchone()
-    return flag
+    return db.first(FlagEntry, f"{_FLAGS} WHERE sop_instance_uid = ?", (report_uid,))
 
 
-def as_flag(row: Row) -> WorklistFlag:
+def as_flag(row: FlagEntry) -> WorklistFlag:
     """Return the state, score and strength that a row of `flag_of` holds."""
-    facts = {name: row[name] for name in ("state", "score", "has_strong_mark")}
-    return WorklistFlag(**facts, report_uid=row["sop_instance_uid"])
+    return WorklistFlag(
+        state=row.state, score=row.score, has_strong_mark=row.has_strong_mark, report_uid=row.sop_instance_uid
+    )
 
 
 def latest_flag(db: Db, case_id: str) -> WorklistFlag | None:
     """Return the state, score and strength of a case's exam, unless it has no report or that was taken back."""
-    row = db.execute(f"{_FLAGS} WHERE case_id = ? ORDER BY results.id DESC LIMIT 1", (case_id,)).fetchone()
-    return as_flag(row) if row and row["wrong_because"] is None else None
+    row = db.first(FlagEntry, f"{_FLAGS} WHERE case_id = ? ORDER BY results.id DESC LIMIT 1", (case_id,))
+    return as_flag(row) if row and row.wrong_because is None else None
 
 
 def finding_numbers(db: Db, image_id: int) -> list[int] | None:
@@ -67,8 +67,7 @@ def show(db: Db, destination: str, entry_id: str, accession: str, result_id: int
         key | {"accession": accession, "result_id": result_id},
     )
     query = "SELECT * FROM worklist_entries WHERE destination = :destination AND entry_id = :entry_id"
-    entry: WorklistEntry = db.select(WorklistEntry, query, key).fetchone()
-    return entry
+    return db.one(WorklistEntry, query, key)
 
 
 def tick_off(db: Db, destination: str, note_uid: str) -> None:
@@ -86,11 +85,7 @@ def retract(db: Db, destination: str, result_uids: Sequence[str]) -> list[Workli
     query = """UPDATE worklist_entries SET is_retracted = 1
                WHERE result_id = (SELECT id FROM results WHERE sop_instance_uid = ?) AND +destination = ?
                RETURNING *"""
-    return [
-        row
-        for uid in dict.fromkeys(result_uids)
-        for row in db.select(WorklistEntry, query, (uid, destination)).fetchall()
-    ]
+    return [row for uid in dict.fromkeys(result_uids) for row in db.all(WorklistEntry, query, (uid, destination))]
 
 
 def forget(db: Db, case_id: str, *, up_to_revision: int) -> None:

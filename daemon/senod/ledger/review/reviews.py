@@ -3,8 +3,8 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from senod.ledger.database import Db, Row
-from senod.ledger.entries import CaseEntry
+from senod.ledger.database import Db
+from senod.ledger.entries import CaseEntry, ImageEntry
 from senod.ledger.queries import queues
 from senod.ledger.studies import images, retention
 from senod.reasons import Hold
@@ -90,7 +90,7 @@ def note_reported(db: Db, case_id: str, versions: Sequence[int], revision: int, 
 def awaited(db: Db, *, after: int, limit: int) -> list[CaseEntry]:
     """Return the cases that await review, the oldest first, each with its `place` in that order."""
     query = "SELECT rowid AS place, * FROM cases WHERE awaits_review = 1 AND rowid > ? ORDER BY rowid LIMIT ?"
-    return db.select(CaseEntry, query, (after, limit)).fetchall()
+    return db.all(CaseEntry, query, (after, limit))
 
 
 def count_awaited(db: Db) -> int:
@@ -114,7 +114,7 @@ def not_graded_by(db: Db, account: str, *, after: int, limit: int) -> list[CaseE
 
     The oldest comes first, and each has its `place` in that order.
     """
-    return db.select(
+    return db.all(
         CaseEntry,
         """SELECT cases.rowid AS place, cases.* FROM reviews AS last CROSS JOIN cases ON cases.id = last.case_id
            WHERE cases.rowid > :after AND version = (
@@ -126,52 +126,52 @@ def not_graded_by(db: Db, account: str, *, after: int, limit: int) -> list[CaseE
                            WHERE image_id = last.image_id AND json_extract(review, '$.account') = :account)
            ORDER BY cases.rowid LIMIT :limit""",
         {"account": account, "after": after, "limit": limit},
-    ).fetchall()
+    )
 
 
 def with_own_grades(db: Db) -> list[CaseEntry]:
     """Return the cases that have a signature or a blind grade, the oldest first."""
-    return db.select(
+    return db.all(
         CaseEntry,
         """SELECT * FROM cases WHERE id IN (
                SELECT case_id FROM reviews UNION SELECT case_id FROM blind_grades JOIN images ON images.id = image_id)
            ORDER BY rowid""",
-    ).fetchall()
+    )
 
 
-def sign(db: Db, image: Row, review: Review, now: float, *, last_seen_image_id: int) -> None:
+def sign(db: Db, image: ImageEntry, review: Review, now: float, *, last_seen_image_id: int) -> None:
     """Enter the review and have it reported. A photograph that came after the reviewer looked still awaits review."""
-    case_id = image["case_id"]
+    case_id = image.case_id
     db.execute("UPDATE reviews SET revision = 0 WHERE case_id = ? AND revision IS NULL", (case_id,))
     db.execute(
         "INSERT INTO reviews (case_id, version, image_id, review) VALUES (?, ?, ?, ?)",
-        (case_id, review.version, image["id"], review.model_dump_json()),
+        (case_id, review.version, image.id, review.model_dump_json()),
     )
     db.execute(
         """UPDATE images SET is_bulk = 0, is_kept = is_kept OR id = :id, needs_review = needs_review AND id > :seen
            WHERE case_id = :case_id""",
-        {"case_id": case_id, "id": image["id"], "seen": last_seen_image_id},
+        {"case_id": case_id, "id": image.id, "seen": last_seen_image_id},
     )
     keep_versions(db, case_id)
     images.reopen(db, case_id, now)
 
 
-def follow(db: Db, image: Row) -> None:
+def follow(db: Db, image: ImageEntry) -> None:
     """Bring an image's reviews into the case that it has joined, and have the last reported there."""
     query = "SELECT case_id, version FROM reviews WHERE image_id = ? AND +case_id != ? ORDER BY version"
-    for old in db.execute(query, (image["id"], image["case_id"])).fetchall():
+    for old_case, old_version in db.execute(query, (image.id, image.case_id)).fetchall():
         db.execute(
             """UPDATE reviews SET case_id = :case_id, revision = 0, (version, review) = (
                    SELECT next, json_set(reviews.review, '$.version', next)
                    FROM (SELECT iif(max(version = :old_version), max(version) + 1, :old_version) AS next
                          FROM reviews WHERE case_id = :case_id))
                WHERE case_id = :old_case AND version = :old_version""",
-            {"case_id": image["case_id"], "old_case": old["case_id"], "old_version": old["version"]},
+            {"case_id": image.case_id, "old_case": old_case, "old_version": old_version},
         )
     db.execute(
         """UPDATE reviews SET revision = NULL WHERE image_id = :id
            AND version = (SELECT max(version) FROM reviews WHERE case_id = :case_id)""",
-        {**image},
+        vars(image),
     )
 
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 
 from senod.identity import says_the_same
-from senod.ledger.database import Db, Row
+from senod.ledger.database import Db
+from senod.ledger.entries import CaseEntry, ClaimEntry
 from senod.ledger.results import retractions
 from senod.ledger.studies import histories, images, patients, retention, withdrawals
 from senod.ledger.studies.patients import Patient
@@ -78,10 +79,10 @@ def enter(db: Db, arrival: Arrival, now: float, *, most_images: int) -> tuple[st
         count_dropped(db, Dropped.WITHDRAWN)
         return withdrawn_in, Intake.WITHDRAWN
     case = case or _open_case(db, arrival, now)
-    case_id, same_uid = case["id"], _claims_under(db, arrival.sop_instance_uid)
+    case_id, same_uid = case.id, _claims_under(db, arrival.sop_instance_uid)
     # A known study may come with a correction, however old it is.
     is_too_old = arrival.is_too_old and not same_uid and not _is_study_live(db, arrival.study_key)
-    is_ignored = not arrival.is_live and case["sends_results"] and _has_content(db, case_id)
+    is_ignored = not arrival.is_live and case.sends_results and _has_content(db, case_id)
     if not is_ignored:
         _note_arrival(db, case, arrival, now, is_too_old=is_too_old)
     if arrival.unsearched or is_too_old:
@@ -96,7 +97,7 @@ def enter(db: Db, arrival: Arrival, now: float, *, most_images: int) -> tuple[st
 def enter_rejections(db: Db, note_uid: str, image_uids: Sequence[str], now: float) -> str | None:
     """Enter a rejection note from the PACS. Return a case whose images it names, if there is one."""
     histories.add_rejections(db, note_uid, image_uids)
-    case_ids = [claim["case_id"] for uid in image_uids for claim in _claims_under(db, uid)]
+    case_ids = [claim.case_id for uid in image_uids for claim in _claims_under(db, uid)]
     for uid in image_uids:
         query = "DELETE FROM images WHERE sop_instance_uid = ? AND +state = 'dropped' RETURNING case_id"
         for (case_id,) in db.execute(query, (uid,)).fetchall():
@@ -113,41 +114,41 @@ def enter_rejections(db: Db, note_uid: str, image_uids: Sequence[str], now: floa
     return next(iter(case_ids), None)
 
 
-def find_case(db: Db, arrival: Arrival) -> Row | None:
+def find_case(db: Db, arrival: Arrival) -> CaseEntry | None:
     """Return the case of the object's study and patient.
 
     An archive may add an issuer that the modality left out, so a missing issuer matches any. Two issuers stay apart.
     """
+
+    def case_under(issuer: str) -> CaseEntry | None:
+        return db.first(CaseEntry, "SELECT * FROM cases WHERE key = ?", (arrival.key_under(issuer),))
+
     patient = arrival.patient
-    query = "SELECT * FROM cases WHERE key = ?"
-    exact: Row | None = db.execute(query, (arrival.key_under(patient.issuer),)).fetchone()
-    if exact:
+    if exact := case_under(patient.issuer):
         return exact
     if patient.issuer:
-        without: Row | None = db.execute(query, (arrival.key_under(""),)).fetchone()
-        return without if without and without["issuer"] in ("", patient.issuer) else None
-    issuers = db.execute(
-        "SELECT DISTINCT issuer FROM cases WHERE patient_id = ? AND issuer > ''", (patient.patient_id,)
-    )
-    keys = [arrival.key_under(issuer) for (issuer,) in issuers.fetchall()]
-    found: list[Row] = [case for key in keys for case in db.execute(query, (key,))]
+        without = case_under("")
+        return without if without and without.issuer in ("", patient.issuer) else None
+    query = "SELECT DISTINCT issuer FROM cases WHERE patient_id = ? AND issuer > ''"
+    issuers = db.execute(query, (patient.patient_id,)).fetchall()
+    found = [case for (issuer,) in issuers if (case := case_under(issuer))]
     if len(found) > 1:  # only an image that one of them has already can tell
-        holders = {claim["case_id"] for claim in _claims_under(db, arrival.sop_instance_uid)}
-        found = [case for case in found if case["id"] in holders]
+        holders = {claim.case_id for claim in _claims_under(db, arrival.sop_instance_uid)}
+        found = [case for case in found if case.id in holders]
     return found[0] if len(found) == 1 else None
 
 
 def note_activity(db: Db, arrival: Arrival, now: float) -> str | None:
     """Restart the quiet period of a study that is still being sent. Return its case, if it has one."""
     case = find_case(db, arrival)
-    if case and (arrival.is_live or not case["sends_results"]):
-        db.execute("UPDATE cases SET last_received_at = ? WHERE id = ?", (now, case["id"]))
-    return case["id"] if case else None
+    if case and (arrival.is_live or not case.sends_results):
+        db.execute("UPDATE cases SET last_received_at = ? WHERE id = ?", (now, case.id))
+    return case.id if case else None
 
 
 def is_own_result(db: Db, sop_instance_uid: str) -> bool:
     """Return whether senod made the object with this UID."""
-    return bool(db.execute("SELECT 1 FROM results WHERE sop_instance_uid = ?", (sop_instance_uid,)).fetchone())
+    return db.exists("SELECT 1 FROM results WHERE sop_instance_uid = ?", (sop_instance_uid,))
 
 
 def count_dropped(db: Db, reason: Dropped) -> None:
@@ -155,8 +156,9 @@ def count_dropped(db: Db, reason: Dropped) -> None:
     db.execute("INSERT INTO tally VALUES ('ignored', ?, 1)", (reason,))
 
 
-def _open_case(db: Db, arrival: Arrival, now: float) -> Row:
-    case: Row = db.execute(
+def _open_case(db: Db, arrival: Arrival, now: float) -> CaseEntry:
+    return db.one(
+        CaseEntry,
         """INSERT INTO cases (id, key, study_key, accession, sender, sends_results, state,
                               created_at, last_received_at, hold_since)
            VALUES (?1, ?2, ?3, '', ?4, ?5, 'closed', ?6, ?6, ?6) RETURNING *""",
@@ -168,28 +170,29 @@ def _open_case(db: Db, arrival: Arrival, now: float) -> Row:
             arrival.is_live,
             now,
         ),
-    ).fetchone()
-    return case
+    )
 
 
-def _note_arrival(db: Db, case: Row, arrival: Arrival, now: float, *, is_too_old: bool) -> None:
+def _note_arrival(db: Db, case: CaseEntry, arrival: Arrival, now: float, *, is_too_old: bool) -> None:
     """Restart the case's quiet period. A study that was only fetched, and is now wanted, has its results made anew."""
     db.execute(
         """UPDATE cases SET last_received_at = ?, state = iif(state = 'withdrawn', 'closed', state),
                study_key = iif(state = 'withdrawn', ?, study_key) WHERE id = ?""",
-        (now, arrival.study_key, case["id"]),
+        (now, arrival.study_key, case.id),
     )
     patients.describe(db, case, arrival.patient)
-    if case["sends_results"] != arrival.is_live and not is_too_old:
-        db.execute("UPDATE cases SET sends_results = ?, fetched_at = NULL WHERE id = ?", (arrival.is_live, case["id"]))
-        if arrival.is_live and _has_content(db, case["id"]):
-            retractions.of_case(db, case["id"], Retraction.SUPERSEDED, now)
-            images.reopen(db, case["id"], now)
+    if case.sends_results != arrival.is_live and not is_too_old:
+        db.execute("UPDATE cases SET sends_results = ?, fetched_at = NULL WHERE id = ?", (arrival.is_live, case.id))
+        if arrival.is_live and _has_content(db, case.id):
+            retractions.of_case(db, case.id, Retraction.SUPERSEDED, now)
+            images.reopen(db, case.id, now)
 
 
-def _add_claim(db: Db, case_id: str, arrival: Arrival, same_uid: list[Row], now: float, most_images: int) -> Intake:
-    same_bytes = next((claim for claim in same_uid if claim["digest"] == arrival.digest), None)
-    if same_bytes and same_bytes["is_bulk"] and not arrival.is_bulk:  # someone needs it now
+def _add_claim(
+    db: Db, case_id: str, arrival: Arrival, same_uid: list[ClaimEntry], now: float, most_images: int
+) -> Intake:
+    same_bytes = next((claim for claim in same_uid if claim.digest == arrival.digest), None)
+    if same_bytes and same_bytes.is_bulk and not arrival.is_bulk:  # someone needs it now
         for table in ("claims", "images", "jobs"):
             db.execute(f"UPDATE {table} SET is_bulk = 0 WHERE case_id = ?", (case_id,))
     if same_bytes and (holder := _holder_without_image(db, same_bytes, arrival)):
@@ -201,16 +204,14 @@ def _add_claim(db: Db, case_id: str, arrival: Arrival, same_uid: list[Row], now:
         return Intake.DUPLICATE
     # Copies have an allowance of their own, so that a full study can still be sent again.
     table, peers = ("claims", "state IN ('copy', 'conflict')") if same_uid else ("images", images.IN_STUDY)
-    if (
-        db.execute(f"SELECT count(*) FROM {table} WHERE case_id = ? AND +{peers}", (case_id,)).fetchone()[0]
-        >= most_images
-    ):
+    (taken,) = db.execute(f"SELECT count(*) FROM {table} WHERE case_id = ? AND +{peers}", (case_id,)).fetchone()
+    if taken >= most_images:
         retention.refresh_case(db, case_id, now)
         return Intake.STUDY_FULL
     query = "DELETE FROM images WHERE sop_instance_uid = ? AND +state = 'dropped' AND +case_id = ?"
     db.execute(query, (arrival.sop_instance_uid, case_id))
     columns = {"study_key": arrival.study_key or None, "is_live": arrival.is_live, "file": arrival.file}
-    columns |= {name: same_bytes[name] for name in _MEASURED} if same_bytes else {}
+    columns |= {name: getattr(same_bytes, name) for name in _MEASURED} if same_bytes else {}
     claim_id = _insert(db, "claims", case_id, arrival, now, columns)
     reconcile(db, case_id, now)
     if not same_bytes:
@@ -218,11 +219,11 @@ def _add_claim(db: Db, case_id: str, arrival: Arrival, same_uid: list[Row], now:
     (file,) = db.execute("SELECT file FROM claims WHERE id = ?", (claim_id,)).fetchone()
     if file is None:
         return Intake.DUPLICATE
-    is_open = not same_bytes["is_measured"] or histories.unmeasured_in(db, same_bytes["study_key"])
+    is_open = not same_bytes.is_measured or histories.unmeasured_in(db, same_bytes.study_key)
     return Intake.EARLY_DUPLICATE if is_open else Intake.COPY
 
 
-def _holder_without_image(db: Db, same_bytes: Row, arrival: Arrival) -> int | None:
+def _holder_without_image(db: Db, same_bytes: ClaimEntry, arrival: Arrival) -> int | None:
     """Return the claim with these bytes that came to hold after its file had expired, and so is in no study yet."""
     query = f"""SELECT id FROM claims WHERE sop_instance_uid = ? AND +digest = ? AND +file IS NULL AND is_live <= ?
                 AND NOT EXISTS (SELECT 1 FROM images WHERE case_id = claims.case_id AND claim_id = claims.id
@@ -230,23 +231,23 @@ def _holder_without_image(db: Db, same_bytes: Row, arrival: Arrival) -> int | No
     lacking = {number for (number,) in db.execute(query, (arrival.sop_instance_uid, arrival.digest, arrival.is_live))}
     if not lacking:
         return None
-    standing, _ = histories.standing_of(db, same_bytes["case_id"])
+    standing, _ = histories.standing_of(db, same_bytes.case_id)
     return next(
         (each.holder.number for each in standing.exposures if each.holder and each.holder.number in lacking), None
     )
 
 
-def _was_just_said(db: Db, same_bytes: Row, arrival: Arrival) -> bool:
+def _was_just_said(db: Db, same_bytes: ClaimEntry, arrival: Arrival) -> bool:
     """Return whether this sender has sent these bytes before, and nobody has said otherwise of the exposure since.
 
     Such a claim could change nothing, so the history does not grow when a study is sent over and over.
     """
-    standing, _ = histories.standing_of(db, same_bytes["case_id"])
-    known = next(claim for claim in standing.fates if claim.number == same_bytes["id"])
+    standing, _ = histories.standing_of(db, same_bytes.case_id)
+    known = next(claim for claim in standing.fates if claim.number == same_bytes.id)
     claims = next((each.claims for each in standing.exposures if known in each.claims), [known])
     for claim in sorted(claims, key=lambda each: -each.number):
         if (claim.digest, claim.sender, claim.is_live) == (arrival.digest, arrival.sender, arrival.is_live):
-            return all(number <= claim.number for number in histories.unmeasured_in(db, same_bytes["study_key"]))
+            return all(number <= claim.number for number in histories.unmeasured_in(db, same_bytes.study_key))
         if claim.is_live >= arrival.is_live and not says_the_same(claim, known):
             return False
     return False
@@ -255,9 +256,8 @@ def _was_just_said(db: Db, same_bytes: Row, arrival: Arrival) -> bool:
 def _add_dropped(db: Db, case_id: str, arrival: Arrival, now: float, image: Unsearched | None, most: int) -> None:
     """Enter an image that is too old, or a breast `image` of a class that is not kept."""
     dropped = "images WHERE case_id = ? AND +state = 'dropped'"
-    is_news = not db.execute(
-        f"DELETE FROM {dropped} AND sop_instance_uid = ?", (case_id, arrival.sop_instance_uid)
-    ).rowcount
+    earlier = db.execute(f"DELETE FROM {dropped} AND sop_instance_uid = ?", (case_id, arrival.sop_instance_uid))
+    is_news = not earlier.rowcount
     if image is None:
         _insert(db, "images", case_id, arrival, now, {"state": "dropped", "reason": Dropped.TOO_OLD})
     elif db.execute(f"SELECT count(*) FROM {dropped}", (case_id,)).fetchone()[0] < most:
@@ -268,7 +268,7 @@ def _add_dropped(db: Db, case_id: str, arrival: Arrival, now: float, image: Unse
             "unsearched": image.model_dump_json(),
         }
         _insert(db, "images", case_id, arrival, now, columns)
-        views = {member["view"] for member in images.of_study(db, case_id)}
+        views = {member.view for member in images.of_study(db, case_id)}
         if is_news and (not views or (image.view and image.view not in views)):  # or a report calls it not received
             images.mark_coverage_stale(db, case_id)
             images.reopen(db, case_id, now)
@@ -285,16 +285,16 @@ def _insert(db: Db, table: str, case_id: str, arrival: Arrival, now: float, colu
     return int(db.execute(query, values).fetchone()[0])
 
 
-def _claims_under(db: Db, sop_instance_uid: str) -> list[Row]:
-    return db.execute("SELECT * FROM claims WHERE sop_instance_uid = ? ORDER BY id", (sop_instance_uid,)).fetchall()
+def _claims_under(db: Db, sop_instance_uid: str) -> list[ClaimEntry]:
+    return db.all(ClaimEntry, "SELECT * FROM claims WHERE sop_instance_uid = ? ORDER BY id", (sop_instance_uid,))
 
 
 def _is_study_live(db: Db, study_key: str) -> bool:
-    return bool(db.execute("SELECT 1 FROM claims WHERE study_key = ? AND is_live", (study_key,)).fetchone())
+    return db.exists("SELECT 1 FROM claims WHERE study_key = ? AND is_live", (study_key,))
 
 
 def _has_content(db: Db, case_id: str) -> bool:
     query = (
         "SELECT 1 FROM claims WHERE case_id = ?1 UNION SELECT 1 FROM images WHERE case_id = ?1 AND unsearched NOT NULL"
     )
-    return bool(db.execute(query, (case_id,)).fetchone())
+    return db.exists(query, (case_id,))

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import structlog
 
 from senod import metrics
-from senod.ledger.database import Db, Row
+from senod.ledger.database import Db
+from senod.ledger.entries import CaseEntry, ImageEntry
 from senod.ledger.results import notes, remakes, retractions
 from senod.ledger.review import reviews
 from senod.ledger.studies import images, retention
@@ -32,43 +33,44 @@ class Traffic:
 
 def complete_studies(db: Db, traffic: Traffic, now: float, *, quiet_seconds: float) -> None:
     """Make the assembly job of each study that is complete and whose images are all settled."""
-    for case in db.execute("SELECT * FROM cases WHERE state = 'receiving'").fetchall():
-        members, dropped = images.of_study(db, case["id"]), images.dropped(db, case["id"])
+    for case in db.all(CaseEntry, "SELECT * FROM cases WHERE state = 'receiving'"):
+        members, dropped = images.of_study(db, case.id), images.dropped(db, case.id)
         # The dropped images of a case that has lost all others are no more its own than those were.
         query = "SELECT 1 FROM claims WHERE case_id = ? AND +state IN ('conflict', 'replaced') AND is_live = ?"
-        is_empty = not members and (not dropped or db.execute(query, (case["id"], case["sends_results"])).fetchone())
+        is_empty = not members and (not dropped or db.exists(query, (case.id, case.sends_results)))
         trigger = "empty" if is_empty else _trigger(db, case, members, traffic, now, quiet_seconds)
-        if trigger is None or (case["is_in_doubt"] and not case["open_doubt"]):  # a copy may be a correction
+        if trigger is None or (case.is_in_doubt and not case.open_doubt):  # a copy may be a correction
             continue
         retractions.of_corrections(db, case, now)
-        if trigger == "empty" or case["open_doubt"]:
-            db.execute("UPDATE cases SET state = 'closed' WHERE id = ?", (case["id"],))
-            retention.refresh_case(db, case["id"], now)
-            notes.order_jobs(db, case["id"], now)
+        if trigger == "empty" or case.open_doubt:
+            db.execute("UPDATE cases SET state = 'closed' WHERE id = ?", (case.id,))
+            retention.refresh_case(db, case.id, now)
+            notes.order_jobs(db, case.id, now)
             continue
-        db.execute("UPDATE cases SET state = 'reporting' WHERE id = ?", (case["id"],))
+        db.execute("UPDATE cases SET state = 'reporting' WHERE id = ?", (case.id,))
         db.execute(
             "INSERT INTO jobs (kind, case_id, is_bulk, created_at, due_at) VALUES ('study', ?, ?, ?, ?)",
-            (case["id"], all(image["is_bulk"] for image in members or dropped), now, now),
+            (case.id, all(image.is_bulk for image in members or dropped), now, now),
         )
-        log.info("study_completed", case_id=case["id"], trigger=trigger, duration_s=now - case["created_at"])
+        log.info("study_completed", case_id=case.id, trigger=trigger, duration_s=now - case.created_at)
 
 
 def _trigger(
-    db: Db, case: Row, members: Sequence[Row], traffic: Traffic, now: float, quiet_seconds: float
+    db: Db, case: CaseEntry, members: Sequence[ImageEntry], traffic: Traffic, now: float, quiet_seconds: float
 ) -> str | None:
     """Return why no more images are expected, or None if some may be."""
-    views = {image["view"] for image in members if image["state"] != "skipped"}
+    views = {image.view for image in members if image.state != "skipped"}
     # An archive sends a corrected study image by image.
-    is_half_corrected = any(i["corrected_at"] for i in members) and len({i["filing"] for i in members}) > 1
-    if case["id"] not in traffic.connected_cases and not is_half_corrected:
-        if case["fetched_at"] is not None and case["fetched_at"] >= case["last_received_at"]:
+    filings = {image.filing for image in members}
+    is_half_corrected = len(filings) > 1 and any(image.corrected_at for image in members)
+    if case.id not in traffic.connected_cases and not is_half_corrected:
+        if case.fetched_at is not None and case.fetched_at >= case.last_received_at:
             return "fetched"
         if views >= set(STANDARD_VIEWS):
             return "four_views"
-        if reviews.unreported(db, case["id"]):
+        if reviews.unreported(db, case.id):
             return "signed"
-    quiet_at = case["last_received_at"] + quiet_seconds
+    quiet_at = case.last_received_at + quiet_seconds
     may_be_arriving = any(now - LONGEST_TRANSFER_SECONDS < start <= quiet_at for start in traffic.transfer_starts)
     return "quiet" if now >= quiet_at and not may_be_arriving else None
 
@@ -113,12 +115,13 @@ def wrap_up(db: Db, case_id: str, now: float) -> None:
     retention.refresh_case(db, case_id, now)
     notes.order_jobs(db, case_id, now)
     remakes.order_jobs(db, case_id, now)
-    case = db.execute(
+    case = db.first(
+        CaseEntry,
         """SELECT * FROM cases WHERE id = ? AND state = 'closed' AND NOT EXISTS (
                SELECT 1 FROM results JOIN deliveries ON result_id = results.id
                WHERE case_id = cases.id AND +deliveries.state = 'waiting')""",
         (case_id,),
-    ).fetchone()
+    )
     if case:
-        log.info("case_finished", case_id=case_id, revision=case["revision"], duration_s=now - case["created_at"])
-        metrics.STAGE_SECONDS.labels("turnaround").observe(now - case["last_received_at"])
+        log.info("case_finished", case_id=case_id, revision=case.revision, duration_s=now - case.created_at)
+        metrics.STAGE_SECONDS.labels("turnaround").observe(now - case.last_received_at)

@@ -7,8 +7,8 @@ import json
 from collections.abc import Iterable, Sequence
 
 from senod.identity import Claim, Decision, Event, Rejection, Standing, decide
-from senod.ledger.database import Db, Row, key_of
-from senod.ledger.entries import ClaimEntry
+from senod.ledger.database import Db, key_of
+from senod.ledger.entries import ClaimEntry, ImageEntry
 from senod_workers.contract import CopyJob, CopyOutcome, Filing, Likeness
 
 AMONG = "IN (SELECT value FROM json_each(?))"
@@ -31,7 +31,7 @@ def claims_of(db: Db, case_ids: Sequence[str]) -> dict[int, ClaimEntry]:
     """Return the claims of these cases by number, the oldest first."""
     query = f"""SELECT claims.*, filing IS NULL AND patient_id = '' AND patient_name = '' AS names_nobody
                 FROM claims CROSS JOIN cases ON cases.id = case_id WHERE case_id {AMONG} ORDER BY claims.id"""
-    return {row["id"]: row for row in db.select(ClaimEntry, query, (json.dumps(case_ids),))}
+    return {row.id: row for row in db.all(ClaimEntry, query, (json.dumps(case_ids),))}
 
 
 def events(db: Db, case_ids: Sequence[str], claims: dict[int, ClaimEntry]) -> list[Event]:
@@ -40,7 +40,7 @@ def events(db: Db, case_ids: Sequence[str], claims: dict[int, ClaimEntry]) -> li
     for row in db.execute(f"SELECT * FROM decisions WHERE case_id {AMONG} ORDER BY id", (json.dumps(case_ids),)):
         keeps, refuses = (set(json.loads(row[column])) for column in ("keeps", "refuses"))
         placed.append((row["place"], Decision(row["case_id"], keeps, refuses)))
-    uids = {key_of(row["sop_instance_uid"]): row["sop_instance_uid"] for row in claims.values()}
+    uids = {key_of(claim.sop_instance_uid): claim.sop_instance_uid for claim in claims.values()}
     rejections = db.execute(f"SELECT * FROM rejections WHERE image_key {AMONG}", (json.dumps(list(uids)),))
     placed += [(row["place"], Rejection(uids[row["image_key"]])) for row in rejections]
     return [event for _, event in sorted(placed, key=lambda each: each[0])]
@@ -53,29 +53,29 @@ def standing_of(db: Db, case_id: str) -> tuple[Standing, dict[int, ClaimEntry]]:
     return decide(events(db, case_ids, claims)), claims
 
 
-def as_claim(row: Row) -> Claim:
+def as_claim(row: ClaimEntry) -> Claim:
     """Return a row of `claims_of` as the rules know it."""
     return Claim(
-        number=row["id"],
-        case_id=row["case_id"],
-        study=row["study_key"] or row["case_id"],
-        uid=row["sop_instance_uid"],
-        digest=row["digest"],
-        sender=row["sender"],
+        number=row.id,
+        case_id=row.case_id,
+        study=row.study_key or row.case_id,
+        uid=row.sop_instance_uid,
+        digest=row.digest,
+        sender=row.sender,
         filing=filing_of(row),
-        is_live=bool(row["is_live"]),
-        names_nobody=bool(row["names_nobody"]),
-        is_measured=bool(row["is_measured"]),
-        pixels=row["pixels"],
-        shown=json.loads(row["likeness"])["shown"] if row["likeness"] else {},
-        has_failed=bool(row["has_failed"]),
-        is_twin=bool(row["is_twin"]),
+        is_live=bool(row.is_live),
+        names_nobody=bool(row.names_nobody),
+        is_measured=bool(row.is_measured),
+        pixels=row.pixels,
+        shown=json.loads(row.likeness)["shown"] if row.likeness else {},
+        has_failed=bool(row.has_failed),
+        is_twin=bool(row.is_twin),
     )
 
 
-def filing_of(row: Row) -> Filing:
+def filing_of(row: ClaimEntry | ImageEntry) -> Filing:
     """Return how the header of a claim or an image files it. It is empty if the header could not be read."""
-    return Filing.model_validate_json(row["filing"] or "{}")
+    return Filing.model_validate_json(row.filing or "{}")
 
 
 def unmeasured_in(db: Db, study_key: str | None) -> list[int]:
@@ -110,10 +110,10 @@ def measure(db: Db, claim_id: int, likeness: Likeness | None, *, has_failed: boo
            RETURNING id, case_id, likeness IS NULL OR pixels IS NULL AS is_unknown""",
         (has_failed, claim_id),
     ).fetchall()
-    for claim in measured:
-        db.execute("DELETE FROM jobs WHERE case_id = ? AND claim_id = ?", (claim["case_id"], claim["id"]))
-        if likeness and claim["is_unknown"]:
-            _set_likeness(db, likeness, "id = ?", claim["id"])
+    for number, case_id, is_unknown in measured:
+        db.execute("DELETE FROM jobs WHERE case_id = ? AND claim_id = ?", (case_id, number))
+        if likeness and is_unknown:
+            _set_likeness(db, likeness, "id = ?", number)
 
 
 def copy_job(db: Db, claim_id: int) -> tuple[CopyJob, list[str]]:
@@ -138,12 +138,12 @@ def measure_copy(db: Db, claim_id: int, outcome: CopyOutcome) -> None:
     measure(db, claim_id, outcome.likeness, has_failed=False)
 
 
-def erase(db: Db, case_ids: Sequence[str]) -> list[Row]:
+def erase(db: Db, case_ids: Sequence[str]) -> list[ClaimEntry]:
     """Delete the history of these cases, and return the claims that it had."""
     among = (json.dumps(case_ids),)
     db.execute(f"DELETE FROM decisions WHERE case_id {AMONG}", among)
-    gone = db.execute(f"DELETE FROM claims WHERE case_id {AMONG} RETURNING *", among).fetchall()
-    db.executemany("DELETE FROM rejections WHERE image_key = ?", [(key_of(row["sop_instance_uid"]),) for row in gone])
+    gone = db.all(ClaimEntry, f"DELETE FROM claims WHERE case_id {AMONG} RETURNING *", among)
+    db.executemany("DELETE FROM rejections WHERE image_key = ?", [(key_of(row.sop_instance_uid),) for row in gone])
     return gone
 
 

@@ -8,8 +8,8 @@ import json
 from collections.abc import Iterable
 
 from senod.ledger import trash
-from senod.ledger.database import Db, Row
-from senod.ledger.entries import ImageEntry
+from senod.ledger.database import Db
+from senod.ledger.entries import ClaimEntry, ImageEntry
 from senod.ledger.studies import retention
 from senod_workers import analyses
 from senod_workers.contract import ImageOutcome
@@ -32,92 +32,89 @@ _FROM_CLAIM = (
 _FROM_ORIGIN = ("sender", "called_title", "upload", "upload_digest")
 
 
-def find(db: Db, image_id: int) -> ImageEntry:
-    """Return the image with this ID."""
-    image: ImageEntry = db.select(ImageEntry, "SELECT * FROM images WHERE id = ?", (image_id,)).fetchone()
-    return image
-
-
 def of_study(db: Db, case_id: str) -> list[ImageEntry]:
     """Return the images that a report of the case can speak of: those with a file or an analysis left."""
-    return db.select(
+    return db.all(
         ImageEntry,
         f"""SELECT * FROM images WHERE case_id = ? AND {IN_STUDY} AND coalesce(file, analysis_file) IS NOT NULL
             ORDER BY id""",
         (case_id,),
-    ).fetchall()
+    )
 
 
 def dropped(db: Db, case_id: str) -> list[ImageEntry]:
     """Return the case's breast images of classes that are not kept, such as tomosynthesis volumes."""
     query = "SELECT * FROM images WHERE case_id = ? AND unsearched IS NOT NULL ORDER BY id"
-    return db.select(ImageEntry, query, (case_id,)).fetchall()
+    return db.all(ImageEntry, query, (case_id,))
 
 
-def show(db: Db, image: Row | None, claim: Row, origin: Row, corrected_at: int | None) -> Row:
+def show(
+    db: Db, image: ImageEntry | None, claim: ClaimEntry, origin: ClaimEntry, corrected_at: int | None
+) -> ImageEntry:
     """Give an image, or a new one, the header and the file of a claim. `origin` is the first claim of its exposure."""
-    values = {name: claim[name] for name in _FROM_CLAIM} | {name: origin[name] for name in _FROM_ORIGIN}
-    values |= {"claim_id": claim["id"], "corrected_at": corrected_at}
+    values = {name: getattr(claim, name) for name in _FROM_CLAIM}
+    values |= {name: getattr(origin, name) for name in _FROM_ORIGIN}
+    values |= {"claim_id": claim.id, "corrected_at": corrected_at}
     if image is None:
         query = f"INSERT INTO images (state, {', '.join(values)}) VALUES ('replaced', :{', :'.join(values)})"
     else:
-        if image["case_id"] != claim["case_id"] or image["state"] == "replaced":
+        if image.case_id != claim.case_id or image.state == "replaced":
             values |= dict.fromkeys(("reported_in", "reported_failure", "reported_claim"))
-        query = f"UPDATE images SET {', '.join(f'{name} = :{name}' for name in values)} WHERE id = {image['id']}"
-        db.execute("DELETE FROM jobs WHERE image_id = ?", (image["id"],))
-    shown: Row = db.execute(f"{query} RETURNING *", values).fetchone()
-    return shown
+        query = f"UPDATE images SET {', '.join(f'{name} = :{name}' for name in values)} WHERE id = {image.id}"
+        db.execute("DELETE FROM jobs WHERE image_id = ?", (image.id,))
+    return db.one(ImageEntry, f"{query} RETURNING *", values)
 
 
-def note_precedence(db: Db, image: Row, corrected_at: int | None) -> None:
+def note_precedence(db: Db, image: ImageEntry, corrected_at: int | None) -> None:
     """Record the place in its history at which an image's details were last corrected."""
-    if image["corrected_at"] != corrected_at:
-        db.execute("UPDATE images SET corrected_at = ? WHERE id = ?", (corrected_at, image["id"]))
+    if image.corrected_at != corrected_at:
+        db.execute("UPDATE images SET corrected_at = ? WHERE id = ?", (corrected_at, image.id))
 
 
-def set_aside(db: Db, image: Row, now: float) -> None:
+def set_aside(db: Db, image: ImageEntry, now: float) -> None:
     """Take an image out of its study. Its row stays, in case it comes back, and its file until the case expires."""
     db.execute(
         "UPDATE images SET state = 'replaced', reason = NULL, needs_review = 0, reported_claim = NULL WHERE id = ?",
-        (image["id"],),
+        (image.id,),
     )
-    db.execute("DELETE FROM jobs WHERE image_id = ?", (image["id"],))
-    reopen(db, image["case_id"], now)
+    db.execute("DELETE FROM jobs WHERE image_id = ?", (image.id,))
+    reopen(db, image.case_id, now)
 
 
-def remove(db: Db, image: Row, now: float) -> None:
+def remove(db: Db, image: ImageEntry, now: float) -> None:
     """Delete the row of an image that has turned out to be another one, before it was reported."""
-    trash.add(db, image["analysis_file"])
-    trash.preview_of(db, image["id"])
-    db.execute("DELETE FROM jobs WHERE image_id = ?", (image["id"],))
-    db.execute("DELETE FROM images WHERE id = ?", (image["id"],))
-    reopen(db, image["case_id"], now)
+    trash.add(db, image.analysis_file)
+    trash.preview_of(db, image.id)
+    db.execute("DELETE FROM jobs WHERE image_id = ?", (image.id,))
+    db.execute("DELETE FROM images WHERE id = ?", (image.id,))
+    reopen(db, image.case_id, now)
 
 
-def admit(db: Db, image: Row, now: float, *, is_reported: bool = False) -> None:
+def admit(db: Db, image: ImageEntry, now: float, *, is_reported: bool = False) -> None:
     """Make the image part of its study, and have it analysed afresh. If it `is_reported`, its results still hold."""
-    trash.add(db, image["analysis_file"])
-    trash.preview_of(db, image["id"])
+    trash.add(db, image.analysis_file)
+    trash.preview_of(db, image.id)
     db.execute(
         """UPDATE images SET state = 'pending', reason = NULL, analysis_file = NULL, is_reported = ?, is_dismissed = 0
            WHERE id = ?""",
-        (is_reported, image["id"]),
+        (is_reported, image.id),
     )
     db.execute(
         "INSERT INTO jobs (kind, case_id, image_id, is_bulk, created_at, due_at) VALUES ('image', ?1, ?2, ?3, ?4, ?4)",
-        (image["case_id"], image["id"], image["is_bulk"], now),
+        (image.case_id, image.id, image.is_bulk, now),
     )
-    reopen(db, image["case_id"], now)
+    reopen(db, image.case_id, now)
 
 
-def settle(db: Db, image_id: int, outcome: ImageOutcome, file: str | None, now: float) -> Row:
+def settle(db: Db, image_id: int, outcome: ImageOutcome, file: str | None, now: float) -> ImageEntry:
     """Record the end of an image's job, and return the image as it now is.
 
     A failure that was reported already is no news. An upload is always reviewed, and a correction asks for no review.
     """
     reason = outcome.reason
     state = "analysed" if reason is None else "failed" if reason.is_failure else "skipped"
-    image: Row = db.execute(
+    image = db.one(
+        ImageEntry,
         """UPDATE images SET state = :state, reason = :reason, view = coalesce(:view, view), findings = :findings,
                topic = :topic, measured = :measured, analysis_file = :file,
                is_reported = is_reported OR coalesce(reported_failure = :reason, 0),
@@ -125,15 +122,22 @@ def settle(db: Db, image_id: int, outcome: ImageOutcome, file: str | None, now: 
                    is_kept OR (measured IS NOT NULL AND reported_claim IS NOT NULL),
                    needs_review, :needs_review OR (upload IS NOT NULL AND :reason IS 'no_torso'))
            WHERE id = :id RETURNING *""",
-        outcome.model_dump()
-        | {"id": image_id, "state": state, "file": file, "findings": json.dumps(outcome.findings)}
-        | {"measured": outcome.measured and outcome.measured.model_dump_json()}
-        | {"needs_review": outcome.measured is not None or reason in AWAITS_LANDMARKS},
-    ).fetchone()
+        {
+            "id": image_id,
+            "state": state,
+            "reason": reason,
+            "view": outcome.view,
+            "topic": outcome.topic,
+            "file": file,
+            "findings": json.dumps(outcome.findings),
+            "measured": outcome.measured and outcome.measured.model_dump_json(),
+            "needs_review": outcome.measured is not None or reason in AWAITS_LANDMARKS,
+        },
+    )
     if outcome.topic:
         column = "has_photographs" if analyses.specs()[outcome.topic].is_reviewed else "has_mammograms"
-        db.execute(f"UPDATE cases SET {column} = 1 WHERE id = ?", (image["case_id"],))
-    reopen(db, image["case_id"], now)
+        db.execute(f"UPDATE cases SET {column} = 1 WHERE id = ?", (image.case_id,))
+    reopen(db, image.case_id, now)
     return image
 
 

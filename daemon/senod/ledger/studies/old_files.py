@@ -9,7 +9,8 @@ from zipfile import BadZipFile
 from pydicom import Dataset
 
 from senod.ledger import analysis_files
-from senod.ledger.database import Db, Row, key_of
+from senod.ledger.database import Db, key_of
+from senod.ledger.entries import CaseEntry, ImageEntry, StoredResult, filled
 from senod.ledger.studies import histories, images, patients
 from senod_workers.images.headers import AFTER_IDENTITY, BEFORE_PIXELS, header_key, items, read_filing, read_until, text
 from senod_workers.reasons import NotSearchedError
@@ -37,18 +38,16 @@ def read_filings_and_sources(db: Db, case_id: str) -> None:
             db.execute(f"UPDATE {table} SET filing = ?, header_key = ? WHERE case_id = ? AND {key} = ?", values)
         filed_under = json.dumps(stored or _patient_and_study(header))
         db.execute("UPDATE cases SET filed_under = ? WHERE id = ? AND filed_under IS NULL", (filed_under, case_id))
-    reported = db.execute("SELECT * FROM images WHERE case_id = ? AND is_reported ORDER BY id", (case_id,)).fetchall()
+    reported = db.all(ImageEntry, "SELECT * FROM images WHERE case_id = ? AND is_reported ORDER BY id", (case_id,))
     query = "SELECT * FROM results WHERE case_id = ? AND +file IS NOT NULL AND digest IS NULL"
-    for result in db.execute(query, (case_id,)).fetchall():
-        shown = _referenced_uids(db, result) | {result["sop_instance_uid"]}
-        earlier = (image for image in reported if image["received_at"] <= result["created_at"])
-        latest = {image["sop_instance_uid"]: image["id"] for image in earlier if image["sop_instance_uid"] in shown}
-        db.executemany(
-            "INSERT OR IGNORE INTO sources VALUES (?, ?)", [(each, result["id"]) for each in latest.values()]
-        )
-    case = db.execute("SELECT * FROM cases WHERE id = ?", (case_id,)).fetchone()
+    for result in db.all(StoredResult, query, (case_id,)):
+        shown = _referenced_uids(db, filled(result.file)) | {result.sop_instance_uid}
+        earlier = (image for image in reported if image.received_at <= result.created_at)
+        latest = {image.sop_instance_uid: image.id for image in earlier if image.sop_instance_uid in shown}
+        db.executemany("INSERT OR IGNORE INTO sources VALUES (?, ?)", [(each, result.id) for each in latest.values()])
+    case = db.get(CaseEntry, case_id)
     found = patients.details_of([histories.filing_of(image) for image in images.of_study(db, case_id)])
-    patients.write(db, case, {name: value or case[name] for name, value in found.items()})
+    patients.write(db, case, {name: value or getattr(case, name) for name, value in found.items()})
 
 
 def _headers(db: Db, case_id: str) -> Iterator[tuple[int, Dataset, dict[str, Any] | None]]:
@@ -56,23 +55,23 @@ def _headers(db: Db, case_id: str) -> Iterator[tuple[int, Dataset, dict[str, Any
     query = """SELECT id, file,
                    (SELECT analysis_file FROM images WHERE case_id = ?1 AND claim_id = claims.id) AS analysis_file
                FROM claims WHERE case_id = ?1 ORDER BY id"""
-    for claim in db.execute(query, (case_id,)).fetchall():
-        stored = _analysed_header(db, claim)
-        if header := _received_header(db, claim) or (stored and Dataset.from_json(stored)):
-            yield claim["id"], header, stored
+    for claim_id, file, analysis_file in db.execute(query, (case_id,)).fetchall():
+        stored = _analysed_header(db, analysis_file)
+        if header := _received_header(db, file) or (stored and Dataset.from_json(stored)):
+            yield claim_id, header, stored
 
 
-def _received_header(db: Db, image: Row) -> Dataset | None:
+def _received_header(db: Db, file: str | None) -> Dataset | None:
     with suppress(NotSearchedError, OSError):
-        return read_until(db.folder / image["file"], AFTER_IDENTITY) if image["file"] else None
+        return read_until(db.folder / file, AFTER_IDENTITY) if file else None
     return None
 
 
-def _analysed_header(db: Db, image: Row) -> dict[str, Any] | None:
+def _analysed_header(db: Db, analysis_file: str | None) -> dict[str, Any] | None:
     """Return the patient and study in the image's analysis file, which outlives the image."""
-    if image["analysis_file"]:
+    if analysis_file:
         with suppress(OSError, BadZipFile):
-            return analysis_files.patient_and_study(db.folder / image["analysis_file"])
+            return analysis_files.patient_and_study(db.folder / analysis_file)
     return None
 
 
@@ -83,9 +82,9 @@ def _patient_and_study(header: Dataset) -> dict[str, Any]:
     return chosen.to_json_dict(suppress_invalid_tags=True)
 
 
-def _referenced_uids(db: Db, result: Row) -> set[str]:
+def _referenced_uids(db: Db, result_file: str) -> set[str]:
     try:
-        header = read_until(db.folder / result["file"], BEFORE_PIXELS, only=_SOURCE_SEQUENCES)
+        header = read_until(db.folder / result_file, BEFORE_PIXELS, only=_SOURCE_SEQUENCES)
     except (NotSearchedError, OSError):
         return set()
     elements = (e for keyword in _SOURCE_SEQUENCES for item in items(header, keyword) for e in item.iterall())

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from senod.identity import Standing
-from senod.ledger.database import Db, Row
+from senod.ledger.database import Db
 from senod.ledger.entries import CaseEntry, ImageEntry
 from senod.ledger.queries import search_terms
 from senod.ledger.results import retractions
@@ -27,29 +27,29 @@ class Patient:
 
 def in_precedence(members: Sequence[ImageEntry]) -> list[ImageEntry]:
     """Sort images by whose header counts: the latest correction first, then in the order of arrival."""
-    return sorted(members, key=lambda image: (-(image["corrected_at"] or 0), image["id"]))
+    return sorted(members, key=lambda image: (-(image.corrected_at or 0), image.id))
 
 
-def describe(db: Db, case: Row, patient: Patient) -> None:
+def describe(db: Db, case: CaseEntry, patient: Patient) -> None:
     """Fill in what the case's earlier images left empty, such as an issuer that only the archive knows."""
-    write(db, case, {name: case[name] or value for name, value in vars(patient).items()})
+    write(db, case, {name: getattr(case, name) or value for name, value in vars(patient).items()})
 
 
 def refresh(db: Db, case_id: str, standing: Standing, now: float) -> None:
     """Work out the case's details. If they change, its results wait until they have been checked."""
-    case = db.execute("SELECT * FROM cases WHERE id = ?", (case_id,)).fetchone()
+    case = db.get(CaseEntry, case_id)
     query = f"SELECT * FROM images WHERE case_id = ? AND +{images.IN_STUDY} AND filing IS NOT NULL"
-    if members := db.select(ImageEntry, query, (case_id,)).fetchall():
+    if members := db.all(ImageEntry, query, (case_id,)):
         found = details_of([histories.filing_of(image) for image in in_precedence(members)])
     else:  # the case is still known by what it disputes, what was dropped of it, or what it once had
         rivals = [claim for each in standing.exposures for claim in each.rivals.values() if claim.case_id == case_id]
         others = [claim for claim in standing.fates if claim.case_id == case_id]
         query = "SELECT * FROM images WHERE case_id = ? AND +state = 'dropped' ORDER BY id DESC"
-        dropped = [] if others else [histories.filing_of(image) for image in db.execute(query, (case_id,))]
-        known = Filing(**{name: case[name] for name in _FROM_FILINGS})
+        dropped = [] if others else [histories.filing_of(image) for image in db.all(ImageEntry, query, (case_id,))]
+        known = Filing(**{name: getattr(case, name) for name in _FROM_FILINGS})
         found = details_of([*(claim.filing for claim in rivals), *dropped, known, *(claim.filing for claim in others)])
-    if any(case[name] != value for name, value in found.items()):
-        if case["revision"] > case["withdrawn_revision"]:
+    if any(getattr(case, name) != value for name, value in found.items()):
+        if case.revision > case.withdrawn_revision:
             retractions.await_check_of_case(db, case_id)
             images.reopen(db, case_id, now)
         write(db, case, found)
@@ -60,25 +60,25 @@ def details_of(filings: Sequence[Filing]) -> dict[str, str]:
     return {name: next(filter(None, (getattr(each, name) for each in filings)), "") for name in _FROM_FILINGS}
 
 
-def forget(db: Db, case: Row) -> None:
+def forget(db: Db, case: CaseEntry) -> None:
     """Erase the case's details, and the words by which it is found."""
     write(db, case, dict.fromkeys(_FIELDS, ""))
 
 
 def visits(db: Db, case: CaseEntry) -> list[CaseEntry]:
     """Return the patient's cases with photographs, oldest first. Without a patient ID, no other case is hers."""
-    if not case["patient_id"]:
+    if not case.patient_id:
         return [case]
-    return db.select(
+    return db.all(
         CaseEntry,
         "SELECT * FROM cases WHERE patient_id = ? AND issuer = ? AND has_photographs ORDER BY study_date, created_at",
-        (case["patient_id"], case["issuer"]),
-    ).fetchall()
+        (case.patient_id, case.issuer),
+    )
 
 
-def write(db: Db, case: Row, values: dict[str, str]) -> None:
+def write(db: Db, case: CaseEntry, values: dict[str, str]) -> None:
     """Change a case's details, and with them the words by which it is found."""
-    if any(case[name] != value for name, value in values.items()):
+    if any(getattr(case, name) != value for name, value in values.items()):
         columns = ", ".join(f"{name} = :{name}" for name in values)
-        db.execute(f"UPDATE cases SET {columns} WHERE id = :id", values | {"id": case["id"]})
-        search_terms.replace(db, {**case}, {**case, **values})
+        db.execute(f"UPDATE cases SET {columns} WHERE id = :id", values | {"id": case.id})
+        search_terms.replace(db, vars(case), vars(case) | values)

@@ -11,8 +11,8 @@ import structlog
 
 from senod.identity import Claim, Doubt, Exposure, Fate, Question, Standing, decide, differences, question_of
 from senod.ledger import trash
-from senod.ledger.database import Db, Row
-from senod.ledger.entries import ClaimEntry
+from senod.ledger.database import Db
+from senod.ledger.entries import CaseEntry, ClaimEntry, ImageEntry
 from senod.ledger.results import notes, retractions
 from senod.ledger.review import reviews
 from senod.ledger.studies import histories, images, old_formats, patients, retention
@@ -46,6 +46,14 @@ _CAUSES: dict[Fate | None, Retraction] = {
 """Why the results of a claim that has left its study are taken back, unless it has lost a conflict."""
 
 
+class _ImageRow(ImageEntry):
+    """An image that shows a claim, which is any but a dropped one."""
+
+    claim_id: int
+    is_member: bool
+    """It is in its study now."""
+
+
 def reconcile(db: Db, case_id: str, now: float) -> None:
     """Bring the images, cases, jobs and results of a case's history up to date. Call it after each event."""
     case_ids = histories.cases_of(db, case_id)
@@ -68,94 +76,97 @@ def _place_exposures(
 ) -> None:
     """Give each exposure one row of `images`, in the case that it belongs to, and set all other rows aside."""
     query = f"SELECT *, {images.IN_STUDY} AS is_member FROM images WHERE case_id {AMONG} AND claim_id IS NOT NULL"
-    rows = db.execute(query, (json.dumps(case_ids),)).fetchall()
+    rows = db.all(_ImageRow, query, (json.dumps(case_ids),))
     fates = {claim.number: fate for claim, fate in standing.fates.items()}
-    by_claim: dict[int, list[Row]] = {}
+    by_claim: dict[int, list[_ImageRow]] = {}
     for each in rows:
-        by_claim.setdefault(each["claim_id"], []).append(each)
-    unplaced = {row["id"]: row for row in rows if row["is_member"]}
+        by_claim.setdefault(each.claim_id, []).append(each)
+    unplaced = {row.id: row for row in rows if row.is_member}
     for exposure in standing.exposures:
         if (holder := exposure.holder) is None:
             continue
-        own = _rows_of(exposure, holder, by_claim, has_file=bool(claims[holder.number]["file"]))
+        has_file = bool(claims[holder.number].file)
+        own = _rows_of(exposure, holder, by_claim, has_file=has_file)
         row = own[0] if own else None
-        if row and row["is_member"] and row["claim_id"] == holder.number:
+        if row and row.is_member and row.claim_id == holder.number:
             images.note_precedence(db, row, exposure.corrected_at or None)
-        elif claims[holder.number]["file"]:
-            _show(db, row, exposure, claims, fates[row["claim_id"]] if row else None, now)
+        elif has_file:
+            _show(db, row, exposure, claims, fates[row.claim_id] if row else None, now)
         else:  # it has expired, and cannot be analysed
             continue
         if row is None:
             continue
-        unplaced.pop(row["id"], None)
-        for other in (each for each in own[1:] if each["is_member"]):
-            _hand_over(db, other, row["id"], now)
-            if other["reported_in"] is None and not other["is_kept"]:
-                images.remove(db, unplaced.pop(other["id"]), now)  # it came under a new UID
+        unplaced.pop(row.id, None)
+        for other in (each for each in own[1:] if each.is_member):
+            _hand_over(db, other, row.id, now)
+            if other.reported_in is None and not other.is_kept:
+                images.remove(db, unplaced.pop(other.id), now)  # it came under a new UID
     for row in unplaced.values():
-        retractions.of_image(db, row, _CAUSES.get(fates[row["claim_id"]], Retraction.LOST_CONFLICT), now)
+        retractions.of_image(db, row, _CAUSES.get(fates[row.claim_id], Retraction.LOST_CONFLICT), now)
         images.set_aside(db, row, now)
 
 
-def _rows_of(exposure: Exposure, holder: Claim, by_claim: dict[int, list[Row]], *, has_file: bool) -> list[Row]:
+def _rows_of(
+    exposure: Exposure, holder: Claim, by_claim: dict[int, list[_ImageRow]], *, has_file: bool
+) -> list[_ImageRow]:
     """Return the rows that show an exposure, with the one that stays first.
 
     Several are reported only if 0.2.0 took one picture under two UIDs for two images. Unless the holder `has_file`, no
     other row can be made to show it.
     """
 
-    def rank(row: Row) -> tuple[bool, ...]:
-        shows_holder = bool(row["is_member"]) and row["claim_id"] == holder.number
-        is_reported = bool(row["is_member"] and row["reported_in"])
-        is_signed = is_reported and bool(row["is_kept"])
+    def rank(row: _ImageRow) -> tuple[bool, ...]:
+        shows_holder = bool(row.is_member) and row.claim_id == holder.number
+        is_reported = bool(row.is_member and row.reported_in)
+        is_signed = is_reported and bool(row.is_kept)
         return shows_holder and not has_file, is_signed, is_reported and shows_holder, is_reported
 
     numbers = {claim.number for claim in exposure.claims if claim.is_damaged or claim.pixels == holder.pixels}
     own = [row for number in numbers for row in by_claim.get(number, ())]
-    return sorted(own, key=lambda row: (rank(row), -row["id"]), reverse=True)
+    return sorted(own, key=lambda row: (rank(row), -row.id), reverse=True)
 
 
-def _hand_over(db: Db, dropped: Row, image_id: int, now: float) -> None:
+def _hand_over(db: Db, dropped: ImageEntry, image_id: int, now: float) -> None:
     """Move what readers and reviewers have said from a row that is dropped to the one that stays for its exposure.
 
     Of a reader who has judged both, the judgement of the row that stays counts.
     """
-    image, ids = images.find(db, image_id), (image_id, dropped["id"])
+    image, ids = db.get(ImageEntry, image_id), (image_id, dropped.id)
     for table in ("verdicts", "blind_grades"):
         db.execute(f"UPDATE OR IGNORE {table} SET image_id = ? WHERE image_id = ?", ids)
-    if not image["file"]:  # nothing is left to keep, or to report a signature from
+    if not image.file:  # nothing is left to keep, or to report a signature from
         return
     db.execute("UPDATE OR IGNORE kept_images SET image_id = ? WHERE image_id = ?", ids)
     if db.execute("UPDATE reviews SET image_id = ? WHERE image_id = ?", ids).rowcount:
         db.execute("UPDATE images SET is_kept = 1 WHERE id = ?", (image_id,))
         reviews.follow(db, image)
-        images.reopen(db, image["case_id"], now)
+        images.reopen(db, image.case_id, now)
 
 
 def _show(
-    db: Db, row: Row | None, exposure: Exposure, claims: dict[int, ClaimEntry], fate: Fate | None, now: float
+    db: Db, row: _ImageRow | None, exposure: Exposure, claims: dict[int, ClaimEntry], fate: Fate | None, now: float
 ) -> None:
     """Have an exposure's row show the claim that now holds, and analyse it. `fate` is the earlier claim's."""
     holder = exposure.in_force[0]
     # It is analysed and routed as the modality's image, whoever has sent it since.
     first = next(claim for claim in exposure.claims if claim.is_live == holder.is_live)
-    stays = row is not None and row["is_member"] and row["case_id"] == holder.case_id
-    if row and row["is_member"] and not stays:
+    stays = row is not None and row.is_member and row.case_id == holder.case_id
+    if row and row.is_member and not stays:
         retractions.of_image(db, row, _CAUSES.get(fate, Retraction.LOST_CONFLICT), now, replaced_in=holder.case_id)
     image = images.show(db, row, claims[holder.number], claims[first.number], exposure.corrected_at or None)
-    fields = {"case_id": holder.case_id, "image_id": image["id"]}
+    fields = {"case_id": holder.case_id, "image_id": image.id}
     if row and stays:
         retractions.await_check(db, row)
         # Its results may have been taken back with another image's, when it had no pixels to draw them from.
-        is_owed = not row["file"] and row["state"] == "analysed" and retractions.has_none_standing(db, row["id"])
-        images.admit(db, image, now, is_reported=row["is_reported"] and row["state"] != "failed" and not is_owed)
+        is_owed = not row.file and row.state == "analysed" and retractions.has_none_standing(db, row.id)
+        images.admit(db, image, now, is_reported=row.is_reported and row.state != "failed" and not is_owed)
     else:
         reviews.follow(db, image)
         images.admit(db, image, now)
-    if row and row["case_id"] != holder.case_id:
-        images.reopen(db, row["case_id"], now)
+    if row and row.case_id != holder.case_id:
+        images.reopen(db, row.case_id, now)
     if row and fate is Fate.CORRECTED:
-        changes = differences(histories.as_claim(claims[row["claim_id"]]), holder)
+        changes = differences(histories.as_claim(claims[row.claim_id]), holder)
         log.warning("image_corrected", **fields, fields=[change.field for change in changes])
     elif holder is not first:
         log.info("image_replaced", **fields)
@@ -176,24 +187,24 @@ def _settle_claims(db: Db, standing: Standing, claims: dict[int, ClaimEntry], no
         elif fate is Fate.LOST and claim in homeless:
             reason = SetAside.OTHER_PATIENT
         digests.add(claim.digest)
-        if (state, reason) != (row["state"], row["reason"]):
+        if (state, reason) != (row.state, row.reason):
             db.execute("UPDATE claims SET state = ?, reason = ? WHERE id = ?", (state, reason, claim.number))
             _log_fate(claim, fate, state, standing)
-        if row["file"] and claim.is_measured and fate in (Fate.REPEATS, Fate.ONLY_FETCHED):
-            may_count_yet = any(number < claim.number for number in histories.unmeasured_in(db, row["study_key"]))
+        if row.file and claim.is_measured and fate in (Fate.REPEATS, Fate.ONLY_FETCHED):
+            may_count_yet = any(number < claim.number for number in histories.unmeasured_in(db, row.study_key))
             if not may_count_yet:
                 trash.claim(db, row)
 
 
-def _order_measuring(db: Db, claim: Row, history: Sequence[Row], now: float) -> None:
+def _order_measuring(db: Db, claim: ClaimEntry, history: Sequence[ClaimEntry], now: float) -> None:
     """Order the job that decodes a claim. It is urgent if fresh work waits for its outcome."""
     query = "SELECT 1 FROM cases WHERE id = ? AND hold IN ('in_progress', 'undelivered')"
-    fresh_cases = {each["case_id"] for each in history if not each["is_bulk"] and claim["is_live"]}
-    is_bulk = claim["is_bulk"] and not any(db.execute(query, (case_id,)).fetchone() for case_id in fresh_cases)
+    fresh_cases = {each.case_id for each in history if not each.is_bulk and claim.is_live}
+    is_bulk = claim.is_bulk and not any(db.exists(query, (case_id,)) for case_id in fresh_cases)
     db.execute(
         """INSERT INTO jobs (kind, case_id, claim_id, is_bulk, created_at, due_at) SELECT 'copy', ?1, ?2, ?3, ?4, ?4
            WHERE NOT EXISTS (SELECT 1 FROM jobs WHERE case_id = ?1 AND claim_id = ?2)""",
-        (claim["case_id"], claim["id"], is_bulk, now),
+        (claim.case_id, claim.id, is_bulk, now),
     )
 
 
@@ -213,15 +224,15 @@ def _note_doubt(db: Db, case_id: str, standing: Standing, question: Question | N
     at_stake = [claim.number for each in question.exposures for claim in each.in_force] if question and doubt else []
     doubt_id = max(at_stake, default=None)
     is_in_doubt = bool(doubt) or case_id in standing.cases_waiting()
-    case = db.execute("SELECT * FROM cases WHERE id = ?", (case_id,)).fetchone()
-    if (doubt, doubt_id, is_in_doubt) == (case["open_doubt"], case["doubt_id"], case["is_in_doubt"]):
+    case = db.get(CaseEntry, case_id)
+    if (doubt, doubt_id, is_in_doubt) == (case.open_doubt, case.doubt_id, case.is_in_doubt):
         return
-    is_dismissed = case["is_dismissed"] and (doubt_id or 0) <= (case["doubt_id"] or 0)
+    is_dismissed = case.is_dismissed and (doubt_id or 0) <= (case.doubt_id or 0)
     db.execute(
         "UPDATE cases SET open_doubt = ?, doubt_id = ?, is_in_doubt = ?, is_dismissed = ? WHERE id = ?",
         (doubt, doubt_id, is_in_doubt, is_dismissed, case_id),
     )
-    if case["open_doubt"] and not doubt:
+    if case.open_doubt and not doubt:
         images.reopen(db, case_id, now)
-    elif doubt in (Doubt.TWO_PEOPLE, Doubt.LEFT_BEHIND) and doubt != case["open_doubt"]:
+    elif doubt in (Doubt.TWO_PEOPLE, Doubt.LEFT_BEHIND) and doubt != case.open_doubt:
         log.error("image_conflict", case_id=case_id, reason=Reason.TWO_PATIENTS)

@@ -33,7 +33,7 @@ NEEDS_A_PERSON = (Hold.UNDELIVERED, Hold.CONFLICT, Hold.FAILED, Hold.REVIEW, Hol
 
 def hold(db: Db, case_id: str) -> Hold | None:
     """Return why the case must be kept, or None if it may expire."""
-    return next((reason for reason, query in _HOLDS.items() if db.execute(query, {"id": case_id}).fetchone()), None)
+    return next((reason for reason, query in _HOLDS.items() if db.exists(query, {"id": case_id})), None)
 
 
 def refresh_case(db: Db, case_id: str, now: float) -> None:

@@ -1,9 +1,10 @@
 """What the ledger knows of earlier uploads, against which a new one is checked."""
 
+import sqlite3
 from dataclasses import dataclass
 from datetime import date
 
-from senod.ledger.database import Db, Row
+from senod.ledger.database import Db
 from senod.ledger.studies import old_formats
 from senod_workers.contract import Upload
 
@@ -52,6 +53,6 @@ def known_patients(db: Db, patient_id: str) -> list[KnownPatient]:
     return [_patient(row) for row in db.execute(f"{_PATIENTS} WHERE patient_id = ?", (patient_id,))]
 
 
-def _patient(row: Row) -> KnownPatient:
+def _patient(row: sqlite3.Row) -> KnownPatient:
     born = date.fromisoformat(row["birth_date"]) if row["birth_date"] else None
     return KnownPatient(row["patient_id"], row["issuer"], row["patient_name"], born)

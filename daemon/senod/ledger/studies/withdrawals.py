@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from senod.identity import Standing
 from senod.ledger import trash
-from senod.ledger.database import Db, Row
-from senod.ledger.entries import ClaimEntry
+from senod.ledger.database import Db
+from senod.ledger.entries import CaseEntry, ClaimEntry, ImageEntry, StoredResult
 from senod.ledger.fetching import fetches
 from senod.ledger.results import deliveries, notes, retractions, worklists
 from senod.ledger.studies import histories, patients, retention
@@ -69,57 +69,57 @@ def withdraw(db: Db, case_id: str, now: float, *, for_good: bool) -> Withdrawal:
     standing, own_claims = histories.standing_of(db, case_id)
     claims = histories.claims_of(db, case_ids)
     among = (json.dumps(case_ids),)
-    cases = db.execute(f"SELECT * FROM cases WHERE id {AMONG}", among).fetchall()
+    cases = db.all(CaseEntry, f"SELECT * FROM cases WHERE id {AMONG}", among)
     stopped = sum(deliveries.stop(db, each, keeps_notes=True) for each in case_ids)
     for each in case_ids:
         retractions.of_case(db, each, Retraction.WITHDRAWN, now)
     gone = _delete_images(db, among)
-    headers = [*claims.values(), *gone]
-    spared = (
-        set() if for_good else _corrected_headers(case_id, standing, own_claims) | _linked_headers(headers, history)
-    )
-    refused = {row["header_key"] for row in headers if row["header_key"]} - spared
-    study_keys = {case["study_key"] for case in cases if case["study_key"]}
+    headers: list[ClaimEntry | ImageEntry] = [*claims.values(), *gone]
+    spared: set[str] = set()
+    if not for_good:
+        spared = _corrected_headers(case_id, standing, own_claims) | _linked_headers(headers, history)
+    refused = {row.header_key for row in headers if row.header_key} - spared
+    study_keys = {case.study_key for case in cases if case.study_key}
     keys = refused | study_keys if for_good else refused
     db.executemany("INSERT OR IGNORE INTO withdrawn_headers VALUES (?, ?)", [(key, case_id) for key in keys])
-    accessions = {histories.filing_of(row).accession for row in headers} | {case["accession"] for case in cases}
+    accessions = {histories.filing_of(row).accession for row in headers} | {case.accession for case in cases}
     fetches.forget(db, accessions - {""}, study_keys)
-    trash.add(db, *(claim["file"] for claim in histories.erase(db, case_ids)))
+    trash.add(db, *(claim.file for claim in histories.erase(db, case_ids)))
     for case in cases:
-        _give_up_results(db, case["id"], but={note["id"] for note in notes.waiting(db, case["id"])})
+        _give_up_results(db, case.id, but={note.id for note in notes.waiting(db, case.id)})
         patients.forget(db, case)
         db.execute(
             """UPDATE cases SET state = 'withdrawn', reason = NULL, is_dismissed = 0, has_mammograms = 0,
                    has_photographs = 0, open_doubt = NULL, doubt_id = NULL, is_in_doubt = 0, reported_as = NULL,
                    stale_topics = '[]', withdrawn_revision = revision, refuses_all = refuses_all OR ?2,
                    withdrawn_with = iif(state = 'withdrawn', withdrawn_with, ?1) WHERE id = ?3""",
-            (case_id, for_good or bool(headers and not refused), case["id"]),
+            (case_id, for_good or bool(headers and not refused), case.id),
         )
-        db.execute("INSERT OR REPLACE INTO erasures (case_id) VALUES (?)", (case["id"],))
-        retention.refresh_case(db, case["id"], now)
-        notes.order_jobs(db, case["id"], now)
+        db.execute("INSERT OR REPLACE INTO erasures (case_id) VALUES (?)", (case.id,))
+        retention.refresh_case(db, case.id, now)
+        notes.order_jobs(db, case.id, now)
     return Withdrawal(case_ids, len(gone), stopped, bool(spared))
 
 
-def refusing_case(db: Db, case: Row | None, header_key: str | None, study_key: str = "") -> str | None:
+def refusing_case(db: Db, case: CaseEntry | None, header_key: str | None, study_key: str = "") -> str | None:
     """Return the withdrawn case for whose sake an object of `case` with this header is dropped, if there is one.
 
     A study that is withdrawn for good is dropped under any patient, but for one who has a case of it still.
     """
-    if case and case["refuses_all"]:
-        return str(case["id"])
-    keys = header_key, study_key if case is None or case["state"] == "withdrawn" else None
+    if case and case.refuses_all:
+        return case.id
+    keys = header_key, study_key if case is None or case.state == "withdrawn" else None
     found = db.execute("SELECT case_id FROM withdrawn_headers WHERE header_key IN (?, ?)", keys).fetchone()
     return found["case_id"] if found else None
 
 
-def lift(db: Db, case: Row) -> None:
+def lift(db: Db, case: CaseEntry) -> None:
     """Take the study again if it is sent again, under any header."""
-    named = case["withdrawn_with"] or case["id"]
-    db.execute("DELETE FROM withdrawn_headers WHERE case_id IN (?, ?)", (named, case["id"]))
+    named = case.withdrawn_with or case.id
+    db.execute("DELETE FROM withdrawn_headers WHERE case_id IN (?, ?)", (named, case.id))
     query = """UPDATE cases SET state = 'closed', refuses_all = 0
                WHERE state = 'withdrawn' AND (id = ? OR withdrawn_with = ?)"""
-    db.execute(query, (case["id"], named))
+    db.execute(query, (case.id, named))
 
 
 def unfinished(db: Db) -> list[Erasure]:
@@ -141,11 +141,11 @@ def remains_of(db: Db, case_id: str) -> list[Remains] | None:
 def release_notes(db: Db, case_id: str, now: float) -> bool:
     """Give up what the case's rejection notes no longer need. Return whether one of them still waits."""
     waiting = notes.waiting(db, case_id)
-    case = db.execute("SELECT * FROM cases WHERE id = ?", (case_id,)).fetchone()
-    _give_up_results(db, case_id, but={note["id"] for note in waiting}, up_to=case["withdrawn_revision"])
+    case = db.get(CaseEntry, case_id)
+    _give_up_results(db, case_id, but={note.id for note in waiting}, up_to=case.withdrawn_revision)
     if not waiting:
-        worklists.forget(db, case_id, up_to_revision=case["withdrawn_revision"])
-    if not waiting and case["revision"] == case["withdrawn_revision"] and case["filed_under"]:
+        worklists.forget(db, case_id, up_to_revision=case.withdrawn_revision)
+    if not waiting and case.revision == case.withdrawn_revision and case.filed_under:
         db.execute("UPDATE cases SET filed_under = NULL WHERE id = ?", (case_id,))
         retention.refresh_case(db, case_id, now)
     return bool(waiting)
@@ -166,41 +166,42 @@ def note_progress(db: Db, case_id: str, remains: Sequence[Remains], *, is_compac
 def _give_up_results(db: Db, case_id: str, *, but: set[int], up_to: int = sys.maxsize) -> None:
     """Give up the files of a case's results up to a revision, and what destinations said of them."""
     query = "SELECT * FROM results WHERE case_id = ? AND revision <= ?"
-    for result in db.execute(query, (case_id, up_to)).fetchall():
-        if result["id"] not in but:
-            trash.add(db, result["file"])
+    for result in db.all(StoredResult, query, (case_id, up_to)):
+        if result.id not in but:
+            trash.add(db, result.file)
             db.execute(
                 """UPDATE results SET file = NULL, filed_as = NULL, is_kept = 0
                    WHERE id = ? AND coalesce(file, filed_as) IS NOT NULL""",
-                (result["id"],),
+                (result.id,),
             )
-            db.execute("UPDATE deliveries SET comment = NULL WHERE result_id = ? AND comment NOT NULL", (result["id"],))
+            db.execute("UPDATE deliveries SET comment = NULL WHERE result_id = ? AND comment NOT NULL", (result.id,))
 
 
-def _delete_images(db: Db, among: tuple[str]) -> list[Row]:
+def _delete_images(db: Db, among: tuple[str]) -> list[ImageEntry]:
     """Delete the images of these cases with their jobs and all that is keyed on them, and return them."""
     db.execute(f"DELETE FROM jobs WHERE case_id {AMONG} AND kind != 'note'", among)
     db.execute(f"DELETE FROM reviews WHERE case_id {AMONG}", among)
     for (image_id,) in db.execute(f"SELECT id FROM images WHERE case_id {AMONG}", among).fetchall():
         trash.preview_of(db, image_id)
-    gone = db.execute(f"DELETE FROM images WHERE case_id {AMONG} RETURNING *", among).fetchall()
-    trash.add(db, *(image["analysis_file"] for image in gone))
+    gone = db.all(ImageEntry, f"DELETE FROM images WHERE case_id {AMONG} RETURNING *", among)
+    trash.add(db, *(image.analysis_file for image in gone))
     return gone
 
 
 def _corrected_headers(case_id: str, standing: Standing, claims: dict[int, ClaimEntry]) -> set[str]:
     """Return the keys of the headers in force that corrected the case's first one, or came under another patient."""
-    first = next((row["header_key"] for row in claims.values() if row["case_id"] == case_id), None)
+    first = next((row.header_key for row in claims.values() if row.case_id == case_id), None)
     spared = (
         claim
         for exposure in standing.exposures
         for claim in exposure.in_force
         if claim.case_id != case_id or (claim is exposure.holder and exposure.corrected_at)
     )
-    return {claims[claim.number]["header_key"] for claim in spared} - {first, None}
+    keys = {claims[claim.number].header_key for claim in spared}
+    return {key for key in keys if key is not None and key != first}
 
 
-def _linked_headers(headers: Sequence[Row], history: Sequence[str]) -> set[str]:
+def _linked_headers(headers: Sequence[ClaimEntry | ImageEntry], history: Sequence[str]) -> set[str]:
     """Return the keys of the headers that came only under another patient, who shares a dropped image."""
-    own = {row["header_key"] for row in headers if row["case_id"] in history}
-    return {row["header_key"] for row in headers} - own - {None}
+    own = {row.header_key for row in headers if row.case_id in history}
+    return {row.header_key for row in headers if row.header_key is not None} - own

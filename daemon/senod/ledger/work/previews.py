@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from senod.ledger import trash
-from senod.ledger.database import Db, Row
+from senod.ledger.database import Db
+from senod.ledger.entries import ImageEntry
 from senod.ledger.reading import stored_mammograms
 from senod_workers.contract import PreviewOutcome, Sketch
 
@@ -24,9 +25,9 @@ class Preview:
     """The same picture in 16 bits, for a mammogram that was searched."""
 
 
-def can_be_drawn(image: Row) -> bool:
+def can_be_drawn(image: ImageEntry) -> bool:
     """Return whether the image has been analysed, and still has its pixels."""
-    return bool(image["file"] and image["analysis_file"] and image["state"] in ("analysed", "skipped", "failed"))
+    return bool(image.file and image.analysis_file and image.state in ("analysed", "skipped", "failed"))
 
 
 def find(db: Db, image_id: int) -> Preview | None:
@@ -35,18 +36,18 @@ def find(db: Db, image_id: int) -> Preview | None:
     return Preview(PreviewOutcome.model_validate_json(row["outcome"]), row["file"], row["levels_file"]) if row else None
 
 
-def ask_for(db: Db, image: Row, now: float) -> Preview | None:
+def ask_for(db: Db, image: ImageEntry, now: float) -> Preview | None:
     """Return the preview, or None while a worker has yet to draw it."""
     db.execute(
-        "DELETE FROM previews WHERE image_id = ? AND file IS NULL AND made_at < ?", (image["id"], now - RETRY_SECONDS)
+        "DELETE FROM previews WHERE image_id = ? AND file IS NULL AND made_at < ?", (image.id, now - RETRY_SECONDS)
     )
-    preview = find(db, image["id"])
+    preview = find(db, image.id)
     if preview is None and can_be_drawn(image):
         db.execute(
             """INSERT INTO jobs (kind, case_id, image_id, is_bulk, created_at, due_at)
                SELECT 'preview', :case_id, :id, 0, :now, :now
                WHERE NOT EXISTS (SELECT 1 FROM jobs WHERE image_id = :id)""",
-            {**image, "now": now},
+            {"case_id": image.case_id, "id": image.id, "now": now},
         )
     return preview
 
@@ -61,7 +62,7 @@ def ask_ahead(db: Db, case_id: str, now: float) -> None:
 def sketches(db: Db, case_id: str) -> dict[int, Sketch]:
     """Return, by image, what can be shown of a case's mammograms before any worker has drawn them."""
     return {
-        each.image["id"]: each.searched.sketch
+        each.image.id: each.searched.sketch
         for each in stored_mammograms.of_case(db, case_id)
         if each.searched and each.searched.sketch and can_be_drawn(each.image)
     }
