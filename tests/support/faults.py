@@ -20,7 +20,7 @@ import httpx
 import psutil
 from pydicom import Dataset, dcmread
 
-from senod.delivery.asking import FILING_KEYWORDS
+from senod.delivery.transport import FILING_KEYWORDS
 from senod.ledger.database import read_only
 from senod.operations.status import read_cases
 from senod.storage.spool import OPERATOR_TOKEN, Spool

@@ -9,8 +9,7 @@ from types import SimpleNamespace
 from pydicom import Dataset
 
 from senod.delivery import note_check
-from senod.delivery.asking import AskableTransport
-from senod.delivery.transport import PeerError, Setback
+from senod.delivery.transport import AskableTransport, PeerError, Setback
 from senod.ledger import backups, trash
 from senod.ledger.database import Ledger
 from senod.ledger.queries import case_lists

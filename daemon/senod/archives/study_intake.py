@@ -11,8 +11,10 @@ from senod.delivery.transport import PeerError
 from senod.intake.accept import Origin, accept
 from senod.intake.incoming import Incoming
 from senod.intake.receipts import Receipt, refused
+from senod.ledger.database import key_of
 from senod.ledger.entries import FetchEntry, FetchStudy
-from senod.ledger.fetching import fetches, renewal
+from senod.ledger.fetching import fetches
+from senod.ledger.work import reanalysis
 from senod.reasons import FetchTrouble
 from senod.storage.spool import INPUTS, random_name
 from senod_workers.mammography.calcifications.spec import CALCIFICATIONS
@@ -26,7 +28,7 @@ class StudyIntake:
         self._model, self._handover = context.topics[CALCIFICATIONS].version, Handover.of(context.spool, fetch.key)
         with context.ledger.transaction() as db:
             taken = fetches.images_of(db, study.id)
-            valid = renewal.up_to_date(db, study.id, self._model) if origin.is_bulk else taken.keys()
+            valid = reanalysis.up_to_date_images(db, study.id, self._model) if origin.is_bulk else taken.keys()
         self._taken = {key: details for key, details in taken.items() if key in valid}
         """The hashed details under which each image came in, by the hash of its UID."""
         self.listed: dict[str, str] = {}
@@ -38,13 +40,13 @@ class StudyIntake:
         """Return whether the image is new, corrected, searched by an earlier model, or still to be saved."""
         if self.context.stopping.is_set() or not self.context.has_room():
             raise PeerError(FetchTrouble.NO_ROOM, is_outage=True)
-        key = fetches.key_of(image.uid)
-        self.listed[key] = fetches.key_of(self._study.details + image.details)
+        key = key_of(image.uid)
+        self.listed[key] = key_of(self._study.details + image.details)
         return self._taken.get(key) != self.listed[key] or self._handover.wants(key)
 
     def take(self, incoming: Incoming) -> bool:
         """Enter an image that has arrived, and return whether it is safe."""
-        context, key = self.context, fetches.key_of(incoming.sop_instance_uid)
+        context, key = self.context, key_of(incoming.sop_instance_uid)
         receipt = refused(incoming.refusal) if incoming.refusal else self._accept(incoming, key)
         receipt.record(self._origin.sender, context.clock() - incoming.started_at)
         if not receipt.refusal:
@@ -69,9 +71,9 @@ class StudyIntake:
         """Have an image that senod knew already searched again, if an earlier model searched it."""
         context, may_send = self.context, self._origin.sends_results
         with context.ledger.transaction() as db:
-            if image := renewal.image_to_renew(db, case_id, digest, self._model, may_send=may_send):
+            if image := reanalysis.image_to_renew(db, case_id, digest, self._model, may_send=may_send):
                 file = image.file or context.spool.keep(spare, random_name(INPUTS, ".dcm"))
-                renewal.renew(db, image, file, context.clock())
+                reanalysis.renew(db, image, file, context.clock())
 
 
 @contextmanager

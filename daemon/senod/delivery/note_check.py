@@ -12,8 +12,7 @@ import structlog
 from pydicom import Dataset
 
 from senod.context import Context
-from senod.delivery.asking import FILING_KEYWORDS, AskableTransport, Holding
-from senod.delivery.transport import PeerError, Setback
+from senod.delivery.transport import FILING_KEYWORDS, AskableTransport, Holding, PeerError, Setback
 from senod.ledger.database import Db
 from senod.ledger.results import deliveries, notes
 from senod.ledger.results.deliveries import Delivery

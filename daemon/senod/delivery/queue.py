@@ -1,25 +1,31 @@
 """Send frozen results to one destination until it acknowledges each."""
 
 from functools import partial
+from pathlib import Path
 
 import structlog
+from pydicom import dcmread
+from pydicom.dataelem import RawDataElement
 
 from senod import metrics
 from senod.context import Context
 from senod.delivery import note_check
-from senod.delivery.asking import AskableTransport
-from senod.delivery.transport import PeerError, ResultFile, Setback, Stored, Transport, Undelivered
+from senod.delivery.transport import AskableTransport, PeerError, ResultFile, Setback, Stored, Transport, Undelivered
 from senod.ledger.results import deliveries, remakes
 from senod.ledger.results.deliveries import Delivery
 from senod.ledger.results.notes import NOTE
 from senod.ledger.studies import cases
 from senod.reasons import DeliveryFailure
 from senod.settings.destinations import Destination
-from senod.storage.result_files import is_intact
+from senod_workers.images.headers import file_digest
 
 log = structlog.get_logger()
 
 BATCH = 50
+
+_UNDEFINED_LENGTH = 0xFFFF_FFFF
+_LAST_ATTRIBUTES = ("PixelData", "ContentSequence", "PresentationLUTShape")
+"""How an image, a report and a presentation state of format 1 end."""
 
 
 class DeliveryQueue:
@@ -77,7 +83,7 @@ class DeliveryQueue:
         context = self._context
         if context.stopping.is_set() or self._destination not in context.settings.destinations:
             return False
-        if is_intact(context.spool.root / delivery.file, delivery.digest):
+        if _is_intact(context.spool.root / delivery.file, delivery.digest):
             with context.ledger.transaction() as db:
                 return deliveries.offer(db, delivery)
         with context.ledger.transaction() as db:
@@ -129,3 +135,18 @@ class DeliveryQueue:
 def _fields(delivery: Delivery) -> dict[str, object]:
     names = ("case_id", "result_id", "kind", "destination")
     return {name: getattr(delivery, name) for name in names} | {"attempt": delivery.attempts + 1}
+
+
+def _is_intact(path: Path, digest: str | None) -> bool:
+    """Return whether the file has its digest. Format 1 kept none, so such a file need only be whole."""
+    try:
+        return file_digest(path) == digest if digest else _is_whole(path)
+    except Exception:  # noqa: BLE001 - a missing file raises OSError, and damaged bytes anything
+        return False
+
+
+def _is_whole(path: Path) -> bool:
+    dataset = dcmread(path)
+    raw = [element for element in dataset.elements() if isinstance(element, RawDataElement)]
+    is_cut = any(element.length not in (_UNDEFINED_LENGTH, len(element.value or b"")) for element in raw)
+    return not is_cut and any(keyword in dataset for keyword in _LAST_ATTRIBUTES)

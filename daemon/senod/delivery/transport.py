@@ -1,16 +1,35 @@
 """What a queue asks of the code that carries results to one destination."""
 
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from pathlib import Path
-from typing import Protocol
+from typing import Literal, Protocol
 
+from pydicom import Dataset
 from pydicom.errors import InvalidDicomError
+from pydicom.uid import KeyObjectSelectionDocumentStorage
 
 from senod.errors import SetupError
 from senod.reasons import DeliveryFailure, explain
+from senod_workers.contract import Reference
+from senod_workers.images.headers import text
+
+FILING_KEYWORDS = ("PatientID", "IssuerOfPatientID", "PatientName", "PatientBirthDate", "PatientSex", "AccessionNumber")
+"""What a note repeats of the study that it goes into."""
+
+_NO_STUDY = "2.25.1"
+
+_WARNINGS = {0x0001, 0x0107, 0x0116, *range(0xB000, 0xC000)}
+"""PS3.7 Annex C."""
+_OUT_OF_RESOURCES = set(range(0xA700, 0xA800)) - set(range(0xA770, 0xA77A))
+"""dcm4chee uses A770 to A779 for rejected objects and conflicting patients, which do not pass by themselves."""
+_ALREADY_REJECTED = {0xA770, 0xA774}
+"""dcm4chee has this rejection note, or has rejected its objects, already."""
+_NOTHING_TO_REJECT = 0xA772
+"""dcm4chee lacks an object that the note names: it was never stored, or has been deleted by hand."""
 
 
 @dataclass(frozen=True)
@@ -101,6 +120,44 @@ class Transport(Protocol):
         """Say how the destination answers, storing nothing. Raise `SetupError` if it would not take these classes."""
 
 
+@dataclass(frozen=True)
+class Holding:
+    """What a destination has of one study."""
+
+    filings: list[Dataset]
+    """Its record of the study, with `FILING_KEYWORDS`. There is one for each patient under whom it has the study."""
+    result_uids: set[str]
+    """Those that it has of the results that it was asked for."""
+
+
+class AskableTransport(ABC):
+    """A transport to a PACS. Not every PACS answers searches, or lets senod make them."""
+
+    @abstractmethod
+    def search(self, level: Literal["STUDY", "IMAGE"], keys: dict[str, str]) -> list[Dataset]:
+        """Return the matches, or raise `PeerError`. A key with an empty value asks for that attribute."""
+
+    def look_up(self, study_uid: str, results: Sequence[Reference]) -> Holding:
+        """Ask for a study and these results in it, or raise `PeerError`."""
+        study = {"StudyInstanceUID": study_uid}
+        matches = self.search("STUDY", study | dict.fromkeys(FILING_KEYWORDS, ""))
+        # A server may ignore a key, so each match is checked.
+        filings = [match for match in matches if text(match, "StudyInstanceUID") == study_uid]
+        found = set()
+        for series_uid in dict.fromkeys(result.series_instance_uid for result in results) if filings else ():
+            matches = self.search("IMAGE", study | {"SeriesInstanceUID": series_uid, "SOPInstanceUID": ""})
+            found |= {text(match, "SOPInstanceUID") for match in matches}
+        return Holding(filings, found & {result.sop_instance_uid for result in results})
+
+    def why_not_askable(self) -> str | None:
+        """Return why the destination does not answer such questions, or None if it does."""
+        try:
+            self.look_up(_NO_STUDY, [])
+        except PeerError as error:
+            return error.words("it")
+        return None
+
+
 def one_at_a_time(
     files: Sequence[ResultFile], send: Callable[[ResultFile], Stored | Undelivered]
 ) -> Iterator[Stored | Undelivered]:
@@ -114,3 +171,23 @@ def one_at_a_time(
             yield error.outcome(file)
             if error.is_outage or error.setback is Setback.TIMED_OUT:
                 return
+
+
+def outcome_of(file: ResultFile, status: int, comment: str | None = None) -> Stored | Undelivered:
+    """Return what became of a file that the destination answered with this status and Error Comment."""
+    is_note = file.sop_class_uid == KeyObjectSelectionDocumentStorage
+    if status == 0:
+        return Stored(file)
+    if is_note and status in _ALREADY_REJECTED:
+        return Stored(file, can_be_committed=False)
+    if status in _WARNINGS or (is_note and status == _NOTHING_TO_REJECT):
+        return Stored(file, f"warning_{status:04X}", can_be_committed=status in _WARNINGS)
+    return failure_of(file, status, comment)
+
+
+def failure_of(file: ResultFile, status: int, comment: str | None = None) -> Undelivered:
+    """Return the failure for a status that means that the file was not stored."""
+    comment = str(comment) if comment else None
+    if status in _OUT_OF_RESOURCES:
+        return Undelivered(file, DeliveryFailure.OUT_OF_RESOURCES, comment=comment)
+    return Undelivered(file, f"refused_{status:04X}", Setback.REFUSED, comment)

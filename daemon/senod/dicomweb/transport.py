@@ -15,10 +15,18 @@ from pydicom import Dataset, dcmread
 from pydicom.datadict import tag_for_keyword
 
 from senod.archives.archive import NO_STUDY
-from senod.delivery.asking import AskableTransport
 from senod.delivery.compression import Compression
-from senod.delivery.statuses import failure_of, outcome_of
-from senod.delivery.transport import PeerError, ResultFile, Setback, Stored, Undelivered, one_at_a_time
+from senod.delivery.transport import (
+    AskableTransport,
+    PeerError,
+    ResultFile,
+    Setback,
+    Stored,
+    Undelivered,
+    failure_of,
+    one_at_a_time,
+    outcome_of,
+)
 from senod.http_client import WebLink, failure, read_body
 from senod.reasons import DeliveryFailure
 from senod_workers.reports.compression import expand

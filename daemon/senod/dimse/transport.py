@@ -14,10 +14,17 @@ from pynetdicom.presentation import PresentationContext
 from pynetdicom.sop_class import Verification  # type: ignore[attr-defined]
 
 from senod.archives.archive import TooManyMatchesError
-from senod.delivery.asking import AskableTransport
 from senod.delivery.compression import Compression
-from senod.delivery.statuses import outcome_of
-from senod.delivery.transport import ClassesRefusedError, PeerError, ResultFile, Setback, Stored, Undelivered
+from senod.delivery.transport import (
+    AskableTransport,
+    ClassesRefusedError,
+    PeerError,
+    ResultFile,
+    Setback,
+    Stored,
+    Undelivered,
+    outcome_of,
+)
 from senod.dimse._internals.waiting import has_timed_out
 from senod.dimse.commitment import PUSH_MODEL, Commitments
 from senod.dimse.query import find_in_archive

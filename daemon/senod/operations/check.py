@@ -13,8 +13,7 @@ import httpx
 from pydicom import uid
 
 from senod.archives.archive import await_answer
-from senod.delivery.asking import AskableTransport
-from senod.delivery.transport import ClassesRefusedError, PeerError
+from senod.delivery.transport import AskableTransport, ClassesRefusedError, PeerError
 from senod.errors import CheckWarning, SetupError
 from senod.jobs.dispatch import BROKER_ERRORS, broker_app, queue_depth
 from senod.jobs.worker_access import daemon_client

@@ -10,14 +10,14 @@ from zipfile import BadZipFile, is_zipfile
 import structlog
 from pydicom import Dataset
 
-from senod.ledger import analysis_files, trash
+from senod.ledger import trash
 from senod.ledger.database import Ledger
 from senod.ledger.studies import withdrawals
 from senod.ledger.studies.withdrawals import Erasure
 from senod.ledger.work import jobs
 from senod.reasons import Remains
 from senod.storage.spool import ORPHANS, RESULTS, Spool
-from senod_workers.contract import attempt_prefix
+from senod_workers.contract import attempt_prefix, read_patient_and_study
 from senod_workers.images.headers import AFTER_IDENTITY, case_key, header_key, read_until, text
 from senod_workers.reasons import NotSearchedError
 
@@ -129,7 +129,7 @@ def _of_cases(ledger: Ledger, paths: Iterator[Path], erasures: list[Erasure]) ->
 def _header(path: Path) -> Dataset | None:
     with suppress(OSError, BadZipFile, KeyError, NotSearchedError):
         if path.suffix == ".zip" and is_zipfile(path):
-            stored = analysis_files.patient_and_study(path)
+            stored = read_patient_and_study(path)
             return None if stored is None else Dataset.from_json(stored)
         return read_until(path, AFTER_IDENTITY)
     return None

@@ -62,6 +62,7 @@ from senod_workers.contract.stored import (
     Unsearched,
     Upload,
     WorklistFlag,
+    read_patient_and_study,
 )
 
 __all__ = [
@@ -117,4 +118,5 @@ __all__ = [
     "WorklistFlag",
     "WorklistState",
     "attempt_prefix",
+    "read_patient_and_study",
 ]

@@ -1,13 +1,12 @@
 """The records that the ledger keeps as JSON. Stored ones must still load, so a new field needs a default."""
 
+import json
 from datetime import date
+from pathlib import Path
 from typing import Any, Literal
+from zipfile import ZipFile
 
-from senod_workers.contract.common import (
-    Kind,
-    Message,
-    WorklistState,
-)
+from senod_workers.contract.common import Kind, Message, WorklistState
 from senod_workers.contract.grade import Grade
 from senod_workers.reasons import Reason
 
@@ -180,3 +179,10 @@ class Upload(Reference):
     """The study's UID, its accession number and the procedure below are those of an order in a modality worklist."""
     requested_procedure_id: str = ""
     requested_procedure: str = ""
+
+
+def read_patient_and_study(analysis_file: Path) -> dict[str, Any] | None:
+    """Return the image's patient and study attributes as DICOM JSON, or None if its header could not be read."""
+    with ZipFile(analysis_file) as bundle:
+        header = json.loads(bundle.read("analysis.json"))["header"]
+    return dict(header["patient_and_study"]) if header else None

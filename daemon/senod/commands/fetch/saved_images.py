@@ -7,7 +7,7 @@ from pathlib import Path
 
 from senod.archives.handover import Handover
 from senod.errors import SetupError
-from senod.ledger.fetching.fetches import key_of
+from senod.ledger.database import key_of
 from senod_workers.batch import InputRecord
 
 _INDEX = ".senod-images"

@@ -12,7 +12,7 @@ from senod.console.grading import photographs
 from senod.console.grading.photographs import consensus
 from senod.console.user_request import Clinician
 from senod.ledger.queries import case_lists
-from senod.ledger.review import reviews
+from senod.ledger.review import blind_grades
 from senod_workers.contract.grade import Grade
 from senod_workers.learning.stats import agreement_cells, agreement_figures
 
@@ -80,7 +80,7 @@ def agreement_page(user: Clinician, blind: bool = False) -> Response:
     votes: list[Votes] = []
     names: dict[str, str] = {}
     with user.read() as db:
-        for case in reviews.with_own_grades(db):
+        for case in blind_grades.with_own_grades(db):
             for photograph in photographs.of_case(db, case.id):
                 names |= {own.account: own.reviewer for own in photograph.own_grades}
                 given = {own.account: own.blind_grade if blind else own.grade for own in photograph.own_grades}

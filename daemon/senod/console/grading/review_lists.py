@@ -7,7 +7,7 @@ from fastapi import APIRouter, Form, Query, Response
 from senod.console.grading import blindness, photographs
 from senod.console.user_request import LAST_ID, PAGE_SIZE, Clinician, find_case
 from senod.ledger.access import audit
-from senod.ledger.review import reviews
+from senod.ledger.review import blind_grades, reviews
 from senod_workers.words import counted
 
 router = APIRouter()
@@ -40,7 +40,7 @@ def review_list(user: Clinician, after: After = 0) -> Response:
 def second_opinions(user: Clinician, after: After = 0) -> Response:
     """List the signed visits whose signed photograph this account has not graded. The list shows no grade."""
     with user.read() as db:
-        cases = reviews.not_graded_by(db, user.account.name, after=after, limit=PAGE_SIZE + 1)
+        cases = blind_grades.not_graded_by(db, user.account.name, after=after, limit=PAGE_SIZE + 1)
         rows = []
         for case in cases[:PAGE_SIZE]:
             signed = reviews.in_force(reviews.history(db, case.id))[0]

@@ -9,8 +9,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from senod.ledger.database import Db
-from senod.ledger.database import key_of as key_of
+from senod.ledger.database import Db, key_of
 from senod.ledger.entries import FetchEntry, FetchQuery, FetchStudy
 from senod.settings.archives import Hours
 

@@ -84,7 +84,7 @@ def note_reported(db: Db, case_id: str, versions: Sequence[int], revision: int, 
     )
     query = "UPDATE reviews SET measured = ? WHERE case_id = ? AND version = ?"
     db.execute(query, (measured and measured.model_dump_json(), case_id, versions[0]))
-    keep_versions(db, case_id)
+    _keep_versions(db, case_id)
 
 
 def awaited(db: Db, *, after: int, limit: int) -> list[CaseEntry]:
@@ -109,36 +109,6 @@ def count_unseen(db: Db, account: str, *, since: float) -> int:
     return count
 
 
-def not_graded_by(db: Db, account: str, *, after: int, limit: int) -> list[CaseEntry]:
-    """Return the signed cases whose grade is of a photograph that the account has neither signed nor graded blind.
-
-    The oldest comes first, and each has its `place` in that order.
-    """
-    return db.all(
-        CaseEntry,
-        """SELECT cases.rowid AS place, cases.* FROM reviews AS last CROSS JOIN cases ON cases.id = last.case_id
-           WHERE cases.rowid > :after AND version = (
-               SELECT version FROM reviews AS own WHERE case_id = last.case_id
-               AND version = (SELECT max(version) FROM reviews WHERE case_id = own.case_id AND image_id = own.image_id)
-               ORDER BY json_extract(review, '$.landmarks') IS NULL, version DESC LIMIT 1)
-           AND NOT EXISTS (SELECT 1 FROM blind_grades WHERE image_id = last.image_id AND account = :account)
-           AND NOT EXISTS (SELECT 1 FROM reviews
-                           WHERE image_id = last.image_id AND json_extract(review, '$.account') = :account)
-           ORDER BY cases.rowid LIMIT :limit""",
-        {"account": account, "after": after, "limit": limit},
-    )
-
-
-def with_own_grades(db: Db) -> list[CaseEntry]:
-    """Return the cases that have a signature or a blind grade, the oldest first."""
-    return db.all(
-        CaseEntry,
-        """SELECT * FROM cases WHERE id IN (
-               SELECT case_id FROM reviews UNION SELECT case_id FROM blind_grades JOIN images ON images.id = image_id)
-           ORDER BY rowid""",
-    )
-
-
 def sign(db: Db, image: ImageEntry, review: Review, now: float, *, last_seen_image_id: int) -> None:
     """Enter the review and have it reported. A photograph that came after the reviewer looked still awaits review."""
     case_id = image.case_id
@@ -152,7 +122,7 @@ def sign(db: Db, image: ImageEntry, review: Review, now: float, *, last_seen_ima
            WHERE case_id = :case_id""",
         {"case_id": case_id, "id": image.id, "seen": last_seen_image_id},
     )
-    keep_versions(db, case_id)
+    _keep_versions(db, case_id)
     images.reopen(db, case_id, now)
 
 
@@ -183,7 +153,7 @@ def close(db: Db, case_id: str, now: float, *, last_seen_image_id: int) -> None:
     retention.refresh_case(db, case_id, now)
 
 
-def keep_versions(db: Db, case_id: str) -> None:
+def _keep_versions(db: Db, case_id: str) -> None:
     """Keep a signed case's aesthetics results past retention.
 
     An uploaded photograph shares its file with its image, so the two are kept or deleted together.

@@ -15,7 +15,7 @@ from senod.ledger.database import Db
 from senod.ledger.entries import CaseEntry, ClaimEntry, ImageEntry
 from senod.ledger.results import notes, retractions
 from senod.ledger.review import reviews
-from senod.ledger.studies import histories, images, old_formats, patients, retention
+from senod.ledger.studies import histories, images, patients, retention
 from senod.ledger.studies.histories import AMONG
 from senod.reasons import SetAside
 from senod_workers.contract import Retraction
@@ -58,7 +58,7 @@ def reconcile(db: Db, case_id: str, now: float) -> None:
     """Bring the images, cases, jobs and results of a case's history up to date. Call it after each event."""
     case_ids = histories.cases_of(db, case_id)
     for each in case_ids:
-        old_formats.complete(db, each, now)
+        finish_migration(db, each, now)
     claims = histories.claims_of(db, case_ids)
     standing = decide(histories.events(db, case_ids, claims))
     _place_exposures(db, case_ids, standing, claims, now)
@@ -69,6 +69,15 @@ def reconcile(db: Db, case_id: str, now: float) -> None:
         _note_doubt(db, each, standing, question, now)
         retention.refresh_case(db, each, now)
         notes.order_jobs(db, each, now)
+
+
+def finish_migration(db: Db, case_id: str, now: float) -> None:
+    """Fill in what a case lacks if an earlier release stored it. This is the one way into `old_formats`."""
+    query = "SELECT is_format_1 FROM cases WHERE id = ? AND (is_format_1 OR study_key IS NULL)"
+    if row := db.execute(query, (case_id,)).fetchone():
+        from senod.ledger.studies import old_formats  # it loads pydicom, which few commands need
+
+        old_formats.complete(db, case_id, now, is_format_1=row["is_format_1"])
 
 
 def _place_exposures(

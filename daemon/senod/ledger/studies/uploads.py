@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import date
 
 from senod.ledger.database import Db
-from senod.ledger.studies import old_formats
+from senod.ledger.studies.reconcile import finish_migration
 from senod_workers.contract import Upload
 
 _PATIENTS = "SELECT DISTINCT patient_id, issuer, patient_name, birth_date FROM cases"
@@ -40,7 +40,7 @@ def case_of_file(db: Db, digest: str) -> str | None:
 def complete_cases(db: Db, patient_id: str, now: float) -> None:
     """Read the birth date, which format 1 did not store, into the cases under a patient ID."""
     for (case_id,) in db.execute("SELECT id FROM cases WHERE patient_id = ?", (patient_id,)).fetchall():
-        old_formats.complete(db, case_id, now)
+        finish_migration(db, case_id, now)
 
 
 def patient_of(db: Db, case_id: str) -> KnownPatient:

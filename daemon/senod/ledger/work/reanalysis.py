@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
-from senod.ledger.database import Db
-from senod.ledger.entries import ImageEntry
+from senod.ledger.database import Db, key_of
+from senod.ledger.entries import CaseEntry, ImageEntry
+from senod.ledger.reading import stored_mammograms
 from senod.ledger.results import retractions
 from senod.ledger.studies import images
 from senod_workers import analyses
@@ -31,3 +32,39 @@ def begin_in_bulk(db: Db, case_id: str, chosen: Sequence[ImageEntry], now: float
     """Do `begin`, behind fresh work."""
     db.executemany("UPDATE images SET is_bulk = 1 WHERE id = ?", [(image.id,) for image in chosen])
     begin(db, case_id, [db.get(ImageEntry, image.id) for image in chosen], now)
+
+
+def up_to_date_images(db: Db, study_id: int, model: str | None) -> set[str]:
+    """Return the hashed UIDs of the images that a fetched study's cases hold, and need not be brought again."""
+    query = "SELECT DISTINCT case_id FROM fetch_images WHERE study_id = ? AND case_id IS NOT NULL"
+    keys: set[str] = set()
+    for (case_id,) in db.execute(query, (study_id,)).fetchall():
+        outdated = {image.id for image in _outdated(db, case_id, model)}
+        held = [*images.of_study(db, case_id), *images.dropped(db, case_id)]
+        keys |= {key_of(image.sop_instance_uid) for image in held if image.id not in outdated}
+    return keys
+
+
+def image_to_renew(db: Db, case_id: str, digest: str, model: str | None, *, may_send: bool) -> ImageEntry | None:
+    """Return the case's image with these bytes, if it is to be searched again. A live one is only for sending."""
+    case = db.get(CaseEntry, case_id)
+    if case.is_in_doubt or (case.sends_results and not may_send):
+        return None
+    return next((image for image in _outdated(db, case_id, model) if image.digest == digest), None)
+
+
+def renew(db: Db, image: ImageEntry, file: str, now: float) -> None:
+    """Have an image searched again from `file`, which is its own, or a new one with its bytes if that has expired."""
+    db.execute("UPDATE claims SET file = ? WHERE id = ?", (file, image.claim_id))
+    db.execute("UPDATE images SET file = ?, is_bulk = 1 WHERE id = ?", (file, image.id))
+    begin(db, image.case_id, [db.get(ImageEntry, image.id)], now)
+
+
+def _outdated(db: Db, case_id: str, model: str | None) -> list[ImageEntry]:
+    """Return the mammograms that another model or operating point has searched. Release 0.1.0 did not note which."""
+    outdated = []
+    for mammogram in stored_mammograms.of_case(db, case_id):
+        searched = mammogram.summary and mammogram.summary.searched
+        if searched.model != model if searched else mammogram.image.state == "analysed":
+            outdated.append(mammogram.image)
+    return outdated

@@ -12,7 +12,7 @@ from itertools import pairwise
 from math import log
 
 from senod.ledger.database import Db
-from senod.ledger.queries import senders
+from senod.ledger.studies import arrivals
 from senod.settings.loading import Settings
 
 WARNING_DAYS = 0.5
@@ -47,9 +47,9 @@ class Silence:
 def silences(db: Db, settings: Settings, now: float) -> list[Silence]:
     """Return the senders that have been silent for half a working day or more."""
     hour = int(now // 3600)
-    quiet = [sender for sender, last in senders.last_heard(db).items() if hour - last > 12]
+    quiet = [sender for sender, last in arrivals.last_heard(db).items() if hour - last > 12]
     watched = (sender for sender in quiet if sender not in settings.alerts.retired_senders)
-    found = (silence_of(sender, senders.hours_of(db, sender), hour) for sender in watched)
+    found = (silence_of(sender, arrivals.hours_heard(db, sender), hour) for sender in watched)
     return [silence for silence in found if silence.working_days >= WARNING_DAYS]
 
 
