@@ -31,11 +31,13 @@ class Context:
     ledger: Ledger
     topics: Mapping[str, Configuration] = field(repr=False)
     token: str = field(repr=False)
+    """The secret of the job API."""
     clock: Callable[[], float] = time.time
     stopping: threading.Event = field(default_factory=threading.Event)
     broker_down: threading.Event = field(default_factory=threading.Event)
     activity: Activity = field(default_factory=Activity)
     failing_steps: set[str] = field(default_factory=set)
+    """The steps of `repeat` whose last run raised."""
     workers_seen: dict[str, float] = field(default_factory=dict)
     """When workers at each address last spoke to the daemon."""
     certificate_expiries: dict[str, float] = field(default_factory=dict)

@@ -13,11 +13,7 @@ import structlog
 from celery import Celery
 
 from senod_workers import pipeline
-from senod_workers.contract import (
-    TASK_NAME,
-    Commit,
-    attempt_prefix,
-)
+from senod_workers.contract import TASK_NAME, Commit, attempt_prefix
 from senod_workers.jobs.client import ClaimedJob, JobTakenError, claim_next
 from senod_workers.jobs.steps import work
 

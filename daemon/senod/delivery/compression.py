@@ -17,9 +17,9 @@ class Compression:
     """The choice for one destination. A PACS may accept JPEG-LS when it is asked, and then fail on it in any way."""
 
     def __init__(self, *, is_allowed: bool, repeats_unanswered: bool = False) -> None:
-        """With `repeats_unanswered`, an overlay that got no answer goes again in the same form.
+        """With `repeats_unanswered`, an overlay that got no answer is sent again in the same form.
 
-        A DICOMweb server may have stored it, and then refuses other bytes under its UID.
+        That is for DICOMweb, whose server may have stored it, and then refuses other bytes under its UID.
         """
         self._on_from = -math.inf if is_allowed else math.inf
         self._repeats_unanswered = repeats_unanswered

@@ -1,4 +1,4 @@
-"""See to it that a rejection note does no harm, just before it leaves.
+"""Check a rejection note against the PACS just before it leaves, so that it does no harm.
 
 A PACS files a note like any object. Under a patient whom it has since corrected or erased, the note would make that
 patient again, and could hide the original study. So a note goes only into a study that is there, as that is filed now.
@@ -66,7 +66,10 @@ def _ask(transport: AskableTransport, order: NoteJob, attempts: int) -> Holding 
 
 
 def _bring_in_line(db: Db, note: Delivery, order: NoteJob, holding: Holding | None) -> bool:
-    """Return whether the note names what is there, under the study's present patient. Otherwise, mend that."""
+    """Return whether the note is right: the PACS has all that it names, under the patient that it names.
+
+    If not, have it written again without the missing results and with the PACS's details, or else give it up.
+    """
     named = {result.sop_instance_uid for result in order.rejected}
     if holding is None:
         missing, filing, why_not = set(), notes.present_filing(db, note.result_id), NoNote.CANNOT_ASK
@@ -122,7 +125,7 @@ def _ascii_part(value: str) -> str:
 
 
 def _has_only_lost_letters(answered: str, written: str) -> bool:
-    """Return whether a name is the written one, less some letters outside ASCII, and can still be recognised."""
+    """Return whether the PACS's name is the note's, with some letters outside ASCII dropped or turned into `?`."""
     rest, letters = _ascii_part(answered), iter(written)
     has_no_other_letter = all(letter in letters for letter in answered if letter not in _LOST_LETTERS)
     return rest == _ascii_part(written) and any(map(str.isalpha, rest)) and has_no_other_letter

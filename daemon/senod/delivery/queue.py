@@ -31,8 +31,8 @@ _LAST_ATTRIBUTES = ("PixelData", "ContentSequence", "PresentationLUTShape")
 class DeliveryQueue:
     """Hands what is due to a destination's transport, and records what became of it.
 
-    A destination has two. The one that `is_isolated` serves the patients on whom the destination has hung, so that they
-    hold up nobody else.
+    A destination has two queues. If it stops answering on a result, all of that patient's results move to the one that
+    `is_isolated`, so that they hold up nobody else.
     """
 
     def __init__(
@@ -79,7 +79,10 @@ class DeliveryQueue:
         return ResultFile(path, delivery.sop_class_uid, delivery.sop_instance_uid, partial(self._offer, delivery))
 
     def _offer(self, delivery: Delivery) -> bool:
-        """Return False if the file is damaged, or its case or destination has changed since the batch was read."""
+        """Return whether the file may leave now, and if so record that it has been offered.
+
+        It may not if its case or destination has changed since the batch was read. A damaged file is made again.
+        """
         context = self._context
         if context.stopping.is_set() or self._destination not in context.settings.destinations:
             return False
@@ -138,7 +141,7 @@ def _fields(delivery: Delivery) -> dict[str, object]:
 
 
 def _is_intact(path: Path, digest: str | None) -> bool:
-    """Return whether the file has its digest. Format 1 kept none, so such a file need only be whole."""
+    """Return whether a frozen result still has its digest. Format 1 kept none, so such a file need only be whole."""
     try:
         return file_digest(path) == digest if digest else _is_whole(path)
     except Exception:  # noqa: BLE001 - a missing file raises OSError, and damaged bytes anything

@@ -1,4 +1,8 @@
-"""What a queue asks of the code that carries results to one destination."""
+"""What a queue asks of the code that carries results to one destination, and what that code answers.
+
+Every `Transport` stores files. One to a PACS is also an `AskableTransport`, and reads the status of each C-STORE or
+STOW-RS with `outcome_of`.
+"""
 
 import re
 from abc import ABC, abstractmethod
@@ -131,7 +135,10 @@ class Holding:
 
 
 class AskableTransport(ABC):
-    """A transport to a PACS. Not every PACS answers searches, or lets senod make them."""
+    """A transport to a PACS, which can be asked whether it still holds some results, and under whom.
+
+    Not every PACS answers searches, or lets senod make them.
+    """
 
     @abstractmethod
     def search(self, level: Literal["STUDY", "IMAGE"], keys: dict[str, str]) -> list[Dataset]:

@@ -22,23 +22,27 @@ class Fate(Enum):
     """What has become of a claim."""
 
     HOLDS = auto()
+    """Its header is the one that counts for its exposure."""
     DISPUTES = auto()
     """It names another patient, or has other pixels, than the claim that holds."""
     WAITS = auto()
     """It cannot be judged until a worker has decoded it, or an earlier claim."""
     REPEATS = auto()
+    """It says nothing that an earlier claim under its UID has not said."""
     SPARE = auto()
     """A repeat under a UID of its own, which serves if the PACS rejects the other."""
     CORRECTED = auto()
+    """It held until a claim for the same Patient ID and pixels changed a detail."""
     MENDED = auto()
     """It was damaged, and a whole copy has come."""
     LOST = auto()
     """An operator has refused it, or its sender has since said otherwise."""
     REJECTED = auto()
+    """A rejection note from the PACS has named its UID."""
     ONLY_FETCHED = auto()
-    """It differs from what is live, and counts for nothing."""
+    """A fetch without `--send` brought it, and it differs from the live study, so it counts for nothing."""
     LONE_TWIN = auto()
-    """It is the twin of an image that no longer has its side or its patient."""
+    """It is a For Processing image whose For Presentation twin has since gone to another side or patient."""
 
 
 @dataclass(eq=False)
@@ -49,13 +53,16 @@ class Exposure:
     holder: Claim | None = None
     """The claim whose header holds. With none, the exposure is in no study."""
     picture: Picture | None = None
-    """That of the last holder, by which a copy under a new UID is recognised."""
+    """The picture of the last holder, by which a copy under a new UID is recognised."""
     rivals: dict[str, Claim] = field(default_factory=dict)
     """The claims that dispute the holder, by sender."""
     last_words: dict[str, Claim] = field(default_factory=dict)
-    """By sender."""
+    """By sender, its latest claim that said something new, or else its first."""
     corrected_at: int = 0
-    """The place in the history at which the patient's details were last corrected. Their latest correction counts."""
+    """The place in the history at which the patient's details were last corrected, or 0.
+
+    A case takes its details from the exposure that was corrected last.
+    """
     returned: Claim | None = None
     """A header from before a correction that has since come again. An operator may bring it back."""
 
@@ -76,13 +83,13 @@ class Correction:
 
 @dataclass
 class Standing:
-    """What a history comes to."""
+    """What a history comes to: its exposures, and the fate of every claim."""
 
     exposures: list[Exposure] = field(default_factory=list)
     fates: dict[Claim, Fate] = field(default_factory=dict)
     corrections: list[Correction] = field(default_factory=list)
     ruled_against: set[str] = field(default_factory=set)
-    """The cases that a decision has denied an exposure. Whose their other images are must be asked too."""
+    """The cases from which a decision has taken an exposure. An operator must say whose their other images are."""
     last_kept: Claim | None = None
     """The claim that the last such decision kept."""
 
@@ -91,7 +98,7 @@ class Standing:
         return [each.holder for each in self.exposures if each.holder and each.holder.case_id == case_id]
 
     def cases_waiting(self) -> set[str]:
-        """Return the cases with a part in an exposure of which a claim has yet to be judged."""
+        """Return the cases that may send nothing yet, since a copy of one of their images has yet to be decoded."""
         cases = set()
         for exposure in self.exposures:
             if waiting := [claim for claim in exposure.claims if self.fates[claim] is Fate.WAITS]:
@@ -100,31 +107,37 @@ class Standing:
 
 
 def decide(history: Sequence[Event]) -> Standing:
-    """Return what the events come to, taken in order."""
+    """Return the standing after these events, taken in order.
+
+    Claims that were only fetched count like any other as long as the history has no live claim. Once it has one, they
+    are read last, and change nothing.
+    """
     claims = [event for event in history if isinstance(event, Claim)]
     is_live = any(claim.is_live for claim in claims)
-    reader = _Reader()
-    for reader.place, event in enumerate(history, 1):
+    replay = _Replay()
+    for place, event in enumerate(history, 1):
+        replay.place = place
         match event:
             case Claim() if event.is_live or not is_live:
-                reader.read_claim(event)
+                replay.read_claim(event)
             case Decision():
-                reader.read_decision(event)
+                replay.read_decision(event)
             case Rejection():
-                reader.read_rejection(event)
+                replay.read_rejection(event)
     for claim in claims:
         if is_live and not claim.is_live:
-            reader.read_fetched(claim)
-    _set_aside_lone_twins(reader.standing)
-    return reader.standing
+            replay.read_fetched(claim)
+    _set_aside_lone_twins(replay.standing)
+    return replay.standing
 
 
-class _Reader:
-    """Brings a standing up to date, one event at a time."""
+class _Replay:
+    """Reads a history from its start, one event at a time, and builds its standing."""
 
     def __init__(self) -> None:
         self.standing = Standing()
         self.place = 0
+        """Of the event that is being read, counted from 1."""
         self._fates = self.standing.fates
         self._by_uid: dict[str, Exposure] = {}
         self._by_picture: dict[Picture | None, Exposure] = {}
@@ -132,6 +145,7 @@ class _Reader:
         self._disputed: set[Exposure] = set()
 
     def read_claim(self, claim: Claim) -> None:
+        """Give a claim its exposure and its fate. One that says something new ends its sender's earlier dispute."""
         exposure = self._exposure_of(claim) or self._new_exposure(claim)
         if self._must_wait(exposure, claim):
             self._fates[claim] = Fate.WAITS
@@ -149,6 +163,7 @@ class _Reader:
         self._by_uid[claim.uid] = exposure
 
     def read_decision(self, decision: Decision) -> None:
+        """Take out the claims that an operator refused, and let those that were kept hold."""
         self.standing.ruled_against.discard(decision.case_id)
         for exposure in self.standing.exposures:
             refused = [claim for claim in exposure.in_force if claim.number in decision.refuses]
@@ -161,9 +176,11 @@ class _Reader:
             if refused and (kept := exposure.holder):
                 losers = {each.case_id for each in exposure.claims if has_same_pixels(each, kept)} - {kept.case_id}
                 self.standing.ruled_against |= losers
-                self.standing.last_kept = kept if losers else self.standing.last_kept
+                if losers:
+                    self.standing.last_kept = kept
 
     def read_rejection(self, note: Rejection) -> None:
+        """Take out the claims under a UID that the PACS has rejected. This is rule 4."""
         self._rejected_uids.add(note.uid)
         if exposure := self._by_uid.get(note.uid):
             for claim in exposure.in_force:
@@ -172,7 +189,7 @@ class _Reader:
             self._weigh_rivals_again(exposure)
 
     def read_fetched(self, claim: Claim) -> None:
-        """Note whether a claim that counts for nothing agrees with the live one."""
+        """Note whether a claim that was only fetched agrees with the live one. It changes nothing: this is rule 3."""
         exposure = self._exposure_of(claim)
         agrees = exposure and exposure.holder and says_the_same(exposure.holder, claim)
         self._fates[claim] = Fate.REPEATS if agrees else Fate.ONLY_FETCHED
@@ -183,7 +200,10 @@ class _Reader:
         return self._by_uid.get(claim.uid) or self._by_picture.get(claim.picture)
 
     def _new_exposure(self, claim: Claim) -> Exposure:
-        """Begin an exposure. If its pixels came under another's UID before, they dispute that one no longer."""
+        """Begin an exposure for a claim whose UID and picture are both unknown.
+
+        If these pixels once came under another exposure's UID, that was the sender's mistake, and the dispute ends.
+        """
         for other in self._disputed:
             for rival in list(other.rivals.values()):
                 if claim.picture and rival.picture == claim.picture:
@@ -204,14 +224,18 @@ class _Reader:
         return bool(others) and not all(each.is_measured for each in (claim, *others))
 
     def _is_rejected(self, exposure: Exposure, claim: Claim) -> bool:
-        """Return whether it is what the PACS has rejected. Only a new header under that UID is something else."""
+        """Return whether the PACS has rejected this claim. A changed header under a rejected UID is a new claim."""
         if claim.uid not in self._rejected_uids:
             return False
         under_uid = [earlier for earlier in exposure.claims if earlier.uid == claim.uid]
         return not under_uid or any(says_the_same(earlier, claim) for earlier in under_uid)
 
     def _is_repeat(self, exposure: Exposure, claim: Claim) -> bool:
-        """Return whether the claim says nothing new. This is rule 1."""
+        """Return whether the claim says nothing new. This is rule 1.
+
+        A sender that goes back to its own earlier header says something new, so A, B, A ends at A. The same old header
+        from a sender that has said nothing yet, such as an archive that forwards late, is only a repeat.
+        """
         alike = [earlier for earlier in exposure.claims if says_the_same(earlier, claim)]
         if exposure.holder is None:  # a copy under a new UID may take the place of what was taken out
             alike = [earlier for earlier in alike if earlier.uid == claim.uid]
@@ -222,7 +246,7 @@ class _Reader:
         return not any(rival in alike for rival in exposure.rivals.values())
 
     def _weigh(self, exposure: Exposure, claim: Claim) -> None:
-        """Set a claim that says something new against the one that holds. This is rule 2."""
+        """Decide whether a claim that says something new corrects, mends or disputes the holder. This is rule 2."""
         holder = exposure.holder
         if holder is None:
             self._replace(exposure, claim, Fate.LOST)
@@ -249,7 +273,10 @@ class _Reader:
         self._fates[claim] = Fate.HOLDS
 
     def _replace(self, exposure: Exposure, claim: Claim, fate: Fate) -> None:
-        """Let a claim hold in place of a holder that meets this fate, or of none. It may bring new details too."""
+        """Let a claim hold, and give the earlier holder, if there is one, this fate.
+
+        If the claim changes the patient's details from those of its case's last claim, that counts as their correction.
+        """
         if exposure.holder:
             self._fates[exposure.holder] = fate
         earlier = [each for each in exposure.claims if each.case_id == claim.case_id and each.number < claim.number]
@@ -267,6 +294,7 @@ class _Reader:
         self._hold(exposure, claim)
 
     def _repeat(self, exposure: Exposure, claim: Claim) -> None:
+        """Record a claim that changes nothing. If it brings back a header from before a correction, note that one."""
         earlier = [each for each in exposure.claims if each.number < claim.number and says_the_same(each, claim)]
         self._fates[claim] = Fate.REPEATS if any(each.uid == claim.uid for each in earlier) else Fate.SPARE
         holder = exposure.holder
@@ -307,13 +335,16 @@ class _Reader:
 
 
 def _mends(copy: Claim, original: Claim) -> bool:
-    """Return whether the original is damaged, and is either this patient's or too damaged to be anyone's."""
+    """Return whether a copy may replace a damaged original unasked. That must name the same patient, or nobody."""
     is_hers = original.case_id == copy.case_id and is_same_person(original.filing, copy.filing)
     return original.is_damaged and (is_hers or original.names_nobody)
 
 
 def _set_aside_lone_twins(standing: Standing) -> None:
-    """Take out each For Processing twin whose partner has moved, or it would be reported under the old side."""
+    """Take out each For Processing image whose For Presentation twin has moved to another side, view or patient.
+
+    An archive may correct only the twin that readers see. The other would then be reported under the old side.
+    """
 
     def place(claim: Claim) -> tuple[str, str | None, str | None]:
         return claim.case_id, claim.shown.get("side"), claim.shown.get("view")

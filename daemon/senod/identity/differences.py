@@ -23,7 +23,10 @@ def filing_differences(old: Filing, new: Filing) -> list[Difference]:
 
 
 def shown_differences(old: Claim, new: Claim) -> list[Difference]:
-    """Return what `new` says otherwise of the pixels, such as their side. A new UID brings a new series with it."""
+    """Return what `new` changes in the description of the pixels, such as their side or view.
+
+    Under a new UID, another series is expected, and is no change.
+    """
     changed = (name for name, value in new.shown.items() if old.shown.get(name, value) != value)
     counted = (name for name in changed if name != "series" or old.uid == new.uid)
     return [Difference(name, old.shown[name], new.shown[name]) for name in counted]

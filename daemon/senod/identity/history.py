@@ -42,12 +42,12 @@ class Claim:
 
     @property
     def is_damaged(self) -> bool:
-        """Whether a whole copy may take its place unasked."""
+        """Whether its analysis failed or its pixels cannot be decoded. A whole copy may then replace it unasked."""
         return self.has_failed or self.pixels is None
 
     @property
     def picture(self) -> Picture | None:
-        """What identifies its exposure under any UID. Blank images all look alike, so a damaged one has nothing."""
+        """What identifies its exposure under any UID. None if it is damaged, since blank images all look alike."""
         if self.has_failed or self.pixels is None:
             return None
         return self.study, self.shown.get("sop_class", ""), self.pixels
@@ -55,12 +55,14 @@ class Claim:
 
 @dataclass(frozen=True)
 class Decision:
-    """An operator's answer to a doubt. It names claims by number, so it reaches none that the operator did not see."""
+    """An operator's answer to a doubt. It names claims by number, so it affects none that the operator did not see."""
 
     case_id: str
     """The case of the patient who is kept."""
     keeps: Set[int]
+    """The claims that are to hold."""
     refuses: Set[int]
+    """The claims that neither hold nor dispute any longer."""
 
 
 @dataclass(frozen=True)

@@ -102,7 +102,7 @@ class _Routes:
             jobs.renew(db, jobs.current(db, job_id, attempt), self._clock() + self._lease_seconds)
 
     def fail(self, job_id: Number, attempt: Number, disk_full: bool) -> None:
-        self._spool.discard_uploads([self.current(job_id, attempt)["id"]])
+        self._spool.discard_uploads(self.current(job_id, attempt).id)
         with self._ledger.transaction() as db:
             job = jobs.current(db, job_id, attempt)
             if disk_full:
@@ -142,7 +142,7 @@ class _Routes:
         names = _output_names(job, outcome)
         uploads = [self._spool.upload(job_id, attempt, index) for index in range(len(names))]
         if outcome.kind != job.kind or not all(map(Path.exists, uploads)):
-            self.current(job_id, attempt)
+            self.current(job_id, attempt)  # raises if the uploads are gone because the job is
             raise HTTPException(HTTPStatus.UNPROCESSABLE_ENTITY, "the outputs do not fit the job")
         with self._spool.unentered():
             try:
@@ -156,7 +156,7 @@ class _Routes:
                     for name in names:
                         self._spool.discard(name)
                 raise
-        self._spool.discard_uploads([job_id])  # of earlier attempts
+        self._spool.discard_uploads(job_id)  # of earlier attempts
 
     def _keep(self, upload: Path, name: str) -> SpooledResult:
         try:
@@ -174,5 +174,6 @@ def _output_names(job: JobEntry, outcome: JobOutcome) -> list[str]:
     if isinstance(outcome, NoteOutcome):
         return [f"{RESULTS}/{job.case_id}/{NOTE}-{secrets.token_hex(6)}.dcm"]
     if isinstance(outcome, PreviewOutcome):
-        return [] if outcome.reason else [random_name(PREVIEWS, "") for _ in range(2 if outcome.placing else 1)]
+        pictures = 2 if outcome.placing else 1  # the second is the same picture in levels
+        return [] if outcome.reason else [random_name(PREVIEWS, "") for _ in range(pictures)]
     return [f"{RESULTS}/{job.case_id}/{result.kind}-{secrets.token_hex(6)}.dcm" for result in outcome.results]

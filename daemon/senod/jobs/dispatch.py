@@ -23,6 +23,7 @@ WINDOW = 64
 """At most this many messages wait in the broker, however long the backlog."""
 
 PROBE_SECONDS = 5.0
+"""With no job ready, the broker is still tried this often, so that an outage is noticed."""
 ROLL_CALL_SECONDS = 30.0
 """Idle workers are woken this often, so that the console can say that they are there."""
 RECONNECT_SECONDS = 1.0
@@ -52,16 +53,15 @@ class Timers:
     def run(self) -> None:
         """Do what is due now."""
         settings, now = self._context.settings, self._context.clock()
-        busy = (
-            self._context.activity.traffic()
-        )  # after `now`: a transfer that this misses began after it, or is in the ledger
+        # Read after the clock, so that a transfer that is missing here began after `now`, or is in the ledger.
+        traffic = self._context.activity.traffic()
         with self._context.ledger.transaction() as db:
             # While the daemon itself stood still, no worker could renew its lease.
             if time.monotonic() - self._last_run > settings.workers.lease_seconds / 2:
                 jobs.renew_all(db, self._context.clock() + settings.workers.lease_seconds)
             self._last_run = time.monotonic()
             jobs.expire_leases(db, now)
-            cases.complete_studies(db, busy, now, quiet_seconds=settings.receiver.quiet_seconds)
+            cases.complete_studies(db, traffic, now, quiet_seconds=settings.receiver.quiet_seconds)
 
 
 class Publisher:

@@ -15,7 +15,7 @@ def named_files(db: sqlite3.Connection) -> Iterator[str]:
 
 
 def descends_from(ledger: Db, earlier: Db) -> bool:
-    """Return whether `ledger` has the last case of `earlier`. A ledger never forgets a case."""
+    """Return whether `ledger` is a later state of `earlier`. No case is ever deleted, so it must have the last one."""
     latest = earlier.execute("SELECT id FROM cases ORDER BY rowid DESC LIMIT 1").fetchone()
     return latest is None or ledger.execute("SELECT 1 FROM cases WHERE id = ?", tuple(latest)).fetchone() is not None
 
@@ -28,7 +28,8 @@ def mark_as_backup(db: sqlite3.Connection) -> None:
 def pause_if_restored(db: Db, *, is_in_backup_folder: bool) -> bool:
     """Pause every destination if the ledger comes from a backup, and return whether it does.
 
-    What waits in it may have turned out wrong since. Release 0.2.0 marked only the folder of a backup.
+    A result that waits in it may have turned out wrong since the backup was made. Release 0.2.0 marked only the
+    backup's folder, and not its ledger, which is what `is_in_backup_folder` is for.
     """
     if not (is_in_backup_folder or db.exists("SELECT 1 FROM sqlite_master WHERE name = 'is_a_backup'")):
         return False

@@ -80,11 +80,15 @@ class Ledger:
             self._db.execute("BEGIN")
             changes = self._db.total_changes
             yield self._db
-            for watcher in self.watchers if self._db.total_changes != changes else ():
-                watcher.set()
+            if self._db.total_changes != changes:
+                for watcher in self.watchers:
+                    watcher.set()
 
     def compact(self) -> None:
-        """Write every page anew. SQLite zeroes a deleted row, but not the copies that it left when it split a page."""
+        """Rewrite the whole file, as an erasure needs.
+
+        SQLite zeroes a deleted row, but not the copies of it that it left behind when it split a page.
+        """
         with self._lock:
             self._db.execute("VACUUM")
 

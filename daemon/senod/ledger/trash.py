@@ -1,4 +1,8 @@
-"""Files that the ledger has given up. They are listed first and deleted afterwards, so a crash leaves none behind."""
+"""The list of files that the ledger has given up.
+
+A transaction only lists a file here. `storage.erasure` deletes it afterwards, so a crash leaves no file behind and no
+row that names a deleted one.
+"""
 
 import sqlite3
 
@@ -20,9 +24,8 @@ def add(db: Db, *files: str | None) -> None:
 def preview_of(db: Db, image_id: int) -> None:
     """Give up the console's picture of an image, and any job to draw it."""
     db.execute("DELETE FROM jobs WHERE image_id = ? AND kind = 'preview'", (image_id,))
-    for files in db.execute(
-        "DELETE FROM previews WHERE image_id = ? RETURNING file, levels_file", (image_id,)
-    ).fetchall():
+    query = "DELETE FROM previews WHERE image_id = ? RETURNING file, levels_file"
+    for files in db.execute(query, (image_id,)).fetchall():
         add(db, *files)
 
 
@@ -35,7 +38,10 @@ def claim(db: Db, claim: ClaimEntry) -> None:
 
 
 def pixels_of(db: Db, case_id: str) -> None:
-    """Give up a case's inputs and results unless they are kept, and the pictures in its analysis files."""
+    """Give up all the pixels of a case that expires: its inputs, results, previews, and the pictures in analysis files.
+
+    Signed photographs with their results stay, and so do mammograms that are kept for a reader's verdicts.
+    """
     for (image_id,) in db.execute("SELECT id FROM images WHERE case_id = ?", (case_id,)).fetchall():
         preview_of(db, image_id)
     query = (

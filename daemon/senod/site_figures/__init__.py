@@ -1,6 +1,10 @@
-"""How a site measures the detector on its own exams: readers' verdicts, the figures, drift, and the data set.
+"""How a site measures the detector on its own exams. Nothing here reads the ledger: `ledger.reading` calls these rules.
 
-Nothing here reads the ledger. `ledger/reading/` stores what these rules work out.
+    judgement --> readings --> exam_counts --> figures --> wording
+
+A `judgement` is what one reader says of one image, and `readings` says whose counts. `exam_counts` turns an exam into
+counts that can be summed, `figures` turns the sums into rates with their `intervals`, and `wording` puts those into
+words. `drift` watches each device, and `dataset` exports the judged images for training.
 """
 
 from senod.site_figures.drift import Drift

@@ -95,7 +95,10 @@ def _label_rows(search: Searched, judgement: Judgement) -> Iterator[tuple[str, _
 
 
 def _image_row(image: LabelledImage) -> _Row:
-    """Training takes every mark on a BI-RADS 2 image as false, so an image with a benign fine group is given none."""
+    """Return an image's cells of `images.csv`.
+
+    Training takes every mark on a BI-RADS 2 image as false, so an image with a benign fine group is given no BI-RADS.
+    """
     judgement, search = image.judgement, image.search
     outcomes = {label.outcome for label in judgement.groups}
     has_marks = MarkOutcome.ACCEPTED in outcomes or any(label.shape == "speck" for label in judgement.labels)

@@ -34,7 +34,7 @@ class Drift(StrEnum):
 
 
 @dataclass
-class History:
+class DeviceHistory:
     """What one measure of one device has been, and the evidence so far that it has risen or fallen."""
 
     exams: int = 0
@@ -53,18 +53,20 @@ class History:
         self.variance = (1 - weight) * (self.variance + weight * step**2)
 
 
-def watch_marks(history: History, marks: int, images: int) -> Drift | None:
+def watch_marks(history: DeviceHistory, marks: int, images: int) -> Drift | None:
     """Add an exam's attention marks to the history, and return the drift if their rate has doubled or halved."""
     rate, usual = min(marks / images, _MOST_MARKS_AN_IMAGE), max(history.mean, _LEAST_MARKS_AN_IMAGE)
     # Poisson's ratio, scaled by how much more than Poisson counts the exams vary: a cluster shows in both views.
     spread = max(history.variance / usual, 1 / images)
-    history.add(rate, (rate * math.log(2) - usual) / spread, (history.mean / 2 - rate * math.log(2)) / spread)
+    for_doubling = (rate * math.log(2) - usual) / spread
+    for_halving = (history.mean / 2 - rate * math.log(2)) / spread
+    history.add(rate, for_doubling, for_halving)
     if history.risen > _MARKS_LIMIT:
         return Drift.MORE_MARKS
     return Drift.FEWER_MARKS if history.fallen > _MARKS_LIMIT else None
 
 
-def watch_noise(history: History, noise: float) -> Drift | None:
+def watch_noise(history: DeviceHistory, noise: float) -> Drift | None:
     """Add an exam's noise, which is positive, to the history, and return the drift if it has left it."""
     deviations = (math.log(noise) - history.mean) / max(math.sqrt(history.variance), _LEAST_NOISE_SPREAD)
     deviations = max(-_MOST_DEVIATIONS, min(deviations, _MOST_DEVIATIONS))

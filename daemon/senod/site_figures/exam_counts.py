@@ -55,7 +55,7 @@ def score_of(images: Sequence[SearchedImage]) -> float | None:
 
 
 def doubt_of(images: Sequence[SearchedImage]) -> float | None:
-    """Return how near one half the score of the most uncertain unjudged mark is, from 0 to 1, if there is one."""
+    """Return the greatest uncertainty of an unjudged mark, if there is one: 1 at a score of 0.5, and 0 at 0 or 1."""
     doubts = (
         1 - abs(2 * mark.score - 1)
         for image in images

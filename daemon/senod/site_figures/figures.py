@@ -56,8 +56,9 @@ def sum_figures(counted: Iterable[tuple[str, str, str, int]]) -> Figures:
         by_month[device, month][name] = count
         by_device[device][name] += count
     total = _Counts()
-    for name, count in (item for counts in by_device.values() for item in counts.items()):
-        total[name] += count
+    for counts in by_device.values():
+        for name, count in counts.items():
+            total[name] += count
     return Figures(
         months=[_figure(by_month[key], *key) for key in sorted(by_month)],
         devices=[_figure(by_device[device], device) for device in sorted(by_device)],

@@ -15,12 +15,16 @@ class Estimate(NamedTuple):
 
 
 def share(found: int, clusters: int, *, exams: int) -> Estimate | None:
-    """Return Wilson's interval with as many trials as `exams` hold the clusters, since two views show the same one."""
+    """Return the share of clusters found, with Wilson's interval.
+
+    Two views show the same cluster, so the number of trials is that of the `exams` that hold the clusters.
+    """
     if not clusters:
         return None
     value, pull = found / clusters, _Z**2 / exams
     reach = math.sqrt(pull * value * (1 - value) + pull**2 / 4)
-    return Estimate(value, *(min(max((value + pull / 2 + side * reach) / (1 + pull), 0), 1) for side in (-1, 1)))
+    low, high = ((value + pull / 2 + side * reach) / (1 + pull) for side in (-1, 1))
+    return Estimate(value, min(max(low, 0), 1), min(max(high, 0), 1))
 
 
 def rate(marks: int, images: int, *, exams: int, squares: int) -> Estimate | None:

@@ -69,13 +69,16 @@ def hold_if_restored(ledger: Ledger, settings: Settings, now: float) -> None:
 
 
 def _descends_from(source: Spool, backup: Spool) -> bool:
-    """Return False after a lost disk, when the new and empty data_dir must not replace its backup."""
+    """Return whether the data directory is a later state of the backup. After a lost disk, the new one is not."""
     with read_only(source.ledger, as_stored=True) as db, read_only(backup.ledger, as_stored=True) as earlier:
         return backups.descends_from(db, earlier)
 
 
 def _copy_files(snapshot: sqlite3.Connection, source: Spool, target: Spool) -> tuple[int, int]:
-    """Return how many files were copied, and how many were missing. A kept file changes only by losing its pictures."""
+    """Copy the files that the backup lacks, and return how many were copied and how many were missing.
+
+    A kept file changes only by losing its pictures, so its size tells whether the copy is up to date.
+    """
     copied = missing = 0
     for name in backups.named_files(snapshot):
         original, copy = source.root / name, target.root / name

@@ -61,31 +61,37 @@ def set_aside_orphans(ledger: Ledger, spool: Spool, before: float, stopping: thr
                 break
             # Once the clock has been set back, a file that is being entered just now looks old too.
             is_orphan = not _is_known(ledger, name) and spool.await_entries(seconds=60) and not _is_known(ledger, name)
-            count += is_orphan and spool.set_aside(name)
+            if is_orphan and spool.set_aside(name):
+                count += 1
     if count:
         log.warning("orphans_set_aside", count=count)
 
 
 def finish_erasures(ledger: Ledger, spool: Spool, now: float) -> None:
-    """Erase what can be erased of withdrawn cases, and record in the ledger what remains of each."""
+    """Erase what can be erased of withdrawn cases, and record in the ledger what remains of each.
+
+    That is their files, also among the orphans and the workers' scratch files, and then the deleted rows that linger in
+    the ledger's own file and log. The ledger is compacted only once the case's rejection notes have gone.
+    """
     with _finishing:
         with ledger.transaction() as db:
             erasures = withdrawals.unfinished(db)
-            with_notes = {row.case_id for row in erasures if withdrawals.release_notes(db, row.case_id, now)}
+            case_ids = [erasure.case_id for erasure in erasures]
+            with_notes = {case_id for case_id in case_ids if withdrawals.release_notes(db, case_id, now)}
         if not erasures:
             return
         empty_trash(ledger, spool)
-        is_tidy = not _sorting.locked()  # or a file that a crash left behind may not be among the orphans yet
+        is_tidy = not _sorting.locked()  # while orphans are being sorted, one of this case may yet turn up
         with_files = _sweep(ledger, spool, erasures, with_notes)
         is_tidy &= remove_ended_attempts(ledger, spool) and spool.await_entries(seconds=1)
-        compacted = {row.case_id for row in erasures if row.is_compacted}
-        due = {row.case_id for row in erasures} - with_notes - compacted
+        compacted = {erasure.case_id for erasure in erasures if erasure.is_compacted}
+        due = set(case_ids) - with_notes - compacted
         if due and shutil.disk_usage(spool.root).free > 2 * spool.ledger.stat().st_size:
             ledger.compact()
             compacted |= due
         is_log_empty = bool(compacted) and ledger.erase_history()
         with ledger.transaction() as db:
-            for case_id in (row.case_id for row in erasures):
+            for case_id in case_ids:
                 left = {
                     Remains.NOTES: case_id in with_notes,
                     Remains.FILES: case_id in with_files or not is_tidy,
@@ -104,9 +110,9 @@ def _is_known(ledger: Ledger, name: str) -> bool:
 
 def _sweep(ledger: Ledger, spool: Spool, erasures: list[Erasure], with_notes: set[str]) -> set[str]:
     """Delete the orphans of withdrawn cases, and return the cases of which an image is still arriving."""
-    ready = [row for row in erasures if row.case_id not in with_notes or not row.remains]
-    for row in ready:
-        _remove(spool.root / ORPHANS / RESULTS / row.case_id)
+    ready = [erasure for erasure in erasures if erasure.case_id not in with_notes or not erasure.remains]
+    for erasure in ready:
+        _remove(spool.root / ORPHANS / RESULTS / erasure.case_id)
     for path, _ in _of_cases(ledger, (spool.root / ORPHANS).rglob("*") if ready else iter(()), ready):
         _remove(path)
     arriving = (path for path in spool.incoming.glob("*") if not path.name.startswith("job-"))
@@ -115,7 +121,7 @@ def _sweep(ledger: Ledger, spool: Spool, erasures: list[Erasure], with_notes: se
 
 def _of_cases(ledger: Ledger, paths: Iterator[Path], erasures: list[Erasure]) -> Iterator[tuple[Path, str]]:
     """Yield each image or analysis file that belongs to one of these cases, with that case."""
-    by_key = {row.key: row.case_id for row in erasures}
+    by_key = {erasure.key: erasure.case_id for erasure in erasures}
     for path in paths:
         if header := _header(path):
             study, patient = text(header, "StudyInstanceUID"), text(header, "PatientID") or text(header, "PatientName")

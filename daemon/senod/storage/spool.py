@@ -6,7 +6,7 @@ import secrets
 import shutil
 import sqlite3
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,6 +25,7 @@ BYTES_AN_IMAGE = 8_000_000
 """The room that an image's analysis file and results will take. They measure under 2 MB, and more for a photograph."""
 
 _unentered: set[object] = set()
+"""A token for each `Spool.unentered` block that is running in this process."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,10 @@ class Spool:
     @staticmethod
     @contextmanager
     def unentered() -> Iterator[None]:
-        """Wrap the time between `keep` and the ledger's entry, when no erasure could find the file."""
+        """Wrap a block that keeps a file and then enters it in the ledger.
+
+        In between, the file looks like an orphan, and an erasure would miss it. So both call `await_entries`.
+        """
         token = object()
         _unentered.add(token)
         try:
@@ -87,7 +91,7 @@ class Spool:
         return self.incoming / f"{attempt_prefix(job_id, attempt)}{index}"
 
     def make_private(self) -> None:
-        """Create the folder, or close it to others. One that is plainly someone else's, such as /tmp, is refused."""
+        """Create the folder, or close it to other users. Refuse a shared folder that has other files, such as /tmp."""
         self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
         if self.root.stat().st_mode & 0o077:
             if not self.ledger.exists() and any(not e.name.endswith((".toml", "+found")) for e in self.root.iterdir()):
@@ -148,11 +152,10 @@ class Spool:
             with suppress(OSError):  # it goes with the last file of its case
                 (self.root / name).parent.rmdir()
 
-    def discard_uploads(self, job_ids: Iterable[int]) -> None:
-        """Delete what every attempt at these jobs has uploaded."""
-        for job_id in job_ids:
-            for upload in self.incoming.glob(f"job-{job_id}-*"):
-                upload.unlink(missing_ok=True)
+    def discard_uploads(self, job_id: int) -> None:
+        """Delete what every attempt at a job has uploaded."""
+        for upload in self.incoming.glob(f"job-{job_id}-*"):
+            upload.unlink(missing_ok=True)
 
     def strip_pictures(self, name: str) -> None:
         """Leave an analysis file with only its JSON members."""

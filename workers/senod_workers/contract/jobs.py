@@ -4,13 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from senod_workers.contract.common import (
-    USUAL_KINDS,
-    Kind,
-    Message,
-    Retraction,
-    Scalar,
-)
+from senod_workers.contract.common import USUAL_KINDS, Kind, Message, Retraction, Scalar
 from senod_workers.contract.landmarks import Landmarks
 from senod_workers.contract.review import Review
 from senod_workers.contract.stored import (
@@ -43,11 +37,11 @@ class PreviewJob(Message):
 
 
 class CopyJob(Message):
-    """Take the likeness of input 0, which has the UID of an earlier image. There is no output."""
+    """Decode input 0 and give its `Likeness`, to be compared with an earlier image of its UID. There is no output."""
 
     kind: Literal["copy"] = "copy"
     format_1_fingerprints: set[str] = set()
-    """Of the earlier images that the ledger knows only by these."""
+    """Those of the earlier images under its UID that format 1 stored, and that have no likeness yet."""
     analysis_files: int = 0
     """How many of their analysis files follow input 0."""
 
@@ -209,9 +203,9 @@ class StudyOutcome(Message):
     kind: Literal["study"] = "study"
     results: list[ResultEntry]
     set_aside: dict[int, Reason] = {}
-    """The images for which another stands, by their places."""
+    """By their places, the images that the results pass over for another, such as a For Processing twin."""
     signed: Measured | None = None
-    """Of the photograph that was signed with landmarks."""
+    """The grade and measures of the photograph that was signed with landmarks."""
     filed_under: dict[str, Any] | None = None
     """The patient and study attributes of the results, as DICOM JSON. A rejection note needs them."""
     outdated: list[int] = []

@@ -1,4 +1,7 @@
-"""The records that the ledger keeps as JSON. Stored ones must still load, so a new field needs a default."""
+"""The records that the ledger keeps as JSON, and the little that the daemon reads from an analysis file.
+
+Stored records must still load, so a new field needs a default.
+"""
 
 import json
 from datetime import date
@@ -12,7 +15,7 @@ from senod_workers.reasons import Reason
 
 
 class Reference(Message):
-    """Where to find an earlier report."""
+    """The UIDs by which an object, such as an earlier report, is found in its study."""
 
     series_instance_uid: str
     sop_instance_uid: str
@@ -28,7 +31,7 @@ class Filing(Message):
 
 
 class Likeness(Message):
-    """What an image shows, whatever its encoding. The ledger and analysis files store these."""
+    """What an image shows, whatever its encoding, so that a copy is recognised. Analysis files store it too."""
 
     pixels: str | None
     """A hash of the decoded pixels, or None if they cannot be decoded."""
@@ -97,7 +100,7 @@ class Mark(Message):
 
 
 class Sketch(Message):
-    """How the picture in an analysis file stands in for the preview, until a worker has drawn that.
+    """How to show the small picture in an analysis file in place of the preview, until a worker has drawn that.
 
     The first four fields are those that the preview will have.
     """
@@ -182,7 +185,7 @@ class Upload(Reference):
 
 
 def read_patient_and_study(analysis_file: Path) -> dict[str, Any] | None:
-    """Return the image's patient and study attributes as DICOM JSON, or None if its header could not be read."""
+    """Return an analysed image's patient and study as DICOM JSON, or None if its header could not be read."""
     with ZipFile(analysis_file) as bundle:
         header = json.loads(bundle.read("analysis.json"))["header"]
     return dict(header["patient_and_study"]) if header else None

@@ -1,1 +1,4 @@
-"""A worker's links to its daemon: the broker and the job API."""
+"""A worker's side of the jobs. `senod_workers.tasks` joins these into the one Celery task.
+
+The `broker` wakes a process of the `pool`. That claims a job from the daemon with the `client`, and does its `steps`.
+"""

@@ -24,6 +24,7 @@ from senod_workers.contract import (
     StudyImage,
     StudyJob,
     StudyOutcome,
+    WorklistFlag,
 )
 from senod_workers.images.decoding import decoding_once
 from senod_workers.images.fingerprint import likeness, match_format_1
@@ -43,7 +44,9 @@ from senod_workers.topics.spec import Configuration
 from senod_workers.topics.study import Member, Result
 
 _MOST_WAITING_RESULTS = 4
+"""So many results may wait in memory to be written and uploaded."""
 _models: dict[str, NamedModel] = {}
+"""The models that this process has fetched from the daemon, by their hashes."""
 
 
 def work(job: ClaimedJob, scratch: Path) -> JobOutcome:
@@ -64,7 +67,7 @@ def work(job: ClaimedJob, scratch: Path) -> JobOutcome:
 
 
 def _analysers(job: ClaimedJob, arrival: ImageJob | None = None) -> list[Analyser[Any]]:
-    """Workers use the daemon's settings and models, whichever they were installed with."""
+    """Return an analyser for each topic, with the daemon's settings and model rather than the worker's own."""
     found = []
     for topic, setup in job.claim.setup.topics.items():
         spec = analyses.specs()[topic]
@@ -140,6 +143,7 @@ def _preview(job: ClaimedJob, scratch: Path) -> PreviewOutcome:
 
 
 def _study(job: ClaimedJob, order: StudyJob, scratch: Path) -> StudyOutcome:
+    """Make a study's results from its images' analysis files, unless some must first be analysed again."""
     members = [_member(job, image, job.fetch(i, scratch / str(i))) for i, image in enumerate(order.images)]
     if outdated := [place for place in _outdated(job, members) if order.images[place].can_be_redone]:
         return StudyOutcome(results=[], outdated=outdated)
@@ -150,12 +154,33 @@ def _study(job: ClaimedJob, order: StudyJob, scratch: Path) -> StudyOutcome:
     for place, signing in enumerate(order.signings, start=len(members)):
         source, target = job.fetch(place, scratch / f"input-{place}"), scratch / f"signed-{place}"
         signed[signing.image] = _signed(job, source, members[signing.image].analysis, signing, target)
-    entries, worklist = list[Future[ResultEntry]](), {}
+    results, worklist = _make_results(job, order, members, signed, scratch)
+    records = [member.analysis.header.patient_and_study for member in members if member.analysis.header]
+    records += [image.header["patient_and_study"] for image in order.unsearched if image.header]
+    return StudyOutcome(
+        results=results,
+        set_aside=set_aside,
+        signed=_measured(job, signed[order.signings[0].image].analysis) if order.signings else None,
+        filed_under=next(iter(records), None),
+        worklist=worklist,
+    )
+
+
+def _make_results(
+    job: ClaimedJob, order: StudyJob, members: list[Member[Analysis]], signed: list[Member[Analysis]], scratch: Path
+) -> tuple[list[ResultEntry], dict[str, WorklistFlag]]:
+    """Make and upload each topic's results. Return their entries, and the worklist flags by topic.
+
+    `signed` is `members` with each signed photograph as its reviewer left it.
+    """
+    entries: list[Future[ResultEntry]] = []
+    flags = {}
+    stays_signed = order.is_signed and not order.signings
     # Compressing and uploading release Python's lock, so they run beside the making of the next result.
     with ThreadPoolExecutor(2) as beside:
         for topic, spec in analyses.specs().items():
-            stays_signed = order.is_signed and not order.signings
-            if stays_signed if spec.is_reviewed else order.is_only_fetched:
+            is_skipped = stays_signed if spec.is_reviewed else order.is_only_fetched
+            if is_skipped:
                 continue
             reported = signed if spec.is_reviewed else members
             for result in pipeline.study_results(
@@ -171,16 +196,8 @@ def _study(job: ClaimedJob, order: StudyJob, scratch: Path) -> StudyOutcome:
                     entries[-_MOST_WAITING_RESULTS].result()
                 entries.append(beside.submit(_hand_in, job, len(entries), result, reported, scratch))
                 if result.flag:
-                    worklist[topic] = result.flag
-    records = [member.analysis.header.patient_and_study for member in members if member.analysis.header]
-    records += [image.header["patient_and_study"] for image in order.unsearched if image.header]
-    return StudyOutcome(
-        results=[entry.result() for entry in entries],
-        set_aside=set_aside,
-        signed=_measured(job, signed[order.signings[0].image].analysis) if order.signings else None,
-        filed_under=next(iter(records), None),
-        worklist=worklist,
-    )
+                    flags[topic] = result.flag
+    return [entry.result() for entry in entries], flags
 
 
 def _hand_in(
@@ -200,9 +217,10 @@ def _member(job: ClaimedJob, image: StudyImage, file: Path) -> Member[Analysis]:
 
 
 def _outdated(job: ClaimedJob, members: list[Member[Analysis]]) -> list[int]:
-    """Return the places of the images with an earlier model or setting, where a topic's answers are not all alike.
+    """Return the places of the images to analyse again, so that no report mixes two models or settings.
 
-    A reviewed topic reports one image's answer, so it cannot mix any.
+    If all of a topic's answers are alike, they stand, even if the settings have changed since. A reviewed topic reports
+    one image's answer, so it cannot mix any.
     """
     places: set[int] = set()
     for analyser in _analysers(job):

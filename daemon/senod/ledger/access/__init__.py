@@ -1,1 +1,1 @@
-"""The console's accounts, and the audit trail."""
+"""Who may use the console, and what they did: `accounts` with their `roles`, and the `audit` trail."""

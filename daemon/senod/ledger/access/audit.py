@@ -1,4 +1,4 @@
-"""Who viewed, exported, signed or mended what. No entry holds patient data."""
+"""The audit trail: who viewed, exported, signed or mended what. No entry holds patient data."""
 
 import math
 from dataclasses import dataclass

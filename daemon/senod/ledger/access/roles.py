@@ -1,4 +1,4 @@
-"""The roles of the console's accounts."""
+"""The roles of the console's accounts. Every command loads this for its options, so it imports no library."""
 
 from enum import StrEnum
 

@@ -92,7 +92,7 @@ def note_whole(db: Db, study_id: int, now: float) -> None:
 
 
 def differing(db: Db, fetch_id: int) -> list[str]:
-    """Return the cases in which a fetch brought something else than the live study has, and changed nothing."""
+    """Return the cases of which a fetch without `--send` brought a copy that differs from the live study."""
     query = f"""SELECT id FROM cases WHERE {_OF_FETCH}
                 AND EXISTS (SELECT 1 FROM claims WHERE case_id = cases.id AND reason = :reason) ORDER BY rowid"""
     return [case_id for (case_id,) in db.execute(query, {"id": fetch_id, "reason": SetAside.ONLY_FETCHED})]

@@ -1,4 +1,7 @@
-"""What is to be fetched from each archive, and how far that has got.
+"""What is still to be fetched from each archive.
+
+A fetch is a list of *queries*, each for a range of days or one accession number. Their answers give its *studies*,
+which are then retrieved one by one. A *poll* is a fetch that lists the last few days over and over.
 
 An accession number or a study's UID is kept only until it has been used. A hash then stands for it.
 """
@@ -48,7 +51,7 @@ class FetchOrder(BaseModel, frozen=True, extra="forbid"):
 
 
 def start(db: Db, order: FetchOrder, today: date, now: float) -> None:
-    """Have the archive listed anew. Each study that is still there is looked at again, for what has changed."""
+    """Start a fetch, or start it again. Its studies are listed anew, and each is checked for what has changed."""
     (fetch_id,) = db.execute(
         """INSERT INTO fetches (key, archive, is_sent, hours, started_at) VALUES (?, ?, ?, ?, ?)
            ON CONFLICT DO UPDATE SET state = 'running', hours = excluded.hours, started_at = excluded.started_at,
@@ -116,7 +119,10 @@ def next_study(db: Db, fetch_id: int, now: float) -> FetchStudy | None:
 def add_studies(
     db: Db, fetch: FetchEntry, studies: Iterable[tuple[str, date | None, int | None, str]], now: float
 ) -> None:
-    """Enter studies by UID, day, number of objects and details. One that failed or may have changed waits again."""
+    """Enter the studies that a query has listed, each as its UID, day, number of objects and details.
+
+    A known study waits again if it has failed, or may have changed.
+    """
     db.executemany(
         f"""INSERT INTO fetch_studies (fetch_id, key, uid, day, instances, details) VALUES (?, ?, ?, ?, ?, ?)
             ON CONFLICT DO UPDATE SET state = 'waiting', uid = excluded.uid, instances = excluded.instances,
@@ -210,6 +216,7 @@ def finish_if_done(db: Db, fetch_id: int) -> bool:
 
 
 def _ask(db: Db, fetch_id: int, days: tuple[date, date] | None, accessions: Sequence[str]) -> None:
+    """Replace a fetch's queries with one for each accession number, and one for each month of these days."""
     rows: list[tuple[str | None, ...]] = [(None, None, accession) for accession in accessions]
     rows += [(str(first), str(last), None) for first, last in _months(*days)] if days else []
     db.execute("DELETE FROM fetch_queries WHERE fetch_id = ?", (fetch_id,))

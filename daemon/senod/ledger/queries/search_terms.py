@@ -30,33 +30,32 @@ def replace(db: Db, old: dict[str, str], new: dict[str, str]) -> None:
 
 def matching(asked: str) -> tuple[str, list[str]]:
     """Return a condition on `cases`, with its parameters: every word asked begins a word of the case, or is its ID."""
-    readings = dict.fromkeys(words for spelling in _spellings(asked) for words in _readings(spelling))
-    if not readings:
+    meanings = dict.fromkeys(words for spelling in _spellings(asked) for words in _meanings(spelling))
+    if not meanings:
         return "0", []
-    holders = [f"SELECT * FROM ({' INTERSECT '.join([_HOLDERS] * len(words))})" for words in readings]
-    bounds = [bound for words in readings for word in words for bound in (word, f"{word}\U0010ffff")]
+    holders = [f"SELECT * FROM ({' INTERSECT '.join([_HOLDERS] * len(words))})" for words in meanings]
+    bounds = [bound for words in meanings for word in words for bound in (word, f"{word}\U0010ffff")]
     return f"cases.id IN ({' UNION '.join(holders)} UNION SELECT ?)", [*bounds, asked.strip().lower()]
 
 
-def _readings(asked: str) -> list[tuple[str, ...]]:
+def _meanings(asked: str) -> list[tuple[str, ...]]:
     """Return the sets of words that a search may mean."""
     typed = _words(asked)[:_MOST_WORDS]
     joined = ["".join(parts) for parts in typed]
     # "mary-jane" also finds Mary Jane. A number stays whole, or "2024-17" would find much else.
     apart = [part for parts in typed for part in (parts if "".join(parts).isalpha() else ["".join(parts)])]
-    readings = [joined, apart[:_MOST_WORDS]]
+    meanings = [joined, apart[:_MOST_WORDS]]
     if "".join(joined).isalpha():  # "van der berg anna" and "anna van der berg" also find Vanderberg
-        readings += [["".join(joined[:end]), *joined[end:]] for end in range(2, len(joined) + 1)]
-        readings += [[*joined[:start], "".join(joined[start:])] for start in range(1, len(joined) - 1)]
-    return [tuple(words) for words in readings if words]
+        meanings += [["".join(joined[:end]), *joined[end:]] for end in range(2, len(joined) + 1)]
+        meanings += [[*joined[:start], "".join(joined[start:])] for start in range(1, len(joined) - 1)]
+    return [tuple(words) for words in meanings if words]
 
 
 def _terms(case: dict[str, str]) -> set[str]:
     """Return the words of a case. `O'Brien-Smith` is found as `obrien`, `brien` and `smith`."""
     words = _words(f"{case['accession']} {case['patient_id']} {case['patient_name']}")
-    return {"".join(parts[start:]) for parts in words for start in range(len(parts))} | _run_together(
-        case["patient_name"]
-    )
+    endings = {"".join(parts[start:]) for parts in words for start in range(len(parts))}
+    return endings | _run_together(case["patient_name"])
 
 
 def _run_together(name: str) -> set[str]:
@@ -72,9 +71,5 @@ def _spellings(text: str) -> tuple[str, str]:
 
 def _words(text: str) -> list[list[str]]:
     """Return each word as its runs of letters and digits, without case or accents."""
-    plain = folded(text)
-    return [
-        parts
-        for word in re.split(r"[\s^=,]+", plain.translate(_PLAIN_LETTERS))
-        if (parts := re.findall(r"[^\W_]+", word))
-    ]
+    words = re.split(r"[\s^=,]+", folded(text).translate(_PLAIN_LETTERS))
+    return [parts for word in words if (parts := re.findall(r"[^\W_]+", word))]

@@ -11,7 +11,7 @@ import structlog
 from senod.errors import SetupError
 from senod.ledger.database import Db
 from senod.ledger.entries import DriftEntry
-from senod.site_figures.drift import Drift, History, watch_marks, watch_noise
+from senod.site_figures.drift import DeviceHistory, Drift, watch_marks, watch_noise
 from senod.site_figures.figures import Figures, sum_figures
 from senod_workers.contract import Searched
 
@@ -86,14 +86,14 @@ def acknowledge(db: Db, drift_id: int) -> bool:
     return db.execute("UPDATE drifts SET is_acknowledged = 1 WHERE id = ?", (drift_id,)).rowcount > 0
 
 
-def _watch(db: Db, device: str, measure: str, step: Callable[[History], Drift | None], now: float) -> None:
-    """After a drift the history starts afresh, so that a lasting change is reported once."""
+def _watch(db: Db, device: str, measure: str, step: Callable[[DeviceHistory], Drift | None], now: float) -> None:
+    """Add one exam to a measure's history with `step`. A drift starts the history afresh, so it is reported once."""
     row = db.execute("SELECT history FROM device_histories WHERE device = ? AND measure = ?", (device, measure))
-    history = next((History(**json.loads(text)) for (text,) in row.fetchall()), History())
+    history = next((DeviceHistory(**json.loads(text)) for (text,) in row.fetchall()), DeviceHistory())
     if drift := step(history):
         db.execute("INSERT INTO drifts (device, drift, time) VALUES (?, ?, ?)", (device, drift, now))
         log.warning("device_drifted", reason=drift)
-        history = History()
+        history = DeviceHistory()
     db.execute(
         "INSERT OR REPLACE INTO device_histories VALUES (?, ?, ?)", (device, measure, json.dumps(asdict(history)))
     )

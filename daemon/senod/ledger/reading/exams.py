@@ -100,6 +100,7 @@ def _can_be_counted(case: CaseEntry, mammograms: list[StoredMammogram]) -> bool:
 
 
 def _row(case: CaseEntry, mammograms: list[StoredMammogram], old: sqlite3.Row | None, now: float) -> dict[str, object]:
+    """Return the case's row of `exams`. It keeps its lot, its place in the sample and its turnaround."""
     searched = [mammogram for mammogram in mammograms if mammogram.searched]
     readings = stored_mammograms.readings_of(searched)
     with_pixels = [mammogram.judged for mammogram in searched if mammogram.judged and mammogram.image.file]

@@ -16,7 +16,10 @@ def of_reader(db: Db, image_id: int, reader: str) -> tuple[Judgement, int]:
 
 
 def save(db: Db, image: ImageEntry, reader: str, judgement: Judgement, now: float, *, quota_bytes: float) -> None:
-    """Replace a reader's judgement of an image that has its pixels. Keep the image while any reader's says anything."""
+    """Replace a reader's judgement of an image that still has its pixels.
+
+    While any reader's judgement says anything, the image is kept past retention, within the quota.
+    """
     db.execute(
         """INSERT INTO verdicts (image_id, reader, version, judgement, judged_at) VALUES (?1, ?2, 1, ?3, ?4)
            ON CONFLICT (image_id, reader) DO UPDATE SET version = version + 1, judgement = ?3, judged_at = ?4""",
@@ -69,7 +72,7 @@ def labelled_images(db: Db) -> list[LabelledImage]:
 
 
 def _judged_cases(db: Db) -> list[CaseEntry]:
-    """Return the cases that have a verdict, the oldest first, but for those in which it is in doubt whose they are."""
+    """Return the cases that have a verdict and are not in doubt, the oldest first."""
     return db.all(
         CaseEntry,
         """SELECT * FROM cases WHERE NOT is_in_doubt AND id IN (

@@ -1,6 +1,7 @@
-"""Each destination's queue of frozen results.
+"""Each destination's queue of frozen results, and the rules for when one may leave.
 
-Only an acknowledgement, an operator or a retraction takes one out of it.
+A delivery is `waiting` until the destination acknowledges it, which makes it `delivered`, or an operator or a
+retraction makes it `stopped`. No number of failures takes it out of the queue.
 """
 
 from collections.abc import Sequence
@@ -22,23 +23,28 @@ _OF_PATIENT = """result_id IN (SELECT results.id FROM results WHERE case_id IN (
     SELECT :case_id UNION SELECT other.id FROM cases AS own CROSS JOIN cases AS other USING (patient_id, issuer)
     WHERE own.id = :case_id AND own.patient_id != '')) AND +destination = :destination AND +state = 'waiting'"""
 
-# A revision follows the earlier ones, and a rejection note follows the replacements. What is refused holds up nothing
-# but a later report of its topic. What the destination has stored, and has yet to commit, holds up nothing.
-_MAY_LEAVE = f"""results.file IS NOT NULL AND NOT results.is_damaged
-    AND NOT EXISTS (SELECT 1 FROM cases WHERE id = results.case_id
-        AND iif(results.kind = '{NOTE}', {DELAYS_NOTES}, is_in_doubt OR reported_as IS NOT NULL))
-    AND (results.kind != '{NOTE}' OR NOT EXISTS (
-        SELECT 1 FROM cases WHERE id IN (results.case_id, results.replaced_in)
-        AND +state IN ('analysing', 'receiving', 'reporting')))
-    AND NOT EXISTS (
-        SELECT 1 FROM results AS earlier CROSS JOIN deliveries AS ahead
-            ON ahead.result_id = earlier.id AND ahead.destination = deliveries.destination
-        WHERE earlier.case_id IN (results.case_id, results.replaced_in) AND +ahead.state = 'waiting'
-        AND earlier.kind != '{NOTE}' AND (earlier.revision < results.revision OR results.kind = '{NOTE}')
-        AND ahead.reason IS NOT 'awaiting_commitment'
-        AND NOT EXISTS (SELECT 1 FROM cases WHERE id = earlier.case_id AND open_doubt = 'left_behind')
-        AND (NOT ahead.is_refused OR (earlier.kind, results.kind, earlier.topic) = ('report', 'report', results.topic)))
+_FILE_IS_WHOLE = "results.file IS NOT NULL AND NOT results.is_damaged"
+_CASE_IS_IN_DOUBT = f"""EXISTS (SELECT 1 FROM cases WHERE id = results.case_id
+    AND iif(results.kind = '{NOTE}', {DELAYS_NOTES}, is_in_doubt OR reported_as IS NOT NULL))"""
+"""It is unclear whose the images are, or a correction has come and the results have yet to be checked against it."""
+_STUDY_IS_CHANGING = """EXISTS (SELECT 1 FROM cases WHERE id IN (results.case_id, results.replaced_in)
+    AND +state IN ('analysing', 'receiving', 'reporting'))"""
+"""A rejection note waits while the results that are to replace the rejected ones are still being made."""
+_ANOTHER_GOES_FIRST = f"""EXISTS (SELECT 1 FROM results AS earlier CROSS JOIN deliveries AS ahead
+        ON ahead.result_id = earlier.id AND ahead.destination = deliveries.destination
+    WHERE earlier.case_id IN (results.case_id, results.replaced_in) AND +ahead.state = 'waiting'
+    AND earlier.kind != '{NOTE}' AND (earlier.revision < results.revision OR results.kind = '{NOTE}')
+    AND ahead.reason IS NOT 'awaiting_commitment'
+    AND NOT EXISTS (SELECT 1 FROM cases WHERE id = earlier.case_id AND open_doubt = 'left_behind')
+    AND (NOT ahead.is_refused OR (earlier.kind, results.kind, earlier.topic) = ('report', 'report', results.topic)))"""
+"""A revision follows the earlier ones, and a rejection note follows the results that replace what it rejects.
+
+A result holds up nothing if the destination has stored it and has yet to commit it, or if it waits in a case whose
+images were left behind. One that is refused holds up only a later report of its topic.
 """
+_MAY_LEAVE = f"""{_FILE_IS_WHOLE} AND NOT {_CASE_IS_IN_DOUBT}
+    AND (results.kind != '{NOTE}' OR NOT {_STUDY_IS_CHANGING}) AND NOT {_ANOTHER_GOES_FIRST}"""
+"""The one gate through which every result leaves, as a condition on `results` and `deliveries`."""
 
 
 @dataclass(frozen=True)
@@ -57,10 +63,11 @@ class Delivery:
     reason: str | None
     """Why the last attempt did not end it."""
     is_isolated: bool
+    """The destination has stopped answering on a result of this patient, so hers go through a queue of their own."""
 
 
 def routes(db: Db, case_id: str, destinations: Sequence[Destination]) -> list[Destination]:
-    """Return the destinations that serve a sender of this study."""
+    """Return the destinations that get this case's results, which are those that serve one of its senders."""
     senders = {image.sender for image in (*images.of_study(db, case_id), *images.dropped(db, case_id))}
     return [destination for destination in destinations if destination.serves(senders)]
 
@@ -71,7 +78,7 @@ def enqueue(
     """Queue each result of a case, again if need be, for the destinations that take it. Return how many were queued."""
     count = 0
     for destination in destinations:
-        taken = [r for r in results if destination.takes(r.kind, r.topic, is_signed=r.is_signed)]
+        taken = [each for each in results if destination.takes(each.kind, each.topic, is_signed=each.is_signed)]
         if taken:
             values = {"case_id": taken[0].case_id, "destination": destination.name, "is_bulk": is_bulk, "now": now}
             hung = db.exists(f"SELECT 1 FROM deliveries WHERE {_OF_PATIENT} AND is_isolated", values)
@@ -88,7 +95,7 @@ def enqueue(
 
 
 def due(db: Db, destination: str, now: float, *, limit: int, is_isolated: bool = False) -> list[Delivery]:
-    """Return what may be sent now, fresh studies first. Patients on whom the destination has hung are `is_isolated`."""
+    """Return what may be sent now, fresh studies first. With `is_isolated`, return it for the isolated patients."""
     if is_paused(db, destination):
         return []
     rows = db.execute(
@@ -103,14 +110,17 @@ def due(db: Db, destination: str, now: float, *, limit: int, is_isolated: bool =
 
 
 def may_leave(db: Db, delivery: Delivery) -> bool:
-    """Return whether what was due may still be sent."""
+    """Return whether a delivery that was due may still be sent. Its case may have changed since."""
     query = f"""SELECT 1 FROM deliveries WHERE {_ONE} AND +state = 'waiting' AND is_isolated = :is_isolated
                 AND EXISTS (SELECT 1 FROM results WHERE id = :result_id AND +file = :file AND {_MAY_LEAVE})"""
     return not is_paused(db, delivery.destination) and db.exists(query, vars(delivery))
 
 
 def offer(db: Db, delivery: Delivery) -> bool:
-    """Return whether it may still be sent. If so, the ledger knows from now on that the destination may have it."""
+    """Return whether a delivery may still be sent, and if so record that the destination may have it from now on.
+
+    Call it just before the first byte leaves. If the result turns out wrong, it is then taken back there.
+    """
     if is_offered := may_leave(db, delivery):
         db.execute(f"UPDATE deliveries SET was_offered = 1 WHERE {_ONE}", vars(delivery))
     return is_offered
@@ -130,7 +140,10 @@ def acknowledge(db: Db, delivery: Delivery, now: float, *, warning: str | None) 
 def postpone(
     db: Db, delivery: Delivery, reason: str, now: float, *, refused: bool, comment: str | None = None
 ) -> float:
-    """Return the wait, which doubles each time. A refusal waits longer: it takes a person to lift it."""
+    """Put off a delivery that has failed, and return the wait in seconds.
+
+    The wait doubles each time. It is longer after a refusal, which takes a person to lift.
+    """
     first, longest = (REFUSAL_WAIT_SECONDS, LONGEST_REFUSAL_WAIT_SECONDS) if refused else (1, LONGEST_WAIT_SECONDS)
     wait: float = min(longest, first * 2 ** min(delivery.attempts, 12))
     db.execute(
@@ -142,7 +155,10 @@ def postpone(
 
 
 def isolate(db: Db, delivery: Delivery, until: float) -> None:
-    """Move all that waits for this delivery's patient out of the others' way. The one that hung goes last."""
+    """Move a patient's deliveries to the isolated queue, after the destination has stopped answering on this one.
+
+    They wait until `until`, and this one goes last.
+    """
     values = {**vars(delivery), "until": until}
     db.execute(f"UPDATE deliveries SET is_isolated = 1, due_at = max(due_at, :until) WHERE {_OF_PATIENT}", values)
     db.execute(f"UPDATE deliveries SET due_at = due_at + 0.001 WHERE {_ONE}", values)
@@ -155,8 +171,13 @@ def postpone_all(db: Db, destination: str, reason: str, now: float, *, is_isolat
                comment = NULL, attempts = attempts + 1
            WHERE destination = :destination AND state = 'waiting' AND is_bulk IN (0, 1) AND due_at <= :now
            AND is_isolated = :is_isolated""",
-        {"destination": destination, "reason": reason, "now": now, "is_isolated": is_isolated}
-        | {"longest": LONGEST_WAIT_SECONDS},
+        {
+            "destination": destination,
+            "reason": reason,
+            "now": now,
+            "is_isolated": is_isolated,
+            "longest": LONGEST_WAIT_SECONDS,
+        },
     ).rowcount
 
 

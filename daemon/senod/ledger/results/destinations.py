@@ -14,7 +14,7 @@ log = structlog.get_logger()
 
 
 def register(db: Db, configured: Sequence[Destination], now: float) -> None:
-    """Note today's destinations. One that has only been renamed keeps its queue, its history and its pause."""
+    """Record the destinations of the settings. One that is only renamed keeps its queue, history and pause."""
     for old, new in renamed(db, configured).items():
         reroute(db, old, new, now)
         log.info("destination_renamed", destination=new, earlier_name=old)
@@ -35,8 +35,8 @@ def renamed(db: Db, configured: Sequence[Destination]) -> dict[str, str]:
     """Return the new name of each destination that is gone from the settings, if just one new one has its address."""
     known = dict(map(tuple, db.execute("SELECT name, address FROM destinations")))
     gone = known.keys() - {destination.name for destination in configured}
-    heirs = {old: [d.name for d in configured if d.name not in known and d.address == known[old]] for old in gone}
-    return {old: names[0] for old, names in heirs.items() if len(names) == 1}
+    new_names = {old: [d.name for d in configured if d.name not in known and d.address == known[old]] for old in gone}
+    return {old: names[0] for old, names in new_names.items() if len(names) == 1}
 
 
 def stranded(db: Db, configured: Sequence[Destination]) -> dict[str, int]:
@@ -69,6 +69,7 @@ def reroute(db: Db, old: str, new: str, now: float) -> int:
 
 
 def _stop_notes(db: Db, destination: str, now: float) -> None:
+    """Give up the rejection notes that wait for a destination that no longer takes them."""
     stopped = db.execute(
         """UPDATE deliveries SET state = 'stopped' WHERE destination = ? AND state = 'waiting'
            AND (SELECT kind FROM results WHERE id = result_id) = ?

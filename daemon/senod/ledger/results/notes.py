@@ -1,6 +1,7 @@
-"""senod's rejection notes: which results each names, when it is written, and under whom it is filed.
+"""senod's own rejection notes, which tell a destination that results it was sent are wrong.
 
-A note is a row of `results` with one delivery. It has no file until a worker has written it.
+A note is a row of `results` with one delivery. It has no file until a worker has written it, and is written again if it
+must name other results or be filed under other details. `delivery.note_check` checks it just before it leaves.
 """
 
 import json
@@ -19,18 +20,23 @@ NOTE = "rejection_note"
 """The kind of a result that takes others back. No destination chooses it among its `results`."""
 
 DELAYS_NOTES = "is_in_doubt AND open_doubt IS NOT 'left_behind'"
-"""The condition that a case's notes wait. What a case has lost is certain, even while the rest of it is in doubt."""
+"""The condition that a case's notes wait, which they do while it is in doubt.
+
+`left_behind` is the exception. An operator has already given some of its images to another patient, so their results
+are wrong whatever is decided about the rest.
+"""
 
 _WAITING = f"""SELECT * FROM results JOIN deliveries ON result_id = results.id
                WHERE case_id = ?1 AND kind = '{NOTE}' AND +state = 'waiting'"""
 _NAMED = """+note_id = ?1
             AND result_id IN (SELECT id FROM results WHERE case_id = (SELECT case_id FROM results WHERE id = ?1))"""
+"""The condition that a delivery is one that the note with this ID takes back."""
 
 
 def reject(
     db: Db, result: StoredResult, delivery: DeliveryEntry, cause: Retraction, replaced_in: str | None, now: float
 ) -> None:
-    """Have a note name this result to the destination that was offered it, if that takes notes."""
+    """Add a wrong result to a rejection note for the destination that was offered it, if that one takes notes."""
     query = "SELECT 1 FROM destinations, cases WHERE name = ? AND takes_notes AND id = ? AND filed_under IS NOT NULL"
     if db.exists(query, (delivery.destination, result.case_id)):
         note_id = _open_note(db, result, delivery, cause) or _new_note(db, result, delivery, cause, replaced_in, now)
@@ -39,7 +45,7 @@ def reject(
 
 
 def catch_up(db: Db, destination: str, now: float) -> set[str]:
-    """Order the notes that a destination is owed from before the ledger knew it. Return their cases."""
+    """Make the notes for wrong results that went to a destination before the ledger listed it. Return their cases."""
     owed = db.all(
         ResultDelivery,
         """SELECT * FROM deliveries INDEXED BY deliveries_to_delete CROSS JOIN results ON results.id = result_id
@@ -118,10 +124,10 @@ def give_up(db: Db, note_id: int) -> None:
 
 
 def present_filing(db: Db, note_id: int) -> dict[str, Any] | None:
-    """Return the patient and study under which a note's study is now filed, as far as senod knows by itself.
+    """Return the patient and study to file a note under, for a destination that cannot be asked. None if unknown.
 
-    It knows that while the study has images here, in the note's case or in the one that they have moved to. After a
-    rejection note from the PACS, it knows that the PACS has just filed that note in the study.
+    senod knows them while the study has images here, in the note's case or in the one that they have moved to. It also
+    knows them after a rejection note from the PACS, which has just filed that note in the study.
     """
     note = db.get(StoredResult, note_id)
     own, *others = (db.get(CaseEntry, each) for each in histories.cases_of(db, note.case_id))
@@ -142,7 +148,7 @@ def _has_images(db: Db, case_id: str) -> bool:
 
 
 def _open_note(db: Db, result: StoredResult, delivery: DeliveryEntry, cause: Retraction) -> int | None:
-    """Return a note that has not left yet, and can name this result too."""
+    """Return the ID of a note that has not left yet and can name this result too, and have it written again."""
     # An archive may refuse a whole note for one object that it lacks, so one that it never acknowledged goes alone.
     unacknowledged = f"SELECT 1 FROM deliveries WHERE {_NAMED} AND delivered_at IS NULL"
     for note in waiting(db, result.case_id) if delivery.delivered_at else ():
@@ -156,6 +162,7 @@ def _open_note(db: Db, result: StoredResult, delivery: DeliveryEntry, cause: Ret
 def _new_note(
     db: Db, result: StoredResult, delivery: DeliveryEntry, cause: Retraction, replaced_in: str | None, now: float
 ) -> int:
+    """Enter a note with its delivery, and return its ID. It waits for the results of the case `replaced_in`."""
     series_uid, instance_uid = (f"2.25.{uuid4().int}" for _ in range(2))  # as PS3.5 B.2 describes
     (note_id,) = db.execute(
         """INSERT INTO results (case_id, revision, kind, topic, is_signed, sop_class_uid, series_instance_uid,

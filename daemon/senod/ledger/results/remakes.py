@@ -49,7 +49,10 @@ def order_jobs(db: Db, case_id: str, now: float) -> None:
 
 
 def finish(db: Db, job: JobEntry, made: Sequence[tuple[ResultEntry, str, str]], now: float) -> None:
-    """Put each new file, given with its digest, in the place of the damaged one with its UID, and give up the rest."""
+    """Replace each damaged file with the new one of its UID. `made` has each new result's entry, file and digest.
+
+    New files that are not needed are given up. A damaged result that was not made again is taken back.
+    """
     query = "SELECT * FROM results WHERE case_id = ? AND revision = ? AND is_damaged AND wrong_because IS NULL"
     damaged = {row.sop_instance_uid: row for row in db.all(StoredResult, query, (job.case_id, job.remakes_revision))}
     for entry, file, digest in made:

@@ -1,4 +1,8 @@
-"""Take wrong results back: stop them, have them remade, and list those that a destination may still show."""
+"""Take wrong results back.
+
+That stops their deliveries, orders a rejection note for each destination that was offered them, and has the next
+revision replace them. They are listed for deletion until an operator ticks them off.
+"""
 
 import json
 from collections.abc import Sequence, Set
@@ -18,6 +22,7 @@ from senod_workers.contract import Filing, Kind, Retraction
 log = structlog.get_logger()
 
 _STANDING = f"SELECT * FROM results WHERE case_id = :case_id AND wrong_because IS NULL AND kind != '{NOTE}'"
+"""A case's results that have not been taken back."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +46,8 @@ class WrongResult:
 def of_image(db: Db, image: ImageEntry, cause: Retraction, now: float, *, replaced_in: str | None = None) -> None:
     """Take back every result that speaks of this image. `replaced_in` is the case that will report it instead.
 
-    If it has attention marks, so do the results of every other marked image: they say which of its marks match theirs.
+    If the image has marks, the results of the study's other marked images go too, since they pair their marks with its
+    marks. A result with no recorded sources, as in format 1, speaks of every image.
     """
     wrong = db.all(
         StoredResult,
@@ -55,9 +61,9 @@ def of_image(db: Db, image: ImageEntry, cause: Retraction, now: float, *, replac
 
 
 def of_case(db: Db, case_id: str, cause: Retraction, now: float) -> None:
-    """Take back every result of a case. Notes that have yet to arrive are written again, under its new details."""
+    """Take back every result of a case. Unless it is withdrawn, its waiting notes get its new details."""
     results = db.all(StoredResult, _STANDING, {"case_id": case_id})
-    is_withdrawal = cause is Retraction.WITHDRAWN  # nothing else can be wrong with an upload, which is never remade
+    is_withdrawal = cause is Retraction.WITHDRAWN  # only that takes back an uploaded photograph, which is never remade
     take_back(db, [result for result in results if is_withdrawal or result.kind != Kind.PHOTOGRAPH], cause, now)
     if not is_withdrawal:
         for note in notes.waiting(db, case_id):
@@ -65,7 +71,7 @@ def of_case(db: Db, case_id: str, cause: Retraction, now: float) -> None:
 
 
 def await_check(db: Db, image: ImageEntry) -> None:
-    """Remember which header an image's results were made from, and hold them back until `of_corrections`."""
+    """Hold back a corrected image's results until `of_corrections`, and remember the claim that they were made from."""
     if image.reported_in is not None:
         query = "UPDATE images SET reported_claim = coalesce(reported_claim, ?) WHERE id = ?"
         db.execute(query, (image.claim_id, image.id))
@@ -73,7 +79,7 @@ def await_check(db: Db, image: ImageEntry) -> None:
 
 
 def await_check_of_case(db: Db, case_id: str) -> None:
-    """Remember the details under which a case's results are filed, and hold them back until `of_corrections`."""
+    """Hold back a case's results until `of_corrections`, and remember the details under which they are filed."""
     db.execute(
         """UPDATE cases SET reported_as = json_object(
                'patient_name', patient_name, 'birth_date', birth_date, 'accession', accession)
@@ -83,7 +89,11 @@ def await_check_of_case(db: Db, case_id: str) -> None:
 
 
 def of_corrections(db: Db, case: CaseEntry, now: float) -> None:
-    """Compare the headers that hold with those that the results were made from, and take back what differs."""
+    """Check the results that corrections have held back, once the study is complete, and take back the wrong ones.
+
+    A changed UID, side or view makes that image's results wrong. A changed name, birth date or accession number makes
+    all of the case's wrong. If a header was changed and then changed back, the results stand, and may leave again.
+    """
     if case.reported_as is None:
         return
     claims = histories.claims_of(db, [case.id])
@@ -119,11 +129,11 @@ def take_back(
     for result in wrong:
         # A signed version is kept for good, unless it was never this patient's.
         is_kept = result.is_kept and cause not in (Retraction.LOST_CONFLICT, Retraction.REJECTED)
-        is_only_ours = result.kind != Kind.PHOTOGRAPH and not is_kept
-        trash.add(db, result.file if is_only_ours else None)
+        gives_up_file = result.kind != Kind.PHOTOGRAPH and not is_kept  # an upload shares its image's file
+        trash.add(db, result.file if gives_up_file else None)
         db.execute(
             "UPDATE results SET wrong_because = ?, file = iif(?, NULL, file) WHERE id = ?",
-            (cause, is_only_ours, result.id),
+            (cause, gives_up_file, result.id),
         )
         offers = db.all(
             DeliveryEntry,
@@ -140,7 +150,7 @@ def take_back(
 
 
 def sort_results(db: Db, case_id: str) -> tuple[list[StoredResult], int, int]:
-    """Return the results of a case that can be sent again, how many were taken back, and how many have expired."""
+    """Return a case's results that can be sent again, with the numbers of those taken back and those expired."""
     made = db.all(StoredResult, "SELECT * FROM results WHERE case_id = ? AND kind != ? ORDER BY id", (case_id, NOTE))
     standing = [result for result in made if not result.wrong_because]
     kept = [result for result in standing if result.file]
@@ -203,7 +213,7 @@ def _sources(db: Db, result: StoredResult) -> list[int]:
 
 
 def _have_remade(db: Db, result: StoredResult) -> None:
-    """See to it that the next revision has a result in this one's place, as far as its images remain."""
+    """Mark what the next revision must make to replace a result: a signed grade, a topic's report, or an overlay."""
     case_id = result.case_id
     if result.is_signed:
         db.execute(

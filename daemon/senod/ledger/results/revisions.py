@@ -1,4 +1,8 @@
-"""Order a study's next result set, and freeze it. An order holds as long as its job: any change cancels that."""
+"""Order a case's next set of results from a worker, and freeze what the worker hands in.
+
+The order is not stored. Any change to the study cancels its job, so while the job lives, the ledger still has the same
+images in the same order, and the worker's outcome can name them by their places.
+"""
 
 import json
 from collections.abc import Sequence
@@ -128,7 +132,7 @@ def unsearched_of(db: Db, case_id: str) -> list[Unsearched]:
 
 
 def _unsearched(db: Db, case_id: str, members: Sequence[ImageEntry]) -> list[Unsearched]:
-    """Return what was received and has no analysis: dropped breast images, and those that are another case's."""
+    """Return the images that were received and have no analysis here: those lost in a conflict, and dropped ones."""
     query = "SELECT * FROM claims WHERE case_id = ? AND (+state IS NULL OR reason = ?) ORDER BY id"
     claims = db.all(ClaimEntry, query, (case_id, SetAside.LOST_CONFLICT))
     shown_ids = {image.claim_id for image in members}
@@ -150,7 +154,7 @@ def _signings(db: Db, case_id: str, members: Sequence[ImageEntry], remakes: int 
 
 
 def _unsent_uploads(db: Db, members: Sequence[ImageEntry]) -> list[tuple[ResultEntry, SpooledResult]]:
-    """Return the console's photographs that no destination has yet. One that shows no torso is not sent."""
+    """Return the uploaded photographs that are not results yet, as results. One that shows no torso is not sent."""
     return [
         (
             ResultEntry(
@@ -172,7 +176,7 @@ def _unsent_uploads(db: Db, members: Sequence[ImageEntry]) -> list[tuple[ResultE
 
 
 def _note_part(db: Db, image: ImageEntry, revision: int, set_aside_for: Reason | None) -> None:
-    """Record that the image has been reported, and whether another stood for it."""
+    """Record that an image has been reported. With `set_aside_for`, the revision used another image in its place."""
     state, reason = image.state, image.reason
     if image.analysis_file and set_aside_for:
         state, reason = "skipped", set_aside_for

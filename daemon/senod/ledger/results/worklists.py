@@ -28,12 +28,12 @@ def keep_flags(db: Db, flags: Iterable[WorklistFlag]) -> None:
 
 
 def flag_of(db: Db, report_uid: str) -> FlagEntry | None:
-    """Return a report's flag with its `result_id` and `created_at`, or None if it has none."""
+    """Return the flag of the report with this UID, or None if it has none."""
     return db.first(FlagEntry, f"{_FLAGS} WHERE sop_instance_uid = ?", (report_uid,))
 
 
 def as_flag(row: FlagEntry) -> WorklistFlag:
-    """Return the state, score and strength that a row of `flag_of` holds."""
+    """Return a stored flag in the form in which the worker gave it, without the marks' numbers."""
     return WorklistFlag(
         state=row.state, score=row.score, has_strong_mark=row.has_strong_mark, report_uid=row.sop_instance_uid
     )
@@ -57,7 +57,7 @@ def made_at(db: Db, result_uid: str) -> float:
 
 
 def show(db: Db, destination: str, entry_id: str, accession: str, result_id: int) -> WorklistEntry:
-    """Note that an entry is about to show a report, unless it shows a later one, and return the entry."""
+    """Record that a worklist's entry is about to show a report, unless it shows a later one. Return the entry."""
     key = {"destination": destination, "entry_id": entry_id}
     db.execute(
         """INSERT INTO worklist_entries (destination, entry_id, accession, result_id)

@@ -1,1 +1,1 @@
-"""Surgeons' grades of photographs."""
+"""Surgeons' grades of photographs: signed `reviews`, and the `blind_grades` by which several reviewers are compared."""

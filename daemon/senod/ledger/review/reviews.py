@@ -50,7 +50,7 @@ def unreported(db: Db, case_id: str) -> Signed | None:
 
 
 def in_force(signatures: Sequence[Signed]) -> list[Signed]:
-    """Return the signature that gives the visit's grade, and then those of other views that were signed after it.
+    """Return the signatures that a report gives. The first gives the visit's grade, and any others are later ones.
 
     `signatures` are a case's, the latest first. Of each view, only the latest counts. The latest of those that has
     landmarks gives the grade, so a side view that is graded by eye does not take the frontal view's measures away.
@@ -62,19 +62,20 @@ def in_force(signatures: Sequence[Signed]) -> list[Signed]:
 
 
 def to_report(db: Db, case_id: str, image_ids: Collection[int], *, remakes: int | None) -> list[Signed]:
-    """Return what is `in_force` for the next revision, or for the one that is remade, if that reports a signature."""
+    """Return the signatures that the next revision reports, or the one that is remade. It may have none to report."""
     signatures = history(db, case_id)
-    cause = (
-        next((each for each in signatures if each.revision == remakes), None) if remakes else unreported(db, case_id)
-    )
-    if cause is None or cause.image_id not in image_ids:
+    if remakes:
+        newest = next((each for each in signatures if each.revision == remakes), None)
+    else:
+        newest = unreported(db, case_id)
+    if newest is None or newest.image_id not in image_ids:
         return []
-    by_then = [each for each in signatures if each.review.version <= cause.review.version]
+    by_then = [each for each in signatures if each.review.version <= newest.review.version]
     return in_force([each for each in by_then if each.image_id in image_ids])
 
 
 def note_reported(db: Db, case_id: str, versions: Sequence[int], revision: int, measured: Measured | None) -> None:
-    """Record that a revision holds these versions, and the first one's measures. Any other is given up."""
+    """Record that a revision reports these versions, with the first one's measures. No other will be reported."""
     db.execute("UPDATE reviews SET revision = 0 WHERE case_id = ? AND revision IS NULL", (case_id,))
     if not versions:
         return
@@ -127,7 +128,10 @@ def sign(db: Db, image: ImageEntry, review: Review, now: float, *, last_seen_ima
 
 
 def follow(db: Db, image: ImageEntry) -> None:
-    """Bring an image's reviews into the case that it has joined, and have the last reported there."""
+    """Move an image's reviews to the case that it has joined, and have the last one reported there.
+
+    A review whose version number is taken in that case gets the next free one.
+    """
     query = "SELECT case_id, version FROM reviews WHERE image_id = ? AND +case_id != ? ORDER BY version"
     for old_case, old_version in db.execute(query, (image.id, image.case_id)).fetchall():
         db.execute(

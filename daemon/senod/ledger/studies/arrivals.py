@@ -1,4 +1,4 @@
-"""Enter what senders have sent: find its case, and append it to that case's history."""
+"""Enter a received object: find or open its case, and append a claim to that case's history."""
 
 import secrets
 from collections.abc import Callable, Mapping, Sequence
@@ -25,13 +25,16 @@ _AS_ARRIVED = (
     "is_bulk",
     "header_key",
 )
+"""The columns that are copied from the `Arrival`."""
 _MEASURED = ("is_measured", "pixels", "likeness", "fingerprint", "view", "has_failed", "is_twin")
+"""The columns that a worker fills in, which a claim inherits from an earlier one with the same bytes."""
 
 
 class Intake(Enum):
     """How the ledger took an object."""
 
     NEW = auto()
+    """An image under a UID that is new."""
     COPY = auto()
     """Other bytes under a known UID."""
     DUPLICATE = auto()
@@ -46,6 +49,7 @@ class Intake(Enum):
 
 
 KEPT = (Intake.NEW, Intake.COPY, Intake.EARLY_DUPLICATE)
+"""After these, the ledger names the received file. After any other, the caller deletes it."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +67,7 @@ class Arrival:
     header_key: str | None = None
     study_key: str = ""
     unsearched: Unsearched | None = None
+    """Set for a breast image of a class that is not kept, such as a tomosynthesis volume."""
     is_bulk: bool = False
     is_too_old: bool = False
     is_live: bool = True
@@ -73,7 +78,7 @@ class Arrival:
 
 
 def enter(db: Db, arrival: Arrival, now: float, *, most_images: int) -> tuple[str, Intake]:
-    """Return the object's case and how it was taken. The ledger names its file only if that is `KEPT`."""
+    """Enter an object, and return its case and how it was taken. A case may have at most `most_images` images."""
     case = find_case(db, arrival)
     if withdrawn_in := withdrawals.refusing_case(db, case, arrival.header_key, arrival.study_key):
         count_dropped(db, Dropped.WITHDRAWN)
@@ -82,6 +87,7 @@ def enter(db: Db, arrival: Arrival, now: float, *, most_images: int) -> tuple[st
     case_id, same_uid = case.id, _claims_under(db, arrival.sop_instance_uid)
     # A known study may come with a correction, however old it is.
     is_too_old = arrival.is_too_old and not same_uid and not _is_study_live(db, arrival.study_key)
+    # A fetch without --send changes nothing in a study that is live.
     is_ignored = not arrival.is_live and case.sends_results and _has_content(db, case_id)
     if not is_ignored:
         _note_arrival(db, case, arrival, now, is_too_old=is_too_old)
@@ -139,7 +145,7 @@ def find_case(db: Db, arrival: Arrival) -> CaseEntry | None:
 
 
 def note_activity(db: Db, arrival: Arrival, now: float) -> str | None:
-    """Restart the quiet period of a study that is still being sent. Return its case, if it has one."""
+    """Restart the quiet period of the object's case without entering the object. Return that case, if there is one."""
     case = find_case(db, arrival)
     if case and (arrival.is_live or not case.sends_results):
         db.execute("UPDATE cases SET last_received_at = ? WHERE id = ?", (now, case.id))
@@ -157,7 +163,7 @@ def count_dropped(db: Db, reason: Dropped) -> None:
 
 
 def last_heard(db: Db) -> dict[str, int]:
-    """Return each sender's latest hour, counted from 1970."""
+    """Return the latest hour, counted from 1970, in which each sender has brought a fresh image."""
     query = "SELECT sender FROM sender_hours WHERE sender > ? ORDER BY sender LIMIT 1"
     latest = "SELECT max(hour) FROM sender_hours WHERE sender = ?"
     heard: dict[str, int] = {}
@@ -167,7 +173,7 @@ def last_heard(db: Db) -> dict[str, int]:
 
 
 def hours_heard(db: Db, sender: str) -> list[int]:
-    """Return all the hours of one sender, in order."""
+    """Return the hours in which a sender has brought fresh images, in order. A trigger keeps the last 60 weeks."""
     return [hour for (hour,) in db.execute("SELECT hour FROM sender_hours WHERE sender = ? ORDER BY hour", (sender,))]
 
 
@@ -189,7 +195,10 @@ def _open_case(db: Db, arrival: Arrival, now: float) -> CaseEntry:
 
 
 def _note_arrival(db: Db, case: CaseEntry, arrival: Arrival, now: float, *, is_too_old: bool) -> None:
-    """Restart the case's quiet period. A study that was only fetched, and is now wanted, has its results made anew."""
+    """Restart the case's quiet period, open it again if it was withdrawn, and note whether its results are to be sent.
+
+    If a study that was only fetched now comes live, its results are made anew, this time for the destinations.
+    """
     db.execute(
         """UPDATE cases SET last_received_at = ?, state = iif(state = 'withdrawn', 'closed', state),
                study_key = iif(state = 'withdrawn', ?, study_key) WHERE id = ?""",
@@ -206,8 +215,9 @@ def _note_arrival(db: Db, case: CaseEntry, arrival: Arrival, now: float, *, is_t
 def _add_claim(
     db: Db, case_id: str, arrival: Arrival, same_uid: list[ClaimEntry], now: float, most_images: int
 ) -> Intake:
+    """Append the arrival to its history, unless it adds nothing or the study is full. `same_uid` are earlier claims."""
     same_bytes = next((claim for claim in same_uid if claim.digest == arrival.digest), None)
-    if same_bytes and same_bytes.is_bulk and not arrival.is_bulk:  # someone needs it now
+    if same_bytes and same_bytes.is_bulk and not arrival.is_bulk:  # it came in bulk, and is wanted now
         for table in ("claims", "images", "jobs"):
             db.execute(f"UPDATE {table} SET is_bulk = 0 WHERE case_id = ?", (case_id,))
     if same_bytes and (holder := _holder_without_image(db, same_bytes, arrival)):
@@ -234,12 +244,15 @@ def _add_claim(
     (file,) = db.execute("SELECT file FROM claims WHERE id = ?", (claim_id,)).fetchone()
     if file is None:
         return Intake.DUPLICATE
-    is_open = not same_bytes.is_measured or histories.unmeasured_in(db, same_bytes.study_key)
-    return Intake.EARLY_DUPLICATE if is_open else Intake.COPY
+    awaits_decoding = not same_bytes.is_measured or histories.unmeasured_in(db, same_bytes.study_key)
+    return Intake.EARLY_DUPLICATE if awaits_decoding else Intake.COPY
 
 
 def _holder_without_image(db: Db, same_bytes: ClaimEntry, arrival: Arrival) -> int | None:
-    """Return the claim with these bytes that came to hold after its file had expired, and so is in no study yet."""
+    """Return the ID of a claim with these bytes that holds, but is in no study for want of a file.
+
+    A claim can come to hold after its file has expired. The bytes that have just arrived then let it be analysed.
+    """
     query = f"""SELECT id FROM claims WHERE sop_instance_uid = ? AND +digest = ? AND +file IS NULL AND is_live <= ?
                 AND NOT EXISTS (SELECT 1 FROM images WHERE case_id = claims.case_id AND claim_id = claims.id
                                 AND +{images.IN_STUDY})"""
@@ -247,9 +260,8 @@ def _holder_without_image(db: Db, same_bytes: ClaimEntry, arrival: Arrival) -> i
     if not lacking:
         return None
     standing, _ = histories.standing_of(db, same_bytes.case_id)
-    return next(
-        (each.holder.number for each in standing.exposures if each.holder and each.holder.number in lacking), None
-    )
+    holders = (each.holder.number for each in standing.exposures if each.holder)
+    return next((number for number in holders if number in lacking), None)
 
 
 def _was_just_said(db: Db, same_bytes: ClaimEntry, arrival: Arrival) -> bool:
@@ -269,7 +281,10 @@ def _was_just_said(db: Db, same_bytes: ClaimEntry, arrival: Arrival) -> bool:
 
 
 def _add_dropped(db: Db, case_id: str, arrival: Arrival, now: float, image: Unsearched | None, most: int) -> None:
-    """Enter an image that is too old, or a breast `image` of a class that is not kept."""
+    """List an image that is not kept: one that is too old or, with `image`, a breast image of another class.
+
+    The row has no file and no claim. It lets status, and for a breast image the report, say what was not searched.
+    """
     dropped = "images WHERE case_id = ? AND +state = 'dropped'"
     earlier = db.execute(f"DELETE FROM {dropped} AND sop_instance_uid = ?", (case_id, arrival.sop_instance_uid))
     is_news = not earlier.rowcount
@@ -284,17 +299,16 @@ def _add_dropped(db: Db, case_id: str, arrival: Arrival, now: float, image: Unse
         }
         _insert(db, "images", case_id, arrival, now, columns)
         views = {member.view for member in images.of_study(db, case_id)}
-        if is_news and (not views or (image.view and image.view not in views)):  # or a report calls it not received
+        adds_view = not views or (image.view and image.view not in views)
+        if is_news and adds_view:  # the last report would go on calling this view not received
             images.mark_coverage_stale(db, case_id)
             images.reopen(db, case_id, now)
 
 
 def _insert(db: Db, table: str, case_id: str, arrival: Arrival, now: float, columns: Mapping[str, object]) -> int:
-    values = {name: getattr(arrival, name) for name in _AS_ARRIVED} | {
-        "case_id": case_id,
-        "received_at": now,
-        **columns,
-    }
+    """Insert the arrival as a row of `claims` or `images`, with these further columns, and return its ID."""
+    values = {name: getattr(arrival, name) for name in _AS_ARRIVED}
+    values |= {"case_id": case_id, "received_at": now, **columns}
     values["filing"] = arrival.filing and arrival.filing.model_dump_json()
     query = f"INSERT INTO {table} ({', '.join(values)}) VALUES (:{', :'.join(values)}) RETURNING id"
     return int(db.execute(query, values).fetchone()[0])
@@ -309,6 +323,7 @@ def _is_study_live(db: Db, study_key: str) -> bool:
 
 
 def _has_content(db: Db, case_id: str) -> bool:
+    """Return whether a case has a claim, or a dropped breast image."""
     query = (
         "SELECT 1 FROM claims WHERE case_id = ?1 UNION SELECT 1 FROM images WHERE case_id = ?1 AND unsearched NOT NULL"
     )

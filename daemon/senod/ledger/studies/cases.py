@@ -1,4 +1,11 @@
-"""Decide when a study is complete, and when its case is finished."""
+"""Move a case through its states, and decide when its study is complete.
+
+    analysing <--> receiving --> reporting --> closed or failed
+
+A case is `analysing` while an image waits for its analysis, and `receiving` while more images may come. Once the study
+is complete, it is `reporting` until a worker has made its results. Any change to its images starts it again, through
+`images.reopen`. An operator can make it `withdrawn` from any state.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -32,17 +39,20 @@ class Traffic:
 
 
 def complete_studies(db: Db, traffic: Traffic, now: float, *, quiet_seconds: float) -> None:
-    """Make the assembly job of each study that is complete and whose images are all settled."""
+    """Order the results of each study whose images are all analysed, and of which no more are expected.
+
+    A study that is empty, or waits for an operator, is closed with no results.
+    """
     for case in db.all(CaseEntry, "SELECT * FROM cases WHERE state = 'receiving'"):
         members, dropped = images.of_study(db, case.id), images.dropped(db, case.id)
-        # The dropped images of a case that has lost all others are no more its own than those were.
-        query = "SELECT 1 FROM claims WHERE case_id = ? AND +state IN ('conflict', 'replaced') AND is_live = ?"
-        is_empty = not members and (not dropped or db.exists(query, (case.id, case.sends_results)))
+        # If all other images have gone to another patient, the dropped ones are hers too, and are not reported here.
+        is_empty = not members and (not dropped or _has_lost_images(db, case))
         trigger = "empty" if is_empty else _trigger(db, case, members, traffic, now, quiet_seconds)
-        if trigger is None or (case.is_in_doubt and not case.open_doubt):  # a copy may be a correction
+        awaits_copy = case.is_in_doubt and not case.open_doubt  # once it is decoded, it may turn out a correction
+        if trigger is None or awaits_copy:
             continue
         retractions.of_corrections(db, case, now)
-        if trigger == "empty" or case.open_doubt:
+        if is_empty or case.open_doubt:
             db.execute("UPDATE cases SET state = 'closed' WHERE id = ?", (case.id,))
             retention.refresh_case(db, case.id, now)
             notes.order_jobs(db, case.id, now)
@@ -55,10 +65,20 @@ def complete_studies(db: Db, traffic: Traffic, now: float, *, quiet_seconds: flo
         log.info("study_completed", case_id=case.id, trigger=trigger, duration_s=now - case.created_at)
 
 
+def _has_lost_images(db: Db, case: CaseEntry) -> bool:
+    query = "SELECT 1 FROM claims WHERE case_id = ? AND +state IN ('conflict', 'replaced') AND is_live = ?"
+    return db.exists(query, (case.id, case.sends_results))
+
+
 def _trigger(
     db: Db, case: CaseEntry, members: Sequence[ImageEntry], traffic: Traffic, now: float, quiet_seconds: float
 ) -> str | None:
-    """Return why no more images are expected, or None if some may be."""
+    """Return why no more images are expected, or None if some may be.
+
+    The study is complete at once if its senders have hung up and it is wholly fetched, has the four standard views, or
+    has just been signed. Otherwise it must have been quiet for `quiet_seconds`, with no transfer under way that began
+    by then.
+    """
     views = {image.view for image in members if image.state != "skipped"}
     # An archive sends a corrected study image by image.
     filings = {image.filing for image in members}
@@ -76,10 +96,10 @@ def _trigger(
 
 
 def resume(db: Db, now: float) -> None:
-    """Give studies whose report could not be made another go, and restart quiet periods. Call it at start-up.
+    """At start-up, restart every quiet period, and try again the reports that have failed.
 
-    While the daemon was down, senders were not quiet by choice. An earlier release may have left the unfinished cases,
-    so each is brought under today's rules.
+    No sender could reach the daemon while it was down, so that silence says nothing. Each unfinished case is also
+    reconciled, since an earlier release may have left it under other rules.
     """
     query = "SELECT id FROM cases WHERE expired_at IS NULL AND hold IN ('in_progress', 'conflict', 'undelivered')"
     for (case_id,) in db.execute(query).fetchall():
@@ -90,7 +110,7 @@ def resume(db: Db, now: float) -> None:
 
 
 def fail(db: Db, case_id: str, reason: Reason, now: float) -> None:
-    """Record that the case's report could not be made. What was wrong is still taken back."""
+    """Record that the case's report could not be made. The rejection notes for its wrong results still go out."""
     db.execute("UPDATE cases SET state = 'failed', reason = ? WHERE id = ?", (reason, case_id))
     retention.refresh_case(db, case_id, now)
     notes.order_jobs(db, case_id, now)
@@ -111,7 +131,7 @@ def make_live(db: Db, case_id: str) -> None:
 
 
 def wrap_up(db: Db, case_id: str, now: float) -> None:
-    """Order what waited for a report or delivery of the case, and log it once nothing is left to do."""
+    """Follow up a report or a delivery: order the notes and remakes that waited for it, and log a finished case."""
     retention.refresh_case(db, case_id, now)
     notes.order_jobs(db, case_id, now)
     remakes.order_jobs(db, case_id, now)

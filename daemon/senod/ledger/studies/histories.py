@@ -1,6 +1,8 @@
-"""Append to a history, and read it back. What it comes to is for `senod.identity` to say.
+"""Store the events of a history, and read them back for `senod.identity` to judge.
 
 A history is the claims, decisions and rejection notes of all cases that share an image UID, or a picture in one study.
+A claim is *measured* once a worker has tried to decode it, and has recorded a hash of its pixels and what its header
+says of them.
 """
 
 import json
@@ -35,7 +37,7 @@ def claims_of(db: Db, case_ids: Sequence[str]) -> dict[int, ClaimEntry]:
 
 
 def events(db: Db, case_ids: Sequence[str], claims: dict[int, ClaimEntry]) -> list[Event]:
-    """Return the history of these cases, given their claims."""
+    """Return the history of these cases in order: their claims, with the decisions and rejection notes among them."""
     placed: list[tuple[int, Event]] = [(number, as_claim(row)) for number, row in claims.items()]
     for row in db.execute(f"SELECT * FROM decisions WHERE case_id {AMONG} ORDER BY id", (json.dumps(case_ids),)):
         keeps, refuses = (set(json.loads(row[column])) for column in ("keeps", "refuses"))
@@ -79,7 +81,7 @@ def filing_of(row: ClaimEntry | ImageEntry) -> Filing:
 
 
 def unmeasured_in(db: Db, study_key: str | None) -> list[int]:
-    """Return the claims of a study that no worker has decoded yet. Under its new UID, each may be any exposure."""
+    """Return the claims of a study that no worker has decoded yet. Each may be a known picture under a new UID."""
     query = "SELECT id FROM claims WHERE study_key = ? AND pixels IS NULL AND NOT is_measured"
     return [number for (number,) in db.execute(query, (study_key,))]
 
@@ -102,7 +104,7 @@ def add_rejections(db: Db, note_uid: str, image_uids: Iterable[str]) -> None:
 def measure(db: Db, claim_id: int, likeness: Likeness | None, *, has_failed: bool) -> None:
     """Record what a worker has found in a claim's bytes, for every claim with those bytes.
 
-    A later failure does not count: it would change what was decided while the image was whole.
+    Bytes that were once measured without failure never count as failed: that would change what was decided since.
     """
     measured = db.execute(
         """UPDATE claims SET has_failed = ? AND (has_failed OR NOT is_measured), is_measured = 1
@@ -117,7 +119,10 @@ def measure(db: Db, claim_id: int, likeness: Likeness | None, *, has_failed: boo
 
 
 def copy_job(db: Db, claim_id: int) -> tuple[CopyJob, list[str]]:
-    """Return the order to measure a claim, and its input files."""
+    """Return the order to measure a claim, and its input files.
+
+    Format 1 knew an image only by a fingerprint, so the worker also gets what it needs to compare the claim with those.
+    """
     uid, file = db.execute("SELECT sop_instance_uid, file FROM claims WHERE id = ?", (claim_id,)).fetchone()
     of_format_1 = db.execute(
         """SELECT fingerprint,

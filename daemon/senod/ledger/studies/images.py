@@ -1,7 +1,7 @@
 """The images that make up a study, and what became of each.
 
-An image is an exposure. Its row stays when its header is corrected or it moves to another patient, so all that is keyed
-on the row follows it.
+A row of `images` is one exposure, and *shows* the claim that holds for it. The row stays when the header is corrected
+or the exposure moves to another patient, so its verdicts, signatures and grades follow it.
 """
 
 import json
@@ -51,7 +51,11 @@ def dropped(db: Db, case_id: str) -> list[ImageEntry]:
 def show(
     db: Db, image: ImageEntry | None, claim: ClaimEntry, origin: ClaimEntry, corrected_at: int | None
 ) -> ImageEntry:
-    """Give an image, or a new one, the header and the file of a claim. `origin` is the first claim of its exposure."""
+    """Copy a claim's header and file into an image's row, or into a new row. `admit` then puts it in its study.
+
+    The sender is taken from `origin`, the exposure's first claim. An image that joins another study, or comes back to
+    its own, has not been reported there.
+    """
     values = {name: getattr(claim, name) for name in _FROM_CLAIM}
     values |= {name: getattr(origin, name) for name in _FROM_ORIGIN}
     values |= {"claim_id": claim.id, "corrected_at": corrected_at}
@@ -91,7 +95,7 @@ def remove(db: Db, image: ImageEntry, now: float) -> None:
 
 
 def admit(db: Db, image: ImageEntry, now: float, *, is_reported: bool = False) -> None:
-    """Make the image part of its study, and have it analysed afresh. If it `is_reported`, its results still hold."""
+    """Make the image part of its study, and order its analysis. With `is_reported`, its results are not made again."""
     trash.add(db, image.analysis_file)
     trash.preview_of(db, image.id)
     db.execute(
@@ -109,7 +113,9 @@ def admit(db: Db, image: ImageEntry, now: float, *, is_reported: bool = False) -
 def settle(db: Db, image_id: int, outcome: ImageOutcome, file: str | None, now: float) -> ImageEntry:
     """Record the end of an image's job, and return the image as it now is.
 
-    A failure that was reported already is no news. An upload is always reviewed, and a correction asks for no review.
+    If it fails for the reason that a report has already given, it need not be reported again. A photograph awaits
+    review if it was graded or needs landmarks, and an upload does even if no torso was found. One that is signed, or is
+    only analysed again for a correction, waits no more than it did.
     """
     reason = outcome.reason
     state = "analysed" if reason is None else "failed" if reason.is_failure else "skipped"
@@ -157,12 +163,15 @@ def mark_stale(db: Db, case_id: str, topics: Iterable[str]) -> None:
 
 
 def mark_coverage_stale(db: Db, case_id: str) -> None:
-    """Have the next revision say anew how much of the exam was searched. A grade rests on one image, and stays."""
+    """Have the next revision say anew how much of the exam was searched. A photograph's grade is not affected."""
     mark_stale(db, case_id, [topic for topic, spec in analyses.specs().items() if not spec.is_reviewed])
 
 
 def reopen(db: Db, case_id: str, now: float) -> None:
-    """Note that the study has changed. A report that is still being made would miss that, so its job is cancelled."""
+    """Note that the study has changed, so that it is reported again once it is complete.
+
+    A report that is still being made would miss the change, so its job is cancelled.
+    """
     db.execute(
         """UPDATE cases SET reason = NULL, is_dismissed = 0, state = iif(
                EXISTS (SELECT 1 FROM images WHERE case_id = :id AND state = 'pending'), 'analysing', 'receiving')

@@ -1,4 +1,4 @@
-"""Whose study a case is. Its name, birth date and accession number always follow from its images' headers."""
+"""The patient's details on a case. Its name, birth date and accession number always follow from its images' headers."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ _FIELDS = ("patient_id", "issuer", "study_date", *_FROM_FILINGS)
 
 @dataclass(frozen=True)
 class Patient:
-    """What an image says of its case that no correction changes."""
+    """What an image's header says of its case, beside the details of its `Filing`, which a correction may change."""
 
     patient_id: str = ""
     issuer: str = ""
@@ -36,23 +36,31 @@ def describe(db: Db, case: CaseEntry, patient: Patient) -> None:
 
 
 def refresh(db: Db, case_id: str, standing: Standing, now: float) -> None:
-    """Work out the case's details. If they change, its results wait until they have been checked."""
+    """Set the case's name, birth date and accession number from its images.
+
+    If they change after it has been reported, its results are held back until they have been checked against them.
+    """
     case = db.get(CaseEntry, case_id)
-    query = f"SELECT * FROM images WHERE case_id = ? AND +{images.IN_STUDY} AND filing IS NOT NULL"
-    if members := db.all(ImageEntry, query, (case_id,)):
-        found = details_of([histories.filing_of(image) for image in in_precedence(members)])
-    else:  # the case is still known by what it disputes, what was dropped of it, or what it once had
-        rivals = [claim for each in standing.exposures for claim in each.rivals.values() if claim.case_id == case_id]
-        others = [claim for claim in standing.fates if claim.case_id == case_id]
-        query = "SELECT * FROM images WHERE case_id = ? AND +state = 'dropped' ORDER BY id DESC"
-        dropped = [] if others else [histories.filing_of(image) for image in db.all(ImageEntry, query, (case_id,))]
-        known = Filing(**{name: getattr(case, name) for name in _FROM_FILINGS})
-        found = details_of([*(claim.filing for claim in rivals), *dropped, known, *(claim.filing for claim in others)])
+    found = details_of(_filings(db, case, standing))
     if any(getattr(case, name) != value for name, value in found.items()):
         if case.revision > case.withdrawn_revision:
             retractions.await_check_of_case(db, case_id)
             images.reopen(db, case_id, now)
         write(db, case, found)
+
+
+def _filings(db: Db, case: CaseEntry, standing: Standing) -> list[Filing]:
+    """Return the filings that a case takes its details from, in the order in which they count."""
+    query = f"SELECT * FROM images WHERE case_id = ? AND +{images.IN_STUDY} AND filing IS NOT NULL"
+    if members := db.all(ImageEntry, query, (case.id,)):
+        return [histories.filing_of(image) for image in in_precedence(members)]
+    # With no image, the case is still known by what it disputes, what was dropped of it, or what it once had.
+    rivals = [claim for each in standing.exposures for claim in each.rivals.values() if claim.case_id == case.id]
+    claims = [claim for claim in standing.fates if claim.case_id == case.id]
+    query = "SELECT * FROM images WHERE case_id = ? AND +state = 'dropped' ORDER BY id DESC"
+    dropped = [] if claims else [histories.filing_of(image) for image in db.all(ImageEntry, query, (case.id,))]
+    known = Filing(**{name: getattr(case, name) for name in _FROM_FILINGS})
+    return [*(claim.filing for claim in rivals), *dropped, known, *(claim.filing for claim in claims)]
 
 
 def details_of(filings: Sequence[Filing]) -> dict[str, str]:

@@ -1,7 +1,10 @@
-"""Make the ledger agree with what a history comes to. Every change of whose an image is passes through here.
+"""Make the ledger agree with the standing of a history. Every change of whose an image is passes through here.
 
-The results of an image that leaves its study are taken back at once. Those of a corrected one wait, unsent, until the
-study is complete (`retractions.of_corrections`), since its sender may be about to change it back.
+`senod.identity` works out the standing from the whole history. This module compares it with the rows, and changes what
+differs, so it can be run at any time and any number of times.
+
+The results of an image that leaves its study are taken back at once. Those of a corrected image are held back until the
+study is complete, since its sender may be about to change it back. `retractions.of_corrections` then checks them.
 """
 
 import json
@@ -83,7 +86,7 @@ def finish_migration(db: Db, case_id: str, now: float) -> None:
 def _place_exposures(
     db: Db, case_ids: Sequence[str], standing: Standing, claims: dict[int, ClaimEntry], now: float
 ) -> None:
-    """Give each exposure one row of `images`, in the case that it belongs to, and set all other rows aside."""
+    """Give each exposure that has a holder one row of `images`, in the holder's case. Set all other rows aside."""
     query = f"SELECT *, {images.IN_STUDY} AS is_member FROM images WHERE case_id {AMONG} AND claim_id IS NOT NULL"
     rows = db.all(_ImageRow, query, (json.dumps(case_ids),))
     fates = {claim.number: fate for claim, fate in standing.fates.items()}
@@ -118,10 +121,11 @@ def _place_exposures(
 def _rows_of(
     exposure: Exposure, holder: Claim, by_claim: dict[int, list[_ImageRow]], *, has_file: bool
 ) -> list[_ImageRow]:
-    """Return the rows that show an exposure, with the one that stays first.
+    """Return the rows that show an exposure, with the one that is to stay first.
 
-    Several are reported only if 0.2.0 took one picture under two UIDs for two images. Unless the holder `has_file`, no
-    other row can be made to show it.
+    A picture that comes under a new UID has a second row until it has been decoded and recognised. Release 0.2.0 may
+    even have reported both. A signed row stays before a reported one, and that before the oldest. But if the holder's
+    file has expired, no other row can be made to show it, so the one that shows it already stays.
     """
 
     def rank(row: _ImageRow) -> tuple[bool, ...]:
@@ -135,12 +139,12 @@ def _rows_of(
     return sorted(own, key=lambda row: (rank(row), -row.id), reverse=True)
 
 
-def _hand_over(db: Db, dropped: ImageEntry, image_id: int, now: float) -> None:
-    """Move what readers and reviewers have said from a row that is dropped to the one that stays for its exposure.
+def _hand_over(db: Db, duplicate: ImageEntry, image_id: int, now: float) -> None:
+    """Move the verdicts, grades and signatures from an exposure's duplicate row to the row that stays.
 
     Of a reader who has judged both, the judgement of the row that stays counts.
     """
-    image, ids = db.get(ImageEntry, image_id), (image_id, dropped.id)
+    image, ids = db.get(ImageEntry, image_id), (image_id, duplicate.id)
     for table in ("verdicts", "blind_grades"):
         db.execute(f"UPDATE OR IGNORE {table} SET image_id = ? WHERE image_id = ?", ids)
     if not image.file:  # nothing is left to keep, or to report a signature from
@@ -155,9 +159,13 @@ def _hand_over(db: Db, dropped: ImageEntry, image_id: int, now: float) -> None:
 def _show(
     db: Db, row: _ImageRow | None, exposure: Exposure, claims: dict[int, ClaimEntry], fate: Fate | None, now: float
 ) -> None:
-    """Have an exposure's row show the claim that now holds, and analyse it. `fate` is the earlier claim's."""
+    """Have an exposure's row, or a new one, show the claim that now holds, and order its analysis.
+
+    `fate` is that of the claim that the row showed until now. If the row moves to another case, its results are taken
+    back and its signatures go with it. If it stays, its results are held back until they have been checked.
+    """
     holder = exposure.in_force[0]
-    # It is analysed and routed as the modality's image, whoever has sent it since.
+    # The first sender, usually the modality, decides how it is analysed and routed, whoever has sent it since.
     first = next(claim for claim in exposure.claims if claim.is_live == holder.is_live)
     stays = row is not None and row.is_member and row.case_id == holder.case_id
     if row and row.is_member and not stays:
@@ -166,9 +174,9 @@ def _show(
     fields = {"case_id": holder.case_id, "image_id": image.id}
     if row and stays:
         retractions.await_check(db, row)
-        # Its results may have been taken back with another image's, when it had no pixels to draw them from.
-        is_owed = not row.file and row.state == "analysed" and retractions.has_none_standing(db, row.id)
-        images.admit(db, image, now, is_reported=row.is_reported and row.state != "failed" and not is_owed)
+        # Its overlay may have been taken back after its file had expired, and so could not be drawn again until now.
+        lacks_results = not row.file and row.state == "analysed" and retractions.has_none_standing(db, row.id)
+        images.admit(db, image, now, is_reported=row.is_reported and row.state != "failed" and not lacks_results)
     else:
         reviews.follow(db, image)
         images.admit(db, image, now)
@@ -182,31 +190,32 @@ def _show(
 
 
 def _settle_claims(db: Db, standing: Standing, claims: dict[int, ClaimEntry], now: float) -> None:
-    """Write down each claim's fate, have the unknown ones measured, and give up the files that nothing needs."""
-    homeless = {claim for each in standing.exposures if each.holder is None for claim in each.claims}
+    """Store each claim's fate for status, order the decoding of unknown ones, and give up the files of mere repeats."""
+    in_no_study = {claim for each in standing.exposures if each.holder is None for claim in each.claims}
     being_analysed = {each.holder.digest for each in standing.exposures if each.holder}
-    digests = set(being_analysed)
+    listed_digests = set(being_analysed)
     for claim, fate in standing.fates.items():
         row, (state, reason) = claims[claim.number], _LISTED[fate]
-        if fate is Fate.REPEATS and claim.digest in digests:
-            state = None
+        if fate is Fate.REPEATS and claim.digest in listed_digests:
+            state = None  # status lists the same bytes only once
         elif not claim.is_measured and claim.digest not in being_analysed:
             state, reason = "copy", None
             _order_measuring(db, row, list(claims.values()), now)
-        elif fate is Fate.LOST and claim in homeless:
+        elif fate is Fate.LOST and claim in in_no_study:
             reason = SetAside.OTHER_PATIENT
-        digests.add(claim.digest)
+        listed_digests.add(claim.digest)
         if (state, reason) != (row.state, row.reason):
             db.execute("UPDATE claims SET state = ?, reason = ? WHERE id = ?", (state, reason, claim.number))
             _log_fate(claim, fate, state, standing)
         if row.file and claim.is_measured and fate in (Fate.REPEATS, Fate.ONLY_FETCHED):
+            # Until the earlier claims of its study are decoded, it may yet turn out to say something new.
             may_count_yet = any(number < claim.number for number in histories.unmeasured_in(db, row.study_key))
             if not may_count_yet:
                 trash.claim(db, row)
 
 
 def _order_measuring(db: Db, claim: ClaimEntry, history: Sequence[ClaimEntry], now: float) -> None:
-    """Order the job that decodes a claim. It is urgent if fresh work waits for its outcome."""
+    """Order the job that decodes a claim. That of a bulk claim is fresh work too, if a fresh case waits for it."""
     query = "SELECT 1 FROM cases WHERE id = ? AND hold IN ('in_progress', 'undelivered')"
     fresh_cases = {each.case_id for each in history if not each.is_bulk and claim.is_live}
     is_bulk = claim.is_bulk and not any(db.exists(query, (case_id,)) for case_id in fresh_cases)
@@ -228,7 +237,7 @@ def _log_fate(claim: Claim, fate: Fate, state: str | None, standing: Standing) -
 
 
 def _note_doubt(db: Db, case_id: str, standing: Standing, question: Question | None, now: float) -> None:
-    """Record whether anything may be reported or sent for a case. Once its doubt is settled, it is reported again."""
+    """Store whether a case is in doubt, which stops its reports and deliveries. Once settled, it is reported again."""
     doubt = question.doubts.get(case_id) if question else None
     at_stake = [claim.number for each in question.exposures for claim in each.in_force] if question and doubt else []
     doubt_id = max(at_stake, default=None)
@@ -236,6 +245,7 @@ def _note_doubt(db: Db, case_id: str, standing: Standing, question: Question | N
     case = db.get(CaseEntry, case_id)
     if (doubt, doubt_id, is_in_doubt) == (case.open_doubt, case.doubt_id, case.is_in_doubt):
         return
+    # A dismissal covers only the claims that the operator saw.
     is_dismissed = case.is_dismissed and (doubt_id or 0) <= (case.doubt_id or 0)
     db.execute(
         "UPDATE cases SET open_doubt = ?, doubt_id = ?, is_in_doubt = ?, is_dismissed = ? WHERE id = ?",

@@ -1,4 +1,8 @@
-"""Decide when a case may expire, and what outlives it. `hold` is the one rule for that."""
+"""Decide when a case may expire, which deletes its pixels and keeps its findings.
+
+A *hold* is a reason to keep a case, such as a result that is not yet delivered. A case expires once nothing has held it
+for the days that the settings give.
+"""
 
 import structlog
 
@@ -46,7 +50,7 @@ def refresh_case(db: Db, case_id: str, now: float) -> None:
 
 
 def _note_hold(db: Db, case_id: str, now: float) -> None:
-    """Store, for the indexes, why the case is kept, whether it awaits review, and whether it has expired."""
+    """Store the case's hold, whether it awaits review, and whether it has expired, so that an index can find it."""
     db.execute(
         f"""UPDATE cases SET hold = :hold, hold_since = iif(hold IS :hold, hold_since, :now),
                awaits_review = EXISTS ({_HOLDS[Hold.REVIEW]}),
@@ -79,7 +83,7 @@ def expire(db: Db, now: float, *, days: float, limit: int) -> int:
 
 def expire_case(db: Db, case_id: str, now: float) -> None:
     """Give up the pixels of one case, unless something holds it."""
-    if hold(db, case_id) is None:  # nothing is deleted on the strength of the note alone
+    if hold(db, case_id) is None:  # worked out afresh: the stored hold alone is no ground to delete
         trash.pixels_of(db, case_id)
         # With the pictures gone, no later report may try to draw them.
         db.execute("UPDATE images SET is_reported = 1 WHERE case_id = ?", (case_id,))

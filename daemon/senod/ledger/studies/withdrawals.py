@@ -1,4 +1,8 @@
-"""Withdraw a history: stop its work, take its results back, and keep track of its erasure until that is finished."""
+"""Withdraw a study on an operator's order: stop its work, take its results back, and erase it.
+
+A withdrawal covers the study's whole history. It deletes the rows at once, but the files, the rejection notes and the
+ledger's own free pages take longer. So an `Erasure` stays on record until `storage.erasure` finds nothing left.
+"""
 
 import json
 import sys
@@ -43,7 +47,8 @@ class Erasure:
 def cases_to_withdraw(db: Db, case_id: str, *, for_good: bool) -> list[str]:
     """Return the cases that a withdrawal erases, with the one that it names first."""
     case_ids = histories.cases_of(db, case_id)
-    if for_good:  # a copy under new UIDs that no worker has seen yet would be dropped if it came a moment later
+    if for_good:
+        # Also the study's cases of which nothing is decoded yet. They would be dropped had they come a moment later.
         query = """SELECT case_id FROM claims WHERE study_key = (SELECT study_key FROM cases WHERE id = ?)
                    GROUP BY case_id HAVING NOT max(is_measured)"""
         case_ids += [each for (other,) in db.execute(query, (case_id,)) for each in histories.cases_of(db, other)]
@@ -60,9 +65,10 @@ def cases_to_withdraw(db: Db, case_id: str, *, for_good: bool) -> list[str]:
 
 
 def withdraw(db: Db, case_id: str, now: float, *, for_good: bool) -> Withdrawal:
-    """Give up all of a case's history but hashes and the UIDs of the results, whichever patients it was filed under.
+    """Erase a case's whole history, whichever patients it was filed under. Only hashes and the results' UIDs stay.
 
-    The headers under which the study came are refused from now on. A corrected one is not, unless it is `for_good`.
+    The study is dropped from now on if it comes again under a header that it had. Under a corrected header it is taken,
+    since it may have been withdrawn only for being wrongly filed. With `for_good`, it is dropped under any header.
     """
     case_ids = cases_to_withdraw(db, case_id, for_good=for_good)
     history = histories.cases_of(db, case_id)
@@ -85,26 +91,34 @@ def withdraw(db: Db, case_id: str, now: float, *, for_good: bool) -> Withdrawal:
     accessions = {histories.filing_of(row).accession for row in headers} | {case.accession for case in cases}
     fetches.forget(db, accessions - {""}, study_keys)
     trash.add(db, *(claim.file for claim in histories.erase(db, case_ids)))
+    # With no header to know it by, only the case itself can refuse the study when it comes again.
+    refuses_all = for_good or bool(headers and not refused)
     for case in cases:
-        _give_up_results(db, case.id, but={note.id for note in notes.waiting(db, case.id)})
-        patients.forget(db, case)
-        db.execute(
-            """UPDATE cases SET state = 'withdrawn', reason = NULL, is_dismissed = 0, has_mammograms = 0,
-                   has_photographs = 0, open_doubt = NULL, doubt_id = NULL, is_in_doubt = 0, reported_as = NULL,
-                   stale_topics = '[]', withdrawn_revision = revision, refuses_all = refuses_all OR ?2,
-                   withdrawn_with = iif(state = 'withdrawn', withdrawn_with, ?1) WHERE id = ?3""",
-            (case_id, for_good or bool(headers and not refused), case.id),
-        )
-        db.execute("INSERT OR REPLACE INTO erasures (case_id) VALUES (?)", (case.id,))
-        retention.refresh_case(db, case.id, now)
-        notes.order_jobs(db, case.id, now)
+        _mark_withdrawn(db, case, now, named_case_id=case_id, refuses_all=refuses_all)
     return Withdrawal(case_ids, len(gone), stopped, bool(spared))
 
 
-def refusing_case(db: Db, case: CaseEntry | None, header_key: str | None, study_key: str = "") -> str | None:
-    """Return the withdrawn case for whose sake an object of `case` with this header is dropped, if there is one.
+def _mark_withdrawn(db: Db, case: CaseEntry, now: float, *, named_case_id: str, refuses_all: bool) -> None:
+    """Empty a case of its results and its patient, and begin its erasure. Its rejection notes still go out."""
+    _give_up_results(db, case.id, but={note.id for note in notes.waiting(db, case.id)})
+    patients.forget(db, case)
+    db.execute(
+        """UPDATE cases SET state = 'withdrawn', reason = NULL, is_dismissed = 0, has_mammograms = 0,
+               has_photographs = 0, open_doubt = NULL, doubt_id = NULL, is_in_doubt = 0, reported_as = NULL,
+               stale_topics = '[]', withdrawn_revision = revision, refuses_all = refuses_all OR ?2,
+               withdrawn_with = iif(state = 'withdrawn', withdrawn_with, ?1) WHERE id = ?3""",
+        (named_case_id, refuses_all, case.id),
+    )
+    db.execute("INSERT OR REPLACE INTO erasures (case_id) VALUES (?)", (case.id,))
+    retention.refresh_case(db, case.id, now)
+    notes.order_jobs(db, case.id, now)
 
-    A study that is withdrawn for good is dropped under any patient, but for one who has a case of it still.
+
+def refusing_case(db: Db, case: CaseEntry | None, header_key: str | None, study_key: str = "") -> str | None:
+    """Return the withdrawn case because of which an object is to be dropped, if there is one.
+
+    `case` is the object's own, if it has one. A study that was withdrawn for good is dropped under any patient, except
+    one who has a case of it that is not withdrawn.
     """
     if case and case.refuses_all:
         return case.id
@@ -114,7 +128,7 @@ def refusing_case(db: Db, case: CaseEntry | None, header_key: str | None, study_
 
 
 def lift(db: Db, case: CaseEntry) -> None:
-    """Take the study again if it is sent again, under any header."""
+    """Undo a withdrawal's refusal, so that the study is taken if it is sent again, under any header."""
     named = case.withdrawn_with or case.id
     db.execute("DELETE FROM withdrawn_headers WHERE case_id IN (?, ?)", (named, case.id))
     query = """UPDATE cases SET state = 'closed', refuses_all = 0
@@ -131,7 +145,7 @@ def unfinished(db: Db) -> list[Erasure]:
 
 
 def remains_of(db: Db, case_id: str) -> list[Remains] | None:
-    """Return what was left of a case and those withdrawn with it when last looked at, or None if all is erased."""
+    """Return what the last look found left of a case and those withdrawn with it, or None if all is erased."""
     query = """SELECT remains FROM erasures CROSS JOIN cases ON cases.id = case_id
                WHERE case_id = ?1 OR withdrawn_with = (SELECT withdrawn_with FROM cases WHERE id = ?1)"""
     found = [json.loads(remains) for (remains,) in db.execute(query, (case_id,))]
@@ -139,7 +153,7 @@ def remains_of(db: Db, case_id: str) -> list[Remains] | None:
 
 
 def release_notes(db: Db, case_id: str, now: float) -> bool:
-    """Give up what the case's rejection notes no longer need. Return whether one of them still waits."""
+    """Erase what a withdrawn case kept only for rejection notes that have gone. Return whether one still waits."""
     waiting = notes.waiting(db, case_id)
     case = db.get(CaseEntry, case_id)
     _give_up_results(db, case_id, but={note.id for note in waiting}, up_to=case.withdrawn_revision)
@@ -164,7 +178,10 @@ def note_progress(db: Db, case_id: str, remains: Sequence[Remains], *, is_compac
 
 
 def _give_up_results(db: Db, case_id: str, *, but: set[int], up_to: int = sys.maxsize) -> None:
-    """Give up the files of a case's results up to a revision, and what destinations said of them."""
+    """Give up the files of a case's results up to a revision, but for those with these IDs.
+
+    Destinations' comments on them go too, since they may name the patient.
+    """
     query = "SELECT * FROM results WHERE case_id = ? AND revision <= ?"
     for result in db.all(StoredResult, query, (case_id, up_to)):
         if result.id not in but:
@@ -189,7 +206,10 @@ def _delete_images(db: Db, among: tuple[str]) -> list[ImageEntry]:
 
 
 def _corrected_headers(case_id: str, standing: Standing, claims: dict[int, ClaimEntry]) -> set[str]:
-    """Return the keys of the headers in force that corrected the case's first one, or came under another patient."""
+    """Return the keys of the headers in force that may be the right ones: corrections, and those of another patient.
+
+    The header under which the case first came is never among them.
+    """
     first = next((row.header_key for row in claims.values() if row.case_id == case_id), None)
     spared = (
         claim
@@ -202,6 +222,6 @@ def _corrected_headers(case_id: str, standing: Standing, claims: dict[int, Claim
 
 
 def _linked_headers(headers: Sequence[ClaimEntry | ImageEntry], history: Sequence[str]) -> set[str]:
-    """Return the keys of the headers that came only under another patient, who shares a dropped image."""
+    """Return the keys of the headers of other patients' cases, which are erased only for sharing a dropped image."""
     own = {row.header_key for row in headers if row.case_id in history}
     return {row.header_key for row in headers if row.header_key is not None} - own

@@ -1,1 +1,6 @@
-"""The jobs that workers do."""
+"""The jobs that workers do.
+
+`jobs` hands them out and takes in their outcomes. Most are ordered where the need arises, in `studies/` and `results/`.
+`previews` orders the console's pictures, and `reanalysis` a second analysis. `timers` mends leases and waits after the
+clock has been set back.
+"""

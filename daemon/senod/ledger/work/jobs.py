@@ -1,4 +1,8 @@
-"""Claims, leases and attempts. Only the current attempt of a running job may change anything."""
+"""Hand out jobs, keep their leases, and take in their outcomes.
+
+A worker that claims a job begins a new *attempt*, and must keep renewing its lease. If that runs out, the job is ready
+again. Only the current attempt of a running job may change anything, so a worker that comes back late does no harm.
+"""
 
 from collections.abc import Sequence
 
@@ -37,7 +41,7 @@ RETRY_SECONDS = 2.0
 
 
 class StaleAttemptError(Exception):
-    """The job is not this attempt's."""
+    """The attempt has lost its job, which has since been finished, cancelled or given to another attempt."""
 
 
 def next_in_line(db: Db, now: float, *, limit: int) -> list[JobEntry]:
@@ -139,7 +143,7 @@ def finish_image(db: Db, job: JobEntry, outcome: ImageOutcome, file: str | None,
 
 
 def finish_copy(db: Db, job: JobEntry, outcome: CopyOutcome, now: float) -> None:
-    """Record what a copy shows, and judge it."""
+    """Record what a worker has found in a copy, and judge its history again."""
     _end(db, job, now, "done")
     histories.measure_copy(db, filled(job.claim_id), outcome)
     reconcile(db, job.case_id, now)
@@ -159,10 +163,14 @@ def finish_study(
     destinations: Sequence[Destination],
     now: float,
 ) -> None:
-    """Freeze a study's results, or take from them the ones that were to be made again."""
+    """Freeze a study's results, or use them to replace damaged ones.
+
+    If the worker found that the images were analysed with different settings, the outdated ones are analysed again.
+    """
     fields = _end(db, job, now, "done")
     if job.remakes_revision:
-        remakes.finish(db, job, [(e, o.file, o.digest) for e, o in zip(outcome.results, outputs, strict=True)], now)
+        made = [(entry, output.file, output.digest) for entry, output in zip(outcome.results, outputs, strict=True)]
+        remakes.finish(db, job, made, now)
         return
     if outcome.outdated:
         study = images.of_study(db, job.case_id)
@@ -181,7 +189,7 @@ def expire_leases(db: Db, now: float) -> None:
 
 
 def resume(db: Db, now: float) -> None:
-    """Put running jobs back at start-up, when their uploads are gone through no fault of theirs."""
+    """At start-up, make the jobs that were running ready again. The restart does not count as their failure."""
     for job in db.all(JobEntry, "SELECT * FROM jobs WHERE state = 'running'"):
         if job.attempt < MAX_RESTARTS:
             put_back(db, job, "daemon_restarted", now, wait_seconds=0)

@@ -1,4 +1,7 @@
-"""Analyse kept images again under today's settings, and replace the results that the earlier ones gave."""
+"""Analyse images again under today's model and settings, and replace the results that the earlier ones gave.
+
+An operator may order that, a report may need it so as not to mix two models, and a fetch does it for known images.
+"""
 
 from collections.abc import Sequence
 
@@ -35,7 +38,7 @@ def begin_in_bulk(db: Db, case_id: str, chosen: Sequence[ImageEntry], now: float
 
 
 def up_to_date_images(db: Db, study_id: int, model: str | None) -> set[str]:
-    """Return the hashed UIDs of the images that a fetched study's cases hold, and need not be brought again."""
+    """Return the hashed UIDs of a fetched study's images that senod has, and need not search with `model` again."""
     query = "SELECT DISTINCT case_id FROM fetch_images WHERE study_id = ? AND case_id IS NOT NULL"
     keys: set[str] = set()
     for (case_id,) in db.execute(query, (study_id,)).fetchall():
@@ -46,7 +49,10 @@ def up_to_date_images(db: Db, study_id: int, model: str | None) -> set[str]:
 
 
 def image_to_renew(db: Db, case_id: str, digest: str, model: str | None, *, may_send: bool) -> ImageEntry | None:
-    """Return the case's image with these bytes, if it is to be searched again. A live one is only for sending."""
+    """Return the case's image with these bytes if a fetch is to have it searched again, with `model`.
+
+    A case in doubt is left alone, and so is a live one unless the fetch `may_send` its results.
+    """
     case = db.get(CaseEntry, case_id)
     if case.is_in_doubt or (case.sends_results and not may_send):
         return None
@@ -65,6 +71,7 @@ def _outdated(db: Db, case_id: str, model: str | None) -> list[ImageEntry]:
     outdated = []
     for mammogram in stored_mammograms.of_case(db, case_id):
         searched = mammogram.summary and mammogram.summary.searched
-        if searched.model != model if searched else mammogram.image.state == "analysed":
+        is_outdated = searched.model != model if searched else mammogram.image.state == "analysed"
+        if is_outdated:
             outdated.append(mammogram.image)
     return outdated
