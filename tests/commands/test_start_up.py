@@ -16,7 +16,7 @@ from support.images import miniature, save
     [
         ("senod.cli", {"numpy", "pydicom", "structlog"}),
         ("senod.commands.status", {"pydicom", "cv2", "cryptography"}),
-        ("senod.commands.analyze", {"celery", "fastapi", "sklearn"}),
+        ("senod.commands.analyze", {"celery", "fastapi", "sklearn", "scipy.special"}),
     ],
 )
 def test_a_command_loads_no_large_library_that_it_does_not_need(module, spared):

@@ -1,10 +1,12 @@
 """The way back from the working image to stored pixels."""
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import ndimage
 
-from senod_workers.mammography.filters import resized
+from senod_workers.mammography.filters import resized, running_mean, running_median
 from senod_workers.mammography.frame import Frame, find_orientation
 from senod_workers.orientation import Orientation
 
@@ -31,3 +33,13 @@ def test_any_way_of_storing_a_breast_is_turned_upright(stored_as):
     toward_head = np.array(np.gradient(stored_as.upright_view(-rows + 0 * columns)))[:, 0, 0].astype(int)
     stored = stored_as.upright_view(upright)
     assert (find_orientation(stored, depth=4, head=tuple(toward_head)).upright_view(stored) == upright).all()
+
+
+@pytest.mark.parametrize(("ends", "mode"), [("wrap", "wrap"), ("symmetric", "reflect"), ("reflect", "mirror")])
+@pytest.mark.parametrize("shape", [(1, 4), (3,), (12, 2), (300,), (150, 48)])
+def test_running_means_and_medians_are_those_of_scipy_even_on_a_series_shorter_than_their_reach(shape, ends, mode):
+    series = np.random.default_rng(0).normal(size=shape)
+    for sigma in (0.7, 3.5, 25):
+        assert np.allclose(running_mean(series, sigma, ends), ndimage.gaussian_filter1d(series, sigma, 0, mode=mode))
+    columns = series.reshape(len(series), -1)
+    assert np.array_equal(running_median(columns, 21, ends), ndimage.median_filter(columns, (21, 1), mode=mode))

@@ -1,9 +1,18 @@
-"""Small image operations that the stages share. Each treats an image and its mirror alike."""
+"""Small image operations that the stages share. Each treats an image and its mirror alike.
+
+They need only OpenCV and NumPy. Importing SciPy would take as long as searching a mammogram.
+"""
+
+from typing import Literal
 
 import cv2
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from senod_workers.arrays import Image, Mask, Points, Values
+
+Ends = Literal["wrap", "symmetric", "reflect"]
+"""How a series is continued beyond its ends, in the words of `np.pad`."""
 
 
 def resized(image: Image, shape: tuple[int, ...]) -> Image:
@@ -94,6 +103,25 @@ def row_medians(values: Values) -> Values:
     ordered, count = np.sort(values, axis=-1), values.shape[-1]
     medians: Values = (ordered[..., (count - 1) // 2] + ordered[..., count // 2]) / 2
     return medians
+
+
+def running_mean(series: Values, sigma: float, ends: Ends = "symmetric") -> Values:
+    """Return the Gaussian mean around each item of a series. An item is a number, or a row of them."""
+    reach = int(4 * sigma + 0.5)
+    weights = cv2.getGaussianKernel(2 * reach + 1, sigma)[:, 0]
+    means: Values = _neighbourhoods(series, reach, ends) @ weights
+    return means.astype(series.dtype)
+
+
+def running_median(series: Values, length: int, ends: Ends) -> Values:
+    """Return the median of the `length` items around each item of a series. `length` is odd."""
+    return row_medians(_neighbourhoods(series, length // 2, ends))
+
+
+def _neighbourhoods(series: Values, reach: int, ends: Ends) -> Values:
+    """Return each item with the `reach` before and after it, along a new last axis."""
+    widths = [(reach, reach), *[(0, 0)] * (series.ndim - 1)]
+    return sliding_window_view(np.pad(series, widths, ends), 2 * reach + 1, axis=0)
 
 
 def outline(mask: Mask, *, tolerance_px: float) -> Points:

@@ -7,10 +7,9 @@ Their weights were chosen on the tuning patients of `senod evaluate nipples`.
 
 import cv2
 import numpy as np
-from scipy import ndimage
 
 from senod_workers.arrays import Image, Mask, PixelPoint, Points, Values
-from senod_workers.mammography.filters import sample
+from senod_workers.mammography.filters import running_mean, running_median, sample
 
 STEP_MM = 1.0
 """The distance between the stations along the skin line."""
@@ -44,7 +43,7 @@ def find_nipple(image: Image, breast: Mask, *, spacing_mm: float, is_oblique: bo
     if breast[:, -1].sum() * spacing_mm > MAX_CUT_MM:
         return None
     line = _skin_line(breast, spacing_mm)
-    smooth = ndimage.gaussian_filter1d(line, SMOOTHING_MM / STEP_MM, axis=0, mode="wrap")
+    smooth = running_mean(line, SMOOTHING_MM / STEP_MM, "wrap")
     along = np.gradient(smooth, axis=0)
     outward = along[:, ::-1] * (-1, 1) / np.maximum(np.linalg.norm(along, axis=1, keepdims=True), 1e-6)
     height_mm = _standing_out(((line - smooth) * outward).sum(axis=1) * spacing_mm, 1.5)
@@ -71,7 +70,7 @@ def find_nipple(image: Image, breast: Mask, *, spacing_mm: float, is_oblique: bo
 def _skin_line(breast: Mask, spacing_mm: float) -> Points:
     """Return the breast's outline as evenly spaced stations, running down its front."""
     contours, _ = cv2.findContours(breast.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
-    corners = ndimage.gaussian_filter1d(max(contours, key=len)[::-1, 0, ::-1].astype(float), 1.5, axis=0, mode="wrap")
+    corners = running_mean(max(contours, key=len)[::-1, 0, ::-1].astype(float), 1.5, "wrap")
     way_mm = np.r_[0, np.cumsum(np.linalg.norm(np.diff(corners, axis=0), axis=1))] * spacing_mm
     stations_mm = np.arange(0, way_mm[-1], STEP_MM)
     return np.stack([np.interp(stations_mm, way_mm, axis) for axis in corners.T], axis=1)
@@ -79,6 +78,6 @@ def _skin_line(breast: Mask, spacing_mm: float) -> Points:
 
 def _standing_out(values: Values, width_mm: float) -> Values:
     """Return how far `values`, smoothed over `width_mm`, exceed their median over the 40 mm around each station."""
-    smooth = ndimage.gaussian_filter1d(values, width_mm / STEP_MM, mode="wrap")
-    excess: Values = smooth - ndimage.median_filter(smooth, round(40 / STEP_MM) + 1, mode="wrap")
+    smooth = running_mean(values, width_mm / STEP_MM, "wrap")
+    excess: Values = smooth - running_median(smooth, round(40 / STEP_MM) + 1, "wrap")
     return excess

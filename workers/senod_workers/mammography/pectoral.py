@@ -2,10 +2,9 @@
 
 import cv2
 import numpy as np
-from scipy import ndimage
 
 from senod_workers.arrays import Image, Mask, Values
-from senod_workers.mammography.filters import resized, sample
+from senod_workers.mammography.filters import resized, running_mean, running_median, sample
 from senod_workers.mammography.pectoral_edge import trace_edge
 
 MIN_SUPPORT_MM = 5.0
@@ -87,8 +86,7 @@ def _edge_columns(muscle: Mask, spacing_mm: float) -> Values:
     last[~muscle.any(axis=1)] = 0
     beyond = round(FADE_MM / spacing_mm)
     continued = np.pad(last, (beyond, 2 * beyond), mode="reflect", reflect_type="odd")
-    columns: Values = ndimage.gaussian_filter1d(continued, 2.5 / spacing_mm, output=np.float32)[beyond:-beyond]
-    return columns
+    return running_mean(continued, 2.5 / spacing_mm)[beyond:-beyond].astype(np.float32)
 
 
 def _profiles(image: Image, tissue: Mask, edge: Values, spacing_mm: float) -> Image:
@@ -97,15 +95,16 @@ def _profiles(image: Image, tissue: Mask, edge: Values, spacing_mm: float) -> Im
     stations = max(1, round(height * spacing_mm / STATION_MM))
     bands = resized(image, (stations, width))
     is_tissue = resized(tissue.astype(np.float32), (stations, width))
-    bands = ndimage.gaussian_filter1d(bands, PROFILE_STEP_MM / spacing_mm / 2, axis=1)
+    bands = running_mean(bands.T, PROFILE_STEP_MM / spacing_mm / 2).T
 
     spread = np.linspace(-1, 1, 2 * round(PROFILE_REACH_MM / PROFILE_STEP_MM) + 1)
     columns = resized(edge[:, None], (stations, 1)) + spread * PROFILE_REACH_MM / spacing_mm
     points = np.stack(np.broadcast_arrays(np.arange(stations)[:, None], columns), axis=-1)
     seen = (sample(is_tissue, points) > 0.99) & (columns >= 0) & (columns <= width - 1)
     falls = -np.diff(sample(bands, points), axis=1) * (seen[:, 1:] & seen[:, :-1])
-    falls = ndimage.median_filter(falls, (MEDIAN_STATIONS, 1), mode="mirror")
-    falls = ndimage.gaussian_filter(falls, (MEDIAN_STATIONS / 6, 0.7))
+    falls = running_median(falls, MEDIAN_STATIONS, "reflect")
+    falls = running_mean(falls, MEDIAN_STATIONS / 6)
+    falls = running_mean(falls.T, 0.7).T
     # The taper lets the subtracted layer level out with no crease.
     falls *= np.sin(np.pi / 2 * np.minimum(2 * (1 - np.abs(spread[1:] + spread[:-1]) / 2), 1)) ** 2
     return np.pad(np.cumsum(falls[:, ::-1], axis=1)[:, ::-1], ((0, 0), (0, 1)))

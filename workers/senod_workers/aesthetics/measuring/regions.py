@@ -2,7 +2,7 @@
 
 import cv2
 import numpy as np
-from scipy import ndimage
+import scipy  # which loads each of its parts when it is first used
 
 from senod_workers.aesthetics.measuring.asymmetry import spline
 from senod_workers.arrays import Image, Mask, Points, Values
@@ -52,8 +52,8 @@ def patient_mask(rgb: Image, landmarks: Landmarks) -> Mask:
     if corners.sum() > 10:
         is_skin &= from_skin < _deviations(lab, lab[corners])
     opened = cv2.morphologyEx(is_skin.astype(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3), dtype=np.uint8))
-    parts, _ = ndimage.label(opened.astype(bool) | chest)
-    patient = np.array(ndimage.binary_fill_holes(np.isin(parts, parts[chest])), dtype=np.uint8)
+    parts, _ = scipy.ndimage.label(opened.astype(bool) | chest)
+    patient = np.array(scipy.ndimage.binary_fill_holes(np.isin(parts, parts[chest])), dtype=np.uint8)
     return cv2.resize(patient, (columns, rows), interpolation=cv2.INTER_NEAREST_EXACT).astype(bool)
 
 

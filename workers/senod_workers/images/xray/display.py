@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from pydicom import Dataset, uid
-from scipy.special import expit
 
 from senod_workers.arrays import Image
 from senod_workers.images.headers import items, number, numbers, of_frame, text, values, word
@@ -51,7 +50,7 @@ class Display:
                 index = np.clip(np.rint(rescaled - first), 0, len(entries) - 1).astype(np.intp)
                 level = np.array(entries, np.float32)[index] / LUT_WHITE
             case Window(centre, width, "SIGMOID"):
-                level = expit(4 * (rescaled - centre) / width)
+                level = 0.5 + 0.5 * np.tanh(2 * (rescaled - centre) / width)
             case Window(centre, width):
                 level = np.clip((rescaled - centre) / width + 0.5, 0, 1)
             case None:

@@ -68,14 +68,28 @@ class Calibration(Part):
     """Logistic curves from evidence to certainty. Each lists its weights, then its intercept."""
 
     alone: tuple[float, float, float]
+    """From a speck's SVM margin and its networks' log odds to its own certainty."""
     in_company: tuple[float, float, float]
+    """From its own certainty and the specks near it to its final certainty."""
     cluster: tuple[float, float]
+    """From the odds that enough members of a group are real to the group's certainty."""
 
 
 def logistic(curve: tuple[float, ...], evidence: Values) -> Values:
     """Return a certainty for each row of `evidence`. `curve` lists the weights, then the intercept."""
-    certainties: Values = np.exp(-np.logaddexp(0, -(evidence @ curve[:-1] + curve[-1])))
-    return certainties
+    return to_chances(evidence @ curve[:-1] + curve[-1])
+
+
+def to_chances(log_odds: Values) -> Values:
+    """Return the chances, from 0 to 1, that have these log odds."""
+    chances: Values = np.exp(-np.logaddexp(0, -log_odds))
+    return chances
+
+
+def to_log_odds(chances: Values) -> Values:
+    """Return the log odds of chances between 0 and 1."""
+    log_odds: Values = np.log(chances / (1 - chances))
+    return log_odds
 
 
 class CertaintyLimits(Part):

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
 
 from senod_workers.arrays import Mask, Points, Values
 from senod_workers.mammography.calcifications.detector.cluster_network import judge_crops
@@ -14,7 +13,7 @@ from senod_workers.mammography.calcifications.detector.places import Places, clu
 from senod_workers.mammography.calcifications.detector.specks.candidates import Candidates
 from senod_workers.mammography.calcifications.detector.specks.kinds import FINE, FOREIGN
 from senod_workers.mammography.calcifications.detector.specks.rating import Specks
-from senod_workers.mammography.calcifications.model import ClusterNetwork, ClusterScore
+from senod_workers.mammography.calcifications.model import ClusterNetwork, ClusterScore, to_chances
 
 LOWEST_SCORE = 1e-5
 """The score of an image in which no specks gather anywhere."""
@@ -62,7 +61,7 @@ def place_scores(evidence: Values, score: ClusterScore) -> Values:
     Clusters are rare, so a mark needs only a small chance, and any one curve can earn it.
     """
     curves = np.array(score.curves)
-    chances = expit(evidence @ curves[:, :-1].T + curves[:, -1] + score.offset)
+    chances = to_chances(evidence @ curves[:, :-1].T + curves[:, -1] + score.offset)
     scores: Values = np.clip(chances.mean(axis=1), LOWEST_SCORE, 1 - LOWEST_SCORE)
     return scores
 

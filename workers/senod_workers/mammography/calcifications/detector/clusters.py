@@ -1,9 +1,9 @@
 """Group calcifications that lie close together."""
 
 import numpy as np
-from scipy.special import logit
 
 from senod_workers.arrays import Mask, Points, Values
+from senod_workers.mammography.calcifications.model import to_log_odds
 
 LINK_MM = 5.0
 MIN_MEMBERS = 3
@@ -13,7 +13,7 @@ FINE_UP_TO_MM = 1.0
 
 
 def distances(points: Points) -> Values:
-    """Return the (n, n) distances between points. Importing SciPy's would take a third as long as a search."""
+    """Return the (n, n) distances between points."""
     down, across = (np.subtract.outer(axis, axis) for axis in points.T.astype(np.float64))
     apart: Values = np.sqrt(down * down + across * across)
     return apart
@@ -42,4 +42,4 @@ def group_odds(certainties: Values) -> float:
     fewer = np.ones(1)
     for certainty in certainties:
         fewer = np.convolve(fewer, [1 - certainty, certainty])[:MIN_MEMBERS]
-    return float(logit(np.clip(1 - fewer.sum(), 1e-6, 0.99)))
+    return float(to_log_odds(np.clip(1 - fewer.sum(), 1e-6, 0.99)))

@@ -6,12 +6,12 @@ No measure counts arteries or coarse calcifications, so neither can cancel a clu
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
 
 from senod_workers.arrays import Points, Values
 from senod_workers.mammography.calcifications.detector.clusters import MIN_MEMBERS, distances
 from senod_workers.mammography.calcifications.detector.specks.kinds import FINE
 from senod_workers.mammography.calcifications.detector.specks.rating import Specks
+from senod_workers.mammography.calcifications.model import to_chances
 from senod_workers.mammography.calcifications.shapes import PLACE_FEATURE_COUNT
 
 MAX_PLACES = 12
@@ -47,7 +47,7 @@ def cluster_weights(specks: Specks) -> Values:
 
     A root of its certainty lets a faint speck count, since many of those together are what a subtle cluster is.
     """
-    weights: Values = specks.own_certainties**0.25 * expit(specks.clustered)
+    weights: Values = specks.own_certainties**0.25 * to_chances(specks.clustered)
     return weights
 
 
@@ -81,7 +81,7 @@ def _measure(specks: Specks, centres_mm: Points, gatherings: Values, skin_mm: Va
     away_mm = np.linalg.norm(centres_mm[:, None] - specks.points_mm, axis=2)
     near, wide, widest = (np.exp(-0.5 * (away_mm / reach_mm) ** 2) for reach_mm in _REACHES_MM)
     fine = np.sqrt(specks.own_certainties) * specks.kinds[:, FINE]
-    clustered = fine * expit(specks.clustered)
+    clustered = fine * to_chances(specks.clustered)
     faint = cluster_weights(specks) * specks.kinds[:, FINE]
     rods = faint * np.interp(specks.long_axis_mm, _ROD_MM, (0, 1))
     third_best = np.sort(np.pad(wide * clustered, ((0, 0), (0, MIN_MEMBERS))), axis=1)[:, -MIN_MEMBERS]

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import softmax
 
 from senod_workers.arrays import Values
 from senod_workers.mammography.calcifications.detector.specks.candidates import Candidates
@@ -33,4 +32,6 @@ def cut_kind_patches(candidates: Candidates, indices: Values) -> Values:
 def rate_kinds(candidates: Candidates, indices: Values, networks: Sequence[Values]) -> tuple[Values, Values]:
     """Return the (n, 4) chances of each kind for these candidates, and the log odds that each is in a true cluster."""
     logits = rate_patches(networks, cut_kind_patches(candidates, indices))
-    return softmax(logits[:, :KIND_COUNT], axis=1), logits[:, KIND_COUNT]
+    of_kinds, clustered = logits[:, :KIND_COUNT], logits[:, KIND_COUNT]
+    weights = np.exp(of_kinds - of_kinds.max(axis=1, keepdims=True))
+    return weights / weights.sum(axis=1, keepdims=True), clustered

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import logit
 
 from senod_workers.arrays import Mask, Points, Values
 from senod_workers.mammography.calcifications.detector.clusters import distances
@@ -12,7 +11,7 @@ from senod_workers.mammography.calcifications.detector.specks.bodies import Body
 from senod_workers.mammography.calcifications.detector.specks.candidates import Candidates
 from senod_workers.mammography.calcifications.detector.specks.kinds import COARSE, FINE, FOREIGN, VASCULAR, rate_kinds
 from senod_workers.mammography.calcifications.detector.specks.network import rate_patches
-from senod_workers.mammography.calcifications.model import Model, Svm, logistic, unpack
+from senod_workers.mammography.calcifications.model import Model, Svm, logistic, to_log_odds, unpack
 from senod_workers.mammography.calcifications.shapes import KIND_COUNT
 
 LIKELY_MARGIN = -0.2
@@ -122,7 +121,7 @@ def neighbour_evidence(specks: Specks) -> Values:
     """Return each speck's own log odds, and the log of the number of small calcifications to be expected near it."""
     small = specks.own_certainties * specks.kinds[:, [FINE, VASCULAR]].sum(axis=1)
     near = np.exp(-0.5 * (distances(specks.points_mm) / NEIGHBOURS_MM) ** 2) @ small - small
-    return np.stack([logit(np.minimum(specks.own_certainties, 1 - 1e-9)), np.log(0.1 + near)], axis=1)
+    return np.stack([to_log_odds(np.minimum(specks.own_certainties, 1 - 1e-9)), np.log(0.1 + near)], axis=1)
 
 
 def with_neighbours(specks: Specks, curve: tuple[float, ...]) -> Specks:
