@@ -14,7 +14,7 @@ from senod_workers import pipeline
 from senod_workers.mammography.calcifications.answer import MammogramAnswer
 from senod_workers.mammography.calcifications.detector.detect import detect
 from senod_workers.mammography.calcifications.model import Detector, shipped_model
-from senod_workers.mammography.prepare import prepare
+from senod_workers.mammography.working_image import prepare
 
 DATA = Path(__file__).resolve().parents[2] / "shared/data"
 FULL_MM, TWIN_MM = 0.07, 0.07 * 3328 / 2048

@@ -19,7 +19,7 @@ from senod_workers.mammography.calcifications import analyser
 from senod_workers.mammography.calcifications.detector import detect
 from senod_workers.mammography.calcifications.detector.specks import candidates
 from senod_workers.mammography.calcifications.model import shipped_model
-from senod_workers.mammography.prepare import prepare
+from senod_workers.mammography.working_image import prepare
 
 STAGES = {
     "read, hash and check": [(pipeline, "_read"), (pipeline, "likeness_of"), (loaded, "read_mammogram")],

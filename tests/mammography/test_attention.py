@@ -18,9 +18,8 @@ from senod_workers.mammography.calcifications.detector.cluster_score import judg
 from senod_workers.mammography.calcifications.detector.detect import detect
 from senod_workers.mammography.calcifications.detector.specks.candidates import describe_candidates
 from senod_workers.mammography.calcifications.detector.specks.rating import rate
-from senod_workers.mammography.calcifications.findings import Appearance, Findings, Strength
+from senod_workers.mammography.calcifications.findings import Appearance, Findings, Strength, breast_score, exam_score
 from senod_workers.mammography.calcifications.model import Detector, Model, shipped_model
-from senod_workers.mammography.calcifications.scores import breast_score, exam_score
 from senod_workers.mammography.filters import outline
 from senod_workers.mammography.working_image import working_image
 from support.images import SPACING_MM, phantom

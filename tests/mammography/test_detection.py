@@ -12,11 +12,11 @@ from scipy.spatial.distance import cdist
 from scipy.special import expit
 
 from senod_workers.contract import OperatingPoint
-from senod_workers.mammography.calcifications.detector.clusters import group, group_odds
+from senod_workers.mammography.calcifications.detector.chains import group, group_odds
 from senod_workers.mammography.calcifications.detector.detect import detect
 from senod_workers.mammography.calcifications.detector.specks.surprise import surprise
 from senod_workers.mammography.calcifications.model import Detector, shipped_model
-from senod_workers.mammography.prepare import prepare
+from senod_workers.mammography.working_image import prepare
 from support.images import SPACING_MM, analyse, analyse_file, changed, mammogram, phantom, with_pixels
 from support.needs import shared
 

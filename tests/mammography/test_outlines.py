@@ -15,7 +15,7 @@ from senod_workers.mammography.calcifications.detector.detect import detect
 from senod_workers.mammography.calcifications.model import Detector, shipped_model
 from senod_workers.mammography.filters import blur
 from senod_workers.mammography.pectoral import find_pectoral, remove_pectoral
-from senod_workers.mammography.prepare import prepare
+from senod_workers.mammography.working_image import prepare
 from senod_workers.phantoms.mammograms import draw_phantom
 from support.needs import shared
 

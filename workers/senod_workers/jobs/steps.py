@@ -33,7 +33,7 @@ from senod_workers.images.loaded import LoadedImage
 from senod_workers.jobs.client import ClaimedJob
 from senod_workers.mammography.calcifications.answer import MammogramAnswer
 from senod_workers.mammography.calcifications.model import Detector, Model
-from senod_workers.mammography.calcifications.reports.pictures.levels import levels_beside
+from senod_workers.mammography.calcifications.reports.pictures.preview import levels_beside
 from senod_workers.mammography.calcifications.summary import searched
 from senod_workers.model_files import NamedModel
 from senod_workers.reasons import NotSearchedError

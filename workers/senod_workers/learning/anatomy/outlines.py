@@ -16,8 +16,7 @@ from senod_workers.learning.tables import TableRow, read_table
 from senod_workers.mammography.calcifications.model import shipped_model
 from senod_workers.mammography.filters import resized
 from senod_workers.mammography.frame import Frame
-from senod_workers.mammography.prepare import Prepared
-from senod_workers.mammography.working_image import working_image
+from senod_workers.mammography.working_image import WorkingImage, working_image
 
 SPACING_MM = 0.25
 """The pixel size of the images in a folder that has no table."""
@@ -47,7 +46,7 @@ class AnatomyImage:
             raise row.error("no such image file")
         return cls(path, row.identifier("patient_id"), row.number("spacing_mm"), row.cells.get("view", "MLO").upper())
 
-    def prepare(self) -> Prepared:
+    def prepare(self) -> WorkingImage:
         """Return the working image, as the daemon makes it."""
         mammogram, head = read_pixels(self.path, str(self.path), spacing_mm=self.spacing_mm)
         with as_dataset_error(str(self.path)):

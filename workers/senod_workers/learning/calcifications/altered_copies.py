@@ -37,8 +37,7 @@ from senod_workers.learning.calcifications.simulation import (
 )
 from senod_workers.learning.datasets import MarkedImage, box_centres, distances_to_boxes, read_pixels
 from senod_workers.mammography.calcifications.detector.specks.kinds import FINE, VASCULAR
-from senod_workers.mammography.prepare import Prepared
-from senod_workers.mammography.working_image import working_image
+from senod_workers.mammography.working_image import WorkingImage, working_image
 from senod_workers.reasons import NotSearchedError
 
 CLUSTERS_AN_IMAGE = 3
@@ -66,7 +65,7 @@ class AlteredImage:
         self._label_inserted(example)
         return replace(example, cutouts=(), inserted=tuple(self.inserter.clusters), is_copy=True)
 
-    def processed(self, steps: Sequence[Processing]) -> tuple[MarkedImage, Prepared] | None:
+    def processed(self, steps: Sequence[Processing]) -> tuple[MarkedImage, WorkingImage] | None:
         """Return the image at its new pixel size, and its working image, or nothing if the daemon would refuse it."""
         canvas, image = self.inserter.canvas, self.original.image
         exposure = GreyImage(canvas.pixels, canvas.spacing_mm)

@@ -14,7 +14,7 @@ from senod_workers.mammography.calcifications.detector.specks.candidates import 
 from senod_workers.mammography.calcifications.detector.specks.kinds import COARSE, FINE, cut_kind_patches
 from senod_workers.mammography.calcifications.shapes import KIND_COUNT
 from senod_workers.mammography.filters import outline, sample
-from senod_workers.mammography.prepare import Prepared
+from senod_workers.mammography.working_image import WorkingImage
 
 POSITIVE, NEGATIVE, UNKNOWN = 1, 0, -1
 CLUSTERED, IN_DUCT, HARMLESS = range(KIND_COUNT, KIND_COUNT + 3)
@@ -91,7 +91,7 @@ def make_example(image: MarkedImage, *, working_mm: float) -> Example:
     return label_candidates(image, prepare_image(image, working_mm=working_mm))
 
 
-def label_candidates(image: MarkedImage, prepared: Prepared) -> Example:
+def label_candidates(image: MarkedImage, prepared: WorkingImage) -> Example:
     """Find and label the candidates of a working image, with the daemon's own first stage."""
     candidates = describe_candidates(prepared)
     points_mm = stored_mm(image, prepared.frame, candidates.points)
@@ -135,7 +135,7 @@ def negative_weight(chances: Values) -> float:
     return _MOST_UNMARKED / max(_MOST_UNMARKED, float(chances.sum()))
 
 
-def _cutout(prepared: Prepared, candidates: Candidates, index: int) -> Image:
+def _cutout(prepared: WorkingImage, candidates: Candidates, index: int) -> Image:
     """Return a speck's rise above the tissue around it, in units of its noise, faded out beyond its edge."""
     offsets_mm = CUTOUT_MM * (np.moveaxis(np.indices((CUTOUT_PX, CUTOUT_PX)), 0, -1) - CUTOUT_PX // 2)
     picture = sample(prepared.image, candidates.points[index] + offsets_mm / prepared.spacing_mm)

@@ -19,8 +19,7 @@ from senod_workers.images.xray import SIDE_RANGE_MM, Mammogram, mammogram_from_p
 from senod_workers.learning import DatasetError
 from senod_workers.learning.datasets.marked import MarkedImage
 from senod_workers.mammography.frame import Frame
-from senod_workers.mammography.prepare import Prepared
-from senod_workers.mammography.working_image import working_image
+from senod_workers.mammography.working_image import WorkingImage, working_image
 from senod_workers.reasons import NotSearchedError, Reason
 
 SPACING_TOLERANCE = 0.01
@@ -84,7 +83,7 @@ def read_pixels(path: Path, source: str, *, spacing_mm: float) -> tuple[Mammogra
         return read_mammogram(path, dataset, replace(header, spacing_mm=(spacing_mm, spacing_mm))), header.head
 
 
-def prepare_image(image: MarkedImage, *, working_mm: float) -> Prepared:
+def prepare_image(image: MarkedImage, *, working_mm: float) -> WorkingImage:
     """Return the working image, as the daemon makes it."""
     mammogram, head = read_pixels(image.path, image.source, spacing_mm=image.row.spacing_mm)
     with as_dataset_error(image.source):

@@ -14,10 +14,11 @@ from senod_workers.images.photographs import is_photograph
 from senod_workers.images.xray import read_display
 from senod_workers.mammography.calcifications.answer import MammogramAnswer
 from senod_workers.mammography.calcifications.detector.detect import detect
+from senod_workers.mammography.calcifications.duplicates import set_aside_duplicates
 from senod_workers.mammography.calcifications.model import Detector, Model
 from senod_workers.mammography.calcifications.reports.pictures.picture import draw_picture
 from senod_workers.mammography.calcifications.reports.pictures.preview import write_preview
-from senod_workers.mammography.calcifications.reports.results import mammogram_results, resolve_stand_ins
+from senod_workers.mammography.calcifications.reports.results import mammogram_results
 from senod_workers.mammography.calcifications.spec import SPEC, CalcificationSettings
 from senod_workers.mammography.shading import Shading
 from senod_workers.mammography.working_image import working_image
@@ -74,7 +75,7 @@ class CalcificationAnalyser(Analyser[MammogramAnswer]):
     @classmethod
     def set_aside(cls, members: Sequence[Member[MammogramAnswer]]) -> Sequence[Member[MammogramAnswer]]:
         """Set aside each For Processing image or synthetic view for which another image stands."""
-        return resolve_stand_ins(members)
+        return set_aside_duplicates(members)
 
     @classmethod
     def results(cls, study: Study[MammogramAnswer]) -> Iterator[Result]:

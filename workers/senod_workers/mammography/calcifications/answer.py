@@ -16,3 +16,8 @@ class MammogramAnswer(Answer):
     """How a presentation state shades the image."""
     has_rings: bool = False
     """Whether the settings asked for a ring around each calcification outside the attention marks."""
+
+    @property
+    def was_attempted(self) -> bool:
+        """Whether the image was searched, or its search failed. A skipped image was not attempted."""
+        return self.findings is not None or self.failed

@@ -3,6 +3,7 @@
 Analysis files hold these classes. A field with a default was added later, and the default is what older files mean.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -111,3 +112,16 @@ class Findings:
     def specks(self) -> tuple[Calcification, ...]:
         """Return every calcification, in a cluster or not."""
         return (*(member for cluster in self.clusters for member in cluster.members), *self.calcifications)
+
+
+def breast_score(views: Iterable[Findings]) -> float | None:
+    """Return the score of one breast from its searched views, or nothing if none of them has a score."""
+    return exam_score(score for view in views for score in (view.score, *(mark.score for mark in view.attention_marks)))
+
+
+def exam_score(scores: Iterable[float | None]) -> float | None:
+    """Return the highest score of an exam's images or breasts, or nothing if none of them has one.
+
+    So an exam has the score of its best mark, and a reader meets no other. It says nothing of cancer.
+    """
+    return max((score for score in scores if score is not None), default=None)

@@ -22,12 +22,12 @@ _MARGIN_MM = 0.5
 _ROW_STEP = 8
 
 
-def searched(image: LoadedImage, search: MammogramAnswer, shadow: Detector | None) -> Searched:
+def searched(image: LoadedImage, answer: MammogramAnswer, shadow: Detector | None) -> Searched:
     """Return a searched image's noise, its marks, and those of the detector that runs in shadow."""
-    header, findings = image.header, search.findings
+    header, findings = image.header, answer.findings
     assert findings is not None and header.shape is not None and header.spacing_mm is not None
     return Searched(
-        model=search.algorithm.partition("model ")[2],
+        model=answer.algorithm.partition("model ")[2],
         side=header.side,
         shape=header.shape,
         spacing_mm=header.spacing_mm,
@@ -35,7 +35,7 @@ def searched(image: LoadedImage, search: MammogramAnswer, shadow: Detector | Non
         noise=_noise(image, findings.breast),
         marks=_proposals(findings, header),
         shadow=_in_shadow(image, shadow) if shadow else None,
-        sketch=sketch(search),
+        sketch=sketch(answer),
     )
 
 

@@ -17,7 +17,7 @@ from senod_workers.mammography.calcifications.detector.crops import cut_window
 from senod_workers.mammography.calcifications.detector.specks.candidates import describe_candidates
 from senod_workers.mammography.calcifications.detector.specks.rating import rate
 from senod_workers.mammography.calcifications.model import ClusterScore, Model
-from senod_workers.mammography.prepare import Prepared
+from senod_workers.mammography.working_image import WorkingImage
 
 PLACES_AN_IMAGE = 6
 """These are kept, the highest score first, and any other that lies on a marked cluster."""
@@ -101,7 +101,7 @@ class SitePlaces:
         return WindowSet(np.array(list(weights.values())), read)
 
 
-def search_site_image(known: SiteImage, prepared: Prepared, model: Model, score: ClusterScore) -> ImagePlaces:
+def search_site_image(known: SiteImage, prepared: WorkingImage, model: Model, score: ClusterScore) -> ImagePlaces:
     """Find the model's specks in a working image, and return the places that this score likes best."""
     candidates = describe_candidates(prepared)
     judged = judge_places(candidates, rate(candidates, model), score.networks)

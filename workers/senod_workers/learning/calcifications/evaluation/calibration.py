@@ -11,7 +11,7 @@ from senod_workers.learning.calcifications.examples import POSITIVE, UNKNOWN, Ex
 from senod_workers.learning.calcifications.scored_images import ScoredImage
 from senod_workers.learning.markdown import markdown_table
 from senod_workers.mammography.calcifications.detector.specks.rating import Specks
-from senod_workers.mammography.calcifications.scores import exam_score
+from senod_workers.mammography.calcifications.findings import exam_score
 
 _SCORE_BANDS = ((0.0, 0.05), (0.05, 0.3), (0.3, 1.0))
 _CERTAINTY_EDGES = (0.03, 0.1, 0.3, 0.6, 0.9, 1.0)

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from senod_workers.arrays import Mask, Points, Values
+from senod_workers.mammography.calcifications.detector.chains import chain_from, distances
 from senod_workers.mammography.calcifications.detector.cluster_network import judge_crops
-from senod_workers.mammography.calcifications.detector.clusters import chain_from, distances
 from senod_workers.mammography.calcifications.detector.crops import crop_of, cut_window
 from senod_workers.mammography.calcifications.detector.places import Places, cluster_weights, find_places
 from senod_workers.mammography.calcifications.detector.specks.candidates import Candidates

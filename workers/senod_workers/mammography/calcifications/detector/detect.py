@@ -5,8 +5,8 @@ import numpy as np
 
 from senod_workers.arrays import Mask, Points, Values
 from senod_workers.contract import OperatingPoint
+from senod_workers.mammography.calcifications.detector.chains import distances
 from senod_workers.mammography.calcifications.detector.cluster_score import find_clusters, image_score, judge_places
-from senod_workers.mammography.calcifications.detector.clusters import distances
 from senod_workers.mammography.calcifications.detector.marks import Group, Selection, choose_marks
 from senod_workers.mammography.calcifications.detector.specks.candidates import describe_candidates
 from senod_workers.mammography.calcifications.detector.specks.rating import Specks, rate
@@ -22,7 +22,7 @@ from senod_workers.mammography.calcifications.findings import (
 from senod_workers.mammography.calcifications.model import Detector
 from senod_workers.mammography.filters import outline
 from senod_workers.mammography.frame import Frame
-from senod_workers.mammography.prepare import Prepared
+from senod_workers.mammography.working_image import WorkingImage
 
 CLUSTER_MARGIN_MM = 2.0
 """A cluster's outline keeps this far from its specks, so that it hides none."""
@@ -33,7 +33,7 @@ _ANGLES = np.arange(24) * np.pi / 12
 _CIRCLE = np.stack([np.sin(_ANGLES), np.cos(_ANGLES)], axis=1)
 
 
-def detect(prepared: Prepared, detector: Detector) -> Findings:
+def detect(prepared: WorkingImage, detector: Detector) -> Findings:
     """Search an image that was prepared at the model's working resolution."""
     model, frame, score = detector.model, prepared.frame, detector.model.score_in_use
     candidates = describe_candidates(prepared)
@@ -81,7 +81,7 @@ def _cluster(specks: Specks, chosen: Selection, group: Group, frame: Frame, stro
     )
 
 
-def _artefact(specks: Specks, index: int, prepared: Prepared) -> Artefact:
+def _artefact(specks: Specks, index: int, prepared: WorkingImage) -> Artefact:
     centre, length_mm, edge = specks.points[index, None], float(specks.long_axis_mm[index]), specks.outlines[index]
     assert edge is not None
     sides_mm = np.ptp(edge, axis=0) * specks.spacing_mm

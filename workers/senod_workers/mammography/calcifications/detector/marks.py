@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from senod_workers.arrays import Mask, Points, Values
+from senod_workers.mammography.calcifications.detector.chains import FINE_UP_TO_MM, MIN_MEMBERS, group, group_odds
 from senod_workers.mammography.calcifications.detector.cluster_score import CandidateCluster
-from senod_workers.mammography.calcifications.detector.clusters import FINE_UP_TO_MM, MIN_MEMBERS, group, group_odds
 from senod_workers.mammography.calcifications.detector.specks import kinds
 from senod_workers.mammography.calcifications.detector.specks.rating import Specks
 from senod_workers.mammography.calcifications.findings import Appearance

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from senod_workers.arrays import Points, Values
-from senod_workers.mammography.calcifications.detector.clusters import MIN_MEMBERS, distances
+from senod_workers.mammography.calcifications.detector.chains import MIN_MEMBERS, distances
 from senod_workers.mammography.calcifications.detector.specks.kinds import FINE
 from senod_workers.mammography.calcifications.detector.specks.rating import Specks
 from senod_workers.mammography.calcifications.model import to_chances

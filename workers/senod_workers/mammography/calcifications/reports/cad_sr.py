@@ -19,7 +19,7 @@ from senod_workers.mammography.calcifications.reports.sr_findings import (
     MM,
     PERCENT,
     SINGLE,
-    Path,
+    LibraryPlace,
     algorithm,
     impressions,
 )
@@ -45,9 +45,9 @@ _NONE_SUCCEEDED = Code("111245", "DCM", "No algorithms succeeded; without findin
 
 def cad_report(coverage: Coverage, exam: Exam, placement: Placement, predecessor: Reference | None) -> Dataset:
     """Return the report on the mammograms of one study, of which at least one was attempted and has a header."""
-    library = [(analysis, analysis.header) for analysis in coverage.searches if analysis.header]
+    library = [(answer, answer.header) for answer in coverage.answers if answer.header]
     headers = [header for _, header in library]
-    located = [(analysis, (1, 2, n)) for n, (analysis, _) in enumerate(library, start=1)]
+    located = [(answer, (1, 2, n)) for n, (answer, _) in enumerate(library, start=1)]
     report = sr_document(MammographyCADSRStorage, headers, placement, predecessor)
     template = Dataset()
     template.MappingResource, template.TemplateIdentifier = "DCMR", "4000"
@@ -96,46 +96,46 @@ def _library_entry(header: Header) -> sr.Item:
     return sr.item(entry, context)
 
 
-def _summary(coverage: Coverage, exam: Exam, located: Sequence[tuple[MammogramAnswer, Path]]) -> sr.Item:
+def _summary(coverage: Coverage, exam: Exam, located: Sequence[tuple[MammogramAnswer, LibraryPlace]]) -> sr.Item:
     """TID 4001. Outlines are formally findings, but only calcifications make it "with findings"."""
-    analyses = coverage.searches
-    found = [analysis.findings for analysis in analyses if analysis.findings]
+    answers = coverage.answers
+    found = [answer.findings for answer in answers if answer.findings]
     any_marks = any(findings.clusters or findings.calcifications for findings in found)
     lines = [wording.NOTICE, f"{coverage.sentence}."]
     lines += [f"{wording.describe_finding(finding)}." for finding in exam.findings]
-    lines += [_in_words(analysis, exam) for analysis in analyses]
+    lines += [_in_words(answer, exam) for answer in answers]
     lines += wording.describe_unsearched(coverage.unsearched) + wording.describe_scores(exam)
     children = [sr.text(sr.PROPERTIES, DCM.ImpressionDescription, "\r\n".join(lines))]
     if exam.score is not None:
         children.append(sr.number(sr.PROPERTIES, DCM.CertaintyOfImpression, round(100 * exam.score), PERCENT))
-    children += algorithm(analyses[0]) + impressions(exam, located)
+    children += algorithm(answers[0]) + impressions(exam, located)
     value = _SUMMARIES[bool(coverage.gaps), any_marks] if found else _NONE_SUCCEEDED
     return sr.code(sr.CONTAINS, DCM.CADProcessingAndFindingsSummary, value, children)
 
 
-def _in_words(analysis: MammogramAnswer, exam: Exam) -> str:
+def _in_words(answer: MammogramAnswer, exam: Exam) -> str:
     """Cluster lengths are here because PixelMed's validator takes a count or a length in TID 4010, not both."""
-    marks = [wording.describe_cluster(mark, finding.number) for mark, finding in exam.marks_on(analysis)]
-    others = [wording.describe_cluster(each, n) for n, each in exam.other_groups.items() if each.search is analysis]
-    return " ".join([wording.describe(analysis), *marks, *others])
+    marks = [wording.describe_cluster(mark, finding.number) for mark, finding in exam.marks_on(answer)]
+    others = [wording.describe_cluster(each, n) for n, each in exam.other_groups.items() if each.answer is answer]
+    return " ".join([wording.describe(answer), *marks, *others])
 
 
-def _analyses(exam: Exam, located: Sequence[tuple[MammogramAnswer, Path]]) -> sr.Item:
+def _analyses(exam: Exam, located: Sequence[tuple[MammogramAnswer, LibraryPlace]]) -> sr.Item:
     """TID 4016 and 4018: the matching of marks between views, on the images that have a pair."""
-    paired = [mark.search for finding in exam.findings if len(finding.marks) > 1 for mark in finding.marks]
+    paired = [mark.answer for finding in exam.findings if len(finding.marks) > 1 for mark in finding.marks]
     if not paired:
         return sr.code(sr.CONTAINS, DCM.SummaryOfAnalyses, DCM.NotAttempted)
-    images = [sr.by_reference(sr.PROPERTIES, image) for search, image in located if search in paired]
+    images = [sr.by_reference(sr.PROPERTIES, image) for answer, image in located if answer in paired]
     matching = codes.CID6043.SpatialCollocationAnalysis
     performed = sr.code(sr.CONTAINS, DCM.AnalysisPerformed, matching, algorithm(paired[0]) + images)
     successes = sr.container(sr.INFERRED_FROM, DCM.SuccessfulAnalyses, [performed])
     return sr.code(sr.CONTAINS, DCM.SummaryOfAnalyses, DCM.Succeeded, [successes])
 
 
-def _detections(coverage: Coverage, located: Sequence[tuple[MammogramAnswer, Path]]) -> sr.Item:
+def _detections(coverage: Coverage, located: Sequence[tuple[MammogramAnswer, LibraryPlace]]) -> sr.Item:
     """TID 4015. A skipped image counts as failed if it leaves a gap in the exam, and is otherwise in neither list."""
-    succeeded = [(analysis, image) for analysis, image in located if analysis.findings]
-    failed = [(analysis, image) for analysis, image in located if analysis in coverage.gaps]
+    succeeded = [(answer, image) for answer, image in located if answer.findings]
+    failed = [(answer, image) for answer, image in located if answer in coverage.gaps]
     lists = [
         sr.container(sr.INFERRED_FROM, name, _performed(images))
         for name, images in ((DCM.SuccessfulDetections, succeeded), (DCM.FailedDetections, failed))
@@ -145,11 +145,11 @@ def _detections(coverage: Coverage, located: Sequence[tuple[MammogramAnswer, Pat
     return sr.code(sr.CONTAINS, DCM.SummaryOfDetections, value, lists)
 
 
-def _performed(images: Sequence[tuple[MammogramAnswer, Path]]) -> list[sr.Item]:
+def _performed(images: Sequence[tuple[MammogramAnswer, LibraryPlace]]) -> list[sr.Item]:
     """TID 4017, for each kind of finding and each version of the algorithm."""
     performed = []
-    for example in {analysis.algorithm: analysis for analysis, _ in images}.values():
-        paths = [image for analysis, image in images if analysis.algorithm == example.algorithm]
+    for example in {answer.algorithm: answer for answer, _ in images}.values():
+        paths = [image for answer, image in images if answer.algorithm == example.algorithm]
         children = algorithm(example) + [sr.by_reference(sr.PROPERTIES, path) for path in paths]
         performed += [sr.code(sr.CONTAINS, DCM.DetectionPerformed, kind, children) for kind in (CLUSTER, SINGLE)]
     return performed

@@ -16,13 +16,13 @@ _NO_BREAST = (Reason.SPECIMEN, Reason.QUALITY_CONTROL)
 class Coverage:
     """The breast images that a study is known to have."""
 
-    searches: Sequence[MammogramAnswer]
+    answers: Sequence[MammogramAnswer]
     unsearched: Sequence[Unsearched] = ()
 
     @cached_property
     def searched(self) -> list[MammogramAnswer]:
         """The images that were searched."""
-        return [search for search in self.searches if search.findings]
+        return [answer for answer in self.answers if answer.findings]
 
     @cached_property
     def gaps(self) -> list[MammogramAnswer | Unsearched]:
@@ -50,7 +50,7 @@ class Coverage:
 
         An image of unknown side or view stands for one of the views that it could be, and for no more than one.
         """
-        searched = [_side_and_view(search) for search in self.searched]
+        searched = [_side_and_view(answer) for answer in self.searched]
         lacking = [view for view in (tuple(label.split()) for label in STANDARD_VIEWS) if view not in searched]
         return not self.gaps and all(
             sum(any(_could_be(image, view) for view in some) for image in searched) >= count
@@ -61,7 +61,7 @@ class Coverage:
     @property
     def state(self) -> WorklistState:
         """The exam's state, for a worklist and the PACS's list. A mark counts even if other views were not searched."""
-        if any(search.findings and search.findings.attention_marks for search in self.searched):
+        if any(answer.findings and answer.findings.attention_marks for answer in self.searched):
             return WorklistState.MARKED
         return WorklistState.NOT_MARKED if self.is_whole else WorklistState.NOT_FULLY_SEARCHED
 
@@ -85,13 +85,13 @@ class Coverage:
 
     @cached_property
     def _images(self) -> list[MammogramAnswer | Unsearched]:
-        return [*(search for search in self.searches if search.reason is not Reason.TWIN), *self.unsearched]
+        return [*(answer for answer in self.answers if answer.reason is not Reason.TWIN), *self.unsearched]
 
     def _is_gap(self, image: MammogramAnswer | Unsearched, reason: Reason) -> bool:
         if reason.is_failure or reason in _NO_BREAST:
             return reason.is_failure
         side, view = _side_and_view(image)
-        searched = {_side_and_view(search) for search in self.searched}
+        searched = {_side_and_view(answer) for answer in self.searched}
         sides = [side] if side in ("R", "L") else ["R", "L"]
         if view is None or f"R {view}" in STANDARD_VIEWS:  # every standard view that it could be
             return not searched >= {(each, kind) for each in sides for kind in ([view] if view else ["CC", "MLO"])}

@@ -6,8 +6,7 @@ from functools import cached_property
 from statistics import fmean
 
 from senod_workers.mammography.calcifications.answer import MammogramAnswer
-from senod_workers.mammography.calcifications.findings import Cluster
-from senod_workers.mammography.calcifications.scores import breast_score, exam_score
+from senod_workers.mammography.calcifications.findings import Cluster, breast_score, exam_score
 from senod_workers.mammography.location import SIDE_VIEWS, Location, nipple_line
 from senod_workers.mammography.pairing import Region, Sighting, pair, region
 
@@ -16,7 +15,7 @@ from senod_workers.mammography.pairing import Region, Sighting, pair, region
 class PlacedCluster:
     """One cluster on one image. It is a mark if it needs attention."""
 
-    search: MammogramAnswer
+    answer: MammogramAnswer
     cluster: Cluster
     location: Location | None
     """None if the image shows no nipple."""
@@ -47,7 +46,7 @@ class ExamFinding:
     @property
     def side(self) -> str | None:
         """`R`, `L`, or None if it is unknown."""
-        return _side(self.best.search)
+        return _side(self.best.answer)
 
     @property
     def is_strong(self) -> bool:
@@ -61,9 +60,9 @@ def sighting_of(mark: Cluster, location: Location) -> Sighting:
     return Sighting(location, mark.long_axis_mm, len(mark.members), speck_mm, mark.score or 0.0, mark.is_strong)
 
 
-def placed_clusters(search: MammogramAnswer) -> list[PlacedCluster]:
+def placed_clusters(answer: MammogramAnswer) -> list[PlacedCluster]:
     """Return every cluster of an image, in order, with its location."""
-    findings, header, line = search.findings, search.header, None
+    findings, header, line = answer.findings, answer.header, None
     if findings is None:
         return []
     if findings.nipple and findings.upright and header and header.spacing_mm:
@@ -78,17 +77,17 @@ def placed_clusters(search: MammogramAnswer) -> list[PlacedCluster]:
             axes=header.orientation,
         )
     return [
-        PlacedCluster(search, cluster, line.locate(cluster.centre) if line else None) for cluster in findings.clusters
+        PlacedCluster(answer, cluster, line.locate(cluster.centre) if line else None) for cluster in findings.clusters
     ]
 
 
 class Exam:
-    """The searches of one study, read together. Their order does not matter."""
+    """The answers for the mammograms of one study, read together. Their order does not matter."""
 
-    def __init__(self, searches: Sequence[MammogramAnswer]) -> None:
+    def __init__(self, answers: Sequence[MammogramAnswer]) -> None:
         # Marks with equal scores get their numbers in this order.
-        self._searched = sorted((search for search in searches if search.findings), key=_image_order)
-        self._clusters = [placed for search in self._searched for placed in placed_clusters(search)]
+        self._searched = sorted((answer for answer in answers if answer.findings), key=_image_order)
+        self._clusters = [placed for answer in self._searched for placed in placed_clusters(answer)]
         self.marks = [placed for placed in self._clusters if placed.cluster.needs_attention]
 
     @cached_property
@@ -100,9 +99,9 @@ class Exam:
         }
         return {side: score for side, score in scores.items() if score is not None}
 
-    def breast_score_of(self, search: MammogramAnswer) -> float | None:
+    def breast_score_of(self, answer: MammogramAnswer) -> float | None:
         """Return the score of the breast that an image shows."""
-        return self.breast_scores.get(_side(search))
+        return self.breast_scores.get(_side(answer))
 
     @property
     def score(self) -> float | None:
@@ -129,20 +128,20 @@ class Exam:
         others = (placed for placed in self._clusters if not placed.cluster.needs_attention)
         return dict(enumerate(others, start=len(self.findings) + 1))
 
-    def marks_on(self, search: MammogramAnswer) -> list[tuple[PlacedCluster, ExamFinding]]:
+    def marks_on(self, answer: MammogramAnswer) -> list[tuple[PlacedCluster, ExamFinding]]:
         """Return an image's marks, in the order of its `attention_marks`, each with its finding."""
         finding_of = {mark: finding for finding in self.findings for mark in finding.marks}
-        return [(mark, finding_of[mark]) for mark in self.marks if mark.search is search]
+        return [(mark, finding_of[mark]) for mark in self.marks if mark.answer is answer]
 
-    def numbers_on(self, search: MammogramAnswer) -> list[int]:
+    def numbers_on(self, answer: MammogramAnswer) -> list[int]:
         """Return the numbers of an image's marks, in the order of its `attention_marks`."""
-        return [finding.number for _, finding in self.marks_on(search)]
+        return [finding.number for _, finding in self.marks_on(answer)]
 
     def _pairs(self, side: str) -> list[ExamFinding]:
         """Match all of a breast's marks at once. One without a location could be any mark's partner, so none is."""
-        own = [mark for mark in self.marks if _side(mark.search) == side]
-        in_cc = [mark for mark in own if _view(mark.search) == "CC"]
-        in_side_view = [mark for mark in own if _view(mark.search) in SIDE_VIEWS]
+        own = [mark for mark in self.marks if _side(mark.answer) == side]
+        in_cc = [mark for mark in own if _view(mark.answer) == "CC"]
+        in_side_view = [mark for mark in own if _view(mark.answer) in SIDE_VIEWS]
         if any(mark.location is None for mark in in_cc + in_side_view):
             return []
         first = [sighting_of(mark.cluster, mark.location) for mark in in_cc if mark.location]
@@ -150,15 +149,15 @@ class Exam:
         return [
             ExamFinding(
                 (in_cc[i], in_side_view[j]),
-                region(first[i].location, second[j].location, _view(in_side_view[j].search)),
+                region(first[i].location, second[j].location, _view(in_side_view[j].answer)),
             )
             for i, j in pair(first, second)
         ]
 
     def _why_unpaired(self, mark: PlacedCluster, single: Sequence[PlacedCluster]) -> str | None:
-        if not any(_complements(mark.search, other) for other in self._searched):
+        if not any(_complements(mark.answer, other) for other in self._searched):
             return "no second view to compare"
-        candidates = [other for other in single if _complements(mark.search, other.search)]
+        candidates = [other for other in single if _complements(mark.answer, other.answer)]
         if not candidates:
             return None
         if any(each.location is None for each in (mark, *candidates)):
@@ -170,16 +169,16 @@ def _rank(mark: PlacedCluster) -> tuple[bool, float]:
     return not mark.cluster.is_strong, -(mark.cluster.score or 0.0)
 
 
-def _image_order(search: MammogramAnswer) -> tuple[str, str, str]:
-    return _side(search) or "", _view(search), search.header.sop_instance_uid if search.header else ""
+def _image_order(answer: MammogramAnswer) -> tuple[str, str, str]:
+    return _side(answer) or "", _view(answer), answer.header.sop_instance_uid if answer.header else ""
 
 
-def _side(search: MammogramAnswer) -> str | None:
-    return search.header.side if search.header and search.header.side in ("R", "L") else None
+def _side(answer: MammogramAnswer) -> str | None:
+    return answer.header.side if answer.header and answer.header.side in ("R", "L") else None
 
 
-def _view(search: MammogramAnswer) -> str:
-    return (search.header and search.header.view) or ""
+def _view(answer: MammogramAnswer) -> str:
+    return (answer.header and answer.header.view) or ""
 
 
 def _complements(one: MammogramAnswer, other: MammogramAnswer) -> bool:

@@ -20,7 +20,7 @@ _OUT_OF_ONE = Code("/1", "UCUM", "out of 1")
 
 
 def measurements(
-    search: MammogramAnswer, header: Header, exam: Exam, partial_exam: str | None, placement: Placement
+    answer: MammogramAnswer, header: Header, exam: Exam, partial_exam: str | None, placement: Placement
 ) -> Dataset:
     """Return the report of an image that has such clusters. Rings around single calcifications would drown them."""
     groups = [
@@ -32,14 +32,14 @@ def measurements(
             _label(mark.cluster, finding.number),
             finding=codes.SCT.CalcificationCluster,
         )
-        for mark, finding in exam.marks_on(search)
+        for mark, finding in exam.marks_on(answer)
     ]
     comments = [
         hd.sr.TextContentItem(codes.DCM.Comment, line, CONTAINS)
-        for line in wording.statement(search, exam, partial_exam)
+        for line in wording.statement(answer, exam, partial_exam)
     ]
     report = measurement_report(
-        [header], placement, None, algorithm=search.algorithm, groups=groups, evaluations=comments
+        [header], placement, None, algorithm=answer.algorithm, groups=groups, evaluations=comments
     )
     return file_with_source(report, header)
 

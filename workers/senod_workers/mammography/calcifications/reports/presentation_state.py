@@ -30,7 +30,7 @@ _DASH_MM = 2.0
 
 
 def presentation_state(
-    analysis: MammogramAnswer,
+    answer: MammogramAnswer,
     header: Header,
     display: Display,
     exam: Exam,
@@ -38,12 +38,12 @@ def presentation_state(
     placement: Placement,
 ) -> Dataset:
     """Return the state of one image, whose `header` must give its shape. A failed one gets its reason and no marks."""
-    graphics = _graphics(analysis, analysis.findings, header) if analysis.findings else {}
-    marks = [(mark.cluster, finding.number) for mark, finding in exam.marks_on(analysis)]
+    graphics = _graphics(answer, answer.findings, header) if answer.findings else {}
+    marks = [(mark.cluster, finding.number) for mark, finding in exam.marks_on(answer)]
     texts = {
         "CLUSTERS": [_name(cluster, number) for cluster, number in marks if cluster.is_strong],
         "FAINT_CLUSTERS": [_name(cluster, number) for cluster, number in marks if not cluster.is_strong],
-        "TEXT": [_caption(wording.statement(analysis, exam, partial_exam), analysis.findings, header)],
+        "TEXT": [_caption(wording.statement(answer, exam, partial_exam), answer.findings, header)],
     }
     names = [name for name in _LAYERS if graphics.get(name) or texts.get(name)]
     layers = [
@@ -112,7 +112,7 @@ def _from_zero(display: Display) -> Display:
     return replace(display, intercept=display.intercept - display.voi.first, voi=replace(display.voi, first=0))
 
 
-def _graphics(analysis: MammogramAnswer, findings: Findings, header: Header) -> dict[str, list[hd.pr.GraphicObject]]:
+def _graphics(answer: MammogramAnswer, findings: Findings, header: Header) -> dict[str, list[hd.pr.GraphicObject]]:
     """Return the graphic objects of an image's findings.
 
     Each dash of a faint mark is a line of its own, since a viewer may ignore both colours and line styles.
@@ -126,7 +126,7 @@ def _graphics(analysis: MammogramAnswer, findings: Findings, header: Header) -> 
     dash_px = _DASH_MM / header.spacing_mm[0]
     return {
         "ANATOMY": [line(findings.pectoral)] if findings.pectoral else [],
-        "SINGLES": [_ring(speck, header) for speck in ringed(analysis)],
+        "SINGLES": [_ring(speck, header) for speck in ringed(answer)],
         "FAINT_CLUSTERS": [line(dash, closed=False) for outline in faint for dash in dashes(outline, dash_px)],
         "CLUSTERS": [line(cluster.outline) for cluster in findings.attention_marks if cluster.is_strong],
     }

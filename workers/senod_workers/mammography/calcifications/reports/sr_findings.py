@@ -47,30 +47,30 @@ _QUADRANTS = {
     "lower inner quadrant": codes.CID6020.LowerInnerQuadrantOfBreast,
 }
 
-Path = tuple[int, ...]
+LibraryPlace = tuple[int, ...]
 """The position of an image in the report's image library."""
 
 
-def algorithm(search: MammogramAnswer) -> list[sr.Item]:
+def algorithm(answer: MammogramAnswer) -> list[sr.Item]:
     """Return the name and version of what searched an image (TID 4019)."""
     return [
         sr.text(sr.PROPERTIES, DCM.AlgorithmName, ALGORITHM_NAME),
-        sr.text(sr.PROPERTIES, DCM.AlgorithmVersion, search.algorithm),
+        sr.text(sr.PROPERTIES, DCM.AlgorithmVersion, answer.algorithm),
     ]
 
 
-def impressions(exam: Exam, located: Sequence[tuple[MammogramAnswer, Path]]) -> list[sr.Item]:
+def impressions(exam: Exam, located: Sequence[tuple[MammogramAnswer, LibraryPlace]]) -> list[sr.Item]:
     """Return a container (TID 4003) for each finding: first what needs attention, by rank, then the rest by image."""
-    writers = {id(search): _ImageFindings(search, image) for search, image in located if search.findings}
+    writers = {id(answer): _ImageFindings(answer, image) for answer, image in located if answer.findings}
     required = []
     for finding in exam.findings:
         relationship = sr.INFERRED_FROM if len(finding.marks) > 1 else sr.CONTAINS
-        clusters = [writers[id(mark.search)].cluster(relationship, mark, finding.number) for mark in finding.marks]
+        clusters = [writers[id(mark.answer)].cluster(relationship, mark, finding.number) for mark in finding.marks]
         required.append(_composite(finding, clusters) if len(clusters) > 1 else clusters[0])
-    optional = [writers[id(each.search)].cluster(sr.CONTAINS, each, n) for n, each in exam.other_groups.items()]
-    for search, _ in located:
-        if search.findings:
-            optional += writers[id(search)].all_but_clusters(search.findings)
+    optional = [writers[id(each.answer)].cluster(sr.CONTAINS, each, n) for n, each in exam.other_groups.items()]
+    for answer, _ in located:
+        if answer.findings:
+            optional += writers[id(answer)].all_but_clusters(answer.findings)
     return [
         sr.container(sr.INFERRED_FROM, _IMPRESSION, [intent, item])
         for intent, items in ((_intent(_REQUIRED), required), (_intent(_OPTIONAL), optional))
@@ -94,7 +94,7 @@ def _composite(finding: ExamFinding, clusters: list[sr.Item]) -> sr.Item:
         _intent(_REQUIRED),
         sr.code(sr.PROPERTIES, DCM.CompositeType, DCM.TargetContentItemsAreRelatedSpatially),
         sr.code(sr.PROPERTIES, DCM.ScopeOfFeature, DCM.FeatureDetectedOnMultipleImages),
-        *algorithm(finding.best.search),
+        *algorithm(finding.best.answer),
         sr.number(sr.PROPERTIES, DCM.Distance, round(location.distance_mm), MM),
     ]
     if finding.region and finding.region.name in _QUADRANTS:
@@ -106,8 +106,8 @@ def _composite(finding: ExamFinding, clusters: list[sr.Item]) -> sr.Item:
 class _ImageFindings:
     """Writes the findings of one library image."""
 
-    def __init__(self, search: MammogramAnswer, image: Path) -> None:
-        self._algorithm, self._image, self._optional = algorithm(search), image, _intent(_OPTIONAL)
+    def __init__(self, answer: MammogramAnswer, image: LibraryPlace) -> None:
+        self._algorithm, self._image, self._optional = algorithm(answer), image, _intent(_OPTIONAL)
         self._types = {kind: sr.code(sr.PROPERTIES, *row) for kind, row in _TYPES.items()}
 
     def cluster(self, relationship: str, placed: PlacedCluster, number: int) -> sr.Item:

@@ -43,13 +43,13 @@ def label(header: Header | None) -> str:
     return header.side_and_view or f"{header.side}, view unknown"
 
 
-def verdict(analysis: MammogramAnswer) -> str:
+def verdict(answer: MammogramAnswer) -> str:
     """Return one line on what the search found, or on why there was none."""
-    if analysis.reason is not None:
-        return f"{'Analysis failed' if analysis.failed else 'Not analysed'}: {analysis.reason.sentence}"
-    assert analysis.findings is not None
-    rest = the_rest(analysis.findings)
-    return f"{headline(analysis.findings)}{'; also ' * bool(rest)}{rest}"
+    if answer.reason is not None:
+        return f"{'Analysis failed' if answer.failed else 'Not analysed'}: {answer.reason.sentence}"
+    assert answer.findings is not None
+    rest = the_rest(answer.findings)
+    return f"{headline(answer.findings)}{'; also ' * bool(rest)}{rest}"
 
 
 def headline(findings: Findings) -> str:
@@ -104,7 +104,7 @@ def exam_verdict(exam: Exam, coverage: Coverage) -> str:
 
 def cluster_name(placed: PlacedCluster, number: int) -> str:
     """Return a cluster's name: its image's label and its number in the exam, such as `L CC #1`."""
-    return f"{label(placed.search.header)} #{number}"
+    return f"{label(placed.answer.header)} #{number}"
 
 
 def size(cluster: Cluster) -> str:
@@ -136,7 +136,7 @@ def describe_mark(mark: PlacedCluster, finding: ExamFinding) -> str:
 
 def views(finding: ExamFinding) -> str:
     """Return the images that show a finding, such as `L CC and L MLO`."""
-    return " and ".join(label(mark.search.header) for mark in finding.marks)
+    return " and ".join(label(mark.answer.header) for mark in finding.marks)
 
 
 def whereabouts(finding: ExamFinding) -> str:
@@ -173,10 +173,10 @@ def describe_scores(exam: Exam) -> list[str]:
     return [f"Scores for sorting, which say nothing about malignancy: exam {exam.score:.2f}, {breasts}."]
 
 
-def caveats(analysis: MammogramAnswer) -> list[str]:
+def caveats(answer: MammogramAnswer) -> list[str]:
     """Return what a reader should know about the source of a search."""
-    header = analysis.header
-    if header is None or header.spacing_mm is None or analysis.findings is None:
+    header = answer.header
+    if header is None or header.spacing_mm is None or answer.findings is None:
         return []
     notes = {
         "Source is a synthetic 2D view, on which detection is unmeasured": header.is_synthetic,
@@ -189,17 +189,15 @@ def caveats(analysis: MammogramAnswer) -> list[str]:
     return [note for note, applies in notes.items() if applies]
 
 
-def describe(analysis: MammogramAnswer) -> str:
+def describe(answer: MammogramAnswer) -> str:
     """Return the image's label, verdict and caveats as sentences."""
-    return "".join(
-        f"{part}. " for part in (f"{label(analysis.header)}: {verdict(analysis)}", *caveats(analysis))
-    ).strip()
+    return "".join(f"{part}. " for part in (f"{label(answer.header)}: {verdict(answer)}", *caveats(answer))).strip()
 
 
-def statement(analysis: MammogramAnswer, exam: Exam, partial_exam: str | None) -> list[str]:
+def statement(answer: MammogramAnswer, exam: Exam, partial_exam: str | None) -> list[str]:
     """Return all that a result about one image says in words, with the first of its attention marks."""
-    marks = [f"{describe_mark(*mark)}." for mark in exam.marks_on(analysis)[:_MOST_STATED]]
-    return [describe(analysis), *marks, *([f"{partial_exam}."] if partial_exam else []), NOTICE]
+    marks = [f"{describe_mark(*mark)}." for mark in exam.marks_on(answer)[:_MOST_STATED]]
+    return [describe(answer), *marks, *([f"{partial_exam}."] if partial_exam else []), NOTICE]
 
 
 def describe_unsearched(images: Sequence[Unsearched]) -> list[str]:

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from senod_workers.arrays import Image, Points, Values
-from senod_workers.mammography.calcifications.detector.clusters import distances
+from senod_workers.mammography.calcifications.detector.chains import distances
 from senod_workers.mammography.calcifications.detector.specks.candidates import COARSE_MM
 
 _REACHES_MM = (5.0, 20.0, 80.0)

@@ -11,7 +11,7 @@ from senod_workers.mammography.calcifications.detector.specks.patches import cut
 from senod_workers.mammography.calcifications.detector.specks.surprise import fill_air, find_candidates, scale_space
 from senod_workers.mammography.calcifications.shapes import FEATURE_COUNT, PATCH_SHAPE
 from senod_workers.mammography.frame import Frame
-from senod_workers.mammography.prepare import Prepared
+from senod_workers.mammography.working_image import WorkingImage
 
 COARSE_MM = 0.2
 """The pixel size at which kinds and bodies are judged, whatever the model's. It resolves an artery's two walls."""
@@ -45,7 +45,7 @@ class Candidates:
         return (points + 0.5) * (COARSE_MM / self.spacing_mm) - 0.5
 
 
-def describe_candidates(prepared: Prepared) -> Candidates:
+def describe_candidates(prepared: WorkingImage) -> Candidates:
     """Find the peaks of surprise in a working image, and measure and cut out each."""
     spacing_mm = prepared.spacing_mm
     filled = fill_air(prepared.image, prepared.tissue, spacing_mm=spacing_mm)

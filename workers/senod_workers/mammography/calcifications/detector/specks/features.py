@@ -5,13 +5,15 @@ import numpy as np
 from senod_workers.arrays import Points, Values
 from senod_workers.mammography.calcifications.detector.specks.surprise import SCALES_MM, STRONG_EXCESS, Scale
 from senod_workers.mammography.filters import row_medians, sample_around
-from senod_workers.mammography.prepare import Prepared
+from senod_workers.mammography.working_image import WorkingImage
 
 _ANGLES = np.arange(16) * np.pi / 8
 _DIRECTIONS = np.stack([np.sin(_ANGLES), np.cos(_ANGLES)], axis=1)
 
 
-def measure(prepared: Prepared, scales: list[Scale], peaks: Points, skin_mm: Values) -> tuple[Points, Values, Values]:
+def measure(
+    prepared: WorkingImage, scales: list[Scale], peaks: Points, skin_mm: Values
+) -> tuple[Points, Values, Values]:
     """Return each peak's centre, its length in mm, and its `FEATURE_COUNT` features."""
     spacing_mm = prepared.spacing_mm
     at = peaks[:, 0], peaks[:, 1]
@@ -91,7 +93,7 @@ def _extent(finest: Scale, peaks: Points, excess: Values, spacing_mm: float) -> 
     return peaks + bounded @ _DIRECTIONS / 8, widths.max(axis=1), widths.min(axis=1)
 
 
-def _surroundings(prepared: Prepared, finest: Scale, peaks: Points, excess: Values) -> list[Values]:
+def _surroundings(prepared: WorkingImage, finest: Scale, peaks: Points, excess: Values) -> list[Values]:
     """Return the noise against the whole breast's, and the strong peaks nearby."""
     is_strong = excess[:, :3].max(axis=1) > STRONG_EXCESS
     down, across = (np.subtract.outer(axis, axis[is_strong]) for axis in peaks.T.astype(np.int32))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from senod_workers.arrays import Mask, Points, Values
-from senod_workers.mammography.calcifications.detector.clusters import distances
+from senod_workers.mammography.calcifications.detector.chains import distances
 from senod_workers.mammography.calcifications.detector.specks.bodies import Body, find_body, is_opaque
 from senod_workers.mammography.calcifications.detector.specks.candidates import Candidates
 from senod_workers.mammography.calcifications.detector.specks.kinds import COARSE, FINE, FOREIGN, VASCULAR, rate_kinds
@@ -78,15 +78,15 @@ def weigh(candidates: Candidates, svm: Svm, networks: Sequence[Values]) -> tuple
     return shortlist, np.column_stack([margins[shortlist], rate_patches(networks, candidates.patches[shortlist])])
 
 
-def separate(candidates: Candidates, shortlist: Values, alone: Values, kind_networks: Sequence[Values]) -> Specks:
-    """Return one speck for each calcification among the shortlist, whose certainties by themselves are `alone`."""
-    order = np.argsort(-alone, kind="stable")[: np.count_nonzero(alone >= LEAST_OWN_CERTAINTY)]
-    indices, alone = shortlist[order], alone[order]
+def separate(candidates: Candidates, shortlist: Values, certainties: Values, kind_networks: Sequence[Values]) -> Specks:
+    """Return one speck for each calcification among the shortlist, given each candidate's own certainty."""
+    order = np.argsort(-certainties, kind="stable")[: np.count_nonzero(certainties >= LEAST_OWN_CERTAINTY)]
+    indices, certainties = shortlist[order], certainties[order]
     kinds, clustered = rate_kinds(candidates, indices, kind_networks)
     points, sizes_mm = candidates.points[indices].astype(np.float64), candidates.long_axis_mm[indices]
     bodies, is_blurred = _bodies(candidates, indices, kinds, clustered)
-    alone = np.where(is_blurred, _BLURRED_SHARE * alone, alone)
-    kept, outlines = alone >= LEAST_OWN_CERTAINTY, {}
+    certainties = np.where(is_blurred, _BLURRED_SHARE * certainties, certainties)
+    kept, outlines = certainties >= LEAST_OWN_CERTAINTY, {}
     for parts, body in bodies:
         best = parts[0]
         kept[parts] = parts == best
@@ -111,8 +111,8 @@ def separate(candidates: Candidates, shortlist: Values, alone: Values, kind_netw
         kinds=kinds[kept],
         clustered=clustered[kept],
         outlines=tuple(outlines.get(index) for index in np.flatnonzero(kept)),
-        own_certainties=alone[kept],
-        certainties=alone[kept],
+        own_certainties=certainties[kept],
+        certainties=certainties[kept],
         spacing_mm=candidates.spacing_mm,
     )
 

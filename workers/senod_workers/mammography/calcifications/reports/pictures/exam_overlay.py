@@ -43,21 +43,21 @@ _FIRST_VIEWS = ("MLO", "CC")
 class Pane:
     """One image of a known side. It has no picture if it failed, or if retention has taken its pixels."""
 
-    search: MammogramAnswer
+    answer: MammogramAnswer
     header: Header
     picture: Image | None
 
     @property
     def layout(self) -> Layout | None:
         """Where the breast lies in the picture, if there is one."""
-        findings, header = self.search.findings, self.header
+        findings, header = self.answer.findings, self.header
         if self.picture is None or not (findings and header.shape and header.spacing_mm):
             return None
         return Layout.of(findings, header.shape, header.spacing_mm)
 
     def magnified(self, mark: Cluster) -> PIL.Image.Image | None:
         """Return the picture's inset of a mark, if it has one."""
-        layout, findings = self.layout, self.search.findings
+        layout, findings = self.layout, self.answer.findings
         if self.picture is None or not (layout and findings and findings.upright):
             return None
         for cluster, (x, y) in zip(findings.attention_marks, layout.insets, strict=False):
@@ -68,7 +68,7 @@ class Pane:
     @property
     def turn(self) -> Orientation:
         """The steps that hang it. An analysis from before they were stored is shown as it lies."""
-        upright = self.search.findings.upright if self.search.findings else None
+        upright = self.answer.findings.upright if self.answer.findings else None
         return hanging(self.header, upright) if upright else Orientation()
 
 
@@ -78,32 +78,32 @@ Row = tuple[str, Pane | None, Pane | None]
 
 def exam_overlay(panes: Sequence[Pane], exam: Exam, coverage: Coverage, placement: Placement) -> Dataset:
     """Return the overlay of two or more images."""
-    rows, shown = _rows(panes), fitting(panes)
+    rows, shown = _rows(panes), panes_with_room(panes)
     capture = secondary_capture(_compose(rows, shown, exam, coverage), [pane.header for pane in shown], placement)
     sides = {pane.header.side for pane in shown}
     capture.PatientOrientation = []
     capture.ImageLaterality = sides.pop() if len(sides) == 1 else "B"
-    capture.DerivationDescription = f"Calcification marks by senod {shown[0].search.algorithm}"
+    capture.DerivationDescription = f"Calcification marks by senod {shown[0].answer.algorithm}"
     lines = map(wording.describe_finding, exam.findings[:MAX_LISTED])
     words = [f"Whole exam: {wording.exam_verdict(exam, coverage)}", coverage.sentence, *lines]
     capture.ImageComments = f"{'. '.join(words)}. {wording.NOTICE}"
     return capture
 
 
-def fitting(panes: Sequence[Pane]) -> list[Pane]:
+def panes_with_room(panes: Sequence[Pane]) -> list[Pane]:
     """Return the panes for which the overlay has room."""
     return [pane for _, *pair in _rows(panes) for pane in pair if pane]
 
 
 def _rows(panes: Sequence[Pane]) -> list[Row]:
-    views = sorted({pane.header.view or "" for pane in panes}, key=lambda v: ([*_FIRST_VIEWS, v].index(v), v))
-    return [
-        (view, right, left)
-        for view in views
-        for right, left in zip_longest(
-            *([pane for pane in panes if (pane.header.side, pane.header.view or "") == (side, view)] for side in "RL")
-        )
-    ][:MAX_ROWS]
+    """Put the right and the left image of each view in a row: MLO first, then CC, then the others by name."""
+    views = {pane.header.view or "" for pane in panes}
+    rows: list[Row] = []
+    for view in [*(view for view in _FIRST_VIEWS if view in views), *sorted(views.difference(_FIRST_VIEWS))]:
+        of_view = [pane for pane in panes if (pane.header.view or "") == view]
+        rights, lefts = ([pane for pane in of_view if pane.header.side == side] for side in "RL")
+        rows += [(view, right, left) for right, left in zip_longest(rights, lefts)]
+    return rows[:MAX_ROWS]
 
 
 def _compose(rows: Sequence[Row], shown: Sequence[Pane], exam: Exam, coverage: Coverage) -> Image:
@@ -125,10 +125,10 @@ def _compose(rows: Sequence[Row], shown: Sequence[Pane], exam: Exam, coverage: C
     if px_per_mm:
         scale_bar(pen, (MARGIN_PX, bottom - 10), 20, px_per_mm)
 
-    notes = list(dict.fromkeys(note for pane in shown for note in wording.caveats(pane.search)))
-    if unshown := sum(search.findings is not None or search.failed for search in coverage.searches) - len(shown):
+    notes = list(dict.fromkeys(note for pane in shown for note in wording.caveats(pane.answer)))
+    if unshown := sum(answer.was_attempted for answer in coverage.answers) - len(shown):
         notes.insert(0, f"{counted(unshown, 'more image')} not shown here")
-    write_notice(pen, canvas.height, shown[0].search.algorithm, notes)
+    write_notice(pen, canvas.height, shown[0].answer.algorithm, notes)
     return np.asarray(canvas)
 
 
@@ -138,7 +138,7 @@ def _insets(shown: Sequence[Pane], finding: ExamFinding) -> list[tuple[str, PIL.
         (wording.label(pane.header), inset)
         for mark in finding.marks
         for pane in shown
-        if pane.search is mark.search and (inset := pane.magnified(mark.cluster))
+        if pane.answer is mark.answer and (inset := pane.magnified(mark.cluster))
     ]
 
 
@@ -160,21 +160,21 @@ def _hung(pane: Pane, layout: Layout, exam: Exam, px_per_mm: float) -> PIL.Image
         return placed
 
     breast = cv2.resize(whole, size.tolist(), interpolation=cv2.INTER_AREA)
-    return with_marks(breast, pane.search, exam.numbers_on(pane.search), xy, px_per_mm)
+    return with_marks(breast, pane.answer, exam.numbers_on(pane.answer), xy, px_per_mm)
 
 
 def _caption(pen: ImageDraw, side: str, view: str, pane: Pane | None, top: int, coverage: Coverage) -> None:
     """Write a pane's label and verdict along its outer edge, or why it is empty."""
     x, anchor = (MARGIN_PX, "ls") if side == "R" else (WIDTH_PX - MARGIN_PX, "rs")
     label, width = wording.label(pane.header) if pane else f"{side} {view}", _HALF_PX - 2 * MARGIN_PX
-    if pane and pane.search.findings:
-        marks = pane.search.findings.attention_marks
+    if pane and pane.answer.findings:
+        marks = pane.answer.findings.attention_marks
         colour = colour_of(marks[0]) if marks else drawing.QUIET
         write_within(pen, (x, top + 27), f"{label}: {wording.strengths(marks) or 'no mark'}", colour, 23, width, anchor)
         notice, colour = "" if pane.layout else "Its pixels are no longer kept", drawing.QUIET
     elif pane:
         write_within(pen, (x, top + 27), f"{label}: Not searched", drawing.ALERT, 23, width, anchor)
-        notice, colour = wording.verdict(pane.search), drawing.ALERT
+        notice, colour = wording.verdict(pane.answer), drawing.ALERT
     else:
         notice, colour = f"{label}: not received" if label in coverage.not_received else "", drawing.QUIET
         if label in coverage.views_with_gaps:

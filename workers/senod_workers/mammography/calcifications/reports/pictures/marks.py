@@ -24,12 +24,12 @@ Projection = Callable[[Sequence[PixelPoint]], Points]
 """Turns stored (row, column) points into a picture's (x, y)."""
 
 
-def ringed(search: MammogramAnswer) -> list[Calcification]:
+def ringed(answer: MammogramAnswer) -> list[Calcification]:
     """Return the calcifications that get a ring: if the settings ask for rings, all outside the attention marks."""
-    if search.findings is None or not search.has_rings:
+    if answer.findings is None or not answer.has_rings:
         return []
-    grouped = (member for group in search.findings.clusters if not group.needs_attention for member in group.members)
-    return [*search.findings.calcifications, *grouped]
+    grouped = (member for group in answer.findings.clusters if not group.needs_attention for member in group.members)
+    return [*answer.findings.calcifications, *grouped]
 
 
 def hanging(header: Header, upright: Orientation) -> Orientation:
@@ -60,13 +60,13 @@ def dashes(outline: Outline, dash_length: float) -> list[Outline]:
 
 
 def with_marks(
-    breast: Image, search: MammogramAnswer, numbers: Sequence[int], xy: Projection, px_per_mm: float
+    breast: Image, answer: MammogramAnswer, numbers: Sequence[int], xy: Projection, px_per_mm: float
 ) -> PIL.Image.Image:
     """Return a copy of an RGB picture with the muscle's outline, the marks under their `numbers`, and any rings.
 
     A strong mark is thick and solid, and a faint one thin and dashed, so that they differ on a grey monitor too.
     """
-    findings, canvas = search.findings, breast.copy()
+    findings, canvas = answer.findings, breast.copy()
     assert findings is not None
 
     def fixed(points: Sequence[PixelPoint]) -> Points:
@@ -83,7 +83,7 @@ def with_marks(
         draw([findings.pectoral], drawing.ANATOMY, 1)
     if findings.nipple and findings.attention_marks:
         circle(canvas, findings.nipple, 3 / px_per_mm, drawing.ANATOMY, cv2.FILLED, cv2.LINE_AA)
-    for speck in ringed(search):
+    for speck in ringed(answer):
         circle(canvas, speck.centre, drawing.ring_radius_mm(speck.long_axis_mm), drawing.SINGLE, 1, cv2.LINE_AA)
     stored_px = np.linalg.norm(np.diff(xy([(0, 0), (1, 0)]), axis=0))
     for cluster in reversed(findings.attention_marks):  # the strongest on top

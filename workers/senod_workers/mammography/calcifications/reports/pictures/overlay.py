@@ -34,7 +34,7 @@ _FOOTER_PX = 64
 
 
 def overlay(
-    analysis: MammogramAnswer,
+    answer: MammogramAnswer,
     header: Header,
     picture: Image | None,
     exam: Exam,
@@ -42,7 +42,7 @@ def overlay(
     placement: Placement,
 ) -> Dataset:
     """Return the overlay of one image. `picture` is None for an image that failed."""
-    capture = secondary_capture(compose(analysis, picture, exam, partial_exam), [header], placement)
+    capture = secondary_capture(compose(answer, picture, exam, partial_exam), [header], placement)
     capture.PatientOrientation = list(header.orientation or ())
     if header.side:
         capture.ImageLaterality = header.side
@@ -50,27 +50,27 @@ def overlay(
         capture.Laterality = ""
     if header.view:
         capture.ViewCodeSequence = [hd.sr.CodedConcept.from_code(VIEWS[header.view])]
-    capture.DerivationDescription = f"Calcification marks by senod {analysis.algorithm}"
-    capture.ImageComments = " ".join(wording.statement(analysis, exam, partial_exam))
+    capture.DerivationDescription = f"Calcification marks by senod {answer.algorithm}"
+    capture.ImageComments = " ".join(wording.statement(answer, exam, partial_exam))
     return capture
 
 
-def compose(analysis: MammogramAnswer, picture: Image | None, exam: Exam, partial_exam: str | None) -> Image:
+def compose(answer: MammogramAnswer, picture: Image | None, exam: Exam, partial_exam: str | None) -> Image:
     """Return the RGB pixels of an image's overlay."""
     canvas = PIL.Image.new("RGB", (WIDTH_PX, _TITLE_PX + HEIGHT_PX + _FOOTER_PX))
     pen = Draw(canvas)
-    label, findings, notes = wording.label(analysis.header), analysis.findings, wording.caveats(analysis)
+    label, findings, notes = wording.label(answer.header), answer.findings, wording.caveats(answer)
     pen.text((MARGIN_PX, 40), label, drawing.TEXT, font(38), "ls")
     left, width = MARGIN_PX + pen.textlength(label, font(38)) + 26, WIDTH_PX - 2 * MARGIN_PX
     if picture is None or findings is None:
         pen.text((left, 40), "Analysis failed", drawing.ALERT, font(28), "ls")
-        _explain_failure(pen, analysis)
+        _explain_failure(pen, answer)
     else:
         colour = colour_of(findings.attention_marks[0]) if findings.attention_marks else drawing.TEXT
         pen.text((left, 40), wording.headline(findings), colour, font(28), "ls")
         if rest := wording.the_rest(findings):
             write_within(pen, (MARGIN_PX, 65), f"Also seen: {rest}", drawing.QUIET, 20, width)
-        canvas.paste(_annotated(picture, analysis, exam), (0, _TITLE_PX))
+        canvas.paste(_annotated(picture, answer, exam), (0, _TITLE_PX))
         if findings.pectoral:
             notes.append("Green line: pectoral muscle")
         if findings.nipple and findings.attention_marks:
@@ -79,7 +79,7 @@ def compose(analysis: MammogramAnswer, picture: Image | None, exam: Exam, partia
             notes.append(f"First {MAX_INSETS} clusters magnified")
     if partial_exam:
         write_within(pen, (MARGIN_PX, 89), partial_exam, drawing.ALERT, 20, width)
-    write_notice(pen, canvas.height, analysis.algorithm, notes)
+    write_notice(pen, canvas.height, answer.algorithm, notes)
     return np.asarray(canvas)
 
 
@@ -91,19 +91,19 @@ def write_notice(pen: ImageDraw, bottom: int, algorithm: str, notes: Sequence[st
     write_within(pen, (MARGIN_PX, bottom - 12), line, drawing.QUIET, 15, WIDTH_PX - 2 * MARGIN_PX)
 
 
-def _annotated(picture: Image, analysis: MammogramAnswer, exam: Exam) -> PIL.Image.Image:
+def _annotated(picture: Image, answer: MammogramAnswer, exam: Exam) -> PIL.Image.Image:
     """Return the stored picture with its marks, its scale and the captions of its insets."""
-    canvas, findings, header = PIL.Image.fromarray(picture), analysis.findings, analysis.header
+    canvas, findings, header = PIL.Image.fromarray(picture), answer.findings, answer.header
     assert findings and header and header.shape and header.spacing_mm
     if findings.upright is None:  # a picture of format 1, which has all of these already
         return canvas
     layout, pen = Layout.of(findings, header.shape, header.spacing_mm), Draw(canvas)
     view, left = layout.view, layout.corner[0]
-    breast = with_marks(layout.breast_in(picture), analysis, exam.numbers_on(analysis), view.xy, view.px_per_mm)
+    breast = with_marks(layout.breast_in(picture), answer, exam.numbers_on(answer), view.xy, view.px_per_mm)
     canvas.paste(breast, layout.corner)
     bar_left = left + view.shape[1] - 20 - 10 * view.px_per_mm if layout.faces_right else left + 20
     scale_bar(pen, (bar_left, HEIGHT_PX - 12), 10, view.px_per_mm)
-    for (mark, finding), (x, y) in zip(exam.marks_on(analysis), layout.insets, strict=False):
+    for (mark, finding), (x, y) in zip(exam.marks_on(answer), layout.insets, strict=False):
         cluster, colour, side_px = mark.cluster, colour_of(mark.cluster), layout.inset_px
         pen.rectangle((x, y, x + side_px - 1, y + side_px - 1), outline=colour, width=3 if cluster.is_strong else 1)
         title = f"{finding.number}: {wording.rating(cluster)}; {wording.size(cluster)}"
@@ -113,9 +113,9 @@ def _annotated(picture: Image, analysis: MammogramAnswer, exam: Exam) -> PIL.Ima
     return canvas
 
 
-def _explain_failure(pen: ImageDraw, analysis: MammogramAnswer) -> None:
+def _explain_failure(pen: ImageDraw, answer: MammogramAnswer) -> None:
     x, y = WIDTH_PX / 2, _TITLE_PX + HEIGHT_PX / 2
     pen.rectangle((80, y - 190, WIDTH_PX - 80, y + 190), outline=drawing.ALERT, width=3)
     pen.text((x, y - 110), "This image was not searched", drawing.ALERT, font(52), "mm")
-    pen.text((x, y), textwrap.fill(wording.verdict(analysis), 56), drawing.TEXT, font(32), "mm", align="center")
+    pen.text((x, y), textwrap.fill(wording.verdict(answer), 56), drawing.TEXT, font(32), "mm", align="center")
     pen.text((x, y + 120), "The absence of marks says nothing about this breast.", drawing.TEXT, font(26), "mm")

@@ -1,6 +1,7 @@
 """The picture of a mammogram that the console shows, and where the marks lie on it."""
 
-from collections.abc import Sequence
+import gzip
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -10,13 +11,12 @@ import numpy as np
 
 from senod_workers.arrays import Image, PixelPoint
 from senod_workers.constants.limits import SPACING_RANGE_MM
-from senod_workers.contract import Mark, PreviewOutcome, Sketch
+from senod_workers.contract import TOP_LEVEL, Mark, PreviewOutcome, Sketch
 from senod_workers.images.headers import Header
 from senod_workers.images.loaded import LoadedImage
 from senod_workers.mammography.calcifications.answer import MammogramAnswer
 from senod_workers.mammography.calcifications.reports import wording
 from senod_workers.mammography.calcifications.reports.exam import placed_clusters
-from senod_workers.mammography.calcifications.reports.pictures.levels import levels_beside, placing, write_levels
 from senod_workers.mammography.calcifications.reports.pictures.marks import hanging, ringed
 from senod_workers.mammography.calcifications.reports.pictures.picture import HEIGHT_PX, WIDTH_PX, Crop, Layout
 from senod_workers.mammography.shading import Shading
@@ -27,14 +27,16 @@ LONGEST_SIDE_PX = 5000
 
 _MARGIN_MM = 8
 _USUAL_HEIGHT_MM = 250
+_FAR_PX = 100_000
+"""Placed points are rounded, so the directions of the axes are taken over a long way."""
 
 
-def write_preview(image: LoadedImage, analysis: MammogramAnswer, target: Path) -> PreviewOutcome:
+def write_preview(image: LoadedImage, answer: MammogramAnswer, target: Path) -> PreviewOutcome:
     """Write the breast, hung as a reader expects, as a PNG. Lossy compression would invent specks."""
     header = image.header
     if header.spacing_mm is None and header.shape:  # it was not searched, and the preview shows no length
         header = replace(header, spacing_mm=(min(SPACING_RANGE_MM[1], _USUAL_HEIGHT_MM / max(header.shape)),) * 2)
-    mammogram, findings = replace(image, header=header).mammogram, analysis.findings
+    mammogram, findings = replace(image, header=header).mammogram, answer.findings
     rows, columns = mammogram.density.shape
     breast = findings.breast if findings else ((0, 0), (0, columns - 1), (rows - 1, columns - 1), (rows - 1, 0))
     crop = _around(breast, (rows, columns), mammogram.spacing_mm)
@@ -44,13 +46,18 @@ def write_preview(image: LoadedImage, analysis: MammogramAnswer, target: Path) -
     turn = hanging(header, findings.upright if findings and findings.upright else _guess_upright(header, grey))
     target.write_bytes(cv2.imencode(".png", turn.set_upright(grey))[1].tobytes())
     if findings:
-        write_levels(part, grey.shape, turn, levels_beside(target))
-    return _described(analysis, crop, turn)
+        _write_levels(part, grey.shape, turn, levels_beside(target))
+    return _described(answer, crop, turn)
 
 
-def sketch(analysis: MammogramAnswer) -> Sketch | None:
+def levels_beside(picture: Path) -> Path:
+    """Return where a preview is kept at 12 bits and unclipped, so that a reader can set any window on it."""
+    return picture.with_suffix(".levels")
+
+
+def sketch(answer: MammogramAnswer) -> Sketch | None:
     """Return how the analysis file's picture of a searched image lies on its preview. This reads no pixels."""
-    header, findings = analysis.header, analysis.findings
+    header, findings = answer.header, answer.findings
     if not (header and header.shape and header.spacing_mm and findings and findings.upright):
         return None
     crop, turn = _around(findings.breast, header.shape, header.spacing_mm), hanging(header, findings.upright)
@@ -58,11 +65,24 @@ def sketch(analysis: MammogramAnswer) -> Sketch | None:
     (top, left), (bottom, right), (rows, columns) = layout.view.start - 0.5, layout.view.stop - 0.5, layout.view.shape
     origin, across, down = np.array(crop.place(turn, [(top, left), (top, right), (bottom, left)]))[:, ::-1]
     return Sketch(
-        **_described(analysis, crop, turn).model_dump(include={"shape", "px_per_mm", "marks", "notes"}),
+        **_described(answer, crop, turn).model_dump(include={"shape", "px_per_mm", "marks", "notes"}),
         size=(WIDTH_PX, HEIGHT_PX),
         part=(*layout.corner, columns, rows),
         matrix=np.round([*(across - origin) / columns, *(down - origin) / rows, *origin], 5).tolist(),
     )
+
+
+def _write_levels(density: Image, shape: tuple[int, ...], turn: Orientation, target: Path) -> None:
+    """Write `density` at the size `shape`, and then turned, as gzipped rows of little-endian 16-bit levels."""
+    resized = cv2.resize(density, (shape[1], shape[0]), interpolation=cv2.INTER_AREA)
+    levels = cv2.normalize(resized, resized, 0, TOP_LEVEL, cv2.NORM_MINMAX, cv2.CV_16U)
+    target.write_bytes(gzip.compress(turn.set_upright(levels).astype("<u2").tobytes(), compresslevel=1))
+
+
+def _placing(place: Callable[[Sequence[PixelPoint]], list[PixelPoint]]) -> list[PixelPoint]:
+    """Return where `place` puts the stored pixel (0, 0), and how far it moves it for one row and for one column."""
+    origin, down, across = np.array(place([(0, 0), (_FAR_PX, 0), (0, _FAR_PX)]))
+    return [(row, column) for row, column in (origin, (down - origin) / _FAR_PX, (across - origin) / _FAR_PX)]
 
 
 def _around(breast: Sequence[PixelPoint], shape: Sequence[int], spacing_mm: Sequence[float]) -> Crop:
@@ -72,20 +92,20 @@ def _around(breast: Sequence[PixelPoint], shape: Sequence[int], spacing_mm: Sequ
     return Crop.fit(shape, spacing_mm, low, high, (LONGEST_SIDE_PX, LONGEST_SIDE_PX), 1 / min(spacing_mm))
 
 
-def _described(analysis: MammogramAnswer, crop: Crop, turn: Orientation) -> PreviewOutcome:
+def _described(answer: MammogramAnswer, crop: Crop, turn: Orientation) -> PreviewOutcome:
     place = partial(crop.place, turn)
     return PreviewOutcome(
         shape=crop.turned_shape(turn),
         px_per_mm=crop.px_per_mm,
-        marks=[mark.model_copy(update={"points": place(mark.points)}) for mark in _marks(analysis)],
-        notes=[wording.verdict(analysis), *wording.caveats(analysis)],
-        placing=placing(place) if analysis.findings else None,
+        marks=[mark.model_copy(update={"points": place(mark.points)}) for mark in _marks(answer)],
+        notes=[wording.verdict(answer), *wording.caveats(answer)],
+        placing=_placing(place) if answer.findings else None,
     )
 
 
-def _marks(analysis: MammogramAnswer) -> list[Mark]:
+def _marks(answer: MammogramAnswer) -> list[Mark]:
     """Return the overlay's marks, in stored pixels."""
-    marks = [placed for placed in placed_clusters(analysis) if placed.cluster.needs_attention]
+    marks = [placed for placed in placed_clusters(answer) if placed.cluster.needs_attention]
     clusters = [
         Mark(
             points=list(mark.cluster.outline),
@@ -102,7 +122,7 @@ def _marks(analysis: MammogramAnswer) -> list[Mark]:
             radius_mm=drawing.ring_radius_mm(speck.long_axis_mm),
             label=f"Calcification, {speck.long_axis_mm:.1f} mm",
         )
-        for speck in ringed(analysis)
+        for speck in ringed(answer)
     ]
 
 

@@ -1,4 +1,4 @@
-"""Group calcifications that lie close together."""
+"""Link specks that lie close together into chains, and give the odds that a chain is a real cluster."""
 
 import numpy as np
 
