@@ -8,7 +8,9 @@ import pytest
 from PIL import ImageOps
 from pydicom import uid
 from pydicom.encaps import encapsulate
+from pydicom.pixels import convert_color_space
 
+from senod_workers.images.fingerprint import likeness
 from senod_workers.images.headers import BEFORE_PIXELS, read_until, tidy_header
 from senod_workers.images.photographs import is_photograph, read_photograph, read_picture
 from senod_workers.images.photographs.photograph import DETAIL_PX
@@ -87,3 +89,10 @@ def test_unusable_pixels_have_a_reason(damage, reason, tmp_path):
 
 def test_a_rendering_from_a_scanner_is_no_photograph():
     assert not is_photograph(changed(photograph(), SOPClassUID=uid.SecondaryCaptureImageStorage, Modality="CT"))
+
+
+def test_a_photograph_in_ycbcr_is_known_again_once_an_archive_has_turned_it_into_rgb(tmp_path):
+    ycbcr = np.random.default_rng(0).integers(0, 256, (300, 400, 3), np.uint8)
+    sent = save(photograph(ycbcr, PhotometricInterpretation="YBR_FULL"), tmp_path)
+    converted = save(photograph(convert_color_space(ycbcr, "YBR_FULL", "RGB")), tmp_path)
+    assert likeness(sent).pixels == likeness(converted).pixels != likeness(save(photograph(ycbcr), tmp_path)).pixels

@@ -94,12 +94,24 @@ def _is_inverted(dataset: Dataset) -> bool:
 
 
 def _decoded(path: Path) -> Image | None:
+    """Return the file's stored values, with any YCbCr as RGB, or None if they cannot be decoded."""
     try:
         pixels, interpretation = decode(path)
         with decoding():
-            return convert_color_space(pixels, "YBR_FULL", "RGB") if interpretation.startswith("YBR_FULL") else pixels
+            return _as_rgb(pixels) if interpretation.startswith("YBR_FULL") else pixels
     except NotSearchedError:
         return None
+
+
+def _as_rgb(ycbcr: Image) -> Image:
+    """Convert row by row, since pydicom works in floats, which for a whole photograph take hundreds of megabytes.
+
+    OpenCV is faster still, but rounds differently, and the ledger's hashes depend on every bit.
+    """
+    rgb = np.empty(ycbcr.shape, ycbcr.dtype)
+    for index, row in enumerate(ycbcr):
+        rgb[index] = convert_color_space(row, "YBR_FULL", "RGB")
+    return rgb
 
 
 def _hash(facts: list[object], pixels: Image) -> str:
