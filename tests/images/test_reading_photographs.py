@@ -96,3 +96,11 @@ def test_a_photograph_in_ycbcr_is_known_again_once_an_archive_has_turned_it_into
     sent = save(photograph(ycbcr, PhotometricInterpretation="YBR_FULL"), tmp_path)
     converted = save(photograph(convert_color_space(ycbcr, "YBR_FULL", "RGB")), tmp_path)
     assert likeness(sent).pixels == likeness(converted).pixels != likeness(save(photograph(ycbcr), tmp_path)).pixels
+
+
+@pytest.mark.parametrize("sop_class", [uid.VLPhotographicImageStorage, uid.SecondaryCaptureImageStorage])
+def test_a_research_copy_may_name_its_class_in_the_meta_information_alone(sop_class):
+    stripped = photograph()
+    del stripped.SOPClassUID
+    stripped.file_meta.MediaStorageSOPClassUID = sop_class
+    assert is_photograph(stripped)

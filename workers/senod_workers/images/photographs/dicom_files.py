@@ -18,7 +18,7 @@ from senod_workers.images.decoding import (
     has_colour_transform,
     read_whole,
 )
-from senod_workers.images.headers import Header, number, text, values, word
+from senod_workers.images.headers import Header, number, sop_class, text, values, word
 from senod_workers.images.photographs.photograph import DETAIL_PX, Photograph, reduce
 from senod_workers.images.photographs.picture_files import is_picture_file, read_picture, to_srgb
 from senod_workers.orientation import Orientation
@@ -45,9 +45,9 @@ _CAMERA_SYNTAXES = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit, "1.2.840.10008.
 
 def is_photograph(dataset: Dataset) -> bool:
     """Return whether the object is a VL Photographic image, or a colour capture that is not from a scanner."""
-    sop_class = text(dataset, "SOPClassUID")
-    if sop_class != uid.SecondaryCaptureImageStorage:
-        return sop_class == uid.VLPhotographicImageStorage
+    stated = sop_class(dataset)
+    if stated != uid.SecondaryCaptureImageStorage:
+        return stated == uid.VLPhotographicImageStorage
     is_colour = word(dataset, "PhotometricInterpretation").startswith(("RGB", "YBR", "PALETTE"))
     return is_colour and word(dataset, "Modality") not in _NO_CAMERA
 
