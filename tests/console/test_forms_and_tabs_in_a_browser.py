@@ -113,7 +113,7 @@ def test_log_out_holds_while_the_daemon_cannot_be_reached(daemon, open_console):
     click(page, "Log out")
     for tab in tabs:
         expect(tab.get_by_text("You are logged out")).to_be_visible()
-        assert "Doe" not in tab.content()
+        assert "Doe" not in tab.locator("html").inner_html()
         tab.close()
 
     page.context.set_offline(False)
@@ -145,7 +145,7 @@ def test_open_tabs_stop_showing_a_patient_who_is_renamed_or_withdrawn_and_other_
         look_again(tab)
     for tab in tabs:
         expect(tab.locator("[data-patient]", has_text="Withdrawn")).to_be_visible()
-        assert "Doe" not in tab.content()
+        assert "Doe" not in tab.locator("html").inner_html()
     assert bystander.evaluate("window.wasKept")
 
 
