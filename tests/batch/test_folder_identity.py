@@ -84,3 +84,19 @@ def test_conflicts_and_tomosynthesis_are_reported_as_received_and_not_searched(e
     assert report.succeeded == {export.images["partial-searched"].SOPInstanceUID}
     assert "same SOP Instance UID" in report.text and "tomosynthesis images are not searched" in report.text
     assert report.detections == "Partially Succeeded"
+
+
+@pytest.mark.parametrize(
+    ("details", "reason"),
+    [
+        ({"PatientName": "SILVA^ANA"}, "duplicate"),
+        ({"PatientBirthDate": ""}, "duplicate"),
+        ({"PatientName": "Silva^Anna"}, "conflict"),
+    ],
+)
+def test_a_copy_that_only_capitalises_or_leaves_out_a_detail_is_a_repeat_as_in_the_daemon(details, reason, tmp_path):
+    image = miniature(**ANA)
+    save(image, tmp_path / "in", "a-first")
+    save(changed(image, **details), tmp_path / "in", "b-copy")
+    analyze(tmp_path / "in", "--out", tmp_path / "out", "--tables-only")
+    assert [row["reason"] for row in table(tmp_path / "out/images.csv")] == ["", reason]

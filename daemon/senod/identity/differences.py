@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from senod.identity.history import Claim
 from senod_workers.contract import Filing
+from senod_workers.images.same_person import changed_details
 
 
 @dataclass(frozen=True)
@@ -16,10 +17,8 @@ class Difference:
 
 
 def filing_differences(old: Filing, new: Filing) -> list[Difference]:
-    """Return the patient's details that `new` changes. One that it leaves empty, or only capitalises, is no change."""
-    before, after = vars(old), vars(new)
-    changed = (name for name, value in after.items() if value and value.casefold() != before[name].casefold())
-    return [Difference(name, before[name], after[name]) for name in changed]
+    """Return the patient's details that `new` changes."""
+    return [Difference(name, getattr(old, name), getattr(new, name)) for name in changed_details(old, new)]
 
 
 def shown_differences(old: Claim, new: Claim) -> list[Difference]:

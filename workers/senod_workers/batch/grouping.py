@@ -1,7 +1,7 @@
 """Group files into studies.
 
-The case key and the test for one person are the daemon's own functions. A folder has no senders and no order of
-arrival, so nothing in it counts as a correction.
+The case key and the comparisons in `images.same_person` are those that the daemon uses. A folder has no senders and no
+order of arrival, so nothing in it counts as a correction.
 """
 
 import os

@@ -25,6 +25,7 @@ from senod_workers.contract import Kind, Unsearched
 from senod_workers.images.fingerprint import likeness
 from senod_workers.images.headers import BEFORE_PIXELS, file_digest, side_and_view, tidy_header
 from senod_workers.images.photographs import OWN_MARK, is_photograph, read_photograph
+from senod_workers.images.same_person import changed_details
 from senod_workers.images.xray import is_grey_picture, mammogram_stand_in, read_grey_picture
 from senod_workers.mammography.calcifications.answer import MammogramAnswer
 from senod_workers.mammography.calcifications.spec import CALCIFICATIONS
@@ -55,14 +56,16 @@ class ImageFiles:
 
 def judge_copies(files: Mapping[str, InputFile]) -> dict[str, Reason]:
     """Return why each of these files with one UID is left out, by its digest. The first that decodes stands for all."""
-    contents = {digest: (likeness(Path(file.path)), file.filing) for digest, file in files.items()}
-    decoded = {digest: content for digest, content in contents.items() if content[0] and content[0].pixels}
+    likenesses = {digest: likeness(Path(file.path)) for digest, file in files.items()}
+    decoded = [digest for digest, each in likenesses.items() if each and each.pixels]
     first = next(iter(decoded or files))
-    return {
-        digest: Reason.DUPLICATE if digest in decoded and decoded[digest] == decoded[first] else Reason.CONFLICT
-        for digest in files
-        if digest != first
-    }
+
+    def is_repeat(digest: str) -> bool:
+        known, new = files[first].filing, files[digest].filing
+        assert known is not None and new is not None
+        return digest in decoded and likenesses[digest] == likenesses[first] and not changed_details(known, new)
+
+    return {digest: Reason.DUPLICATE if is_repeat(digest) else Reason.CONFLICT for digest in files if digest != first}
 
 
 def analyse_image(source: ImageFiles, options: Options) -> Reason | None:

@@ -1,4 +1,4 @@
-"""Tell whether two sets of details describe one person."""
+"""Compare the patient's details in two headers. The daemon's rules of identity and `senod analyze` both use these."""
 
 import re
 
@@ -14,6 +14,12 @@ def is_same_person(first: Filing, second: Filing) -> bool:
     dates_agree = first.birth_date == second.birth_date if first.birth_date and second.birth_date else None
     agreements = _names_agree(first.patient_name, second.patient_name), dates_agree
     return True in agreements or False not in agreements
+
+
+def changed_details(old: Filing, new: Filing) -> list[str]:
+    """Return the names of the details that `new` changes. To leave one empty, or only capitalise it, is no change."""
+    before, after = vars(old), vars(new)
+    return [name for name, value in after.items() if value and value.casefold() != before[name].casefold()]
 
 
 def _names_agree(first: str, second: str) -> bool | None:
