@@ -205,7 +205,7 @@ def test_a_poll_lists_an_unchanged_study_again_only_after_a_while_and_behind_new
             fetches.add_studies(db, poll, [(each, day, 4, "details") for each in uids], now)
             while study := fetches.next_study(db, poll.id, now):
                 fetches.retrieved(db, study.id, now)
-                yield study["uid"]
+                yield study.uid
 
         assert [*retrieved_at(1000, "1")] == ["1"] and [*retrieved_at(2000, "1")] == []
         assert [*retrieved_at(3000, "1", "2")] == ["2", "1"]
