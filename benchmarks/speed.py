@@ -12,7 +12,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from measures import analysis, commands, images, ledger, receiving, soak, stages
+from measures import analysis, commands, images, ledger, receiving, release, soak, stages
 from measures.bench import Bench
 from measures.inputs import Inputs
 
@@ -21,7 +21,6 @@ MEASURES = {
     "stages": stages.stages,
     "syntaxes": images.syntaxes,
     "api": images.api,
-    "commands": commands.cold,
     "ingest": receiving.ingest,
     "web-ingest": receiving.web_ingest,
     "senders": receiving.senders,
@@ -33,6 +32,10 @@ MEASURES = {
     "ledger": ledger.growth,
     "files": ledger.kept_files,
     "soak": soak.soak,
+    "commands": release.commands,
+    "calls": release.calls,
+    "receiving": release.receiving,
+    "exams": release.exams,
 }
 
 

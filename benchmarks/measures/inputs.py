@@ -4,14 +4,18 @@ import subprocess
 
 import cv2
 import numpy as np
+import PIL.Image
 from pydicom import dcmread, uid
+from pydicom.encaps import encapsulate
 
-from senod_workers.phantoms.datasets import mammogram_dataset
+from senod_workers.phantoms.datasets import mammogram_dataset, photograph_dataset
 from senod_workers.phantoms.mammograms import draw_phantom
+from senod_workers.phantoms.torso import draw_torso
 from support.images import FOUR_VIEWS, save
 from support.needs import ROOT, program
 
 SHAPE, SPACING_MM = (4084, 3328), 0.07
+PHOTOGRAPH_SHAPE = (3000, 4000)
 SHARED = ROOT.parent / "shared/data"
 
 _BY_DCMTK = {"JPEG Lossless": "dcmcjpeg", "JPEG-LS": "dcmcjpls", "RLE": "dcmcrle"}
@@ -73,3 +77,22 @@ class Inputs:
         pixels = np.pad(pixels, ((0, rows), (0, columns) if side == "L" else (columns, 0)))
         dataset = mammogram_dataset(pixels, side=side, view=view, spacing_mm=SPACING_MM, study_uid="2.25.1")
         save(dataset, self._folder, path.name)
+
+
+def write_photographs(folder):
+    """Return simulated photographs in each kind of file.
+
+    They have a sensor's noise in every pixel, since a smooth picture decodes faster than a real one.
+    """
+    noise = np.random.default_rng(0).integers(0, 7, (*PHOTOGRAPH_SHAPE, 3), np.uint8)
+    rgb = cv2.add(draw_torso(0, size=PHOTOGRAPH_SHAPE).rgb, noise)
+    jpeg, png, dicom = (folder / name for name in ("phantom.jpg", "phantom.png", "uncompressed.dcm"))
+    PIL.Image.fromarray(rgb).save(jpeg, quality=95)
+    PIL.Image.fromarray(rgb).save(png, compress_level=1)
+    photograph_dataset(rgb, study_uid=uid.generate_uid()).save_as(dicom, enforce_file_format=True)
+    PIL.Image.fromarray(draw_torso(0).rgb).save(small := folder / "small.jpg", quality=95)
+    wrapped = dcmread(dicom)
+    wrapped.file_meta.TransferSyntaxUID, wrapped.PhotometricInterpretation = uid.JPEGBaseline8Bit, "YBR_FULL_422"
+    wrapped.PixelData = encapsulate([jpeg.read_bytes()])
+    wrapped.save_as(folder / "jpeg.dcm")
+    return [jpeg, png, dicom, folder / "jpeg.dcm", small]

@@ -38,22 +38,21 @@ def web_ingest(bench):
     daemon = bench.daemon(0, receiver={"web_senders": [{"ae_title": "WEB", "token": token}]})
     orthanc = bench.stack.enter_context(orthanc_in(bench.folder, "OrthancDicomWeb"))
     peers = {"senod": {"url": f"{daemon.settings.http.url}/dicom-web", "token": token}, "Orthanc": orthanc.web}
-
-    def post(peer):
-        dataset.SOPInstanceUID = generate_uid()
-        file = ResultFile(save(dataset, bench.folder, "posted"), dataset.SOPClassUID, dataset.SOPInstanceUID, _always)
-        transport, started = transport_to(**peer), time.perf_counter()
-        if list(transport.store([file])) != [Stored(file)]:
-            raise RuntimeError("an image was not stored")
-        return time.perf_counter() - started
-
-    took = interleaved(ROUNDS, {name: partial(post, peer) for name, peer in peers.items()})
+    took = interleaved(
+        ROUNDS, {name: partial(post_seconds, peer, dataset, bench.folder) for name, peer in peers.items()}
+    )
     rate, ratio = len(dataset.PixelData) / 1e6 / took["senod"], took["Orthanc"] / took["senod"]
     yield Figure(f"{rate:.0f} MB/s, {ratio:.2f} times the rate of Orthanc", "at least 2", ratio >= 2)
 
 
-def _always():
-    return True
+def post_seconds(peer, dataset, folder):
+    """Return how long a DICOMweb server takes to store the image under a new UID."""
+    dataset.SOPInstanceUID = generate_uid()
+    file = ResultFile(save(dataset, folder, "posted"), dataset.SOPClassUID, dataset.SOPInstanceUID, lambda: True)
+    transport, started = transport_to(**peer), time.perf_counter()
+    if list(transport.store([file])) != [Stored(file)]:
+        raise RuntimeError("an image was not stored")
+    return time.perf_counter() - started
 
 
 def senders(bench):
