@@ -10,7 +10,7 @@ import pytest
 
 from senod_workers.aesthetics.analyser import Grader
 from senod_workers.batch.options import BatchError, Options
-from senod_workers.batch.outcome import FileOutcome, StudyOutcome
+from senod_workers.batch.outcome import AnalysedStudy, FileOutcome
 from senod_workers.batch.store import check_out, open_store
 from senod_workers.contract import OperatingPoint
 from senod_workers.mammography.calcifications.model import Detector, shipped_model
@@ -113,7 +113,7 @@ def test_every_option_is_part_of_the_key():
 
 def test_a_record_that_is_cut_short_counts_as_none(tmp_path):
     with opened(tmp_path) as store:
-        store.keep("study", "key", StudyOutcome((FileOutcome("0", None),)), store.scratch)
+        store.keep("study", "key", AnalysedStudy((FileOutcome("0", None),)), store.scratch)
         assert store.is_finished("study", "key")
         os.truncate(store.records / "study.json", 20)
         assert not store.is_finished("study", "key")

@@ -17,6 +17,7 @@ from senod_workers.aesthetics.plausibility import LandmarkError
 from senod_workers.aesthetics.spec import AestheticSettings
 from senod_workers.batch import (
     STRAYS,
+    AnalysedStudy,
     BatchError,
     Entries,
     InputFile,
@@ -24,7 +25,6 @@ from senod_workers.batch import (
     Options,
     Store,
     StudyInputs,
-    StudyOutcome,
     StudyRunner,
     check_landmarks_fit,
     classify,
@@ -66,7 +66,7 @@ def analyse(request: Request, working_folder: Path | None, scratch: Path) -> Stu
     entries, order = Entries(store, done, others), {file.path: place for place, file in enumerate(files)}
     images = [entry for entry in entries if entry.outcome.reason not in (*STRAYS, Reason.DICOMDIR)]
     images.sort(key=lambda entry: order.get(entry.path, len(order)))
-    made = next((study.outcome for study in entries.studies()), StudyOutcome(()))
+    made = next((study.outcome for study in entries.studies()), AnalysedStudy(()))
     return StudyResult(
         tuple(_result(entry, options, scratch) for entry in images),
         {name: (scratch / name).read_bytes() for name in made.file_names if name.endswith(".dcm")},

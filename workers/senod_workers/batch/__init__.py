@@ -9,7 +9,7 @@ from senod_workers.batch.discovery import STRAYS, InputFile, classify, walk
 from senod_workers.batch.from_ledger import LedgerCase, LedgerImage, entries_of
 from senod_workers.batch.grouping import StudyInputs, group_into_studies
 from senod_workers.batch.options import BatchError, Options
-from senod_workers.batch.outcome import InputRecord, StudyNames, StudyOutcome, Versions
+from senod_workers.batch.outcome import AnalysedStudy, InputRecord, StudyNames, Versions
 from senod_workers.batch.run import Host, analyse_paths
 from senod_workers.batch.steps import check_landmarks_fit, write_preview
 from senod_workers.batch.store import Store, check_out, close_to_others, open_store
@@ -19,6 +19,7 @@ from senod_workers.batch.tables import SUMMARY
 __all__ = [
     "STRAYS",
     "SUMMARY",
+    "AnalysedStudy",
     "BatchError",
     "Entries",
     "Host",
@@ -30,7 +31,6 @@ __all__ = [
     "Store",
     "StudyInputs",
     "StudyNames",
-    "StudyOutcome",
     "StudyRunner",
     "Versions",
     "analyse_paths",

@@ -1,7 +1,7 @@
 """What became of each file, in the form that the summary, the tables and a later run all read.
 
-`describe_study` copies it from the analyses' answers. The fields of `FileOutcome`, `OtherAnswer` and `StudyOutcome` are
-keys of stored records, and a test pins them.
+`describe_study` copies it from the analyses' answers. The fields of `FileOutcome`, `OtherAnswer` and `AnalysedStudy`
+are keys of stored records, and a test pins them.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -71,7 +71,7 @@ class FileOutcome:
 
 
 @dataclass(frozen=True)
-class StudyOutcome:
+class AnalysedStudy:
     """What became of a study's images, and the names of its reports."""
 
     images: tuple[FileOutcome, ...]
@@ -107,7 +107,7 @@ class NumberedStudy:
     """The start of the names of its results."""
     number: int
     patient_number: int | None
-    outcome: StudyOutcome
+    outcome: AnalysedStudy
     names: StudyNames
 
 
@@ -138,12 +138,12 @@ class InputRecord:
 
 def describe_study(
     members: Sequence[Member[Analysis]], unsearched: Sequence[Unsearched], outputs: Mapping[Path, dict[str, str]]
-) -> StudyOutcome:
+) -> AnalysedStudy:
     """Return what became of a study, without the names of its reports. `outputs` is by analysis file."""
     searches = [search for member in members if (search := member.analysis.answer(MammogramAnswer))]
     exam = Exam(searches)
     images = tuple(_image(member.analysis, exam, outputs.get(member.file, {})) for member in members)
-    return StudyOutcome(images, state=Coverage(searches, unsearched).state)
+    return AnalysedStudy(images, state=Coverage(searches, unsearched).state)
 
 
 def _image(analysis: Analysis, exam: Exam, outputs: dict[str, str]) -> FileOutcome:

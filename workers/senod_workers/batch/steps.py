@@ -20,7 +20,7 @@ from senod_workers.analysis_file import Analysis, load_analysis
 from senod_workers.batch.discovery import InputFile, read_start
 from senod_workers.batch.grouping import StudyInputs
 from senod_workers.batch.options import Options
-from senod_workers.batch.outcome import StudyOutcome, describe_study
+from senod_workers.batch.outcome import AnalysedStudy, describe_study
 from senod_workers.contract import Kind, Unsearched
 from senod_workers.images.fingerprint import likeness
 from senod_workers.images.headers import BEFORE_PIXELS, file_digest, side_and_view, tidy_header
@@ -83,7 +83,7 @@ def analyse_image(source: ImageFiles, options: Options) -> Reason | None:
     return None
 
 
-def outcome_only(study: StudyInputs, sources: Sequence[ImageFiles], options: Options) -> StudyOutcome:
+def outcome_only(study: StudyInputs, sources: Sequence[ImageFiles], options: Options) -> AnalysedStudy:
     """Return what became of a study for the tables without identifiers, and write nothing."""
     members = pipeline.set_aside([_member(source, options) for source in sources])
     outcome = describe_study(members, [*_unsearched(study)], {})
@@ -92,7 +92,7 @@ def outcome_only(study: StudyInputs, sources: Sequence[ImageFiles], options: Opt
 
 def write_results(
     study: StudyInputs, sources: Sequence[ImageFiles], options: Options, name: str, folder: Path
-) -> StudyOutcome:
+) -> AnalysedStudy:
     """Write a study's results, previews and landmarks. Their names hold hashes, sides and views only."""
     members = [_member(source, options) for source in sources]
     precedence = sorted(range(len(members)), key=lambda index: members[index].analysis.digest)  # not by their paths

@@ -16,7 +16,7 @@ from pydantic import TypeAdapter
 
 from senod_workers.aesthetics import landmark_file
 from senod_workers.batch.options import BatchError
-from senod_workers.batch.outcome import InputRecord, NumberedStudy, StudyOutcome, Versions
+from senod_workers.batch.outcome import AnalysedStudy, InputRecord, NumberedStudy, Versions
 from senod_workers.batch.tables import MARKERS, SUMMARY, TABLES, write_summary, write_tables
 
 RECORDS, TABLE_RECORDS = ".senod", ".senod-tables"
@@ -34,7 +34,7 @@ class FinishedStudy:
 
     key: str | None
     """A hash of the options and of the study's files. None if the study is worth another try."""
-    outcome: StudyOutcome
+    outcome: AnalysedStudy
     sizes: dict[str, int]
     """Of each result, in bytes, by its name."""
     format: Literal[3] = 3
@@ -59,7 +59,7 @@ class Store:
             return False
         return all(self._is_intact(file, size) for file, size in record.sizes.items())
 
-    def keep(self, name: str, key: str | None, outcome: StudyOutcome, made_in: Path) -> None:
+    def keep(self, name: str, key: str | None, outcome: AnalysedStudy, made_in: Path) -> None:
         """Move a study's results from `made_in` to `out` and record them, in place of those of an earlier run."""
         path = self._record_file(name)
         sizes = {file: (made_in / file).stat().st_size for file in outcome.file_names}
@@ -75,7 +75,7 @@ class Store:
             (self.out / Path(file).name).unlink(missing_ok=True)
         self._record_file(name).unlink(missing_ok=True)
 
-    def outcome(self, name: str) -> StudyOutcome:
+    def outcome(self, name: str) -> AnalysedStudy:
         """Return what became of a study that is finished."""
         if (record := self._record(name)) is None:
             raise BatchError(f"{self.records} was changed during the run")

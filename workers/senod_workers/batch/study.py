@@ -17,7 +17,7 @@ from senod_workers.batch import steps
 from senod_workers.batch.discovery import InputFile
 from senod_workers.batch.grouping import StudyInputs
 from senod_workers.batch.options import Options
-from senod_workers.batch.outcome import FileOutcome, InputRecord, NumberedStudy, StudyNames, StudyOutcome
+from senod_workers.batch.outcome import AnalysedStudy, FileOutcome, InputRecord, NumberedStudy, StudyNames
 from senod_workers.batch.steps import ImageFiles
 from senod_workers.batch.store import Store
 from senod_workers.images.headers import file_digest
@@ -102,10 +102,10 @@ class StudyRunner:
             parts.append(Reason.TWO_PATIENTS)
         return hashlib.sha256(" ".join(parts).encode()).hexdigest()
 
-    async def _analyse(self, study: StudyInputs, files: dict[str, InputFile], name: str, folder: Path) -> StudyOutcome:
+    async def _analyse(self, study: StudyInputs, files: dict[str, InputFile], name: str, folder: Path) -> AnalysedStudy:
         """Run the steps on the study's distinct files, which are given by their digests, and write to `folder`."""
         if study.has_two_patients:
-            return StudyOutcome(tuple(FileOutcome(digest, Reason.TWO_PATIENTS) for digest in files))
+            return AnalysedStudy(tuple(FileOutcome(digest, Reason.TWO_PATIENTS) for digest in files))
         copies = await self._copies(files)
         lost = [replace(files[digest], reason=why) for digest, why in copies.items() if why is not Reason.DUPLICATE]
         study = replace(study, unsearched=study.unsearched + lost)
@@ -122,7 +122,7 @@ class StudyRunner:
         if not isinstance(outcome, Reason) and [image.digest for image in outcome.images] != list(wanted):
             outcome = Reason.INTERNAL_ERROR  # a file changed while it was read
         if isinstance(outcome, Reason):
-            outcome = StudyOutcome(tuple(FileOutcome(digest, outcome) for digest in wanted))
+            outcome = AnalysedStudy(tuple(FileOutcome(digest, outcome) for digest in wanted))
         return replace(outcome, images=(*outcome.images, *(FileOutcome(*copy) for copy in copies.items())))
 
     async def _analyse_image(self, source: ImageFiles) -> ImageFiles:
