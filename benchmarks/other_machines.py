@@ -12,7 +12,7 @@ from scipy.spatial.distance import cdist
 
 from senod_workers import pipeline
 from senod_workers.mammography.calcifications.answer import MammogramAnswer
-from senod_workers.mammography.calcifications.detector.detect import detect
+from senod_workers.mammography.calcifications.detector.search import detect
 from senod_workers.mammography.calcifications.model import Detector, shipped_model
 from senod_workers.mammography.working_image import prepare
 

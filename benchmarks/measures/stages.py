@@ -16,7 +16,7 @@ from senod_workers.images import loaded
 from senod_workers.learning.paper.loop import surprise_patches_by_loop
 from senod_workers.learning.paper.surprise import surprise_patches
 from senod_workers.mammography.calcifications import analyser
-from senod_workers.mammography.calcifications.detector import detect
+from senod_workers.mammography.calcifications.detector import search
 from senod_workers.mammography.calcifications.detector.specks import candidates
 from senod_workers.mammography.calcifications.model import shipped_model
 from senod_workers.mammography.working_image import prepare
@@ -26,8 +26,8 @@ STAGES = {
     "hot pixels, resample, outlines": [(analyser, "working_image")],
     "surprise": [(candidates, name) for name in ("fill_air", "scale_space", "find_candidates")],
     "features and patches": [(candidates, name) for name in ("measure", "cut_patches")],
-    "SVM, networks, bodies, score": [(detect, name) for name in ("rate", "find_clusters", "choose_marks")],
-    "cluster networks": [(detect, "judge_places")],
+    "SVM, networks, bodies, score": [(search, name) for name in ("rate", "find_clusters", "choose_marks")],
+    "cluster networks": [(search, "judge_places")],
     "draw": [(loaded, "read_as_shown"), (analyser, "Shading"), (analyser, "draw_picture"), (pipeline, "save_analysis")],
     "report, overlay, state": [(images, "write_results")],
     "in all": [(images, "file_to_results")],

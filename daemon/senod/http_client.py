@@ -15,7 +15,7 @@ from urllib.parse import quote, quote_plus, urlencode, urlsplit
 
 import httpx
 
-from senod.delivery.transport import PeerError, Setback
+from senod.delivery import PeerError, Setback
 from senod.reasons import DeliveryFailure
 from senod.settings.peers import OAuth2, Peer
 from senod.tls import peer_context

@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist
 from senod_workers.learning import DatasetError
 from senod_workers.learning.datasets import prepare_image, read_dataset, read_datasets
 from senod_workers.learning.datasets.table_layout import without_patient
-from senod_workers.mammography.calcifications.detector.detect import detect
+from senod_workers.mammography.calcifications.detector.search import detect
 from senod_workers.mammography.calcifications.model import Detector, shipped_model
 from senod_workers.phantoms.mammograms import phantom_dataset
 from support.datasets import bare_dicom, write_osirix

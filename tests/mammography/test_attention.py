@@ -15,7 +15,7 @@ from senod_workers.learning.calcifications.simulation import FOR_MEASURING, Canv
 from senod_workers.learning.calcifications.simulation.patterns import DrawnSpeck
 from senod_workers.learning.datasets import read_pixels
 from senod_workers.mammography.calcifications.detector.cluster_score import judge_places, place_scores
-from senod_workers.mammography.calcifications.detector.detect import detect
+from senod_workers.mammography.calcifications.detector.search import detect
 from senod_workers.mammography.calcifications.detector.specks.candidates import describe_candidates
 from senod_workers.mammography.calcifications.detector.specks.rating import rate
 from senod_workers.mammography.calcifications.findings import Appearance, Findings, Strength, breast_score, exam_score

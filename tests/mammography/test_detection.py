@@ -13,7 +13,7 @@ from scipy.special import expit
 
 from senod_workers.contract import OperatingPoint
 from senod_workers.mammography.calcifications.detector.chains import group, group_odds
-from senod_workers.mammography.calcifications.detector.detect import detect
+from senod_workers.mammography.calcifications.detector.search import detect
 from senod_workers.mammography.calcifications.detector.specks.surprise import surprise
 from senod_workers.mammography.calcifications.model import Detector, shipped_model
 from senod_workers.mammography.working_image import prepare

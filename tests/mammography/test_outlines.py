@@ -11,7 +11,7 @@ from senod_workers.learning import DatasetError
 from senod_workers.learning.anatomy.outlines import dice, evaluate_outlines, stored_mask
 from senod_workers.learning.datasets import read_dataset
 from senod_workers.mammography.breast import segment_breast
-from senod_workers.mammography.calcifications.detector.detect import detect
+from senod_workers.mammography.calcifications.detector.search import detect
 from senod_workers.mammography.calcifications.model import Detector, shipped_model
 from senod_workers.mammography.filters import blur
 from senod_workers.mammography.pectoral import find_pectoral, remove_pectoral

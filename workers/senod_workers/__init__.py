@@ -26,3 +26,5 @@ def _import_gdcm_past_a_folder_named_dl() -> None:
 
 
 _import_gdcm_past_a_folder_named_dl()
+
+__all__ = ["__version__", "analyses", "arrays", "model_files", "pipeline", "processes", "reasons", "tasks", "words"]

@@ -4,3 +4,5 @@ The analysis runs in a helper process. So the caller's own process loads no imag
 prints, warns of or sets can reach it. `functions` sends a `request` to the helper, and gets `results` or `errors` back.
 In the helper, `sources` writes arrays and data sets as files, and `work` runs the steps of `senod analyze` on them.
 """
+
+__all__ = ["errors", "functions", "results"]

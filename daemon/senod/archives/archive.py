@@ -13,7 +13,7 @@ from pydicom import Dataset
 from pydicom.uid import BreastTomosynthesisImageStorage
 
 from senod.context import Context
-from senod.delivery.transport import PeerError, Setback
+from senod.delivery import PeerError, Setback
 from senod.intake.incoming import Incoming
 from senod.reasons import FetchTrouble
 from senod_workers import analyses

@@ -11,7 +11,7 @@ from senod.archives.archive import ArchiveClient, Query, StudyRecord, TooManyMat
 from senod.archives.listing import IncompleteListError, Lister
 from senod.archives.study_intake import StudyIntake
 from senod.context import Context
-from senod.delivery.transport import PeerError, Setback
+from senod.delivery import PeerError, Setback
 from senod.intake.accept import Origin
 from senod.ledger.entries import FetchEntry, FetchQuery, FetchStudy
 from senod.ledger.fetching import fetched_cases, fetches

@@ -24,7 +24,7 @@ from senod.archives.archive import (
     is_refusal,
     is_refused,
 )
-from senod.delivery.transport import PeerError
+from senod.delivery import PeerError
 
 MOST_PARTS = 2000
 """The queries that one day may cost, for each key. That reaches a thousand studies under a limit of 50."""

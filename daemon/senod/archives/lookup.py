@@ -12,7 +12,7 @@ import structlog
 from pydicom import Dataset
 
 from senod.archives.archive import TooManyMatchesError, check_literal, day_of, text_of
-from senod.delivery.transport import PeerError
+from senod.delivery import PeerError
 
 log = structlog.get_logger()
 

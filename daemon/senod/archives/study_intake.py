@@ -7,7 +7,7 @@ from pathlib import Path
 from senod.archives.archive import ImageRecord
 from senod.archives.handover import Handover, link_or_copy
 from senod.context import Context
-from senod.delivery.transport import PeerError
+from senod.delivery import PeerError
 from senod.intake.accept import Origin, accept
 from senod.intake.incoming import Incoming
 from senod.intake.receipts import Receipt, refused

@@ -5,3 +5,5 @@ These four are loaded at every start, so a command imports what it needs only wh
 `figures` and `status` do the work or the printing of the command of that name, and are imported in that way.
 `common` has what they share, and `help_page` the headings of `senod --help`.
 """
+
+__all__ = ["analyze", "common", "demo", "help_page", "learn", "measure", "operate", "users"]

@@ -24,7 +24,7 @@ from rich.console import Console
 
 from senod.commands.status import print_status
 from senod.console.auth.passwords import hash_password
-from senod.dimse._internals.sockets import application_entity
+from senod.dimse._internals import application_entity
 from senod.errors import SetupError
 from senod.ledger.access.accounts import AccountOrder
 from senod.ledger.access.roles import Role

@@ -6,3 +6,5 @@ each of those three, and `static/` has the scripts and styles.
 Every page takes a `user_request`, and answers through `rendering` or `error_pages`. `sent_forms` makes its forms safe
 to send twice. `work_list` is the list of exams that a reader follows, and `chart` lays out the plots.
 """
+
+__all__ = ["app"]

@@ -4,3 +4,35 @@
 `dimse`, `dicomweb` and `worklists` each provide in the form that `transport` lays down. `note_check` stops a rejection
 note that would do harm, and `compression` chooses the form in which an overlay goes.
 """
+
+from senod.delivery.compression import Compression
+from senod.delivery.queue import DeliveryQueue
+from senod.delivery.transport import (
+    AskableTransport,
+    ClassesRefusedError,
+    PeerError,
+    ResultFile,
+    Setback,
+    Stored,
+    Transport,
+    Undelivered,
+    failure_of,
+    one_at_a_time,
+    outcome_of,
+)
+
+__all__ = [
+    "AskableTransport",
+    "ClassesRefusedError",
+    "Compression",
+    "DeliveryQueue",
+    "PeerError",
+    "ResultFile",
+    "Setback",
+    "Stored",
+    "Transport",
+    "Undelivered",
+    "failure_of",
+    "one_at_a_time",
+    "outcome_of",
+]

@@ -13,7 +13,7 @@ import httpx
 from pydicom import Dataset
 from pydicom.datadict import dictionary_VR, tag_for_keyword
 
-from senod.archives.archive import (
+from senod.archives import (
     NO_STUDY,
     ArchiveClient,
     FetchIntake,
@@ -26,7 +26,7 @@ from senod.archives.archive import (
     is_refused,
 )
 from senod.context import Context
-from senod.delivery.transport import PeerError
+from senod.delivery import PeerError
 from senod.dicomweb.parts import ArrivedFile, BadBodyError, PartReader
 from senod.dicomweb.transport import DICOM_JSON
 from senod.http_client import PLAIN_IN_A_QUERY, WebLink, failure, read_body

@@ -16,7 +16,7 @@ from starlette.requests import ClientDisconnect
 from senod.context import Context
 from senod.dicomweb.parts import ArrivedFile, BadBodyError, PartReader, is_dicom_body
 from senod.dicomweb.transport import DICOM_JSON
-from senod.dimse.statuses import OUT_OF_RESOURCES, status_of
+from senod.dimse import OUT_OF_RESOURCES, status_of
 from senod.intake.accept import Origin, accept
 from senod.intake.receipts import Receipt, log_rejection, refused
 from senod.reasons import Refusal

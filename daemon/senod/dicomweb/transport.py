@@ -14,10 +14,10 @@ import httpx
 from pydicom import Dataset, dcmread
 from pydicom.datadict import tag_for_keyword
 
-from senod.archives.archive import NO_STUDY
-from senod.delivery.compression import Compression
-from senod.delivery.transport import (
+from senod.archives import NO_STUDY
+from senod.delivery import (
     AskableTransport,
+    Compression,
     PeerError,
     ResultFile,
     Setback,

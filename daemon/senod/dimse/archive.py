@@ -8,10 +8,9 @@ from pydicom.uid import UID
 from pynetdicom import build_context, build_role, evt
 from pynetdicom.association import Association
 
-from senod.archives.archive import ArchiveClient, FetchIntake, ImageRecord, Keys, Level, bring_each, is_refusal
-from senod.delivery.transport import PeerError, Setback
-from senod.dimse._internals.getting import arrived, streamed
-from senod.dimse._internals.waiting import count_as_progress
+from senod.archives import ArchiveClient, FetchIntake, ImageRecord, Keys, Level, bring_each, is_refusal
+from senod.delivery import PeerError, Setback
+from senod.dimse._internals import arrived, count_as_progress, streamed
 from senod.dimse.expected import Moves
 from senod.dimse.query import PENDING, answered_status, find_in_archive, identifier, refusal
 from senod.dimse.scu import PLAIN_SYNTAXES, DimseLink

@@ -13,7 +13,7 @@ from pydicom.uid import UID, generate_uid
 from pynetdicom import evt
 from pynetdicom.association import Association
 
-from senod.delivery.transport import PeerError, ResultFile, Setback, Stored, Undelivered
+from senod.delivery import PeerError, ResultFile, Setback, Stored, Undelivered
 from senod.reasons import DeliveryFailure
 
 PUSH_MODEL, _WELL_KNOWN_INSTANCE = UID("1.2.840.10008.1.20.1"), UID("1.2.840.10008.1.20.1.1")

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from senod.archives.archive import FetchIntake
+from senod.archives import FetchIntake
 from senod.dimse.commitment import Commitments
 
 _LATE_SECONDS = 3600

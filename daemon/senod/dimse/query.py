@@ -7,9 +7,9 @@ from pydicom.uid import UID
 from pynetdicom import build_context
 from pynetdicom.association import Association
 
-from senod.archives.archive import PATIENT_KEYWORDS, Keys, Level, TooManyMatchesError
-from senod.delivery.transport import PeerError, Setback
-from senod.dimse._internals.waiting import has_timed_out
+from senod.archives import PATIENT_KEYWORDS, Keys, Level, TooManyMatchesError
+from senod.delivery import PeerError, Setback
+from senod.dimse._internals import has_timed_out
 from senod.dimse.scu import PLAIN_SYNTAXES, DimseLink
 from senod.reasons import DeliveryFailure, FetchTrouble
 from senod_workers.images.headers import decode_text

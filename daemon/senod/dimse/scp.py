@@ -16,10 +16,7 @@ from pynetdicom.sop_class import Verification  # type: ignore[attr-defined]
 
 from senod.context import Context
 from senod.dimse import negotiation
-from senod.dimse._internals.endings import Ending
-from senod.dimse._internals.server import Server
-from senod.dimse._internals.sockets import application_entity
-from senod.dimse._internals.streaming import Streaming
+from senod.dimse._internals import Ending, Server, Streaming, application_entity
 from senod.dimse.commitment import PUSH_MODEL
 from senod.dimse.expected import Expected
 from senod.dimse.statuses import OUT_OF_RESOURCES, SUCCESS, status_of

@@ -10,9 +10,8 @@ from pynetdicom import evt
 from pynetdicom.association import Association
 from pynetdicom.presentation import PresentationContext
 
-from senod.delivery.transport import PeerError
-from senod.dimse._internals.sockets import application_entity, tune_socket
-from senod.dimse._internals.waiting import hang_up, wait_on_progress
+from senod.delivery import PeerError
+from senod.dimse._internals import application_entity, hang_up, tune_socket, wait_on_progress
 from senod.reasons import DeliveryFailure
 from senod.settings.peers import Peer
 from senod.tls import peer_context

@@ -13,11 +13,11 @@ from pynetdicom.association import Association
 from pynetdicom.presentation import PresentationContext
 from pynetdicom.sop_class import Verification  # type: ignore[attr-defined]
 
-from senod.archives.archive import TooManyMatchesError
-from senod.delivery.compression import Compression
-from senod.delivery.transport import (
+from senod.archives import TooManyMatchesError
+from senod.delivery import (
     AskableTransport,
     ClassesRefusedError,
+    Compression,
     PeerError,
     ResultFile,
     Setback,
@@ -25,7 +25,7 @@ from senod.delivery.transport import (
     Undelivered,
     outcome_of,
 )
-from senod.dimse._internals.waiting import has_timed_out
+from senod.dimse._internals import has_timed_out
 from senod.dimse.commitment import PUSH_MODEL, Commitments
 from senod.dimse.query import find_in_archive
 from senod.dimse.scu import PLAIN_SYNTAXES, DimseLink

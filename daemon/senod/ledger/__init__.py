@@ -17,3 +17,5 @@ studies, waits behind *fresh* work. `senod.identity` explains claims, exposures 
 The SQL steers SQLite's planner, so that queries stay quick in a large ledger. A `+` before a column keeps it from using
 that column's index, `CROSS JOIN` fixes the order of a join, and `INDEXED BY` names the index. None changes the answer.
 """
+
+__all__ = ["backups", "database", "entries", "trash"]

@@ -6,3 +6,5 @@
 - `check` is `senod check`, and `archive_check` its trial of an archive.
 - `links` chooses the code that speaks to each peer in the settings.
 """
+
+__all__ = ["archive_check", "check", "control", "fetch_orders", "links", "orders", "status", "tables"]

@@ -11,12 +11,10 @@ from typing import Literal
 
 import httpx
 
-from senod.archives.archive import ImageRecord, Query, StudyRecord
-from senod.archives.listing import IncompleteListError, Lister
+from senod.archives import ImageRecord, IncompleteListError, Lister, Query, StudyRecord
 from senod.context import Context
-from senod.delivery.transport import PeerError
-from senod.dimse.expected import Expected
-from senod.dimse.scp import StorageServer
+from senod.delivery import PeerError
+from senod.dimse import Expected, StorageServer
 from senod.errors import CheckWarning, SetupError
 from senod.intake.incoming import Incoming
 from senod.ledger.database import Ledger

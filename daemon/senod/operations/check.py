@@ -12,8 +12,8 @@ from tempfile import TemporaryFile
 import httpx
 from pydicom import uid
 
-from senod.archives.archive import await_answer
-from senod.delivery.transport import AskableTransport, ClassesRefusedError, PeerError
+from senod.archives import await_answer
+from senod.delivery import AskableTransport, ClassesRefusedError, PeerError
 from senod.errors import CheckWarning, SetupError
 from senod.jobs.dispatch import BROKER_ERRORS, broker_app, queue_depth
 from senod.jobs.worker_access import daemon_client

@@ -5,16 +5,11 @@ from functools import partial
 
 from pydicom import Dataset
 
-from senod.archives.archive import ArchiveClient, Query
-from senod.archives.lookup import PatientSource
-from senod.delivery.transport import Transport
+from senod.archives import ArchiveClient, PatientSource, Query
+from senod.delivery import Transport
 from senod.dicomweb.archive import WebArchive
 from senod.dicomweb.transport import StowTransport
-from senod.dimse.archive import DimseArchive
-from senod.dimse.expected import Expected
-from senod.dimse.query import find_orders
-from senod.dimse.scu import DimseLink
-from senod.dimse.transport import CommittingTransport, DimseTransport
+from senod.dimse import CommittingTransport, DimseArchive, DimseLink, DimseTransport, Expected, find_orders
 from senod.http_client import WebLink
 from senod.ledger.database import Ledger
 from senod.settings import archives

@@ -8,3 +8,5 @@
 
 `signals` is how a process learns that it is to stop or reload.
 """
+
+__all__ = ["signals", "supervisor", "worker"]

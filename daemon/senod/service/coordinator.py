@@ -9,11 +9,10 @@ from queue import SimpleQueue
 
 import structlog
 
-from senod.archives.fetcher import Fetcher
+from senod.archives import Fetcher
 from senod.context import Context
-from senod.delivery.queue import DeliveryQueue
-from senod.dimse.expected import Expected
-from senod.dimse.scp import StorageServer
+from senod.delivery import DeliveryQueue
+from senod.dimse import Expected, StorageServer
 from senod.errors import SetupError
 from senod.jobs.dispatch import Publisher, Timers
 from senod.jobs.worker_access import job_token

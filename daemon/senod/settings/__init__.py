@@ -9,3 +9,15 @@ Nothing is imported here, since `senod --help` loads this package.
 """
 
 CONFIG_VARIABLE = "SENOD_CONFIG"
+
+__all__ = [
+    "CONFIG_VARIABLE",
+    "archives",
+    "destinations",
+    "fields",
+    "loading",
+    "operating",
+    "peers",
+    "receiver",
+    "reloading",
+]

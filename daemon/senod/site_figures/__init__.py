@@ -12,4 +12,18 @@ from senod.site_figures.figures import Figures
 from senod.site_figures.judgement import MOST_LABELS, Judgement, Label, MarkOutcome
 from senod.site_figures.readings import ExamReadings, SearchedImage
 
-__all__ = ["MOST_LABELS", "Drift", "ExamReadings", "Figures", "Judgement", "Label", "MarkOutcome", "SearchedImage"]
+__all__ = [
+    "MOST_LABELS",
+    "Drift",
+    "ExamReadings",
+    "Figures",
+    "Judgement",
+    "Label",
+    "MarkOutcome",
+    "SearchedImage",
+    "dataset",
+    "drift",
+    "exam_counts",
+    "figures",
+    "wording",
+]

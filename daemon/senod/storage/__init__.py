@@ -4,3 +4,5 @@
 up, and `backup` copies the rest. `lock` keeps a second daemon out, and `ballast` keeps a little room for a full disk.
 `csv_text` writes the tables that the console and the commands export.
 """
+
+__all__ = ["backup", "ballast", "csv_text", "erasure", "lock", "spool"]

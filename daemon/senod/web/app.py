@@ -10,12 +10,12 @@ from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from senod.archives.archive import ImageRecord
+from senod.archives import ImageRecord
 from senod.console.app import console_app
 from senod.context import Context
-from senod.delivery.transport import PeerError
+from senod.delivery import PeerError
 from senod.dicomweb import receiver as stow
-from senod.dimse.expected import Expected
+from senod.dimse import Expected
 from senod.errors import SetupError
 from senod.jobs.api import job_routes
 from senod.ledger.work.jobs import StaleAttemptError

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 
 import hl7
 
-from senod.delivery.transport import PeerError, Setback
+from senod.delivery import PeerError, Setback
 from senod.reasons import DeliveryFailure
 from senod.settings.destinations import Destination
 from senod.tls import peer_context

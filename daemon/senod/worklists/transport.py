@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 from pydicom import Dataset, dcmread
 from pydicom.uid import KeyObjectSelectionDocumentStorage
 
-from senod.archives.archive import day_of, text_of
-from senod.delivery.transport import PeerError, ResultFile, Setback, Stored, Undelivered, one_at_a_time
+from senod.archives import day_of, text_of
+from senod.delivery import PeerError, ResultFile, Setback, Stored, Undelivered, one_at_a_time
 from senod.ledger.database import Ledger
 from senod.ledger.entries import WorklistEntry
 from senod.ledger.results import worklists

@@ -9,3 +9,5 @@
 
 The daemon uses `spec`, `model`, `grade` and `plausibility`, so these load no image code.
 """
+
+__all__ = ["analyser", "answer", "assessment", "grade", "landmark_file", "model", "plausibility", "posing", "spec"]

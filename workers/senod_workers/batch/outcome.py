@@ -24,9 +24,7 @@ from senod_workers.contract.reported import (
 )
 from senod_workers.mammography.calcifications.answer import MammogramAnswer
 from senod_workers.mammography.calcifications.findings import Artefact, Calcification, Cluster, Findings
-from senod_workers.mammography.calcifications.reports import wording
-from senod_workers.mammography.calcifications.reports.coverage import Coverage
-from senod_workers.mammography.calcifications.reports.exam import Exam, ExamFinding, PlacedCluster
+from senod_workers.mammography.calcifications.reports import Coverage, Exam, ExamFinding, PlacedCluster, wording
 from senod_workers.reasons import AWAITS_LANDMARKS, Reason
 from senod_workers.topics.study import Member
 

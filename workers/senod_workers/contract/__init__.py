@@ -118,5 +118,10 @@ __all__ = [
     "WorklistFlag",
     "WorklistState",
     "attempt_prefix",
+    "grade",
+    "landmarks",
+    "measures",
     "read_patient_and_study",
+    "reported",
+    "review",
 ]

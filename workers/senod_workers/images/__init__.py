@@ -4,3 +4,5 @@
 `photographs/` a photograph. `loaded` offers all of these for one file, to each analysis that wants it. `fingerprint`
 recognises an image that comes again, and `same_person` a patient whose details differ a little.
 """
+
+__all__ = ["fingerprint", "loaded", "same_person"]

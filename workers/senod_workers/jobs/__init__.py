@@ -2,3 +2,5 @@
 
 The `broker` wakes a process of the `pool`. That claims a job from the daemon with the `client`, and does its `steps`.
 """
+
+__all__ = ["broker", "client", "pool", "steps"]

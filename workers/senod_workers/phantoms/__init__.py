@@ -2,3 +2,5 @@
 
 `mammograms` draws X-rays, `torso/` draws photographs, and `datasets` wraps either as DICOM.
 """
+
+__all__ = ["datasets", "mammograms"]

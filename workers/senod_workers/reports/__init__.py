@@ -7,3 +7,15 @@
 - An overlay is drawn with `drawing`, carried by a `capture`, and stored by `compression`.
 - A `rejection_note` takes results back.
 """
+
+__all__ = [
+    "capture",
+    "common",
+    "compression",
+    "drawing",
+    "measurement_report",
+    "patient_record",
+    "rejection_note",
+    "sr_document",
+    "sr_items",
+]

@@ -5,3 +5,5 @@ gives an `answer` for each image, and then turns a `study` of answers into resul
 
 `spec` and `settings` load no image code; the rest do.
 """
+
+__all__ = ["analyser", "answer", "settings", "spec", "study"]

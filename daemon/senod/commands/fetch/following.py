@@ -10,13 +10,11 @@ from pathlib import Path
 
 import typer
 
-from senod.archives.archive import check_literal
-from senod.archives.fetcher import MOST_UNFINISHED
-from senod.archives.handover import Handover
+from senod.archives import MOST_UNFINISHED, Handover, check_literal
 from senod.commands.common import INTERRUPTED, printable, progress_bars
 from senod.commands.fetch.report import report
 from senod.commands.fetch.saved_images import SavedImages
-from senod.delivery.transport import PeerError
+from senod.delivery import PeerError
 from senod.errors import SetupError
 from senod.ledger.database import read_only
 from senod.ledger.fetching import fetched_cases

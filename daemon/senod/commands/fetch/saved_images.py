@@ -5,7 +5,7 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
-from senod.archives.handover import Handover
+from senod.archives import Handover
 from senod.errors import SetupError
 from senod.ledger.database import key_of
 from senod_workers.batch import InputRecord

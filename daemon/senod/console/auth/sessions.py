@@ -11,8 +11,7 @@ from senod.context import Context
 from senod.ledger.access.accounts import Account
 
 if TYPE_CHECKING:
-    from senod.console.upload.form import UploadForm
-    from senod.console.upload.pending import PendingUpload
+    from senod.console.upload import PendingUpload, UploadForm
 
 LONGEST_SECONDS = 12 * 3600
 """A session ends after this however busy it is: a long shift."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pydicom.uid import SecondaryCaptureImageStorage
 
 from senod.context import Context
-from senod.delivery.transport import ClassesRefusedError
+from senod.delivery import ClassesRefusedError
 from senod.errors import SetupError
 from senod.operations.links import transport_for
 from senod.settings.destinations import Destination

@@ -5,8 +5,9 @@ cases. `pending` converts the files, holds them until they are confirmed, and ha
 """
 
 from senod.console.upload import steps
-from senod.console.upload.pending import MOST_FILE_MB, MOST_FILES
-
-__all__ = ["MOST_FILES", "MOST_FILE_MB", "ROUTERS"]
+from senod.console.upload.form import UploadForm
+from senod.console.upload.pending import MOST_FILE_MB, MOST_FILES, PendingUpload
 
 ROUTERS = (steps.router,)
+
+__all__ = ["MOST_FILES", "MOST_FILE_MB", "ROUTERS", "PendingUpload", "UploadForm"]

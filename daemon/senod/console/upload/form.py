@@ -7,7 +7,7 @@ from typing import Literal
 
 from pydicom.uid import generate_uid
 
-from senod.archives.lookup import Lookup
+from senod.archives import Lookup
 from senod.console.upload.pending import UploadError
 from senod_workers.contract import Upload
 

@@ -14,7 +14,7 @@ from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 from fastapi.responses import FileResponse
 from starlette.datastructures import FormData, UploadFile
 
-from senod.archives.lookup import look_up
+from senod.archives import look_up
 from senod.console.rendering import person
 from senod.console.upload.details import remarks
 from senod.console.upload.form import FIELDS, UploadForm

@@ -3,3 +3,5 @@
 `fetches` has the work that is left, so that a fetch goes on after a restart. `fetched_cases` has its progress, and the
 cases that it has made.
 """
+
+__all__ = ["fetched_cases", "fetches"]

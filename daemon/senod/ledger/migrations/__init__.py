@@ -9,6 +9,8 @@ import sqlite3
 from importlib import import_module
 from importlib.resources import files
 
+__all__ = ["FORMAT", "key_of", "migrate"]
+
 STEPS = sorted(file.name.removesuffix(".sql") for file in files(__name__).iterdir() if file.name.endswith(".sql"))
 FORMAT = len(STEPS)
 

@@ -4,3 +4,5 @@
 has what a reading worklist is told. `retractions` takes wrong results back, with the rejection `notes` that tell a PACS
 so. `remakes` replaces a result whose file was damaged on the disk.
 """
+
+__all__ = ["deliveries", "destinations", "notes", "remakes", "retractions", "revisions", "worklists"]

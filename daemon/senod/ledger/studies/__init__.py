@@ -9,3 +9,5 @@ and brings the study's `images` and the details in `patients` into line. `cases`
 `withdrawals` erases a study on an operator's order, `uploads` has what the console checks a new photograph against, and
 `old_formats` finishes the migration of a case that an earlier release stored.
 """
+
+__all__ = ["arrivals", "cases", "histories", "images", "patients", "reconcile", "retention", "uploads", "withdrawals"]

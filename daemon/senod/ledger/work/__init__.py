@@ -4,3 +4,5 @@
 `previews` orders the console's pictures, and `reanalysis` a second analysis. `timers` mends leases and waits after the
 clock has been set back.
 """
+
+__all__ = ["jobs", "previews", "reanalysis", "timers"]

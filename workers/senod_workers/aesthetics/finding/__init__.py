@@ -10,4 +10,4 @@
 
 from senod_workers.aesthetics.finding.search import estimate_tilt, find_gradable, find_landmarks
 
-__all__ = ["estimate_tilt", "find_gradable", "find_landmarks"]
+__all__ = ["estimate_tilt", "find_gradable", "find_landmarks", "network", "picture", "prior"]

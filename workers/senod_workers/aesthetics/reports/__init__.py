@@ -4,3 +4,5 @@
 `grade_overlay` the picture, both with the sentences of `grade_wording`. `torso_picture` draws the landmarks on the
 photograph, in the image's own job.
 """
+
+__all__ = ["grade_wording", "results", "torso_picture"]

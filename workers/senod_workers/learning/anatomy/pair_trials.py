@@ -9,10 +9,10 @@ import numpy as np
 from senod_workers.arrays import Image, Values
 from senod_workers.learning.anatomy.drawn_pairs import DEPTH_ERROR_MM, SolidCluster, ViewCanvas
 from senod_workers.learning.datasets import MarkedImage, as_dataset_error, box_centres, distances_to_boxes, read_pixels
-from senod_workers.mammography.calcifications.detector.detect import detect
+from senod_workers.mammography.calcifications.detector import detect
 from senod_workers.mammography.calcifications.findings import Findings
 from senod_workers.mammography.calcifications.model import Detector, shipped_model
-from senod_workers.mammography.calcifications.reports.exam import sighting_of
+from senod_workers.mammography.calcifications.reports import sighting_of
 from senod_workers.mammography.location import NippleLine, nipple_line
 from senod_workers.mammography.pairing import Sighting
 from senod_workers.mammography.working_image import working_image

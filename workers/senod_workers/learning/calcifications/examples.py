@@ -10,7 +10,7 @@ import numpy as np
 from senod_workers.arrays import Image, Mask, Points, Values
 from senod_workers.learning.calcifications.simulation import CUTOUT_MM, CUTOUT_PX, InsertedCluster, boxes_of
 from senod_workers.learning.datasets import MarkedImage, distances_to_boxes, prepare_image, stored_mm
-from senod_workers.mammography.calcifications.detector.specks.candidates import Candidates, describe_candidates
+from senod_workers.mammography.calcifications.detector.specks import Candidates, describe_candidates
 from senod_workers.mammography.calcifications.detector.specks.kinds import COARSE, FINE, cut_kind_patches
 from senod_workers.mammography.calcifications.shapes import KIND_COUNT
 from senod_workers.mammography.filters import outline, sample

@@ -9,13 +9,13 @@ from senod_workers.contract import OperatingPoint
 from senod_workers.learning.calcifications.examples import Example
 from senod_workers.learning.calcifications.simulation import InsertedCluster, boxes_of
 from senod_workers.learning.datasets import CLUSTER_TOLERANCE_MM, MarkedImage, distances_to_boxes
-from senod_workers.mammography.calcifications.detector.cluster_score import (
+from senod_workers.mammography.calcifications.detector import (
     JudgedPlaces,
     find_clusters,
     image_score,
     judge_places,
 )
-from senod_workers.mammography.calcifications.detector.specks.rating import rate
+from senod_workers.mammography.calcifications.detector.specks import rate
 from senod_workers.mammography.calcifications.model import ClusterScore, LeastScores, Model
 
 

@@ -13,12 +13,12 @@ from senod_workers.images.loaded import LoadedImage
 from senod_workers.images.photographs import is_photograph
 from senod_workers.images.xray import read_display
 from senod_workers.mammography.calcifications.answer import MammogramAnswer
-from senod_workers.mammography.calcifications.detector.detect import detect
+from senod_workers.mammography.calcifications.detector import detect
 from senod_workers.mammography.calcifications.duplicates import set_aside_duplicates
 from senod_workers.mammography.calcifications.model import Detector, Model
+from senod_workers.mammography.calcifications.reports import mammogram_results
 from senod_workers.mammography.calcifications.reports.pictures.picture import draw_picture
 from senod_workers.mammography.calcifications.reports.pictures.preview import write_preview
-from senod_workers.mammography.calcifications.reports.results import mammogram_results
 from senod_workers.mammography.calcifications.spec import SPEC, CalcificationSettings
 from senod_workers.mammography.shading import Shading
 from senod_workers.mammography.working_image import working_image

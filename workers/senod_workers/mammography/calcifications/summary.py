@@ -8,7 +8,7 @@ from senod_workers.contract import Proposal, Searched, Shadow
 from senod_workers.images.headers import Header
 from senod_workers.images.loaded import LoadedImage
 from senod_workers.mammography.calcifications.answer import MammogramAnswer
-from senod_workers.mammography.calcifications.detector.detect import detect
+from senod_workers.mammography.calcifications.detector import detect
 from senod_workers.mammography.calcifications.findings import Cluster, Findings, Outline
 from senod_workers.mammography.calcifications.model import Detector
 from senod_workers.mammography.calcifications.reports.pictures.preview import sketch

@@ -11,7 +11,7 @@ from senod_workers.learning.calcifications.adaptation.site_places import SitePla
 from senod_workers.learning.calcifications.fitting.score import BUDGETS
 from senod_workers.learning.markdown import markdown_table
 from senod_workers.learning.stats import bootstrap_interval
-from senod_workers.mammography.calcifications.detector.cluster_score import place_scores
+from senod_workers.mammography.calcifications.detector import place_scores
 from senod_workers.mammography.calcifications.model import ClusterScore
 from senod_workers.mammography.calcifications.shapes import PLACE_FEATURE_COUNT
 

@@ -14,7 +14,7 @@ from senod_workers.arrays import Values
 from senod_workers.contract import OperatingPoint
 from senod_workers.learning.calcifications.adaptation.site_places import SitePlaces
 from senod_workers.learning.calcifications.fitting.score import BUDGETS, limit_for
-from senod_workers.mammography.calcifications.detector.cluster_score import place_scores
+from senod_workers.mammography.calcifications.detector import place_scores
 from senod_workers.mammography.calcifications.model import ClusterScore
 
 _SLOPE_SPREAD = 0.3

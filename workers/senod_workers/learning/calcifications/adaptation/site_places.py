@@ -12,10 +12,8 @@ from senod_workers.learning.calcifications.adaptation.site_images import SiteIma
 from senod_workers.learning.calcifications.examples import CLEAR_MM
 from senod_workers.learning.calcifications.fitting.batches import TissueWindow, WindowSet
 from senod_workers.learning.datasets import CLUSTER_TOLERANCE_MM, distances_to_boxes, stored_mm
-from senod_workers.mammography.calcifications.detector.cluster_score import find_clusters, judge_places
-from senod_workers.mammography.calcifications.detector.crops import cut_window
-from senod_workers.mammography.calcifications.detector.specks.candidates import describe_candidates
-from senod_workers.mammography.calcifications.detector.specks.rating import rate
+from senod_workers.mammography.calcifications.detector import cut_window, find_clusters, judge_places
+from senod_workers.mammography.calcifications.detector.specks import describe_candidates, rate
 from senod_workers.mammography.calcifications.model import ClusterScore, Model
 from senod_workers.mammography.working_image import WorkingImage
 

@@ -19,9 +19,7 @@ from senod_workers.learning.calcifications.fitting.resnet import ResNet
 from senod_workers.learning.calcifications.folds import FOLDS, THREADS
 from senod_workers.learning.calcifications.simulation import Overlays
 from senod_workers.learning.descent import descend
-from senod_workers.mammography.calcifications.detector.cluster_network import judge_crops
-from senod_workers.mammography.calcifications.detector.cluster_score import place_scores
-from senod_workers.mammography.calcifications.detector.crops import crop_of
+from senod_workers.mammography.calcifications.detector import crop_of, judge_crops, place_scores
 from senod_workers.mammography.calcifications.model import ClusterNetwork, ClusterScore
 
 LEAST_STEPS, MOST_STEPS = 300, 1500

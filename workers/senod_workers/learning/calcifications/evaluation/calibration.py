@@ -10,7 +10,7 @@ from sklearn.metrics import roc_auc_score
 from senod_workers.learning.calcifications.examples import POSITIVE, UNKNOWN, Example
 from senod_workers.learning.calcifications.scored_images import ScoredImage
 from senod_workers.learning.markdown import markdown_table
-from senod_workers.mammography.calcifications.detector.specks.rating import Specks
+from senod_workers.mammography.calcifications.detector.specks import Specks
 from senod_workers.mammography.calcifications.findings import exam_score
 
 _SCORE_BANDS = ((0.0, 0.05), (0.05, 0.3), (0.3, 1.0))

@@ -19,7 +19,7 @@ from senod_workers.learning.calcifications.evaluation.sweeps import own_sweep
 from senod_workers.learning.calcifications.examples import Example
 from senod_workers.learning.calcifications.scored_images import ScoredImage, score_image, search_example
 from senod_workers.learning.datasets import MarkedImage
-from senod_workers.mammography.calcifications.detector.cluster_score import JudgedPlaces
+from senod_workers.mammography.calcifications.detector import JudgedPlaces
 from senod_workers.mammography.calcifications.model import Model
 
 CURVES_FILE = "froc.csv"

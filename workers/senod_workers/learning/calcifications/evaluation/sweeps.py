@@ -11,8 +11,7 @@ from senod_workers.learning.calcifications.evaluation.counts import Marks, Publi
 from senod_workers.learning.calcifications.examples import Example
 from senod_workers.learning.datasets import MarkedImage, prepare_image, stored_mm
 from senod_workers.learning.paper import comparisons, surprise, svm
-from senod_workers.mammography.calcifications.detector.cluster_score import JudgedPlaces, find_clusters
-from senod_workers.mammography.calcifications.detector.marks import choose_marks
+from senod_workers.mammography.calcifications.detector import JudgedPlaces, choose_marks, find_clusters
 from senod_workers.mammography.calcifications.model import CertaintyLimits, Model
 
 _CERTAINTIES = (0.995, 0.98, 0.95, 0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2, 0.15, 0.1, 0.07, 0.04, 0.02, 0.01, 0.003)

@@ -11,15 +11,15 @@ from numpy.random import Generator
 from senod_workers.arrays import Image, Values
 from senod_workers.learning.calcifications.examples import Example
 from senod_workers.learning.calcifications.simulation import Overlays, log_uniform, rotation
-from senod_workers.mammography.calcifications.detector.crops import (
+from senod_workers.mammography.calcifications.detector import (
     CROP_MM,
     CROP_PX,
+    Places,
     cut_window,
     noise_of,
     normalise,
     resample,
 )
-from senod_workers.mammography.calcifications.detector.places import Places
 from senod_workers.mammography.filters import blur
 
 REAL, INSERTED, DRAWN, FALSE, DECOYED, PLAIN = 2, 2, 11, 11, 4, 2

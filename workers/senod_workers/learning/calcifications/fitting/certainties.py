@@ -11,8 +11,8 @@ from senod_workers.contract import OperatingPoint
 from senod_workers.learning import DatasetError
 from senod_workers.learning.calcifications.examples import NEGATIVE, POSITIVE, UNKNOWN, Example, negative_weight
 from senod_workers.learning.calcifications.fitting.score import first_refused
-from senod_workers.mammography.calcifications.detector.marks import chains, choose_marks, group_certainty
-from senod_workers.mammography.calcifications.detector.specks.rating import (
+from senod_workers.mammography.calcifications.detector import choose_marks, free_chains, group_certainty
+from senod_workers.mammography.calcifications.detector.specks import (
     Specks,
     neighbour_evidence,
     separate,
@@ -101,7 +101,7 @@ def _limits(
     """Return the limits that keep to a budget. Members of groups use it up first, and single marks get the rest."""
     of_groups = []
     for specks in normal:
-        all_groups = chains(specks, np.ones(len(specks.own_certainties), dtype=bool), member)
+        all_groups = free_chains(specks, np.ones(len(specks.own_certainties), dtype=bool), member)
         of_groups.append(np.array([group_certainty(specks, group, calibration) for group in all_groups]))
     least_for_group = max(LEAST_GROUP_CERTAINTY, _limit(of_groups, groups))
     limits = CertaintyLimits(single=member, member=member, cluster=least_for_group)

@@ -19,9 +19,8 @@ from senod_workers.learning.calcifications.fitting.speck_networks import fit_kin
 from senod_workers.learning.calcifications.fitting.svm import fit_svm
 from senod_workers.learning.calcifications.folds import FOLDS, THREADS
 from senod_workers.learning.calcifications.simulation import Overlays
-from senod_workers.mammography.calcifications.detector.cluster_score import JudgedPlaces, judge_places
-from senod_workers.mammography.calcifications.detector.places import find_places
-from senod_workers.mammography.calcifications.detector.specks.rating import Specks, weigh
+from senod_workers.mammography.calcifications.detector import JudgedPlaces, find_places, judge_places
+from senod_workers.mammography.calcifications.detector.specks import Specks, weigh
 from senod_workers.mammography.calcifications.model import Calibration, ClusterNetwork, Model, Svm, pack, unpack
 from senod_workers.mammography.calcifications.shapes import FEATURE_SET
 

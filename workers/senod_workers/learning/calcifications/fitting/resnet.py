@@ -19,8 +19,7 @@ from torch.nn import functional
 from senod_workers.arrays import Values
 from senod_workers.learning import DatasetError
 from senod_workers.learning.descent import device, half_precision, tensor
-from senod_workers.mammography.calcifications.detector.cluster_network import INPUT
-from senod_workers.mammography.calcifications.detector.crops import CROP_PX
+from senod_workers.mammography.calcifications.detector import CROP_PX, INPUT
 from senod_workers.mammography.calcifications.model import ClusterNetwork
 
 PRETRAINED = "timm/resnet18.a1_in1k"

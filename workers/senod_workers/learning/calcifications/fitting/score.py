@@ -15,7 +15,7 @@ from senod_workers.contract import OperatingPoint
 from senod_workers.learning import DatasetError
 from senod_workers.learning.calcifications.examples import Example
 from senod_workers.learning.calcifications.scored_images import score_image
-from senod_workers.mammography.calcifications.detector.cluster_score import JudgedPlaces, place_scores
+from senod_workers.mammography.calcifications.detector import JudgedPlaces, place_scores
 from senod_workers.mammography.calcifications.model import ClusterNetwork, ClusterScore
 from senod_workers.mammography.calcifications.shapes import PLACE_FEATURE_COUNT
 

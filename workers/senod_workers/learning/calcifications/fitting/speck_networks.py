@@ -22,9 +22,8 @@ from senod_workers.learning.calcifications.examples import (
     negative_weight,
 )
 from senod_workers.learning.descent import descend, tensor
+from senod_workers.mammography.calcifications.detector.specks import matrices, to_input, turned
 from senod_workers.mammography.calcifications.detector.specks.kinds import FINE
-from senod_workers.mammography.calcifications.detector.specks.network import matrices
-from senod_workers.mammography.calcifications.detector.specks.patches import to_input, turned
 from senod_workers.mammography.calcifications.model import Svm
 from senod_workers.mammography.calcifications.shapes import KIND_COUNT, KIND_PARAMETERS, LAYERS, PARAMETERS
 

@@ -13,7 +13,7 @@ from scipy.special import expit
 
 from senod_workers.arrays import Image, Points, Values
 from senod_workers.learning.calcifications.simulation.patterns import DrawnSpeck, log_uniform, rotation, winding_path
-from senod_workers.mammography.calcifications.detector.crops import noise_of
+from senod_workers.mammography.calcifications.detector import noise_of
 from senod_workers.mammography.calcifications.detector.specks.kinds import COARSE, FOREIGN, VASCULAR
 from senod_workers.mammography.filters import blur
 

@@ -22,7 +22,7 @@ from senod_workers.learning.calcifications.simulation.patterns import (
     rotation,
     winding_path,
 )
-from senod_workers.mammography.calcifications.detector.crops import WINDOW_MM, noise_of
+from senod_workers.mammography.calcifications.detector import WINDOW_MM, noise_of
 from senod_workers.mammography.filters import blur
 
 _DECOY_SHARES = {"artery": 0.35, "bodies": 0.2, "metal": 0.08, "lone specks": 0.27, "dust": 0.1}

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from senod_workers.arrays import Image, Values
-from senod_workers.mammography.calcifications.detector.specks.patches import turned
+from senod_workers.mammography.calcifications.detector.specks import turned
 from senod_workers.mammography.calcifications.model import ClusterNetwork
 
 INPUT = "crops"

@@ -10,9 +10,8 @@ from senod_workers.mammography.calcifications.detector.chains import chain_from,
 from senod_workers.mammography.calcifications.detector.cluster_network import judge_crops
 from senod_workers.mammography.calcifications.detector.crops import crop_of, cut_window
 from senod_workers.mammography.calcifications.detector.places import Places, cluster_weights, find_places
-from senod_workers.mammography.calcifications.detector.specks.candidates import Candidates
+from senod_workers.mammography.calcifications.detector.specks import Candidates, Specks
 from senod_workers.mammography.calcifications.detector.specks.kinds import FINE, FOREIGN
-from senod_workers.mammography.calcifications.detector.specks.rating import Specks
 from senod_workers.mammography.calcifications.model import ClusterNetwork, ClusterScore, to_chances
 
 LOWEST_SCORE = 1e-5

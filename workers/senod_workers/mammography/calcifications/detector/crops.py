@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from senod_workers.arrays import Image, Points, Values
-from senod_workers.mammography.calcifications.detector.specks.surprise import CONTEXT_RATIO, MIN_SPREAD, SCALES_MM
+from senod_workers.mammography.calcifications.detector.specks import CONTEXT_RATIO, MIN_SPREAD, SCALES_MM
 from senod_workers.mammography.filters import blur
 
 CROP_PX, CROP_MM = 112, 0.13

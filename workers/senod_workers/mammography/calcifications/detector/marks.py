@@ -8,8 +8,7 @@ import numpy as np
 from senod_workers.arrays import Mask, Points, Values
 from senod_workers.mammography.calcifications.detector.chains import FINE_UP_TO_MM, MIN_MEMBERS, group, group_odds
 from senod_workers.mammography.calcifications.detector.cluster_score import CandidateCluster
-from senod_workers.mammography.calcifications.detector.specks import kinds
-from senod_workers.mammography.calcifications.detector.specks.rating import Specks
+from senod_workers.mammography.calcifications.detector.specks import Specks, kinds
 from senod_workers.mammography.calcifications.findings import Appearance
 from senod_workers.mammography.calcifications.model import Calibration, CertaintyLimits, logistic
 
@@ -78,7 +77,7 @@ def choose_marks(
             own[members] = Appearance.FINE
             add(members[:count], cluster.centre, Appearance.FINE, cluster.score)
     is_scatter = is_free & (own == Appearance.FINE) & (specks.certainties >= limits.member)
-    for members in chains(specks, is_free, limits.member):
+    for members in free_chains(specks, is_free, limits.member):
         if group_certainty(specks, members, calibration) >= limits.cluster:
             is_diffuse = is_scatter.sum() - is_scatter[members].sum() >= DIFFUSE_FROM
             centre = np.average(specks.points[members], axis=0, weights=specks.certainties[members])
@@ -90,7 +89,7 @@ def choose_marks(
     return Selection(groups, singles, np.flatnonzero(is_listed), own.tolist())
 
 
-def chains(specks: Specks, is_free: Mask, least: float) -> list[Values]:
+def free_chains(specks: Specks, is_free: Mask, least: float) -> list[Values]:
     """Return the chains of free specks with `least` certainty or more that hold enough small ones, largest first."""
     eligible = np.flatnonzero(is_free & (specks.certainties >= least))
     found = [_by_certainty(specks, eligible[indices]) for indices in group(specks.points_mm[eligible])]

@@ -9,8 +9,8 @@ import numpy as np
 
 from senod_workers.arrays import Points, Values
 from senod_workers.mammography.calcifications.detector.chains import MIN_MEMBERS, distances
+from senod_workers.mammography.calcifications.detector.specks import Specks
 from senod_workers.mammography.calcifications.detector.specks.kinds import FINE
-from senod_workers.mammography.calcifications.detector.specks.rating import Specks
 from senod_workers.mammography.calcifications.model import to_chances
 from senod_workers.mammography.calcifications.shapes import PLACE_FEATURE_COUNT
 

@@ -8,8 +8,7 @@ from senod_workers.contract import OperatingPoint
 from senod_workers.mammography.calcifications.detector.chains import distances
 from senod_workers.mammography.calcifications.detector.cluster_score import find_clusters, image_score, judge_places
 from senod_workers.mammography.calcifications.detector.marks import Group, Selection, choose_marks
-from senod_workers.mammography.calcifications.detector.specks.candidates import describe_candidates
-from senod_workers.mammography.calcifications.detector.specks.rating import Specks, rate
+from senod_workers.mammography.calcifications.detector.specks import Specks, describe_candidates, rate
 from senod_workers.mammography.calcifications.findings import (
     Appearance,
     Artefact,
