@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-import scipy  # which loads each of its parts when it is first used
 
-from senod_workers.aesthetics.finding.picture import sample
+from senod_workers.aesthetics.finding.picture import distances, sample
 from senod_workers.aesthetics.finding.prior import CONTOUR_POINTS, CONTOURS, POINTS, Belief
 from senod_workers.aesthetics.measuring.asymmetry import spline
 from senod_workers.arrays import Image, Points, Values
@@ -67,7 +66,7 @@ def follow(belief: Belief, traces: list[Trace], *, error_px: float) -> Belief:
         probes, values, errors = [], [], []
         for side, path in enumerate(traces):
             dense = _DENSE @ fitted.points[CONTOURS[side]]
-            nearest = scipy.spatial.distance.cdist(path.points, dense).argmin(axis=1)
+            nearest = distances(path.points, dense).argmin(axis=1)
             outward = _normals(dense, side)[nearest]
             seen = (path.evidence > SUPPORTED) & (nearest > 0) & (nearest < len(dense) - 1)
             probes.append(_probes(side, outward, _DENSE[nearest])[seen])

@@ -78,6 +78,11 @@ def magnitude(one: Image, other: Image) -> Image:
     return np.asarray(np.sqrt(one * one + other * other))
 
 
+def distances(first: Points, second: Points) -> Values:
+    """Return the (n, m) distances between n points and m points, without the cost of importing `scipy.spatial`."""
+    return magnitude(first[:, :1] - second[:, 0], first[:, 1:] - second[:, 1])
+
+
 def slopes(image: Image) -> tuple[Image, Image]:
     """Return the change a pixel, downward and across."""
     down, across = (cv2.Sobel(image, -1, x, 1 - x, scale=1 / 8, borderType=cv2.BORDER_REPLICATE) for x in (0, 1))

@@ -11,7 +11,7 @@ from itertools import product
 import numpy as np
 import scipy  # which loads each of its parts when it is first used
 
-from senod_workers.aesthetics.finding.picture import Chest, sample
+from senod_workers.aesthetics.finding.picture import Chest, distances, sample
 from senod_workers.aesthetics.finding.prior import ARMPITS, Belief
 from senod_workers.aesthetics.finding.trunk import Axis, Outline
 from senod_workers.arrays import Points, Values
@@ -117,7 +117,7 @@ def _gaps(edges: _Edges) -> tuple[Values, Values, Values]:
     left = left[:: max(1, -(-len(left) // _MAX_POINTS))]
     if not (len(left) and len(right)):
         return left[:0], np.zeros(0), np.zeros(0)
-    one, other = np.nonzero(scipy.spatial.distance.cdist(edges.places[left], edges.places[right]) < _REACH)
+    one, other = np.nonzero(distances(edges.places[left], edges.places[right]) < _REACH)
     first, second = left[one], right[other]
     offsets = edges.places[first] - edges.places[second]
     normals, steps = edges.normals, edges.steps

@@ -2,7 +2,6 @@
 
 import cv2
 import numpy as np
-import scipy  # which loads each of its parts when it is first used
 
 from senod_workers.aesthetics.measuring.asymmetry import spline
 from senod_workers.arrays import Image, Mask, Points, Values
@@ -52,9 +51,16 @@ def patient_mask(rgb: Image, landmarks: Landmarks) -> Mask:
     if corners.sum() > 10:
         is_skin &= from_skin < _deviations(lab, lab[corners])
     opened = cv2.morphologyEx(is_skin.astype(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3), dtype=np.uint8))
-    parts, _ = scipy.ndimage.label(opened.astype(bool) | chest)
-    patient = np.array(scipy.ndimage.binary_fill_holes(np.isin(parts, parts[chest])), dtype=np.uint8)
+    _, parts = cv2.connectedComponents(opened | chest, connectivity=4)
+    patient = _without_holes(np.isin(parts, parts[chest])).astype(np.uint8)
     return cv2.resize(patient, (columns, rows), interpolation=cv2.INTER_NEAREST_EXACT).astype(bool)
+
+
+def _without_holes(mask: Mask) -> Mask:
+    """Return the mask with all that it shuts off from the picture's edge."""
+    outside = np.pad(~mask, 1, constant_values=True)
+    _, parts = cv2.connectedComponents(outside.astype(np.uint8), connectivity=4)
+    return np.asarray(parts[1:-1, 1:-1] != parts[0, 0])
 
 
 def _deviations(lab: Image, sample: Values) -> Image:
