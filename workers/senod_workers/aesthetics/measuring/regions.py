@@ -51,7 +51,7 @@ def patient_mask(rgb: Image, landmarks: Landmarks) -> Mask:
     if corners.sum() > 10:
         is_skin &= from_skin < _deviations(lab, lab[corners])
     opened = cv2.morphologyEx(is_skin.astype(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3), dtype=np.uint8))
-    _, parts = cv2.connectedComponents(opened | chest, connectivity=4)
+    _, parts = cv2.connectedComponents(np.maximum(opened, chest), connectivity=4)
     patient = _without_holes(np.isin(parts, parts[chest])).astype(np.uint8)
     return cv2.resize(patient, (columns, rows), interpolation=cv2.INTER_NEAREST_EXACT).astype(bool)
 
