@@ -1,4 +1,9 @@
-"""All that reaches inside pynetdicom. Check it whenever that library's version changes."""
+"""All that reaches inside pynetdicom. Check it whenever that library's version changes.
+
+`server` takes connections, and `sockets` reads from them. `streaming` writes a C-STORE's data set to disk as it comes,
+and `getting` does that for a C-GET. `waiting` times a peer's answer, `endings` tells why an association broke off, and
+`padding` accepts AE titles that end in NULs.
+"""
 
 from senod.dimse._internals.endings import Ending
 from senod.dimse._internals.getting import arrived, streamed

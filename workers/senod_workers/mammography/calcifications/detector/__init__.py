@@ -1,4 +1,8 @@
-"""The stages of the search, from a working image to its findings. `search.py` runs them in order."""
+"""The stages of the search, from a working image to its findings. `search.py` runs them in order.
+
+`specks` finds the single calcifications, and `places` where they gather. The `cluster_network` judges `crops` of those
+places, and `cluster_score` joins its view with the specks' evidence. `marks` chooses what to report.
+"""
 
 from senod_workers.mammography.calcifications.detector.cluster_network import INPUT, judge_crops
 from senod_workers.mammography.calcifications.detector.cluster_score import (
