@@ -1,6 +1,7 @@
 """What the measures share: servers that end with the measure, DCMTK as the sender, and clocks."""
 
 import os
+import random
 import statistics
 import subprocess
 import time
@@ -78,10 +79,13 @@ def family_seconds(function, *arguments):
 
 
 def interleaved(rounds, contenders):
-    """Call each in turn, after one round to warm up, and return the median of what each returns."""
-    taken = {name: [] for name in contenders}
+    """Call each once a round, after one round to warm up, and return the median of what each returns.
+
+    The order is shuffled, so that nothing that the machine does at intervals falls on one of them every time.
+    """
+    taken, dice = {name: [] for name in contenders}, random.Random(0)
     for _ in range(rounds + 1):
-        for name, contender in contenders.items():
+        for name, contender in dice.sample([*contenders.items()], len(contenders)):
             os.sync()  # nobody pays for what another left unwritten
             taken[name].append(contender())
     return {name: statistics.median(values[1:]) for name, values in taken.items()}

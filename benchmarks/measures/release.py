@@ -24,7 +24,7 @@ from support.needs import ROOT, until
 
 RELEASE = "85e9022"
 MOST_RATIO = 1.1
-ROUNDS, QUICK_ROUNDS = 7, 21
+ROUNDS, MANY_ROUNDS = 7, 21
 
 _CALLER = """
 import sys, senod
@@ -37,7 +37,7 @@ for line in sys.stdin:
 def commands(bench):
     """Each from a cold start, in processor time."""
     environments, exam = _environments(bench), bench.inputs.exam()
-    yield _compare("--help", environments, lambda each: command_seconds(each, "--help"), QUICK_ROUNDS)
+    yield _compare("--help", environments, lambda each: command_seconds(each, "--help"), MANY_ROUNDS)
     inputs = {
         "one full-size image": exam[:1],
         "a JPEG 2000 exam": [bench.inputs.compressed(file, "JPEG 2000") for file in exam],
@@ -55,7 +55,7 @@ def calls(bench):
         with _caller(environment) as call:
             return seconds(call, view)
 
-    yield _compare("the first call", environments, first_call)
+    yield _compare("the first call", environments, first_call, MANY_ROUNDS)
     files = bench.inputs.singles() | {"160 single calcifications": bench.inputs.phantom(singles=160)}
     files |= {syntax: bench.inputs.compressed(view, syntax) for syntax in SYNTAXES}
     files |= {f"photograph {file.name}": file for file in write_photographs(bench.folder)}
@@ -73,7 +73,7 @@ def receiving(bench):
         daemon.stop()
         return moment(daemon.events("daemon_started")[0]) - started
 
-    yield _compare("the daemon's start", environments, start)
+    yield _compare("the daemon's start", environments, start, MANY_ROUNDS)
     receiver = {"web_senders": [{"ae_title": "WEB", "token": token}]}
     daemons = {name: bench.daemon(0, environment=each, receiver=receiver) for name, each in environments.items()}
 
@@ -97,9 +97,9 @@ def receiving(bench):
         "/metrics": lambda daemon: seconds(http.get, f"{daemon.settings.http.url}/metrics"),
     }
     for title, path in paths.items():
-        yield _compare(title, daemons, path, QUICK_ROUNDS)
+        yield _compare(title, daemons, path, MANY_ROUNDS)
     sites = {name: (environments[name], "status", "--config", daemon.config) for name, daemon in daemons.items()}
-    yield _compare("status, in processor time", sites, lambda site: command_seconds(*site), QUICK_ROUNDS)
+    yield _compare("status, in processor time", sites, lambda site: command_seconds(*site), MANY_ROUNDS)
 
 
 def exams(bench):
