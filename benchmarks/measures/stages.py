@@ -23,7 +23,7 @@ from senod_workers.mammography.working_image import prepare
 
 STAGES = {
     "read, hash and check": [(pipeline, "_read"), (pipeline, "likeness_of"), (loaded, "read_mammogram")],
-    "hot pixels, resample, outlines": [(analyser, "working_image")],
+    "hot pixels, resample, outlines": [(search, "working_image")],
     "surprise": [(candidates, name) for name in ("fill_air", "scale_space", "find_candidates")],
     "features and patches": [(candidates, name) for name in ("measure", "cut_patches")],
     "SVM, networks, bodies, score": [(search, name) for name in ("rate", "find_clusters", "choose_marks")],

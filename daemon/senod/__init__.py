@@ -34,7 +34,7 @@ if not TYPE_CHECKING:  # a type checker would take every name for valid
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        modules = (import_module(f"senod.api.{module}") for module in ("errors", "results", "functions"))
+        modules = (import_module(f"senod.api.{module}") for module in ("errors", "functions", "results"))
         return next(getattr(module, name) for module in modules if hasattr(module, name))
 
 

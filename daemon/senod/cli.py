@@ -9,9 +9,9 @@ import typer
 from senod.commands import learn, measure, operate, users
 from senod.commands.common import Config, Out, command
 from senod.commands.help_page import CommandsByHeading
-from senod.start_up import start_lightly
 from senod_workers import __version__
 from senod_workers.constants.limits import SPACING_RANGE_MM
+from senod_workers.start_up import start_lightly
 
 app = typer.Typer(cls=CommandsByHeading, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.add_typer(operate.app)

@@ -27,4 +27,16 @@ def _import_gdcm_past_a_folder_named_dl() -> None:
 
 _import_gdcm_past_a_folder_named_dl()
 
-__all__ = ["__version__", "analyses", "arrays", "model_files", "pipeline", "processes", "reasons", "tasks", "words"]
+
+__all__ = [
+    "__version__",
+    "analyses",
+    "arrays",
+    "model_files",
+    "pipeline",
+    "processes",
+    "reasons",
+    "start_up",
+    "tasks",
+    "words",
+]

@@ -31,6 +31,8 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, BinaryIO, NoReturn, Self, TypeVar
 
+from senod_workers.start_up import start_lightly
+
 Answer = TypeVar("Answer")
 
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
@@ -253,6 +255,7 @@ def serve() -> None:
     """Answer the calls that come on standard input, until the caller has gone."""
     global _is_helper
     _is_helper = True
+    start_lightly()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the caller to act on
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a core file would hold the patient's data
     with suppress(EOFError, OSError), Connection(0) as connection:

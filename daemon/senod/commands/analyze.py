@@ -19,7 +19,8 @@ from senod_workers.aesthetics.analyser import AestheticAnalyser
 from senod_workers.aesthetics.landmark_file import read_landmarks
 from senod_workers.aesthetics.plausibility import LandmarkError
 from senod_workers.aesthetics.spec import AESTHETICS
-from senod_workers.batch import SUMMARY, BatchError, Host, InputRecord, Options, analyse_paths
+from senod_workers.batch import SUMMARY, BatchError, InputRecord, Options
+from senod_workers.batch.run import Host, analyse_paths
 from senod_workers.contract.landmarks import Landmarks
 from senod_workers.mammography.calcifications.analyser import CalcificationAnalyser
 from senod_workers.mammography.calcifications.spec import CALCIFICATIONS

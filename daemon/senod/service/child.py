@@ -20,8 +20,8 @@ from senod.errors import SetupError
 from senod.logs import configure_logging, log_uncaught_exceptions
 from senod.service.signals import StopRequest
 from senod.settings.loading import Settings, settings_type
-from senod.start_up import start_lightly
 from senod.storage.spool import Spool
+from senod_workers.start_up import start_lightly
 
 READY = "ready"
 ORPHAN_SECONDS = 10

@@ -3,6 +3,8 @@
 `run` drives it, with the models in `options`. `discovery` finds the files, and `grouping` makes studies of them.
 `study` takes each through the `steps` that read pixels, and keeps its `outcome` in the `store`, which is the output
 folder. `tables` writes the outcomes of a whole run. `from_ledger` gives the same outcomes for a daemon's cases.
+
+`run` is exported as a module, so that the Python API need not load its log and progress bars.
 """
 
 from senod_workers.batch.discovery import STRAYS, InputFile, classify, walk
@@ -10,7 +12,6 @@ from senod_workers.batch.from_ledger import LedgerCase, LedgerImage, entries_of
 from senod_workers.batch.grouping import StudyInputs, group_into_studies
 from senod_workers.batch.options import BatchError, Options
 from senod_workers.batch.outcome import AnalysedStudy, InputRecord, StudyNames, Versions
-from senod_workers.batch.run import Host, analyse_paths
 from senod_workers.batch.steps import check_landmarks_fit, write_preview
 from senod_workers.batch.store import Store, check_out, close_to_others, open_store
 from senod_workers.batch.study import Entries, StudyRunner, digests_of
@@ -22,7 +23,6 @@ __all__ = [
     "AnalysedStudy",
     "BatchError",
     "Entries",
-    "Host",
     "InputFile",
     "InputRecord",
     "LedgerCase",
@@ -33,7 +33,6 @@ __all__ = [
     "StudyNames",
     "StudyRunner",
     "Versions",
-    "analyse_paths",
     "check_landmarks_fit",
     "check_out",
     "classify",
@@ -42,6 +41,7 @@ __all__ = [
     "entries_of",
     "group_into_studies",
     "open_store",
+    "run",
     "walk",
     "write_preview",
 ]

@@ -13,7 +13,7 @@ from senod_workers.images.loaded import LoadedImage
 from senod_workers.images.photographs import is_photograph
 from senod_workers.images.xray import read_display
 from senod_workers.mammography.calcifications.answer import MammogramAnswer
-from senod_workers.mammography.calcifications.detector import detect
+from senod_workers.mammography.calcifications.detector import search_image
 from senod_workers.mammography.calcifications.duplicates import set_aside_duplicates
 from senod_workers.mammography.calcifications.model import Detector, Model
 from senod_workers.mammography.calcifications.reports import mammogram_results
@@ -21,7 +21,6 @@ from senod_workers.mammography.calcifications.reports.pictures.picture import dr
 from senod_workers.mammography.calcifications.reports.pictures.preview import write_preview
 from senod_workers.mammography.calcifications.spec import SPEC, CalcificationSettings
 from senod_workers.mammography.shading import Shading
-from senod_workers.mammography.working_image import working_image
 from senod_workers.reasons import Reason
 from senod_workers.topics.analyser import Analyser
 from senod_workers.topics.study import Member, Result, Study
@@ -57,9 +56,8 @@ class CalcificationAnalyser(Analyser[MammogramAnswer]):
 
     def analyse(self, image: LoadedImage, answer: MammogramAnswer) -> tuple[MammogramAnswer, Image]:
         """Return the findings, and the picture of the breast."""
-        header, working_mm = image.header, self.detector.model.working_mm
-        prepared = working_image(image.mammogram, view=header.view, head=header.head, working_mm=working_mm)
-        findings, mammogram = detect(prepared, self.detector), image.shown_mammogram
+        findings = search_image(image, self.detector)
+        mammogram = image.shown_mammogram
         shading = Shading(mammogram, findings.breast)
         answer = replace(answer, findings=findings, display=shading.display, has_rings=self.has_rings)
         return answer, draw_picture(mammogram, findings, shading)

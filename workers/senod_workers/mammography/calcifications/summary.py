@@ -8,11 +8,10 @@ from senod_workers.contract import Proposal, Searched, Shadow
 from senod_workers.images.headers import Header
 from senod_workers.images.loaded import LoadedImage
 from senod_workers.mammography.calcifications.answer import MammogramAnswer
-from senod_workers.mammography.calcifications.detector import detect
+from senod_workers.mammography.calcifications.detector import search_image
 from senod_workers.mammography.calcifications.findings import Cluster, Findings, Outline
 from senod_workers.mammography.calcifications.model import Detector
 from senod_workers.mammography.calcifications.reports.pictures.preview import sketch
-from senod_workers.mammography.working_image import working_image
 
 log = structlog.get_logger()
 
@@ -40,10 +39,8 @@ def searched(image: LoadedImage, answer: MammogramAnswer, shadow: Detector | Non
 
 
 def _in_shadow(image: LoadedImage, detector: Detector) -> Shadow | None:
-    header, working_mm = image.header, detector.model.working_mm
     try:
-        prepared = working_image(image.mammogram, view=header.view, head=header.head, working_mm=working_mm)
-        marks = _proposals(detect(prepared, detector), header)
+        marks = _proposals(search_image(image, detector), image.header)
     except Exception:  # a candidate's fault must not cost a patient her report
         log.exception("shadow_failed")
         return None

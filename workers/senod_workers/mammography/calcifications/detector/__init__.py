@@ -24,7 +24,7 @@ from senod_workers.mammography.calcifications.detector.crops import (
 )
 from senod_workers.mammography.calcifications.detector.marks import choose_marks, free_chains, group_certainty
 from senod_workers.mammography.calcifications.detector.places import Places, find_places
-from senod_workers.mammography.calcifications.detector.search import detect
+from senod_workers.mammography.calcifications.detector.search import detect, search_image
 
 __all__ = [
     "CROP_MM",
@@ -48,4 +48,5 @@ __all__ = [
     "normalise",
     "place_scores",
     "resample",
+    "search_image",
 ]

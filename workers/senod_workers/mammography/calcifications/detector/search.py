@@ -1,10 +1,11 @@
-"""From a working image to findings in stored pixels."""
+"""Search a mammogram, stage by stage, and give the findings in stored pixels."""
 
 import cv2
 import numpy as np
 
 from senod_workers.arrays import Mask, Points, Values
 from senod_workers.contract import OperatingPoint
+from senod_workers.images.loaded import LoadedImage
 from senod_workers.mammography.calcifications.detector.chains import distances
 from senod_workers.mammography.calcifications.detector.cluster_score import find_clusters, image_score, judge_places
 from senod_workers.mammography.calcifications.detector.marks import Group, Selection, choose_marks
@@ -21,7 +22,7 @@ from senod_workers.mammography.calcifications.findings import (
 from senod_workers.mammography.calcifications.model import Detector
 from senod_workers.mammography.filters import outline
 from senod_workers.mammography.frame import Frame
-from senod_workers.mammography.working_image import WorkingImage
+from senod_workers.mammography.working_image import WorkingImage, working_image
 
 CLUSTER_MARGIN_MM = 2.0
 """A cluster's outline keeps this far from its specks, so that it hides none."""
@@ -30,6 +31,12 @@ _LINE_LENGTH_MM, _LINE_WIDTH_MM = 8.0, 1.0
 
 _ANGLES = np.arange(24) * np.pi / 12
 _CIRCLE = np.stack([np.sin(_ANGLES), np.cos(_ANGLES)], axis=1)
+
+
+def search_image(image: LoadedImage, detector: Detector) -> Findings:
+    """Decode and search a mammogram. Raises `NotSearchedError` if it shows no breast that can be searched."""
+    header, working_mm = image.header, detector.model.working_mm
+    return detect(working_image(image.mammogram, view=header.view, head=header.head, working_mm=working_mm), detector)
 
 
 def detect(prepared: WorkingImage, detector: Detector) -> Findings:
