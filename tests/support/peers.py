@@ -11,6 +11,7 @@ from pynetdicom.dimse_messages import C_STORE_RQ
 from pynetdicom.dimse_primitives import C_STORE
 from pynetdicom.sop_class import StudyRootQueryRetrieveInformationModelFind
 
+from senod.dimse._internals.waiting import ProgressTimer
 from support.needs import HOST, free_port
 
 ABORT = "abort"
@@ -25,6 +26,7 @@ def send(port, *datasets, **titles):
     """Store over one association, and return each status."""
     association = associate(port, datasets, **titles)
     assert association.is_established
+    association.dimse = ProgressTimer(association)  # or the association's own thread may take a quick answer
     try:
         return [association.send_c_store(dataset).Status for dataset in datasets]
     finally:

@@ -24,7 +24,7 @@ from rich.console import Console
 
 from senod.commands.status import print_status
 from senod.console.auth.passwords import hash_password
-from senod.dimse._internals import application_entity
+from senod.dimse._internals import application_entity, wait_on_progress
 from senod.errors import SetupError
 from senod.ledger.access.accounts import AccountOrder
 from senod.ledger.access.roles import Role
@@ -209,7 +209,9 @@ def _send(file: Path, port: int) -> bool:
     except (InvalidDicomError, AttributeError, ValueError, EOFError):
         typer.echo(f"Not sent, since it has no DICOM file header: {typer.format_filename(file)}")
         return False
-    association = application_entity("DEMO_SCANNER").associate(HOST, port, [context], ae_title="SENOD")
+    association = application_entity("DEMO_SCANNER").associate(
+        HOST, port, [context], ae_title="SENOD", evt_handlers=[(evt.EVT_ACCEPTED, wait_on_progress)]
+    )
     is_stored = association.is_established and association.send_c_store(file).get("Status") == 0
     association.release()
     if not is_stored:
