@@ -14,7 +14,7 @@ from pynetdicom import AE, AllStoragePresentationContexts, build_context, evt
 from pynetdicom.sop_class import Verification
 
 from senod.dimse._internals import server
-from senod_workers.images.headers import identity, stated_pixels
+from senod_workers.images.headers import reading, stated_pixels
 from senod_workers.reasons import NotSearchedError, Reason
 from support.images import changed, mammogram, miniature, save, stamp
 from support.needs import HOST, program, until
@@ -100,10 +100,10 @@ def test_a_small_deflated_object_that_inflates_hugely_or_not_at_all_is_refused(d
 
 def test_a_deflated_file_on_disk_is_measured_before_it_is_read(tmp_path, monkeypatch):
     file = save(encoded(stamp(PixelData=bytes(3_000_000)), uid.DeflatedExplicitVRLittleEndian), tmp_path)
-    assert identity.read_identifying(file)
-    monkeypatch.setattr(identity, "MAX_OBJECT_MB", 2)
+    assert reading.read_identifying(file)
+    monkeypatch.setattr(reading, "MAX_OBJECT_MB", 2)
     with pytest.raises(NotSearchedError, match=Reason.TOO_LARGE):
-        identity.read_identifying(file)
+        reading.read_identifying(file)
 
 
 @pytest.mark.parametrize("claim", [{"Rows": 60_000, "Columns": 60_000}, {"NumberOfFrames": 10_000_000}])
