@@ -34,3 +34,13 @@ def test_no_command_shows_a_flag_with_a_value():
     pages = {words: helped(*words) for words in commands_in(get_command(app))}
     assert ("user", "add") in pages and all("Usage:" in page for page in pages.values())
     assert [words for words, page in pages.items() if "<bool" in page.lower()] == []
+
+
+def test_no_help_text_has_brackets_which_the_page_would_take_for_markup():
+    def texts(command):
+        yield from (command.help, *(getattr(parameter, "help", None) for parameter in command.params))
+        for inner in getattr(command, "commands", {}).values():
+            yield from texts(inner)
+
+    written = [text for text in texts(get_command(app)) if text]
+    assert len(written) > 100 and not [text for text in written if "[" in text]

@@ -17,7 +17,7 @@ Last = Annotated[datetime | None, day_option("--to", "The last study date.")]
 
 @app.command()
 def fetch(
-    archive: Annotated[str, typer.Argument(help="The name of one of the [[archives]] in the settings.")],
+    archive: Annotated[str, typer.Argument(help="The name of an archive in the settings.")],
     first: Annotated[datetime | None, day_option("--from", "The first study date, as 2023-01-31.")] = None,
     last: Annotated[datetime | None, day_option("--to", "The last study date. The default is today.")] = None,
     accession: Annotated[list[str] | None, typer.Option(metavar="NUMBER", help="An accession number.")] = None,
