@@ -31,8 +31,11 @@ _BY_MARK = {
     "CV": codes.CID4015.Cleavage,
     "ID": codes.CID4015.ImplantDisplaced,
 }
+"""The modifiers that View Position may have. One letter stands before the view, and a word after it."""
+_LETTERS = "".join(mark for mark in _BY_MARK if len(mark) == 1)
+_WORDS = "|".join(mark for mark in _BY_MARK if len(mark) > 1)
 # The lazy prefixes read LM, LMO and SIO as views, and not as a side or a mark before one.
-_LABEL = re.compile(f"[LR]??(?P<before>[MS]*?)(?P<view>{'|'.join(VIEWS)}|(?=CV))(?P<after>MAG|SPOT|CV|ID|)")
+_LABEL = re.compile(f"[LR]??(?P<before>[{_LETTERS}]*?)(?P<view>{'|'.join(VIEWS)}|(?=CV))(?P<after>{_WORDS}|)")
 
 
 def read_view(dataset: Dataset) -> str | None:

@@ -35,9 +35,24 @@ class Pattern(StrEnum):
     IN_SCATTER = "In diffuse scatter"
 
 
-SHARES = (0.08, 0.04, 0.16, 0.13, 0.1, 0.08, 0.07, 0.06, 0.14, 0.04, 0.06, 0.04)
-"""Of each pattern in training. They follow DDSM's 873 outlines: two thirds pleomorphic, a seventh linear or branching,
-a tenth amorphous and a twelfth punctate; three fifths clustered, and a quarter segmental or regional."""
+_SHARE_OF = {
+    Pattern.ROUND: 0.08,
+    Pattern.MOVED: 0.04,
+    Pattern.PIECES: 0.16,
+    Pattern.HEAP: 0.13,
+    Pattern.HAZE: 0.1,
+    Pattern.SPARSE: 0.08,
+    Pattern.LINEAR: 0.07,
+    Pattern.BRANCHING: 0.06,
+    Pattern.SEGMENTAL: 0.14,
+    Pattern.ON_ARTERY: 0.04,
+    Pattern.BY_BODY: 0.06,
+    Pattern.IN_SCATTER: 0.04,
+}
+"""Of each pattern in training. They add up to 1, and follow DDSM's 873 outlines: two thirds pleomorphic, a seventh
+linear or branching, a tenth amorphous and a twelfth punctate; three fifths clustered, and a quarter segmental or
+regional."""
+SHARES = tuple(_SHARE_OF[pattern] for pattern in Pattern)
 IN_DUCTS = (Pattern.LINEAR, Pattern.BRANCHING)
 
 
