@@ -34,7 +34,7 @@ class LoadedImage:
 
     @property
     def shown_mammogram(self) -> Mammogram:
-        """The same for a picture, with its borders and lettering."""
+        """The pixels as a picture shows them. Unlike `mammogram`, they keep their borders and lettering."""
         return read_as_shown(self.path, self.dataset, self.header)
 
     @cached_property

@@ -29,7 +29,7 @@ class Shading:
             self.display = replace(self.display, voi=window)
 
     def shade(self, density: Image) -> Image:
-        """Return 0 for black to 1 for white."""
+        """Turn densities into shades, from 0 for black to 1 for white."""
         if self._range is None:
             return self.display.shade(self._rescaled(density))
         shades: Image = np.clip((density - self._range[0]) / np.ptp(self._range), 0, 1)

@@ -58,7 +58,7 @@ class Signature(BaseModel, extra="forbid"):
     opinion: Opinion
 
     def is_stored_as(self, review: Review, account: str) -> bool:
-        """Return whether the review is what this very signature of the account has made already."""
+        """Return whether `review` already stores this signature, as after a double click."""
         opinion = self.opinion.model_copy(update={"was_blind": review.opinion.was_blind})
         sent = self.version + 1, account, self.pose, self.landmarks, opinion
         return sent == (review.version, review.account, review.pose, review.landmarks, review.opinion)

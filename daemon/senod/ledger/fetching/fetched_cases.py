@@ -99,7 +99,7 @@ def differing(db: Db, fetch_id: int) -> list[str]:
 
 
 def surplus(db: Db, *, keep: int, limit: int) -> list[str]:
-    """Return finished cases that only a fetch has asked for, but for the latest `keep`."""
+    """Return up to `limit` finished cases that only a fetch has asked for, sparing the newest `keep`."""
     query = """SELECT id FROM cases INDEXED BY cases_fetched
                WHERE fetched_at IS NOT NULL AND expired_at IS NULL AND hold IS NULL
                AND NOT EXISTS (SELECT 1 FROM images WHERE case_id = cases.id AND NOT is_bulk)

@@ -22,7 +22,7 @@ def backlog(db: Db) -> int:
 
 
 def tallies(db: Db, topic: str) -> dict[str, int]:
-    """Return the running totals of `cases`, `images`, `holds` or `ignored`, by state or reason."""
+    """Return the running totals of `cases`, `images`, `holds`, `kept` or `ignored`, by state or reason."""
     return dict(map(tuple, db.execute("SELECT name, count FROM tallies WHERE topic = ? AND count", (topic,))))
 
 

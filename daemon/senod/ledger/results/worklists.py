@@ -71,7 +71,7 @@ def show(db: Db, destination: str, entry_id: str, accession: str, result_id: int
 
 
 def tick_off(db: Db, destination: str, note_uid: str) -> None:
-    """Take what a note rejects off the list of what to delete by hand, since the worklist has acted on it."""
+    """Record that the results which this note takes back need not be deleted by hand at this worklist."""
     db.execute(
         """UPDATE deliveries SET needs_deleting = 0 FROM results AS note
            WHERE note.sop_instance_uid = ? AND result_id IN (SELECT id FROM results WHERE case_id = note.case_id)

@@ -189,7 +189,7 @@ def expire_leases(db: Db, now: float) -> None:
 
 
 def resume(db: Db, now: float) -> None:
-    """At start-up, make the jobs that were running ready again. The restart does not count as their failure."""
+    """At start-up, make the jobs that were running ready again. One fails only after `MAX_RESTARTS`."""
     for job in db.all(JobEntry, "SELECT * FROM jobs WHERE state = 'running'"):
         if job.attempt < MAX_RESTARTS:
             put_back(db, job, "daemon_restarted", now, wait_seconds=0)

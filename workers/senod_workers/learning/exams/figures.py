@@ -102,7 +102,7 @@ class FlagFigures:
 
 @dataclass(frozen=True)
 class GroupFigures:
-    """How some cancers stand against exams without cancer, under the default flag."""
+    """The AUC and the default flag's rates, for one group of cancers against the exams without cancer."""
 
     exams: int
     not_searched: int

@@ -75,7 +75,7 @@ def compare_candidates(cases: Cases, *, repeats: int, seed: int, progress: Progr
 
 
 def _tables(cases: Cases, answers: Mapping[str, Sequence[tuple[Values, Values]]], *, seed: int) -> str:
-    """Return the figures and confusion matrices of each title's repeats, which are grades with their probabilities."""
+    """Return tables of agreement and confusion. `answers` has each method's grades and probabilities, by repeat."""
     rows, matrices = [], []
     for title, each in answers.items():
         tables = confusions(cases, np.array([grades for grades, _ in each]), GRADES)
