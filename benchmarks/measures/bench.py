@@ -79,16 +79,18 @@ def family_seconds(function, *arguments):
 
 
 def interleaved(rounds, contenders):
-    """Call each once a round, after one round to warm up, and return the median of what each returns.
+    """Call each once a round, after a first round in order to warm up, and return the median of what each returns.
 
     The order is shuffled, so that nothing that the machine does at intervals falls on one of them every time.
     """
     taken, dice = {name: [] for name in contenders}, random.Random(0)
-    for _ in range(rounds + 1):
+    for contender in contenders.values():
+        contender()
+    for _ in range(rounds):
         for name, contender in dice.sample([*contenders.items()], len(contenders)):
             os.sync()  # nobody pays for what another left unwritten
             taken[name].append(contender())
-    return {name: statistics.median(values[1:]) for name, values in taken.items()}
+    return {name: statistics.median(values) for name, values in taken.items()}
 
 
 def finished(daemon):
