@@ -13,6 +13,7 @@ MAX_PDU_BYTES = 1 << 20
 
 _LONGEST_PDU_BYTES = 16 * MAX_PDU_BYTES
 """Some peers overstep the size that was agreed."""
+_READ_AHEAD_BYTES = 1 << 19
 _QUICK_ACK: int | None = getattr(socket, "TCP_QUICKACK", None)
 
 
@@ -51,12 +52,13 @@ def read(connection: socket.socket, count: int) -> bytearray:
 
 
 class ReadAheadSocket(AssociationSocket):
-    """The socket of an association that senod has accepted. It takes all the PDUs that are waiting in one read."""
+    """The socket of an association that senod has accepted. It takes several waiting PDUs in one read."""
 
     def __init__(self, association: Association, connection: socket.socket, request: bytearray) -> None:
         """`request` is the first PDU, which has been read already. pynetdicom gets it first."""
         super().__init__(association, client_socket=connection)
         self._connection, self._unread = connection, memoryview(request)
+        self._buffer = memoryview(bytearray(_READ_AHEAD_BYTES))
 
     @property
     def ready(self) -> bool:
@@ -64,10 +66,10 @@ class ReadAheadSocket(AssociationSocket):
         return bool(self._unread) or super().ready
 
     def recv(self, nr_bytes: int) -> bytearray | memoryview:  # type: ignore[override]  # pynetdicom only copies it
-        """Return so many bytes, as `read` does."""
-        if not self._unread and 0 < nr_bytes <= MAX_PDU_BYTES:
+        """Return so many bytes, as `read` does. They are valid only until the next call."""
+        if not self._unread and 0 < nr_bytes <= _READ_AHEAD_BYTES:
             _acknowledge_at_once(self._connection)
-            self._unread = memoryview(self._connection.recv(MAX_PDU_BYTES))
+            self._unread = self._buffer[: self._connection.recv_into(self._buffer)]
         data, self._unread = self._unread[:nr_bytes], self._unread[nr_bytes:]
         if len(data) == nr_bytes:
             return data
