@@ -35,6 +35,7 @@ MEASURES = {
     "commands": release.commands,
     "calls": release.calls,
     "receiving": release.receiving,
+    "large-ledger": release.large_ledger,
     "exams": release.exams,
 }
 

@@ -19,13 +19,15 @@ from measures.bench import PATIENCE_SECONDS, Figure, finished, interleaved, mome
 from measures.commands import analyze_seconds, command_seconds, environment_of
 from measures.inputs import SYNTAXES, write_photographs
 from measures.receiving import post_seconds
-from support.images import FOUR_VIEWS, save, stamp
+from support.images import FOUR_VIEWS, miniature, save, stamp
 from support.needs import ROOT, until
 
 RELEASE = "85e9022"
 MOST_RATIO = 1.1
 ROUNDS, MANY_ROUNDS = 7, 21
 
+_CLONE = "import sys; from measures.ledger import clone; clone(sys.argv[1], 100_000)"
+"""The release's own benchmark knows the tables of its ledger."""
 _CALLER = """
 import sys, senod
 for line in sys.stdin:
@@ -65,7 +67,7 @@ def calls(bench):
 
 
 def receiving(bench):
-    """A daemon with no workers: its start, its intake, and then what an administrator asks of it."""
+    """A daemon with no workers: its start and its intake."""
     environments, token, large = _environments(bench), secrets.token_hex(16), bench.inputs.phantom()
 
     def start(environment):
@@ -77,22 +79,43 @@ def receiving(bench):
     receiver = {"web_senders": [{"ae_title": "WEB", "token": token}]}
     daemons = {name: bench.daemon(0, environment=each, receiver=receiver) for name, each in environments.items()}
 
-    def send(daemon, files, *options, **variables):
+    def send(daemon, options):
         _delete_inputs(daemon)
-        return seconds(store, daemon.port, files, *options, **variables)
+        return seconds(store, daemon.port, [large] * 2, *options)
 
     def post(daemon):
         _delete_inputs(daemon)
         return post_seconds({"url": f"{daemon.settings.http.url}/dicom-web", "token": token}, dataset, bench.folder)
 
-    dataset, tiny = dcmread(large), [save(stamp(), bench.folder)] * 50
-    each_a_study = "--invent-series", "1", "--invent-study", "1"
+    dataset = dcmread(large)
+    paths = {
+        "C-STORE, two images": partial(send, options=[]),
+        "the same in PDUs of 16 kB": partial(send, options=["--max-send-pdu", "16384"]),
+        "STOW-RS, one image": post,
+    }
+    for title, path in paths.items():
+        yield _compare(title, daemons, path, MANY_ROUNDS)
+
+
+def large_ledger(bench):
+    """A daemon with no workers, on a ledger of 100,000 studies that the release wrote."""
+    environments, pacs = _environments(bench), bench.storescp("--ignore").destination
+    first = bench.daemon(1, environment=environments["released"], receiver={"quiet_seconds": 60}, destinations=[pacs])
+    store(first.port, [save(miniature(*view), bench.folder) for view in FOUR_VIEWS])
+    first.wait_for("case_finished")
+    first.stop()
+    cloning = [sys.executable, "-c", _CLONE, first.data_dir / "ledger.sqlite"]
+    subprocess.run(cloning, cwd=bench.folder / "released/benchmarks", env=environments["released"], check=True)
+    daemons = {
+        name: bench.daemon(
+            0, environment=each, data_dir=str(shutil.copytree(first.data_dir, bench.folder / f"{name}-data"))
+        )
+        for name, each in environments.items()
+    }
+    tiny, each_a_study = [save(stamp(), bench.folder)] * 50, ("--invent-series", "1", "--invent-study", "1")
     http = bench.stack.enter_context(httpx.Client(trust_env=False))
     paths = {
-        "C-STORE, two images": lambda daemon: send(daemon, [large] * 2),
-        "the same in PDUs of 16 kB": lambda daemon: send(daemon, [large] * 2, "--max-send-pdu", "16384"),
-        "STOW-RS, one image": post,
-        "C-STORE, 50 tiny studies": lambda daemon: send(daemon, tiny, *each_a_study, TCP_NODELAY="1"),
+        "C-STORE, 50 tiny studies": lambda daemon: seconds(store, daemon.port, tiny, *each_a_study, TCP_NODELAY="1"),
         "/health": lambda daemon: seconds(http.get, f"{daemon.settings.http.url}/health"),
         "/metrics": lambda daemon: seconds(http.get, f"{daemon.settings.http.url}/metrics"),
     }
@@ -133,7 +156,7 @@ def _compare(title, subjects, time_of, rounds=ROUNDS):
 
 
 def _environments(bench):
-    archive = subprocess.check_output(["git", "archive", "--prefix=released/", RELEASE, "daemon", "workers"], cwd=ROOT)
+    archive = subprocess.check_output(["git", "archive", "--prefix=released/", RELEASE], cwd=ROOT)
     subprocess.run(["tar", "-x"], input=archive, cwd=bench.folder, check=True)
     return {"released": environment_of(bench.folder / "released"), "today": environment_of(ROOT)}
 
