@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from senod_workers.arrays import Image, Mask
+from senod_workers.images.masks import without_holes
 from senod_workers.mammography.filters import morphology
 from senod_workers.reasons import NotSearchedError, Reason
 
@@ -29,7 +30,7 @@ def segment_breast(image: Image, *, spacing_mm: float) -> tuple[Mask, float]:
     count, labels, sizes, _ = cv2.connectedComponentsWithStats(body.view(np.uint8), connectivity=4)
     if count == 1:
         raise NotSearchedError(Reason.NO_BREAST)
-    breast = _without_holes(labels == 1 + np.argmax(sizes[1:, cv2.CC_STAT_AREA]))
+    breast = without_holes(labels == 1 + np.argmax(sizes[1:, cv2.CC_STAT_AREA]))
     depth_px = cv2.distanceTransform(breast.astype(np.uint8), cv2.DIST_L2, 3).max()
     if (
         breast.sum() * spacing_mm**2 < MIN_AREA_MM2
@@ -52,14 +53,6 @@ def without_fog_band(breast: Mask, *, spacing_mm: float) -> Mask:
         return breast
     trimmed: Mask = breast & (widths_mm > widest + FOG_UNEVENNESS_MM)[:, None]
     return trimmed
-
-
-def _without_holes(mask: Mask) -> Mask:
-    """Return the mask with all that no path leads to from beyond the image's edge."""
-    framed = np.pad(mask.view(np.uint8), 1)
-    cv2.floodFill(framed, None, (0, 0), (2,))
-    filled: Mask = framed[1:-1, 1:-1] != 2
-    return filled
 
 
 def _is_negative(image: Image, breast: Mask) -> bool:

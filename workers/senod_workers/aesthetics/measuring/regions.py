@@ -6,6 +6,7 @@ import numpy as np
 from senod_workers.aesthetics.measuring.asymmetry import spline
 from senod_workers.arrays import Image, Mask, Points, Values
 from senod_workers.contract.landmarks import Breast, Landmarks
+from senod_workers.images.masks import without_holes
 
 _SMALL_PX = 256
 _MAX_DEVIATIONS = 4
@@ -52,15 +53,8 @@ def patient_mask(rgb: Image, landmarks: Landmarks) -> Mask:
         is_skin &= from_skin < _deviations(lab, lab[corners])
     opened = cv2.morphologyEx(is_skin.astype(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3), dtype=np.uint8))
     _, parts = cv2.connectedComponents(np.maximum(opened, chest), connectivity=4)
-    patient = _without_holes(np.isin(parts, parts[chest])).astype(np.uint8)
+    patient = without_holes(np.isin(parts, parts[chest])).astype(np.uint8)
     return cv2.resize(patient, (columns, rows), interpolation=cv2.INTER_NEAREST_EXACT).astype(bool)
-
-
-def _without_holes(mask: Mask) -> Mask:
-    """Return the mask with all that it shuts off from the picture's edge."""
-    outside = np.pad(~mask, 1, constant_values=True)
-    _, parts = cv2.connectedComponents(outside.astype(np.uint8), connectivity=4)
-    return np.asarray(parts[1:-1, 1:-1] != parts[0, 0])
 
 
 def _deviations(lab: Image, sample: Values) -> Image:
