@@ -13,7 +13,7 @@ from pydicom import Dataset
 from pydicom.uid import BreastTomosynthesisImageStorage
 
 from senod.context import Context
-from senod.delivery import PeerError, Setback
+from senod.delivery import NO_STUDY_UID, PeerError, Setback
 from senod.intake.incoming import Incoming
 from senod.reasons import FetchTrouble
 from senod_workers import analyses
@@ -51,7 +51,7 @@ class Query:
     study_uid: str = ""
 
 
-NO_STUDY = Query(study_uid="2.25.1")
+NO_STUDY = Query(study_uid=NO_STUDY_UID)
 """Matches nothing, so an archive that answers any query answers this one."""
 
 

@@ -8,6 +8,7 @@ note that would do harm, and `compression` chooses the form in which an overlay 
 from senod.delivery.compression import Compression
 from senod.delivery.queue import DeliveryQueue
 from senod.delivery.transport import (
+    NO_STUDY_UID,
     AskableTransport,
     ClassesRefusedError,
     PeerError,
@@ -22,6 +23,7 @@ from senod.delivery.transport import (
 )
 
 __all__ = [
+    "NO_STUDY_UID",
     "AskableTransport",
     "ClassesRefusedError",
     "Compression",

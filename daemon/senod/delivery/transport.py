@@ -24,7 +24,7 @@ from senod_workers.images.headers import text
 FILING_KEYWORDS = ("PatientID", "IssuerOfPatientID", "PatientName", "PatientBirthDate", "PatientSex", "AccessionNumber")
 """What a note repeats of the study that it goes into."""
 
-_NO_STUDY = "2.25.1"
+NO_STUDY_UID = "2.25.1"
 
 _WARNINGS = {0x0001, 0x0107, 0x0116, *range(0xB000, 0xC000)}
 """PS3.7 Annex C."""
@@ -159,7 +159,7 @@ class AskableTransport(ABC):
     def why_not_askable(self) -> str | None:
         """Return why the destination does not answer such questions, or None if it does."""
         try:
-            self.look_up(_NO_STUDY, [])
+            self.look_up(NO_STUDY_UID, [])
         except PeerError as error:
             return error.words("it")
         return None
