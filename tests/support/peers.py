@@ -7,6 +7,7 @@ from io import BytesIO
 from pydicom import Dataset, dcmread
 from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian, generate_uid
 from pynetdicom import AE, StoragePresentationContexts, build_context, evt
+from pynetdicom.dimse import DIMSEServiceProvider
 from pynetdicom.dimse_messages import C_STORE_RQ
 from pynetdicom.dimse_primitives import C_STORE
 from pynetdicom.sop_class import StudyRootQueryRetrieveInformationModelFind
@@ -17,16 +18,23 @@ from support.needs import HOST, free_port
 ABORT = "abort"
 
 
+class KeepsAnswers(ProgressTimer):
+    """Keeps the association's own thread from taking a quick answer, and still sends the largest PDUs allowed."""
+
+    maximum_pdu_size = DIMSEServiceProvider.maximum_pdu_size
+
+
 def associate(port, datasets, *, ae_title="SCANNER", called="SENOD"):
     pairs = dict.fromkeys((d.SOPClassUID, d.file_meta.TransferSyntaxUID) for d in datasets)
-    return AE(ae_title).associate(HOST, port, [build_context(*pair) for pair in pairs], ae_title=called)
+    association = AE(ae_title).associate(HOST, port, [build_context(*pair) for pair in pairs], ae_title=called)
+    association.dimse = KeepsAnswers(association)
+    return association
 
 
 def send(port, *datasets, **titles):
     """Store over one association, and return each status."""
     association = associate(port, datasets, **titles)
     assert association.is_established
-    association.dimse = ProgressTimer(association)  # or the association's own thread may take a quick answer
     try:
         return [association.send_c_store(dataset).Status for dataset in datasets]
     finally:
