@@ -24,7 +24,7 @@ EXAMS = 6
 
 def latency(bench):
     """The baselines only search the images: they make no report and send nothing."""
-    files, daemon = bench.inputs.exam(), _daemon(bench, 2)
+    files, daemon = bench.inputs.exam(), delivering_daemon(bench, 2)
     pool = bench.stack.enter_context(ProcessPoolExecutor(2, multiprocessing.get_context("spawn")))
     targets = [bench.folder / f"{file.stem}.zip" for file in files]
 
@@ -61,7 +61,7 @@ def _as_a_scanner(port, files):
 
 def scaling(bench):
     """The coordinator and the PACS share the workers' cores. While exams arrive, so do the sender and the receiver."""
-    files, daemons = bench.inputs.exam(), {processes: _daemon(bench, processes) for processes in (1, 2)}
+    files, daemons = bench.inputs.exam(), {processes: delivering_daemon(bench, processes) for processes in (1, 2)}
 
     def arriving(daemon):
         _run(daemon, files, exams=EXAMS)
@@ -102,8 +102,10 @@ def _bare_gain(bench, files):
 
 def costs(bench):
     """What a four-view exam takes, for capacity planning. The phantoms' breasts are larger than most."""
-    yield from _costs(_daemon(bench, 2), bench.inputs.exam(), "the exam")
-    yield from _costs(_daemon(bench, 2), [bench.inputs.phantom(*view) for view in FOUR_VIEWS], "large phantoms")
+    yield from _costs(delivering_daemon(bench, 2), bench.inputs.exam(), "the exam")
+    yield from _costs(
+        delivering_daemon(bench, 2), [bench.inputs.phantom(*view) for view in FOUR_VIEWS], "large phantoms"
+    )
 
 
 def _costs(daemon, files, name):
@@ -125,9 +127,11 @@ def _costs(daemon, files, name):
     yield Figure(text, "results at most 6", sizes["results"] <= 6)
 
 
-def _daemon(bench, processes):
+def delivering_daemon(bench, processes, environment=None):
     pacs = bench.storescp("--ignore", "--accept-all", "--max-pdu", "131072")
-    return bench.daemon(processes, receiver={"quiet_seconds": 60}, destinations=[pacs.destination])
+    return bench.daemon(
+        processes, environment=environment, receiver={"quiet_seconds": 60}, destinations=[pacs.destination]
+    )
 
 
 def _run(daemon, files, *, exams):

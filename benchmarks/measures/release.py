@@ -15,6 +15,7 @@ from functools import partial
 import httpx
 from pydicom import dcmread
 
+from measures.analysis import delivering_daemon
 from measures.bench import PATIENCE_SECONDS, Figure, finished, interleaved, moment, seconds, store
 from measures.commands import analyze_seconds, command_seconds, environment_of
 from measures.inputs import SYNTAXES, write_photographs
@@ -127,9 +128,7 @@ def large_ledger(bench):
 
 def exams(bench):
     """A daemon with two worker processes, from the first byte of some four-view exams to their last result."""
-    pacs = bench.storescp("--ignore", "--accept-all", "--max-pdu", "131072")
-    settings = {"receiver": {"quiet_seconds": 60}, "destinations": [pacs.destination]}
-    daemons = {name: bench.daemon(2, environment=each, **settings) for name, each in _environments(bench).items()}
+    daemons = {name: delivering_daemon(bench, 2, each) for name, each in _environments(bench).items()}
 
     def run(daemon, files, count):
         _delete_inputs(daemon)
